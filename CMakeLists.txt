@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS include/flopwise/core/version.hpp version_parts REGEX "^#define FLOPWISE_VERSION_[A-Z]+ [0-9]+$")
+list(TRANSFORM version_parts REPLACE "^.* " "")
+list(JOIN version_parts "." version)
+project(flopwise VERSION ${version} LANGUAGES CXX
+        DESCRIPTION "Exact FLOP, parameter and memory counts of neural networks, in header-only C++20")
+
+option(FLOPWISE_BUILD_CLI "Build the flopwise command" ${PROJECT_IS_TOP_LEVEL})
+option(FLOPWISE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(FLOPWISE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FLOPWISE_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(FLOPWISE_BUILD_FUZZ "Build the libFuzzer targets (Clang only)" OFF)
+option(FLOPWISE_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
+
+include(GNUInstallDirs)
+
+add_library(flopwise INTERFACE)
+add_library(flopwise::flopwise ALIAS flopwise)
+target_compile_features(flopwise INTERFACE cxx_std_20)
+target_include_directories(flopwise INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+include(cmake/flopwise-components.cmake)
+foreach(component IN LISTS flopwise_components)
+  flopwise_add_component(${component})
+  if(PROJECT_IS_TOP_LEVEL AND NOT TARGET flopwise::${component})
+    message(STATUS "No flopwise::${component}: it needs ${flopwise_${component}_needs}")
+  endif()
+endforeach()
+
+if(FLOPWISE_BUILD_CLI OR FLOPWISE_BUILD_EXAMPLES OR FLOPWISE_BUILD_TESTS OR FLOPWISE_BUILD_BENCH OR FLOPWISE_BUILD_FUZZ)
+  include(cmake/programs.cmake)
+endif()
+if(FLOPWISE_BUILD_TESTS)
+  enable_testing()
+endif()
+foreach(folder cli examples tests bench fuzz)
+  string(TOUPPER ${folder} part)
+  if(FLOPWISE_BUILD_${part})
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+if(FLOPWISE_INSTALL)
+  include(cmake/install.cmake)
+endif()

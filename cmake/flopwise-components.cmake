@@ -1,0 +1,72 @@
+# The optional components. The source tree and the installed package share this file, so a component's dependencies
+# are always looked for on the machine that uses it, not on the one that made the package.
+
+set(flopwise_components eigen import)
+set(flopwise_eigen_needs "Eigen 3.4 or later (Debian: libeigen3-dev)")
+set(flopwise_import_needs "protozero and nlohmann-json (Debian: libprotozero-dev, nlohmann-json3-dev)")
+
+option(FLOPWISE_USE_LIBZIP "Read .keras archives, if libzip is found" ON)
+option(FLOPWISE_USE_HDF5 "Read Keras .h5 files, if HDF5 is found" ON)
+
+# Each _flopwise_find_<component> sets `libraries` only if all that the component needs is there. It may also set
+# `includes` and `definitions`.
+macro(_flopwise_find_eigen)
+  if(NOT TARGET Eigen3::Eigen)
+    # Asking for version 3.4 would reject Eigen 5.
+    find_package(Eigen3 QUIET NO_MODULE)
+  endif()
+  if(TARGET Eigen3::Eigen AND NOT (Eigen3_VERSION AND Eigen3_VERSION VERSION_LESS 3.4))
+    set(libraries Eigen3::Eigen)
+  endif()
+endmacro()
+
+macro(_flopwise_find_import)
+  if(NOT TARGET nlohmann_json::nlohmann_json)
+    find_package(nlohmann_json QUIET)
+  endif()
+  find_path(FLOPWISE_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
+  if(TARGET nlohmann_json::nlohmann_json AND FLOPWISE_PROTOZERO_INCLUDE_DIR)
+    set(libraries nlohmann_json::nlohmann_json)
+    set(includes "${FLOPWISE_PROTOZERO_INCLUDE_DIR}")
+    _flopwise_find_reader(LIBZIP zip.h zip)
+    _flopwise_find_reader(HDF5 hdf5.h hdf5)
+  endif()
+endmacro()
+
+# Found by hand because FindHDF5 needs the C language enabled, and Debian's libzip package file needs libzip's tools.
+macro(_flopwise_find_reader name header library)
+  if(FLOPWISE_USE_${name})
+    find_path(FLOPWISE_${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${library}/serial)
+    find_library(FLOPWISE_${name}_LIBRARY ${library} PATH_SUFFIXES ${library}/serial)
+    if(FLOPWISE_${name}_INCLUDE_DIR AND FLOPWISE_${name}_LIBRARY)
+      list(APPEND libraries "${FLOPWISE_${name}_LIBRARY}")
+      list(APPEND includes "${FLOPWISE_${name}_INCLUDE_DIR}")
+      list(APPEND definitions FLOPWISE_HAVE_${name})
+    endif()
+  endif()
+endmacro()
+
+# flopwise_add_component(<component> [IMPORTED]) defines flopwise::<component> if its dependencies are found.
+function(flopwise_add_component component)
+  if(TARGET flopwise::${component})
+    return()
+  endif()
+  set(libraries "")
+  set(includes "")
+  set(definitions "")
+  cmake_language(CALL _flopwise_find_${component})
+  if(NOT libraries)
+    return()
+  endif()
+  if(ARGN STREQUAL "IMPORTED")
+    set(target flopwise::${component})
+    add_library(${target} INTERFACE IMPORTED)
+  else()
+    set(target flopwise_${component})
+    add_library(${target} INTERFACE)
+    add_library(flopwise::${component} ALIAS ${target})
+  endif()
+  target_link_libraries(${target} INTERFACE flopwise::flopwise ${libraries})
+  target_include_directories(${target} SYSTEM INTERFACE ${includes})
+  target_compile_definitions(${target} INTERFACE ${definitions})
+endfunction()

@@ -1,0 +1,17 @@
+# Acceptance programs that are kept outside the repository. Each is built as it is, and must exit with status 0.
+set(FLOPWISE_USAGE_DIR "" CACHE PATH "A folder of programs that use the library, to be built and run as tests")
+if(NOT FLOPWISE_USAGE_DIR)
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS ${FLOPWISE_USAGE_DIR}/*.cpp)
+if(NOT sources)
+  message(FATAL_ERROR "FLOPWISE_USAGE_DIR holds no .cpp file: ${FLOPWISE_USAGE_DIR}")
+endif()
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  flopwise_add_program(usage_${name} ${source})
+  set_target_properties(usage_${name} PROPERTIES FLOPWISE_FORCED_INLINING ON EXPORT_COMPILE_COMMANDS OFF)
+  add_test(NAME usage_${name} COMMAND usage_${name})
+  set_tests_properties(usage_${name} PROPERTIES LABELS usage)
+endforeach()
