@@ -1,0 +1,215 @@
+#pragma once
+// Folding of arithmetic. Integers wrap as they do in a runtime; division by zero is refused.
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include <flopwise/import/common/constant.hpp>
+#include <flopwise/import/common/fold_layout.hpp>
+
+namespace flopwise::detail::fold {
+
+enum class Unary : std::uint8_t { negate, abs, sign, floor, ceil, round, sqrt, reciprocal, exp, log, logical_not };
+
+/// On integers `divide` and `remainder` round towards zero, as in C; `floor_divide` and `modulo` down, as in Python.
+/// From `equal` on, the result is boolean.
+enum class Binary : std::uint8_t {
+  add,
+  subtract,
+  multiply,
+  divide,
+  floor_divide,
+  remainder,
+  modulo,
+  power,
+  min,
+  max,
+  equal,
+  not_equal,
+  less,
+  less_equal,
+  greater,
+  greater_equal,
+  logical_and,
+  logical_or,
+  logical_xor,
+};
+
+inline Constant cast(const Constant& x, Constant::Kind kind) {
+  Constant result = blank_constant(kind, x.shape);
+  for (std::size_t i = 0; i < x.size(); ++i) result.push(x, i);
+  return result;
+}
+
+inline double apply(Unary function, double x) {
+  switch (function) {
+    case Unary::negate: return -x;
+    case Unary::abs: return std::abs(x);
+    case Unary::sign: return x > 0 ? 1 : x < 0 ? -1 : x;
+    case Unary::floor: return std::floor(x);
+    case Unary::ceil: return std::ceil(x);
+    case Unary::round: return std::nearbyint(x);
+    case Unary::sqrt: return std::sqrt(x);
+    case Unary::reciprocal: return 1 / x;
+    case Unary::exp: return std::exp(x);
+    case Unary::log: return std::log(x);
+    case Unary::logical_not: return x == 0 ? 1 : 0;
+  }
+  return x;
+}
+
+inline std::int64_t apply(Unary function, std::int64_t x) {
+  const auto negated = static_cast<std::int64_t>(0 - static_cast<std::uint64_t>(x));
+  switch (function) {
+    case Unary::negate: return negated;
+    case Unary::abs: return x < 0 ? negated : x;
+    case Unary::floor:
+    case Unary::ceil:
+    case Unary::round: return x;
+    default: return truncated(apply(function, static_cast<double>(x)));
+  }
+}
+
+template <class Number>
+bool holds(Binary relation, Number a, Number b) {
+  switch (relation) {
+    case Binary::equal: return a == b;
+    case Binary::not_equal: return a != b;
+    case Binary::less: return a < b;
+    case Binary::less_equal: return a <= b;
+    case Binary::greater: return a > b;
+    case Binary::greater_equal: return a >= b;
+    case Binary::logical_and: return a != 0 && b != 0;
+    case Binary::logical_or: return a != 0 || b != 0;
+    default: return (a != 0) != (b != 0);
+  }
+}
+
+inline double apply(Binary function, double a, double b) {
+  switch (function) {
+    case Binary::add: return a + b;
+    case Binary::subtract: return a - b;
+    case Binary::multiply: return a * b;
+    case Binary::divide: return a / b;
+    case Binary::floor_divide: return std::floor(a / b);
+    case Binary::remainder: return std::fmod(a, b);
+    case Binary::modulo: {
+      const double rest = std::fmod(a, b);
+      return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+    }
+    case Binary::power: return std::pow(a, b);
+    case Binary::min: return std::min(a, b);
+    case Binary::max: return std::max(a, b);
+    default: return holds(function, a, b) ? 1 : 0;
+  }
+}
+
+inline std::int64_t divide(Binary function, std::int64_t a, std::int64_t b) {
+  if (b == 0) fail_import("a constant is divided by zero");
+  const std::int64_t quotient = b == -1 ? apply(Unary::negate, a) : a / b, rest = b == -1 ? 0 : a % b;
+  const bool rounded_up = rest != 0 && (rest < 0) != (b < 0);
+  switch (function) {
+    case Binary::divide: return quotient;
+    case Binary::floor_divide: return rounded_up ? quotient - 1 : quotient;
+    case Binary::remainder: return rest;
+    default: return rounded_up ? rest + b : rest;
+  }
+}
+
+inline std::int64_t apply(Binary function, std::int64_t a, std::int64_t b) {
+  const auto x = static_cast<std::uint64_t>(a), y = static_cast<std::uint64_t>(b);
+  switch (function) {
+    case Binary::add: return static_cast<std::int64_t>(x + y);
+    case Binary::subtract: return static_cast<std::int64_t>(x - y);
+    case Binary::multiply: return static_cast<std::int64_t>(x * y);
+    case Binary::divide:
+    case Binary::floor_divide:
+    case Binary::remainder:
+    case Binary::modulo: return divide(function, a, b);
+    case Binary::power: return truncated(std::pow(static_cast<double>(a), static_cast<double>(b)));
+    case Binary::min: return std::min(a, b);
+    case Binary::max: return std::max(a, b);
+    default: return holds(function, a, b) ? 1 : 0;
+  }
+}
+
+inline Constant unary(Unary function, const Constant& x) {
+  Constant result = blank_constant(x.kind, x.shape);
+  for (const double value : x.reals) result.push(apply(function, value));
+  for (const std::int64_t value : x.integers) result.push(apply(function, value));
+  return result;
+}
+
+/// Broadcasts. Arithmetic has the kind of `a`.
+inline Constant binary(Binary function, const Constant& a, const Constant& b) {
+  const Dims shape = broadcast_dims(a.shape, b.shape);
+  const Constant x = expand(a, shape), y = expand(b, shape);
+  Constant result = blank_constant(function >= Binary::equal ? Constant::Kind::boolean : a.kind, shape);
+  for (std::size_t i = 0; i < x.size(); ++i)
+    if (a.is_real() || b.is_real())
+      result.push(apply(function, x.real_at(i), y.real_at(i)));
+    else
+      result.push(apply(function, x.integers[i], y.integers[i]));
+  return result;
+}
+
+inline Constant where(const Constant& condition, const Constant& a, const Constant& b) {
+  const Dims shape = broadcast_dims(condition.shape, broadcast_dims(a.shape, b.shape));
+  const Constant test = expand(condition, shape), x = expand(a, shape), y = expand(b, shape);
+  Constant result = blank_constant(a.kind, shape);
+  for (std::size_t i = 0; i < test.size(); ++i) result.push(test.real_at(i) != 0 ? x : y, i);
+  return result;
+}
+
+/// Combines the elements along `axes` with `add`, `multiply`, `min`, `max`, `logical_and` or `logical_or`.
+inline Constant reduce(Binary function, const Constant& x, const Dims& axes, bool keep_axes) {
+  std::vector<bool> reduced(x.shape.size());
+  for (const std::int64_t axis : axes) reduced[normal_axis(axis, reduced.size())] = true;
+  Dims order, last, shape;
+  for (std::size_t axis = 0; axis < reduced.size(); ++axis) {
+    (reduced[axis] ? last : order).push_back(static_cast<std::int64_t>(axis));
+    if (keep_axes || !reduced[axis]) shape.push_back(reduced[axis] ? 1 : x.shape[axis]);
+  }
+  order.insert(order.end(), last.begin(), last.end());
+  const Constant rows = permute(x, order);
+  Constant result = blank_constant(x.kind, shape);
+  const auto count = static_cast<std::size_t>(element_count(shape)), length = count == 0 ? 0 : x.size() / count;
+  const auto combine = [&](const auto& values, std::size_t row) {
+    auto total = values[row * length];
+    for (std::size_t i = 1; i < length; ++i) total = apply(function, total, values[row * length + i]);
+    result.push(total);
+  };
+  for (std::size_t row = 0; row < count; ++row)
+    if (length > 0)
+      x.is_real() ? combine(rows.reals, row) : combine(rows.integers, row);
+    else if (function == Binary::min || function == Binary::max)
+      result.push(function == Binary::min ? HUGE_VAL : -HUGE_VAL);
+    else
+      result.push(std::int64_t{function == Binary::multiply || function == Binary::logical_and});
+  return result;
+}
+
+/// The number of values from `start` up to, and without, `limit`. All three are single values.
+inline std::int64_t range_length(const Constant& start, const Constant& limit, const Constant& step) {
+  if (start.size() != 1 || limit.size() != 1 || step.size() != 1) fail_import("a range takes three single values");
+  if (start.is_real() ? step.real_at(0) == 0 : step.integer_at(0) == 0) fail_import("a range has a step of 0");
+  if (start.is_real())
+    return std::max<std::int64_t>(0, truncated(std::ceil((limit.real_at(0) - start.real_at(0)) / step.real_at(0))));
+  std::int64_t span = 0;
+  if (__builtin_sub_overflow(start.integer_at(0), limit.integer_at(0), &span)) fail_import("a range is too long");
+  return std::max<std::int64_t>(0, apply(Unary::negate, divide(Binary::floor_divide, span, step.integer_at(0))));
+}
+
+inline Constant range(const Constant& start, const Constant& limit, const Constant& step) {
+  const std::int64_t length = range_length(start, limit, step);
+  Constant result = blank_constant(start.kind, {length});
+  for (std::int64_t i = 0; i < length; ++i)
+    if (start.is_real())
+      result.push(start.real_at(0) + static_cast<double>(i) * step.real_at(0));
+    else
+      result.push(apply(Binary::add, start.integer_at(0), apply(Binary::multiply, i, step.integer_at(0))));
+  return result;
+}
+
+}  // namespace flopwise::detail::fold

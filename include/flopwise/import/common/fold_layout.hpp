@@ -1,0 +1,167 @@
+#pragma once
+// Folding of the ops that only move values. Each function checks its arguments, and refuses bad ones.
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <flopwise/import/common/constant.hpp>
+
+namespace flopwise::detail {
+
+/// The indices `start, start + step, ...`, `count` of them, along one axis.
+struct AxisRange {
+  std::int64_t start = 0, count = 0, step = 1;
+};
+
+/// Python's `start:end:step` on an axis of `size`: negative ends count from the back, and all are clamped.
+inline AxisRange clamped_range(std::int64_t size, std::int64_t start, std::int64_t end, std::int64_t step) {
+  if (step == 0) fail_import("a slice has a step of 0");
+  const std::int64_t longest = std::max<std::int64_t>(size, 1);
+  step = std::clamp(step, -longest, longest);
+  const auto clamp = [&](std::int64_t at) {
+    return std::clamp<std::int64_t>(at < 0 ? at + size : at, step > 0 ? 0 : -1, step > 0 ? size : size - 1);
+  };
+  const std::int64_t first = clamp(start), span = step > 0 ? clamp(end) - first : first - clamp(end);
+  if (span <= 0) return {0, 0, 1};
+  return {first, (span - 1) / (step > 0 ? step : -step) + 1, step};
+}
+
+/// NumPy's broadcasting of two shapes.
+inline Dims broadcast_dims(Dims a, Dims b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  Dims result = a;
+  for (std::size_t i = 0, lead = a.size() - b.size(); i < b.size(); ++i) {
+    if (a[lead + i] == 1) result[lead + i] = b[i];
+    if (b[i] != 1 && b[i] != result[lead + i])
+      fail_import("shapes " + dims_text(a) + " and " + dims_text(b) + " do not broadcast");
+  }
+  return result;
+}
+
+namespace fold {
+
+inline Dims strides_of(const Dims& shape) {
+  Dims strides(shape.size(), 1);
+  for (std::size_t i = shape.size(); i-- > 1;) strides[i - 1] = strides[i] * shape[i];
+  return strides;
+}
+
+/// The elements of `x` at `offset + index . strides` for every index of `shape`. All must lie inside `x`.
+inline Constant strided(const Constant& x, const Dims& shape, std::int64_t offset, const Dims& strides) {
+  Constant result = blank_constant(x.kind, shape);
+  Dims index(shape.size());
+  for (std::int64_t left = element_count(shape); left > 0; --left) {
+    result.push(x, static_cast<std::size_t>(offset));
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      offset += strides[axis];
+      if (++index[axis] < shape[axis]) break;
+      offset -= strides[axis] * std::exchange(index[axis], 0);
+    }
+  }
+  return result;
+}
+
+inline Constant reshape(Constant x, Dims shape) {
+  if (element_count(shape) != element_count(x.shape))
+    fail_import("cannot reshape " + dims_text(x.shape) + " to " + dims_text(shape));
+  x.shape = std::move(shape);
+  return x;
+}
+
+/// Broadcasts `x` against `shape`. Of a scalar, this fills a tensor.
+inline Constant expand(const Constant& x, const Dims& shape) {
+  if (x.shape == shape) return x;
+  const Dims result = broadcast_dims(x.shape, shape), own = strides_of(x.shape);
+  Dims strides(result.size(), 0);
+  for (std::size_t i = 0; i < own.size(); ++i) strides[result.size() - own.size() + i] = x.shape[i] == 1 ? 0 : own[i];
+  return strided(x, result, 0, strides);
+}
+
+inline Constant permute(const Constant& x, const Dims& order) {
+  const Dims own = strides_of(x.shape);
+  Dims shape, strides;
+  std::vector<bool> seen(own.size());
+  for (const std::int64_t from : order) {
+    const std::size_t axis = normal_axis(from, own.size());
+    if (seen[axis] || order.size() != own.size()) fail_import("a permutation must name each axis once");
+    seen[axis] = true;
+    shape.push_back(x.shape[axis]);
+    strides.push_back(own[axis]);
+  }
+  return strided(x, shape, 0, strides);
+}
+
+/// One range for each axis, as `clamped_range` gives them.
+inline Constant slice(const Constant& x, std::span<const AxisRange> ranges) {
+  if (ranges.size() != x.shape.size()) fail_import("a slice must give a range for each axis");
+  Dims shape, strides = strides_of(x.shape);
+  std::int64_t offset = 0;
+  for (std::size_t axis = 0; axis < ranges.size(); ++axis) {
+    const auto [start, count, step] = ranges[axis];
+    const std::int64_t size = x.shape[axis];
+    if (count > 0 && (count > size || start < 0 || start >= size || step < -size || step > size ||
+                      (x.size() > 0 && (start + (count - 1) * step < 0 || start + (count - 1) * step >= size))))
+      fail_import("a slice lies outside " + dims_text(x.shape));
+    shape.push_back(count);
+    offset += count > 0 ? start * strides[axis] : 0;
+    strides[axis] *= count > 0 ? step : 0;
+  }
+  return strided(x, shape, offset, strides);
+}
+
+inline Constant tile(const Constant& x, const Dims& repeats) {
+  if (repeats.size() != x.shape.size()) fail_import("a tiling must give a count for each axis");
+  const Dims own = strides_of(x.shape);
+  Dims split, strides, shape;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    split.insert(split.end(), {repeats[i], x.shape[i]});
+    strides.insert(strides.end(), {0, own[i]});
+    shape.push_back(element_count(Dims{repeats[i], x.shape[i]}));
+  }
+  return reshape(strided(x, split, 0, strides), shape);
+}
+
+inline Constant concat(std::span<const Constant* const> parts, std::int64_t along) {
+  if (parts.empty()) fail_import("a concatenation needs an input");
+  Dims shape = parts[0]->shape;
+  const std::size_t axis = normal_axis(along, shape.size());
+  shape[axis] = 0;
+  for (const Constant* part : parts) {
+    Dims other = part->shape;
+    if (other.size() == shape.size()) other[axis] = shape[axis];
+    if (other != shape || __builtin_add_overflow(shape[axis], part->shape[axis], &shape[axis]))
+      fail_import("cannot concatenate " + dims_text(parts[0]->shape) + " and " + dims_text(part->shape));
+  }
+  Constant result = blank_constant(parts[0]->kind, shape);
+  if (element_count(shape) == 0) return result;
+  const auto rows = static_cast<std::size_t>(element_count(std::span(shape).first(axis)));
+  for (std::size_t row = 0; row < rows; ++row)
+    for (const Constant* part : parts)
+      for (std::size_t i = 0, length = part->size() / rows; i < length; ++i) result.push(*part, row * length + i);
+  return result;
+}
+
+/// NumPy's `take`: the axes of `indices` replace the one gathered along. Negative indices count from the back.
+inline Constant gather(const Constant& x, const Constant& indices, std::int64_t along) {
+  const std::size_t axis = normal_axis(along, x.shape.size());
+  const auto at = x.shape.begin() + static_cast<std::ptrdiff_t>(axis);
+  Dims shape(x.shape.begin(), at);
+  const std::int64_t rows = element_count(shape), size = *at, length = strides_of(x.shape)[axis];
+  shape.insert(shape.end(), indices.shape.begin(), indices.shape.end());
+  shape.insert(shape.end(), at + 1, x.shape.end());
+  Constant result = blank_constant(x.kind, shape);
+  if (element_count(shape) == 0) return result;
+  for (std::int64_t row = 0; row < rows; ++row)
+    for (const std::int64_t index : indices.as_integers()) {
+      if (index < -size || index >= size)
+        fail_import("index " + std::to_string(index) + " is out of range for a size of " + std::to_string(size));
+      const std::int64_t start = (row * size + (index < 0 ? index + size : index)) * length;
+      for (std::int64_t i = 0; i < length; ++i) result.push(x, static_cast<std::size_t>(start + i));
+    }
+  return result;
+}
+
+}  // namespace fold
+}  // namespace flopwise::detail

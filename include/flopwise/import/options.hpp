@@ -1,0 +1,35 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace flopwise {
+
+/// A shape for an input of a model file, or for an interior tensor at which to cut the model.
+struct InputShape {
+  std::string name;  ///< Empty for the next input, in the file's order, that is not given by name.
+  std::vector<std::int64_t> shape;
+};
+
+/// Bounds on the work that a file can ask of an importer. The defaults are far above real models.
+struct ImportLimits {
+  int nesting = 64;                                        ///< Subgraphs and function calls inside each other.
+  std::size_t nodes = 2'000'000;                           ///< Nodes, after functions and loops are expanded.
+  std::int64_t constant_elements = std::int64_t{1} << 22;  ///< Elements of one folded constant.
+  std::int64_t folded_elements = std::int64_t{1} << 26;    ///< Elements of all folded constants together.
+};
+
+/// How to bind a model file's dynamic axes, and which part of it to count.
+struct ImportOptions {
+  std::vector<InputShape> inputs{};            ///< `--input [NAME=]1x3x224x224`
+  std::optional<std::int64_t> batch{};         ///< `--batch N`: every dynamic leading axis.
+  std::map<std::string, std::int64_t> dims{};  ///< `--dim NAME=VALUE`: every axis of that name.
+  std::vector<std::string> outputs{};          ///< `--output NAME`: count only what feeds these.
+  std::string signature{};                     ///< `--signature`: a SavedModel's, if not `serving_default`.
+  ImportLimits limits{};
+};
+
+}  // namespace flopwise
