@@ -1,0 +1,62 @@
+// The numbers that cost rules compute in: an integer that remembers an overflow instead of failing on it.
+// A tally tries 64 bits first, and repeats only an op that overflowed in 128.
+#pragma once
+
+#include "flopwise/core/count.hpp"
+#include "flopwise/core/dim.hpp"
+
+namespace flopwise::detail {
+
+FLOPWISE_INLINE constexpr bool sum_overflows(Dim a, Dim b, Dim& result) {
+  return __builtin_add_overflow(a, b, &result);
+}
+FLOPWISE_INLINE constexpr bool difference_overflows(Dim a, Dim b, Dim& result) {
+  return __builtin_sub_overflow(a, b, &result);
+}
+FLOPWISE_INLINE constexpr bool product_overflows(Dim a, Dim b, Dim& result) {
+  return __builtin_mul_overflow(a, b, &result);
+}
+
+template <class T>
+struct Guarded {
+  T value = 0;
+  bool overflow = false;
+
+  constexpr Guarded() = default;
+  template <Integer I>
+  FLOPWISE_INLINE constexpr Guarded(I size) : value(static_cast<Dim>(size)) {}
+  FLOPWISE_INLINE constexpr Guarded(T result, bool overflowed) : value(result), overflow(overflowed) {}
+
+  FLOPWISE_INLINE friend constexpr Guarded operator+(const Guarded& a, const Guarded& b) {
+    T result = 0;
+    const bool overflowed = sum_overflows(a.value, b.value, result);
+    return {result, overflowed || a.overflow || b.overflow};
+  }
+  FLOPWISE_INLINE friend constexpr Guarded operator-(const Guarded& a, const Guarded& b) {
+    T result = 0;
+    const bool overflowed = difference_overflows(a.value, b.value, result);
+    return {result, overflowed || a.overflow || b.overflow};
+  }
+  FLOPWISE_INLINE friend constexpr Guarded operator*(const Guarded& a, const Guarded& b) {
+    T result = 0;
+    const bool overflowed = product_overflows(a.value, b.value, result);
+    return {result, overflowed || a.overflow || b.overflow};
+  }
+  FLOPWISE_INLINE constexpr Guarded& operator+=(const Guarded& other) { return *this = *this + other; }
+  FLOPWISE_INLINE constexpr Guarded& operator-=(const Guarded& other) { return *this = *this - other; }
+  FLOPWISE_INLINE constexpr Guarded& operator*=(const Guarded& other) { return *this = *this * other; }
+
+  FLOPWISE_INLINE friend constexpr Guarded floor_div(const Guarded& a, Dim b) {
+    using flopwise::floor_div;
+    return {floor_div(a.value, T(b)), a.overflow};
+  }
+  FLOPWISE_INLINE friend constexpr Guarded ceil_div(const Guarded& a, Dim b) {
+    using flopwise::ceil_div;
+    return {ceil_div(a.value, T(b)), a.overflow};
+  }
+};
+
+using Narrow = Guarded<Dim>;
+using Wide = Guarded<Count>;
+
+}  // namespace flopwise::detail

@@ -1,0 +1,224 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <iosfwd>
+#include <string>
+#include <type_traits>
+
+#include "flopwise/core/dim.hpp"
+#include "flopwise/core/error.hpp"
+
+namespace flopwise {
+
+/// The most axes that a shape can have.
+inline constexpr int max_rank = 8;
+
+namespace detail {
+
+// What Shape<Dim> holds in place of its element count when no tensor can have that shape.
+inline constexpr Dim negative_size = -1;
+inline constexpr Dim too_many_elements = -2;
+inline constexpr Dim too_many_axes = -3;
+inline constexpr Dim after_an_error = -4;
+
+// The sizes other than zero must multiply to less than 2^63, so that the product of any axes fits in a Dim.
+// They come as scalars so that the caller's shape can stay in registers.
+[[gnu::const]] FLOPWISE_COLD constexpr Dim unusual_elements(Dim a, Dim b, Dim c, Dim d, Dim e, Dim f, Dim g, Dim h) {
+  if ((a | b | c | d | e | f | g | h) < 0) return negative_size;
+  Dim product = 1;
+  bool empty = false;
+  for (const Dim size : {a, b, c, d, e, f, g, h}) {
+    empty = empty || size == 0;
+    if (size != 0 && __builtin_mul_overflow(product, size, &product)) return too_many_elements;
+  }
+  return empty ? 0 : product;
+}
+
+FLOPWISE_COLD inline void no_such_axis(Dim axis, int rank) {
+  fail("a shape of rank " + std::to_string(rank) + " has no axis " + std::to_string(axis));
+}
+
+}  // namespace detail
+
+/// The sizes of a tensor's axes, from rank 0 to 8: `Shape{1, 3, 224, 224}`.
+///
+/// Building one never fails. A shape that no tensor can have (a negative size, 2^63 elements or more, a ninth
+/// axis) is not `possible()`, and is refused where a model meets it.
+template <class D = Dim>
+class Shape {
+  static constexpr bool concrete = std::is_same_v<D, Dim>;
+
+ public:
+  constexpr Shape() = default;
+
+  template <class... Ts>
+  requires(sizeof...(Ts) > 0 && (std::is_convertible_v<const Ts&, Size<D>> && ...))
+      FLOPWISE_INLINE constexpr explicit(sizeof...(Ts) == 1) Shape(const Ts&... sizes)
+      : rank_(sizeof...(Ts)) {
+    static_assert(sizeof...(Ts) <= max_rank, "a shape has at most 8 axes");
+    std::size_t axis = 0;
+    ((sizes_[axis++] = Size<D>(sizes)), ...);
+    recount();
+  }
+
+  /// From any range of sizes, such as a `std::vector` or a shape of another dimension type.
+  template <class Range>
+  requires requires(const Range& range) { Size<D>(*range.begin()); }
+  FLOPWISE_INLINE constexpr explicit Shape(const Range& sizes) {
+    bool fits = true;
+    FLOPWISE_UNROLL
+    for (const auto& size : sizes) fits = append(Size<D>(size));
+    finish(fits);
+  }
+
+  /// The shape of that rank whose axis `i` has the size `size_of(i)`.
+  template <class SizeOf>
+  FLOPWISE_INLINE static constexpr Shape generate(int rank, SizeOf&& size_of) {
+    Shape shape;
+    shape.rank_ = rank < max_rank ? rank : max_rank;
+    FLOPWISE_UNROLL
+    for (int axis = 0; axis < max_rank; ++axis)
+      if (axis < rank) shape.sizes_[static_cast<std::size_t>(axis)] = size_of(axis);
+    shape.finish(rank <= max_rank);
+    return shape;
+  }
+
+  /// The shape of that rank whose every axis reads 1, past the last too: what a model sees after an error.
+  static constexpr Shape placeholder(int rank) {
+    Shape shape;
+    shape.rank_ = rank;
+    if constexpr (concrete) shape.elements_ = detail::after_an_error;
+    return shape;
+  }
+
+  [[nodiscard]] FLOPWISE_INLINE constexpr int rank() const { return rank_; }
+  [[nodiscard]] constexpr const D* begin() const { return sizes_.data(); }
+  [[nodiscard]] constexpr const D* end() const { return sizes_.data() + rank_; }
+
+  /// The size of an axis. A negative axis counts from the end; one that the shape lacks is an error.
+  template <detail::Integer I>
+  [[nodiscard]] FLOPWISE_INLINE constexpr D operator[](I axis) const {
+    const std::size_t at = position(static_cast<Dim>(axis));
+    return at < max_rank ? sizes_[at] : D(1);
+  }
+
+  /// The product of all sizes, for a possible shape; 1 at rank 0.
+  [[nodiscard]] FLOPWISE_INLINE constexpr D elements() const {
+    if constexpr (concrete) return elements_ == detail::after_an_error ? 1 : elements_;
+    return elements_;
+  }
+
+  /// The product of the sizes from axis `first` up to, but without, axis `last`, for a possible shape.
+  [[nodiscard]] FLOPWISE_INLINE constexpr D elements(int first, int last) const {
+    if (!possible()) return D(1);
+    D product(1);
+    FLOPWISE_UNROLL
+    for (int axis = 0; axis < max_rank; ++axis)
+      if (axis >= first && axis < last) product = product * sizes_[static_cast<std::size_t>(axis)];
+    return product;
+  }
+
+  /// Whether a tensor can have this shape.
+  [[nodiscard]] FLOPWISE_INLINE constexpr bool possible() const {
+    if constexpr (concrete) return elements_ >= 0;
+    return !overfull_;
+  }
+
+  /// This shape with one axis resized.
+  [[nodiscard]] FLOPWISE_INLINE constexpr Shape with(int axis, const Size<D>& size) const {
+    Shape shape = *this;
+    const std::size_t at = position(axis);
+    if (at < max_rank) shape.sizes_[at] = size;
+    shape.finish(!overfull_);
+    return shape;
+  }
+
+  /// Adds a last axis.
+  FLOPWISE_INLINE constexpr void push_back(const Size<D>& size) { finish(append(size)); }
+
+  /// Whether a ninth axis was asked for.
+  [[nodiscard]] constexpr bool overfull() const { return overfull_; }
+
+  FLOPWISE_INLINE friend constexpr bool operator==(const Shape& a, const Shape& b) {
+    if (a.rank_ != b.rank_) return false;
+    FLOPWISE_UNROLL
+    for (std::size_t axis = 0; axis < max_rank; ++axis)
+      if (!(a.sizes_[axis] == b.sizes_[axis])) return false;
+    return true;
+  }
+
+ private:
+  // max_rank stands for an axis that a placeholder lacks.
+  [[nodiscard]] FLOPWISE_INLINE constexpr std::size_t position(Dim axis) const {
+    if (axis >= -rank_ && axis < rank_) [[likely]]
+      return static_cast<std::size_t>(axis < 0 ? axis + rank_ : axis);
+    if (possible()) detail::no_such_axis(axis, rank_);
+    return max_rank;
+  }
+
+  FLOPWISE_INLINE constexpr bool append(const D& size) {
+    if (rank_ == max_rank) return false;
+    sizes_[static_cast<std::size_t>(rank_++)] = size;
+    return true;
+  }
+
+  FLOPWISE_INLINE constexpr void finish(bool fits) {
+    overfull_ = !fits;
+    recount();
+    if constexpr (concrete) elements_ = fits ? elements_ : detail::too_many_axes;
+  }
+
+  FLOPWISE_INLINE constexpr void recount() {
+    const auto& [a, b, c, d, e, f, g, h] = sizes_;
+    if constexpr (concrete) {
+      Dim n = 0;
+      const bool unusual = __builtin_mul_overflow(a, b, &n) || __builtin_mul_overflow(n, c, &n) ||
+                           __builtin_mul_overflow(n, d, &n) || __builtin_mul_overflow(n, e, &n) ||
+                           __builtin_mul_overflow(n, f, &n) || __builtin_mul_overflow(n, g, &n) ||
+                           __builtin_mul_overflow(n, h, &n) || (a | b | c | d | e | f | g | h) < 0 || n == 0;
+      elements_ = unusual ? detail::unusual_elements(a, b, c, d, e, f, g, h) : n;
+    } else {
+      elements_ = a * b * c * d * e * f * g * h;
+    }
+  }
+
+  // Axes past the rank hold 1, so that products and comparisons need no rank.
+  std::array<D, max_rank> sizes_{D(1), D(1), D(1), D(1), D(1), D(1), D(1), D(1)};
+  D elements_ = D(1);
+  int rank_ = 0;
+  bool overfull_ = false;
+};
+
+template <class T, class... Ts>
+requires(!requires(const T& range) { range.begin(); }) Shape(const T&, const Ts&...)
+->Shape<DimOf<T, Ts...>>;
+
+namespace detail {
+
+// The same sizes in dimension type D.
+template <class D, class E>
+FLOPWISE_INLINE constexpr Shape<D> converted(const Shape<E>& shape) {
+  if constexpr (std::is_same_v<D, E>)
+    return shape;
+  else
+    return Shape<D>::generate(shape.overfull() ? max_rank + 1 : shape.rank(), [&](int axis) { return D(shape[axis]); });
+}
+
+}  // namespace detail
+
+/// The sizes joined by "x", such as "1x3x224x224"; "scalar" at rank 0.
+template <class D>
+std::string to_string(const Shape<D>& shape) {
+  using std::to_string;
+  std::string text;
+  for (const D& size : shape) text += (text.empty() ? "" : "x") + to_string(size);
+  return text.empty() ? "scalar" : text;
+}
+
+template <class Traits, class D>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const Shape<D>& shape) {
+  return out << to_string(shape);
+}
+
+}  // namespace flopwise

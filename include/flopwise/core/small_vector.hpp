@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "flopwise/core/inlining.hpp"
+
+namespace flopwise {
+
+/// A list that allocates only past `Capacity` elements, so that counting usually does not.
+template <class T, std::size_t Capacity = 8>
+class SmallVector {
+ public:
+  using value_type = T;
+
+  // Written out so that the inline elements are not zeroed first.
+  constexpr SmallVector() {}  // NOLINT(modernize-use-equals-default)
+
+  [[nodiscard]] constexpr std::size_t size() const { return size_; }
+  [[nodiscard]] constexpr bool empty() const { return size_ == 0; }
+  [[nodiscard]] constexpr T* data() { return size_ <= Capacity ? local_.data() : heap_.data(); }
+  [[nodiscard]] constexpr const T* data() const { return size_ <= Capacity ? local_.data() : heap_.data(); }
+  [[nodiscard]] constexpr T* begin() { return data(); }
+  [[nodiscard]] constexpr T* end() { return data() + size_; }
+  [[nodiscard]] constexpr const T* begin() const { return data(); }
+  [[nodiscard]] constexpr const T* end() const { return data() + size_; }
+  constexpr T& operator[](std::size_t index) { return data()[index]; }
+  constexpr const T& operator[](std::size_t index) const { return data()[index]; }
+
+  FLOPWISE_INLINE constexpr void push_back(const T& value) {
+    if (size_ < Capacity) [[likely]]
+      local_[size_] = value;
+    else
+      spill(value);
+    ++size_;
+  }
+
+ private:
+  FLOPWISE_COLD constexpr void spill(T value) {
+    if (size_ == Capacity) heap_.assign(local_.begin(), local_.end());
+    heap_.push_back(static_cast<T&&>(value));
+  }
+
+  std::array<T, Capacity> local_;
+  std::vector<T> heap_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace flopwise
