@@ -1,0 +1,235 @@
+// Convolution: plain, grouped, depthwise and transposed, with one rule for every rank.
+#pragma once
+
+#include "flopwise/ops/window.hpp"
+
+namespace flopwise {
+
+/// Options of a convolution with `Rank` spatial axes.
+template <int Rank, class D = Dim>
+struct ConvOptions {
+  PerAxis<Rank> stride = 1;
+  Padding<Rank> padding{};
+  PerAxis<Rank> dilation = 1;
+  Size<D> groups = 1;
+  bool bias = true;
+  Layout layout = Layout::channels_first;
+};
+
+/// Options of a transposed convolution. Its padding crops the output; with `same`, that is `input * stride`.
+template <int Rank, class D = Dim>
+struct ConvTransposeOptions {
+  PerAxis<Rank> stride = 1;
+  Padding<Rank> padding{};
+  PerAxis<Rank> output_padding = 0;
+  PerAxis<Rank> dilation = 1;
+  Size<D> groups = 1;
+  bool bias = true;
+  Layout layout = Layout::channels_first;
+};
+
+/// Options of a depthwise convolution, which has `multiplier` filters for each input channel.
+template <int Rank>
+struct DepthwiseOptions {
+  PerAxis<Rank> stride = 1;
+  Padding<Rank> padding{};
+  PerAxis<Rank> dilation = 1;
+  Size<Dim> multiplier = 1;
+  bool bias = true;
+  Layout layout = Layout::channels_first;
+};
+
+/// How a convolution's channels connect: each group's filters see that group's input channels.
+template <class D>
+struct ConvChannels {
+  D groups;
+  D inputs_per_group;
+  D filters_per_group;
+  D filters;
+};
+
+namespace detail {
+
+// The rules of all convolutions. `Self` has `kernel`, `options`, `channels(check, x)` and `window(check, x, axis)`.
+template <class Self, int Rank, bool Transposed>
+struct ConvRules {
+  static constexpr int spatial_rank = Rank;
+  static constexpr bool transposed = Transposed;
+
+  template <class D>
+  FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
+    if (!check.rank(in[0], Rank + 2)) return {};
+    const D filters = self().channels(check, in[0]).filters;
+    return image_like(in[0], self().options.layout, filters, window_outputs<Rank>(self(), check, in[0]));
+  }
+
+  // PyTorch's layouts: filters x inputs per group x window, or transposed, inputs x filters per group x window.
+  template <class D>
+  FLOPWISE_INLINE constexpr void weights(auto& own, Specs<D> in) const {
+    const ConvChannels<D> c = connections(in[0]);
+    const D first = Transposed ? channels_of(in[0], self().options.layout) : c.filters;
+    const D second = Transposed ? c.filters_per_group : c.inputs_per_group;
+    own.param("weight", filter_shape(first, second, std::make_index_sequence<static_cast<std::size_t>(Rank)>{}));
+    if (self().options.bias) own.param("bias", Shape<D>(c.filters));
+  }
+
+  // Each output element is a dot product over its window and its group's channels, taps on padding included.
+  // Transposed, each input element is instead spread over a window and its group's filters.
+  template <class N, class D>
+  FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> out) const {
+    const ConvChannels<D> c = connections(in[0]);
+    const N taps = self().kernel.template product<N>();
+    if constexpr (Transposed)
+      work.macs = N(in[0].elements()) * N(c.filters_per_group) * taps;
+    else
+      work.macs = N(out[0].elements()) * N(c.inputs_per_group) * taps;
+    if (self().options.bias) work.adds = N(out[0].elements());
+  }
+
+  /// The groups and filters on an input that the op accepts.
+  template <class D>
+  [[nodiscard]] FLOPWISE_INLINE constexpr ConvChannels<D> connections(const TensorSpec<D>& x) const {
+    Checker<D> unheard;
+    return self().channels(unheard, x);
+  }
+
+  template <class D>
+  FLOPWISE_INLINE constexpr WindowAxis<D> window(Checker<D>& check, const TensorSpec<D>& x, int axis) const {
+    const auto& o = self().options;
+    const Window along{self().kernel[axis], o.stride[axis],         o.dilation[axis],
+                       o.padding.rule,      o.padding.before[axis], o.padding.after[axis]};
+    const D input = x.shape[spatial_axis(o.layout, axis)];
+    if constexpr (Transposed)
+      return spread_out(check, input, along, o.output_padding[axis]);
+    else
+      return slide(check, input, along, false);
+  }
+
+  template <class D>
+  FLOPWISE_INLINE constexpr ConvChannels<D> channels(Checker<D>& check, const TensorSpec<D>& x) const {
+    const D inputs = channels_of(x, self().options.layout);
+    if constexpr (requires { self().options.multiplier; }) {
+      const D each(self().options.multiplier);
+      check.positive(each, "the channel multiplier is {0}, but must be positive");
+      return {inputs, D(1), each, check.product(inputs, each)};
+    } else {
+      const D filters(self().filters);
+      const D groups(self().options.groups);
+      check.positive(filters, "the number of filters is {0}, but must be positive");
+      check.positive(groups, "the number of groups is {0}, but must be positive");
+      check.divisible(inputs, groups, "{0} input channels are not divisible by {1} groups");
+      check.divisible(filters, groups, "{0} filters are not divisible by {1} groups");
+      return {groups, floor_div(inputs, groups), floor_div(filters, groups), filters};
+    }
+  }
+
+ private:
+  [[nodiscard]] FLOPWISE_INLINE constexpr const Self& self() const { return static_cast<const Self&>(*this); }
+
+  template <class D, std::size_t... Axis>
+  [[nodiscard]] FLOPWISE_INLINE constexpr Shape<D> filter_shape(const D& first, const D& second,
+                                                                std::index_sequence<Axis...> /*axes*/) const {
+    return Shape<D>(first, second, self().kernel.values[Axis]...);
+  }
+};
+
+}  // namespace detail
+
+/// A convolution with `filters` output channels, on a batch with `Rank` spatial axes. Write `Conv2D(64, 3)`.
+template <int Rank, class D = Dim>
+struct Conv : detail::ConvRules<Conv<Rank, D>, Rank, false> {
+  using Forwards = Conv;
+  static constexpr const char* name = detail::by_rank<Rank>("Conv1D", "Conv2D", "Conv3D");
+
+  Size<D> filters;
+  PerAxis<Rank> kernel;
+  ConvOptions<Rank, D> options;
+
+  FLOPWISE_INLINE constexpr Conv(const Size<D>& count, const PerAxis<Rank>& size,
+                                 const ConvOptions<Rank, D>& chosen = {})
+      : filters(count), kernel(size), options(chosen) {}
+};
+
+/// A transposed convolution. Write `ConvTranspose2D(64, 2, {.stride = 2})`.
+template <int Rank, class D = Dim>
+struct ConvTranspose : detail::ConvRules<ConvTranspose<Rank, D>, Rank, true> {
+  using Forwards = ConvTranspose;
+  static constexpr const char* name = detail::by_rank<Rank>("ConvTranspose1D", "ConvTranspose2D", "ConvTranspose3D");
+
+  Size<D> filters;
+  PerAxis<Rank> kernel;
+  ConvTransposeOptions<Rank, D> options;
+
+  FLOPWISE_INLINE constexpr ConvTranspose(const Size<D>& count, const PerAxis<Rank>& size,
+                                          const ConvTransposeOptions<Rank, D>& chosen = {})
+      : filters(count), kernel(size), options(chosen) {}
+};
+
+/// A convolution with one group for each input channel, however many there are. Write `DepthwiseConv2D(3)`.
+template <int Rank>
+struct DepthwiseConv : detail::ConvRules<DepthwiseConv<Rank>, Rank, false> {
+  using Forwards = DepthwiseConv;
+  static constexpr const char* name = detail::by_rank<Rank>("DepthwiseConv1D", "DepthwiseConv2D", "DepthwiseConv3D");
+
+  PerAxis<Rank> kernel;
+  DepthwiseOptions<Rank> options;
+
+  FLOPWISE_INLINE constexpr explicit DepthwiseConv(const PerAxis<Rank>& size, const DepthwiseOptions<Rank>& chosen = {})
+      : kernel(size), options(chosen) {}
+};
+
+using DepthwiseConv1D = DepthwiseConv<1>;  ///< See `DepthwiseConv`.
+using DepthwiseConv2D = DepthwiseConv<2>;  ///< See `DepthwiseConv`.
+using DepthwiseConv3D = DepthwiseConv<3>;  ///< See `DepthwiseConv`.
+
+// These are classes, not aliases, because Clang 14 deduces no template arguments through an alias.
+
+/// `Conv` in 1D.
+template <class D = Dim>
+struct Conv1D : Conv<1, D> {
+  using Conv<1, D>::Conv;
+};
+template <class T>
+Conv1D(T, PerAxis<1>, ConvOptions<1, DimOf<T>> = {}) -> Conv1D<DimOf<T>>;
+
+/// `Conv` in 2D.
+template <class D = Dim>
+struct Conv2D : Conv<2, D> {
+  using Conv<2, D>::Conv;
+};
+template <class T>
+Conv2D(T, PerAxis<2>, ConvOptions<2, DimOf<T>> = {}) -> Conv2D<DimOf<T>>;
+
+/// `Conv` in 3D.
+template <class D = Dim>
+struct Conv3D : Conv<3, D> {
+  using Conv<3, D>::Conv;
+};
+template <class T>
+Conv3D(T, PerAxis<3>, ConvOptions<3, DimOf<T>> = {}) -> Conv3D<DimOf<T>>;
+
+/// `ConvTranspose` in 1D.
+template <class D = Dim>
+struct ConvTranspose1D : ConvTranspose<1, D> {
+  using ConvTranspose<1, D>::ConvTranspose;
+};
+template <class T>
+ConvTranspose1D(T, PerAxis<1>, ConvTransposeOptions<1, DimOf<T>> = {}) -> ConvTranspose1D<DimOf<T>>;
+
+/// `ConvTranspose` in 2D.
+template <class D = Dim>
+struct ConvTranspose2D : ConvTranspose<2, D> {
+  using ConvTranspose<2, D>::ConvTranspose;
+};
+template <class T>
+ConvTranspose2D(T, PerAxis<2>, ConvTransposeOptions<2, DimOf<T>> = {}) -> ConvTranspose2D<DimOf<T>>;
+
+/// `ConvTranspose` in 3D.
+template <class D = Dim>
+struct ConvTranspose3D : ConvTranspose<3, D> {
+  using ConvTranspose<3, D>::ConvTranspose;
+};
+template <class T>
+ConvTranspose3D(T, PerAxis<3>, ConvTransposeOptions<3, DimOf<T>> = {}) -> ConvTranspose3D<DimOf<T>>;
+
+}  // namespace flopwise

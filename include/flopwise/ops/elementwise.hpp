@@ -1,0 +1,94 @@
+// Ops that combine tensors element by element, with NumPy's broadcasting: shapes align at their last axes.
+#pragma once
+
+#include "flopwise/ops/functions.hpp"
+
+namespace flopwise {
+namespace detail {
+
+template <class D>
+constexpr Shape<D> broadcast_unequal(Checker<D>& check, const Shape<D>& a, const Shape<D>& b) {
+  const int rank = a.rank() < b.rank() ? b.rank() : a.rank();
+  return Shape<D>::generate(rank, [&](int axis) {
+    const int back = axis - rank;
+    return check.broadcast(back < -a.rank() ? D(1) : a[back], back < -b.rank() ? D(1) : b[back]);
+  });
+}
+
+template <class D>
+FLOPWISE_INLINE constexpr Shape<D> broadcast_shapes(Checker<D>& check, const Shape<D>& a, const Shape<D>& b) {
+  if constexpr (std::is_same_v<D, Dim>)
+    if (a == b) [[likely]]
+      return a;
+  return broadcast_unequal(check, a, b);
+}
+
+template <class D>
+FLOPWISE_INLINE constexpr Shape<D> broadcast_all(Checker<D>& check, Specs<D> in) {
+  Shape<D> shape = in[0].shape;
+  FLOPWISE_UNROLL
+  for (std::size_t i = 1; i < in.size(); ++i) shape = broadcast_shapes(check, shape, in[i].shape);
+  return shape;
+}
+
+}  // namespace detail
+
+/// Combines two tensors, or more from left to right: `Elementwise{Binary::less}`. `a + b` and its kin apply it.
+struct Elementwise {
+  using Forwards = Elementwise;
+  static constexpr Arity arity{2, any_number};
+  static constexpr bool in_place = true;
+
+  Binary function;
+
+  [[nodiscard]] constexpr const char* name() const { return detail::facts(function).name; }
+
+  // A mask times a tensor is of the tensor's type, whichever comes first.
+  template <class D>
+  FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
+    const Shape<D> sizes = detail::broadcast_all(check, in);
+    if (detail::facts(function).predicate) return {sizes, ElementType::boolean};
+    return in[0].type == ElementType::boolean ? in[1].with(sizes) : in[0].with(sizes);
+  }
+
+  // The function runs once for each output element and each input after the first.
+  template <class N, class D>
+  FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> out) const {
+    detail::facts(function).charge(work, N(out[0].elements()) * N(static_cast<Dim>(in.size()) - 1));
+  }
+};
+
+namespace detail {
+
+template <Binary Function>
+struct Combination : Elementwise {
+  FLOPWISE_INLINE constexpr Combination() : Elementwise{Function} {}
+};
+
+}  // namespace detail
+
+/// The common forms of `Elementwise`.
+///@{
+using Add = detail::Combination<Binary::add>;
+using Subtract = detail::Combination<Binary::subtract>;
+using Multiply = detail::Combination<Binary::multiply>;
+using Divide = detail::Combination<Binary::divide>;
+using Maximum = detail::Combination<Binary::maximum>;
+using Minimum = detail::Combination<Binary::minimum>;
+///@}
+
+/// Takes a condition and two tensors, and picks from the first where it holds. No arithmetic.
+struct Where {
+  static constexpr const char* name = "Where";
+  static constexpr Arity arity{3};
+
+  template <class D>
+  constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
+    return in[1].with(detail::broadcast_all(check, in));
+  }
+
+  template <class N, class D>
+  constexpr void cost(Work<N>& /*work*/, Specs<D> /*in*/, Specs<D> /*out*/) const {}
+};
+
+}  // namespace flopwise

@@ -1,0 +1,86 @@
+// Matrix products.
+#pragma once
+
+#include "flopwise/ops/elementwise.hpp"
+
+namespace flopwise {
+
+/// The product of two tensors, as in NumPy: the last two axes multiply and the others broadcast. A vector is a row
+/// on the left and a column on the right; it is not transposed, and its axis is left out of the result.
+struct MatMul {
+  static constexpr const char* name = "MatMul";
+  static constexpr Arity arity{2};
+
+  bool transpose_a = false;
+  bool transpose_b = false;
+
+  /// The length of the dot products, as the left operand has it.
+  template <class D>
+  [[nodiscard]] FLOPWISE_INLINE constexpr D depth(const Shape<D>& a) const {
+    return transpose_a && a.rank() > 1 ? a[-2] : a[-1];
+  }
+
+  template <class D>
+  FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
+    if (!check.rank_at_least(in[0], 1) || !check.rank_at_least(in[1], 1)) return {};
+    const Shape<D>& a = in[0].shape;
+    const Shape<D>& b = in[1].shape;
+    check.equal(depth(a), transpose_b || b.rank() == 1 ? b[-1] : b[-2], "the inner sizes {0} and {1} differ");
+    const auto batch = [](const Shape<D>& x) {
+      return Shape<D>::generate(x.rank() < 2 ? 0 : x.rank() - 2, [&](int axis) { return x[axis]; });
+    };
+    Shape<D> sizes = detail::broadcast_shapes(check, batch(a), batch(b));
+    if (a.rank() > 1) sizes.push_back(transpose_a ? a[-1] : a[-2]);
+    if (b.rank() > 1) sizes.push_back(transpose_b ? b[-2] : b[-1]);
+    return in[0].with(sizes);
+  }
+
+  // Each output element is one dot product.
+  template <class N, class D>
+  FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> out) const {
+    work.macs = N(out[0].elements()) * N(depth(in[0].shape));
+  }
+};
+
+/// Options of `Linear`.
+struct LinearOptions {
+  bool bias = true;
+};
+
+/// A fully connected layer on the last axis, at any rank: `Linear(1000)`. Its weight is units x inputs.
+template <class D = Dim>
+struct Linear {
+  using Forwards = Linear;
+  static constexpr const char* name = "Linear";
+
+  Size<D> units;
+  LinearOptions options;
+
+  FLOPWISE_INLINE constexpr explicit Linear(const Size<D>& count, const LinearOptions& chosen = {})
+      : units(count), options(chosen) {}
+
+  template <class E>
+  FLOPWISE_INLINE constexpr TensorSpec<E> shape(Checker<E>& check, Specs<E> in) const {
+    if (!check.rank_at_least(in[0], 1)) return {};
+    check.positive(E(units), "the number of units is {0}, but must be positive");
+    return in[0].with(in[0].shape.with(-1, E(units)));
+  }
+
+  template <class E>
+  FLOPWISE_INLINE constexpr void weights(auto& own, Specs<E> in) const {
+    own.param("weight", Shape<E>(E(units), in[0].shape[-1]));
+    if (options.bias) own.param("bias", Shape<E>(E(units)));
+  }
+
+  // Each output element is one dot product, plus its bias.
+  template <class N, class E>
+  FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<E> in, Specs<E> out) const {
+    work.macs = N(out[0].elements()) * N(in[0].shape[-1]);
+    if (options.bias) work.adds = N(out[0].elements());
+  }
+};
+
+template <class T>
+Linear(T, LinearOptions = {}) -> Linear<DimOf<T>>;
+
+}  // namespace flopwise
