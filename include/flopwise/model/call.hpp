@@ -1,0 +1,70 @@
+// Applying layers to tensor handles.
+#pragma once
+
+#include <type_traits>
+
+#include "flopwise/model/handle.hpp"
+
+namespace flopwise {
+
+/// Applies a layer to one or more tensors, or to a range of them. A layer is one of:
+///
+/// - an op;
+/// - a model: a generic function from handles to handles;
+/// - a `std::variant` of layers;
+/// - a range of layers, applied in order: a list built at run time.
+template <class Layer, class First, class... Rest>
+requires(TensorHandle<First> || HandleRange<First>)
+    FLOPWISE_INLINE constexpr auto call(Layer&& layer, First&& first, const Rest&... rest) {
+  using T = std::remove_cvref_t<Layer>;
+  if constexpr (Op<T> && TensorHandle<First>) {
+    return detail::apply_to_handles(layer, first, rest...);
+  } else if constexpr (Op<T>) {
+    return detail::apply_to_range(layer, first);
+  } else if constexpr (requires { layer.valueless_by_exception(); }) {
+    return visit([&](auto& chosen) { return call(chosen, first, rest...); }, layer);
+  } else if constexpr (requires { std::begin(layer); }) {
+    static_assert(sizeof...(Rest) == 0, "a list of layers takes one tensor");
+    auto x = first;
+    for (auto&& step : layer) x = call(step, x);
+    return x;
+  } else {
+    static_assert(std::is_class_v<T> || std::is_function_v<std::remove_pointer_t<T>>,
+                  "a layer is an op, a generic function of tensor handles, or a list of layers");
+    return layer(std::remove_cvref_t<First>(first), Rest(rest)...);
+  }
+}
+
+namespace detail {
+
+/// `x | layer` is `call(layer, x)`.
+template <class R, class Layer>
+FLOPWISE_INLINE constexpr auto operator|(const Handle<R>& x, Layer&& layer) {
+  return call(layer, x);
+}
+
+struct Requirement {
+  static constexpr Arity arity{0};
+  const char* name;
+  bool holds;
+  Violation violation;
+
+  template <class D>
+  FLOPWISE_INLINE constexpr std::array<TensorSpec<D>, 0> shape(Checker<D>& check, Specs<D> /*in*/) const {
+    check.that(holds, violation.rule, violation.values[0], violation.values[1], violation.values[2]);
+    return {};
+  }
+};
+
+}  // namespace detail
+
+/// Lets a model refuse its own configuration the way an op does, so that `try_cost` returns it as a value.
+/// `rule` is a string literal in which `{0}` and `{1}` stand for the values. Returns `holds`.
+template <TensorHandle X>
+FLOPWISE_INLINE constexpr bool require(const X& x, bool holds, const char* rule, Dim a = 0, Dim b = 0) {
+  detail::enforce(x.recorder(), detail::Requirement{"model", holds, {rule, {a, b, 0}}},
+                  std::array<TensorSpec<typename X::Dimension>, 0>{});
+  return holds;
+}
+
+}  // namespace flopwise

@@ -1,0 +1,191 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "flopwise/model/node.hpp"
+
+namespace flopwise {
+
+/// A sum over nodes of a graph. If some could not be counted, it is a lower bound and says so.
+struct Total : Cost {
+  bool complete = true;
+
+  void add(const Node& node) {
+    *this += node.cost;
+    complete = complete && node.counted();
+  }
+};
+
+/// An input or output of a graph.
+struct Port {
+  std::string name{};
+  TensorId tensor = no_id;
+};
+
+/// Every node of a model with its op, shapes, scope and cost, in an order in which they can run.
+/// `trace` and the importers make one.
+class Graph {
+ public:
+  /// The model's name, for reports.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  void set_name(std::string name) { name_ = std::move(name); }
+
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] const std::vector<GraphTensor>& tensors() const { return tensors_; }
+  /// Parents come before their children.
+  [[nodiscard]] const std::vector<Scope>& scopes() const { return scopes_; }
+  [[nodiscard]] const std::vector<Port>& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<Port>& outputs() const { return outputs_; }
+
+  /// What a reader of the counts should know, such as a batch size that was assumed.
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+  void add_note(std::string note) {
+    for (const std::string& known : notes_)
+      if (known == note) return;
+    notes_.push_back(std::move(note));
+  }
+
+  [[nodiscard]] const GraphTensor& tensor(TensorId id) const { return tensors_.at(id); }
+
+  /// The shapes and types of some tensors, such as a node's inputs.
+  [[nodiscard]] std::vector<TensorSpec<>> specs(std::span<const TensorId> ids) const {
+    std::vector<TensorSpec<>> list;
+    list.reserve(ids.size());
+    for (const TensorId id : ids) list.push_back(tensor(id).spec);
+    return list;
+  }
+
+  /// The first node of that name, or null.
+  [[nodiscard]] const Node* find(std::string_view node_name) const {
+    for (const Node& node : nodes_)
+      if (node.name == node_name) return &node;
+    return nullptr;
+  }
+
+  /// The cost of one step: all nodes but the setup ones.
+  [[nodiscard]] Total total() const {
+    return sum([](const Node& node) { return !node.setup; });
+  }
+
+  /// The cost of a scope, such as "stage1/block0", with those inside it. A path that is no scope is an error.
+  [[nodiscard]] Total total(std::string_view scope_path) const {
+    std::vector<char> inside(scopes_.size());
+    bool found = false;
+    for (ScopeId id = 0; id < scopes_.size(); ++id) {
+      const bool named = scopes_[id].path == scope_path;
+      inside[id] = static_cast<char>(named || (id > 0 && inside[scopes_[id].parent] != 0));
+      found = found || named;
+    }
+    if (!found) detail::fail("the graph has no scope \"" + std::string(scope_path) + "\"");
+    return sum([&](const Node& node) { return !node.setup && inside[node.scope] != 0; });
+  }
+
+  /// The cost of the initializers and savers in an imported graph.
+  [[nodiscard]] Total setup_total() const {
+    return sum([](const Node& node) { return node.setup; });
+  }
+
+  /// The sum of a named statistic over the nodes that have it; absent if none has.
+  [[nodiscard]] std::optional<Count> statistic(std::string_view statistic_name) const {
+    std::optional<Count> result;
+    for (const Node& node : nodes_)
+      if (const auto value = node.statistics.find(statistic_name); value && !node.setup)
+        result = result.value_or(0) + *value;
+    return result;
+  }
+
+  /// The nodes of a step that could not be counted.
+  [[nodiscard]] std::vector<const Node*> uncounted() const {
+    std::vector<const Node*> list;
+    for (const Node& node : nodes_)
+      if (!node.counted() && !node.setup) list.push_back(&node);
+    return list;
+  }
+
+  /// Only the nodes that feed the outputs.
+  [[nodiscard]] Graph pruned() const { return pruned(outputs_); }
+
+  /// Only the nodes that feed the given tensors, which become the outputs.
+  [[nodiscard]] Graph pruned(std::vector<Port> wanted) const {
+    std::vector<char> needed(nodes_.size());
+    const auto need = [&](TensorId id) {
+      if (const NodeId producer = tensor(id).producer; producer != no_id) needed[producer] = 1;
+    };
+    for (const Port& port : wanted) need(port.tensor);
+    for (NodeId id = nodes_.size(); id-- > 0;)
+      if (needed[id] != 0) nodes_[id].for_each_source(need);
+    std::vector<Node> kept;
+    for (NodeId id = 0; id < nodes_.size(); ++id)
+      if (needed[id] != 0) kept.push_back(nodes_[id]);
+    return rewritten(std::move(kept), tensors_, std::move(wanted));
+  }
+
+  /// This graph with other nodes, tensors and outputs, for transformations. The inputs keep their tensor ids.
+  /// Producers and storage are worked out again, and each weight is charged to its first user.
+  [[nodiscard]] Graph rewritten(std::vector<Node> new_nodes, std::vector<GraphTensor> new_tensors,
+                                std::vector<Port> new_outputs) const {
+    Graph graph;
+    graph.name_ = name_;
+    graph.scopes_ = scopes_;
+    graph.inputs_ = inputs_;
+    graph.notes_ = notes_;
+    graph.outputs_ = std::move(new_outputs);
+    for (GraphTensor& entry : new_tensors) graph.append(std::move(entry));
+    for (Node& node : new_nodes) graph.append(std::move(node));
+    return graph;
+  }
+
+ private:
+  friend class GraphBuilder;
+
+  template <class Chosen>
+  [[nodiscard]] Total sum(Chosen chosen) const {
+    Total result;
+    for (const Node& node : nodes_)
+      if (chosen(node)) result.add(node);
+    return result;
+  }
+
+  TensorId append(GraphTensor entry) {
+    entry.producer = entry.owner = no_id;
+    entry.storage = tensors_.size();
+    tensors_.push_back(std::move(entry));
+    return tensors_.size() - 1;
+  }
+
+  NodeId append(Node node) {
+    const NodeId id = nodes_.size();
+    node.cost.params = node.cost.buffers = node.cost.weight_bytes = node.cost.state_bytes = 0;
+    if (!node.setup) node.for_each_source([&](TensorId source) { charge(tensor(source).storage, id, node.cost); });
+    for (const TensorId output : node.outputs) {
+      tensors_.at(output).producer = id;
+      if (node.op.aliases())
+        tensors_[output].storage = tensor(node.inputs.empty() ? node.weights.at(0).tensor : node.inputs[0]).storage;
+    }
+    nodes_.push_back(std::move(node));
+    return id;
+  }
+
+  void charge(TensorId id, NodeId user, Cost& cost) {
+    GraphTensor& entry = tensors_[id];
+    if (entry.owner != no_id || !entry.known || (!entry.is_weight() && entry.role != Role::state)) return;
+    entry.owner = user;
+    (entry.is_weight() ? cost.weight_bytes : cost.state_bytes) += entry.bytes();
+    if (entry.is_weight()) (entry.role == Role::parameter ? cost.params : cost.buffers) += entry.spec.elements();
+  }
+
+  std::string name_ = "model";
+  std::vector<Node> nodes_;
+  std::vector<GraphTensor> tensors_;
+  std::vector<Scope> scopes_{Scope{}};
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace flopwise

@@ -1,0 +1,85 @@
+// The most bytes alive at once, from each tensor's birth and true last use.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "flopwise/core/guarded.hpp"
+#include "flopwise/core/small_vector.hpp"
+
+namespace flopwise {
+
+/// How activations share memory.
+struct MemoryOptions {
+  /// An elementwise op, activation or normalization overwrites an input of its own size that nothing reads later.
+  bool in_place = false;
+};
+
+namespace detail {
+
+// Time is counted in tensors: moment i is when tensor i has just been allocated. An op's inputs and outputs all
+// live at the moment of its last output. N is Narrow or Wide.
+template <class N>
+class Liveness {
+ public:
+  using Id = std::uint32_t;
+  static constexpr Id none = ~Id{0};  // a weight or constant, which is not an activation
+
+  // Allocates a tensor of an op that has `later` more outputs to come.
+  FLOPWISE_INLINE constexpr Id allocate(const N& bytes, std::size_t later) {
+    const auto id = static_cast<Id>(tensors_.size());
+    overflow_ = overflow_ || bytes.overflow;
+    tensors_.push_back({bytes.value, 0, id + static_cast<Id>(later), none, none});
+    return id;
+  }
+
+  // The tensor lives at least until now.
+  FLOPWISE_INLINE constexpr void use(Id id) {
+    if (id != none) tensors_[id].last = static_cast<Id>(tensors_.size() - 1);
+  }
+
+  // The newest tensor may take the place of either of these.
+  FLOPWISE_INLINE constexpr void may_overwrite(Id first, Id second) {
+    Tensor& tensor = tensors_[tensors_.size() - 1];
+    tensor.first_host = first;
+    tensor.second_host = second;
+  }
+
+  [[nodiscard]] constexpr std::size_t size() const { return tensors_.size(); }
+
+  // Calls `visit(moment, bytes alive)` for every moment. False if a sum overflowed. Call it once.
+  template <class Visit>
+  constexpr bool sweep(Visit&& visit) {
+    Tensor* tensors = tensors_.data();
+    const auto count = static_cast<Id>(tensors_.size());
+    Bytes alive = 0;
+    for (Id now = 0; now < count; ++now) {
+      const Tensor& tensor = tensors[now];
+      const auto takes = [&](Id host) {
+        return host != none && tensors[host].last == now && tensors[host].bytes == tensor.bytes;
+      };
+      if (overflow_ || sum_overflows(alive, tensor.bytes, alive)) return false;
+      visit(now, takes(tensor.first_host) || takes(tensor.second_host) ? alive - tensor.bytes : alive);
+      tensors[tensor.last].freed += tensor.bytes;
+      alive -= tensor.freed;
+    }
+    return true;
+  }
+
+ private:
+  using Bytes = decltype(N::value);
+
+  struct Tensor {
+    Bytes bytes;
+    Bytes freed;  // by the end of this tensor's moment
+    Id last;
+    Id first_host;
+    Id second_host;
+  };
+
+  SmallVector<Tensor, sizeof(Bytes) == sizeof(Dim) ? 768 : 1> tensors_;
+  bool overflow_ = false;
+};
+
+}  // namespace detail
+}  // namespace flopwise

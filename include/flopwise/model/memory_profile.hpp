@@ -1,0 +1,56 @@
+// Activation memory over the run of a graph.
+#pragma once
+
+#include <vector>
+
+#include "flopwise/model/graph.hpp"
+#include "flopwise/model/liveness.hpp"
+
+namespace flopwise {
+
+/// The bytes of activations alive at each node, by the rules of `peak_memory`.
+struct MemoryProfile {
+  Count peak;
+  NodeId peak_node = no_id;  ///< The first node at the peak; none if the inputs alone make it.
+  std::vector<Count> alive;  ///< While each node runs. A node that allocates nothing repeats the figure before it.
+};
+
+/// Follows a graph's activations from node to node. Tensors of unknown shape take nothing.
+inline MemoryProfile memory_profile(const Graph& graph, const MemoryOptions& options = {}) {
+  using Lives = detail::Liveness<detail::Wide>;
+  Lives lives;
+  std::vector<Lives::Id> ids(graph.tensors().size(), Lives::none);
+  const auto id_of = [&](TensorId id) { return ids[graph.tensor(id).storage]; };
+  const auto allocate = [&](TensorId id, std::size_t later) {
+    ids[id] = lives.allocate({graph.tensor(id).bytes(), false}, later);
+  };
+  std::size_t left = graph.inputs().size();
+  for (const Port& port : graph.inputs()) allocate(port.tensor, --left);
+
+  std::vector<std::size_t> moments;  // how many tensors exist after each node
+  for (const Node& node : graph.nodes()) {
+    const bool runs = !node.setup && !node.folded();
+    left = runs && !node.op.aliases() ? node.outputs.size() : 0;
+    for (std::size_t i = 0; left > 0; ++i) allocate(node.outputs[i], --left);
+    if (runs) node.for_each_source([&](TensorId id) { lives.use(id_of(id)); });
+    if (runs && options.in_place && node.op.in_place())
+      lives.may_overwrite(id_of(node.inputs[0]), node.inputs.size() > 1 ? id_of(node.inputs[1]) : Lives::none);
+    moments.push_back(lives.size());
+  }
+  for (const Port& port : graph.outputs()) lives.use(id_of(port.tensor));
+
+  std::vector<Count> alive{0};
+  if (!lives.sweep([&](std::size_t, Count bytes) { alive.push_back(bytes); }))
+    detail::fail("a count does not fit in 128 bits");
+  MemoryProfile profile;
+  profile.peak = alive[graph.inputs().size()];
+  for (NodeId id = 0; id < moments.size(); ++id) {
+    profile.alive.push_back(alive[moments[id]]);
+    if (profile.alive.back() <= profile.peak) continue;
+    profile.peak = profile.alive.back();
+    profile.peak_node = id;
+  }
+  return profile;
+}
+
+}  // namespace flopwise

@@ -1,0 +1,129 @@
+// The records that a graph is made of.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "flopwise/model/any_op.hpp"
+#include "flopwise/model/recording.hpp"
+
+namespace flopwise {
+
+using TensorId = std::size_t;  ///< A position in `Graph::tensors()`.
+using NodeId = std::size_t;    ///< A position in `Graph::nodes()`.
+using ScopeId = std::size_t;   ///< A position in `Graph::scopes()`; 0 is the whole model.
+
+/// Stands for no tensor, node or scope.
+inline constexpr std::size_t no_id = ~std::size_t{0};
+
+/// A tensor's values, which are read only if the graph is executed.
+class TensorData {
+ public:
+  TensorData() = default;
+  TensorData(const TensorData&) = delete;
+  TensorData& operator=(const TensorData&) = delete;
+  virtual ~TensorData() = default;
+
+  /// Fills in all elements, in row-major order. False if they are not to be had.
+  [[nodiscard]] virtual bool read(std::span<double> values) const = 0;
+};
+
+/// A tensor of a graph.
+struct GraphTensor {
+  std::string name{};
+  TensorSpec<> spec{};
+  Role role = Role::activation;
+  bool known = true;         ///< False if the shape could not be inferred; `spec` then means nothing.
+  NodeId producer = no_id;   ///< None for inputs, weights and constants from a file.
+  TensorId storage = no_id;  ///< The tensor whose memory this is: itself, unless it is a view such as a reshape.
+  NodeId owner = no_id;      ///< For a weight or state: the first node to use it, whose cost holds it.
+  std::shared_ptr<const TensorData> data{};
+
+  /// What the tensor takes to store; 0 if its shape is not known.
+  [[nodiscard]] Count bytes() const { return known ? detail::bytes_of(Count(spec.elements()), spec.type) : 0; }
+  /// Whether it is a parameter or a buffer.
+  [[nodiscard]] bool is_weight() const { return role == Role::parameter || role == Role::buffer; }
+};
+
+/// A weight or state that an op declares, and the tensor that holds it. In an imported graph that tensor may be
+/// computed, and laid out otherwise; it has as many elements as `shape`.
+struct WeightSlot {
+  const char* name = "";
+  Shape<> shape{};
+  TensorId tensor = no_id;
+};
+
+/// An attribute of a node in the file that it came from. A single value is a list of one.
+struct Attribute {
+  std::string name{};
+  std::vector<Dim> ints{};
+  std::vector<double> floats{};
+  std::string text{};
+};
+
+/// A named part of a model.
+struct Scope {
+  std::string name{};
+  std::string path{};  ///< The names from the top down, joined by "/".
+  ScopeId parent = no_id;
+};
+
+/// One use of an op. A node without an op is either uncounted or folded: arithmetic on shapes, which costs nothing.
+struct Node {
+  std::string name{};  ///< Unique in a traced model: "stage1/Conv2D_2".
+  AnyOp op{};
+  std::vector<TensorId> inputs{};
+  std::vector<TensorId> outputs{};
+  std::vector<WeightSlot> weights{};  ///< In the order that the op declares them.
+  Cost cost{};                        ///< Of all its runs, with the weights that no earlier node uses.
+  Statistics statistics{};
+  ScopeId scope = 0;
+  SourceLine where{};       ///< Of the innermost scope, in a traced model.
+  Count runs = 1;           ///< More than 1 inside a loop.
+  std::string source_op{};  ///< The op type in the file that it came from.
+  std::vector<Attribute> attributes{};
+  std::string uncounted{};  ///< Why it cannot be counted; empty if it can.
+  bool setup = false;       ///< Initializer or saver work, which is no part of a step.
+
+  /// The op if it is a `T` or forwards to one, else null.
+  template <class T>
+  [[nodiscard]] const T* as() const {
+    return op.as<T>();
+  }
+
+  [[nodiscard]] bool counted() const { return uncounted.empty(); }
+  [[nodiscard]] bool folded() const { return !op && counted(); }
+
+  /// The op's name, or without an op the source op type.
+  [[nodiscard]] std::string_view op_name() const { return op ? op.name() : std::string_view(source_op); }
+
+  /// The source attribute of that name, or null.
+  [[nodiscard]] const Attribute* attribute(std::string_view wanted) const {
+    for (const Attribute& entry : attributes)
+      if (entry.name == wanted) return &entry;
+    return nullptr;
+  }
+
+  /// Calls `visit(id)` for every tensor that the node reads: its inputs, then its weights.
+  template <class Visit>
+  void for_each_source(Visit&& visit) const {
+    for (const TensorId id : inputs) visit(id);
+    for (const WeightSlot& slot : weights) visit(slot.tensor);
+  }
+};
+
+/// Calls `visit(op)` with the node's op as the first of the listed types that it is. False if it is none of them.
+template <class... Ops, class Visit>
+bool visit_op(OpList<Ops...> /*types*/, const Node& node, Visit&& visit) {
+  [[maybe_unused]] const auto try_as = [&](const auto* op) {
+    if (op != nullptr) visit(*op);
+    return op != nullptr;
+  };
+  return (try_as(node.as<Ops>()) || ...);
+}
+
+}  // namespace flopwise

@@ -1,0 +1,107 @@
+// Peak activation memory without keeping a graph.
+#pragma once
+
+#include <optional>
+
+#include "flopwise/core/result.hpp"
+#include "flopwise/model/liveness.hpp"
+#include "flopwise/model/run.hpp"
+
+namespace flopwise {
+namespace detail {
+
+template <bool Throws>
+class MemoryRecorder : public Recording<Throws>, public IgnoresShares {
+ public:
+  using Lives = Liveness<Narrow>;
+  using Id = Lives::Id;
+
+  FLOPWISE_INLINE constexpr MemoryRecorder(Lives& lives, const MemoryOptions& options, std::size_t inputs,
+                                           std::optional<Fault>* kept)
+      : Recording<Throws>(kept), lives_(&lives), in_place_(options.in_place), inputs_left_(inputs) {}
+
+  FLOPWISE_INLINE constexpr Id input(const TensorSpec<>& spec) { return allocate(spec, --inputs_left_); }
+  FLOPWISE_INLINE constexpr void output(Id id) {
+    if (!this->failed()) lives_->use(id);
+  }
+
+  template <class T, class In, class InIds, class Out, class OutIds>
+  FLOPWISE_INLINE constexpr void record(const T& /*op*/, const In& /*in*/, const InIds& in_ids, const Out& out,
+                                        OutIds& out_ids) {
+    FLOPWISE_UNROLL
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      if constexpr (aliases<T>)
+        out_ids[i] = in_ids.empty() ? Lives::none : in_ids[0];
+      else
+        out_ids[i] = allocate(out[i], out.size() - 1 - i);
+    }
+    FLOPWISE_UNROLL
+    for (const Id id : in_ids) lives_->use(id);
+    if constexpr (works_in_place<T>)
+      if (in_place_) lives_->may_overwrite(in_ids[0], in_ids.size() > 1 ? in_ids[1] : Lives::none);
+  }
+
+ private:
+  FLOPWISE_INLINE constexpr Id allocate(const TensorSpec<>& spec, std::size_t later) {
+    return lives_->allocate(bytes_of(Narrow(spec.elements()), spec.type), later);
+  }
+
+  Lives* lives_;
+  bool in_place_;
+  std::size_t inputs_left_;
+};
+
+FLOPWISE_COLD constexpr void too_much_memory(std::optional<Fault>* kept) {
+  deliver(locate({"2^63 bytes or more are alive at once"}, "peak_memory", {}, nullptr), kept);
+}
+
+template <bool Throws, class Model, class... Inputs>
+FLOPWISE_INLINE constexpr Count run_memory(std::optional<Fault>* kept, const MemoryOptions& options, Model& model,
+                                           const Inputs&... inputs) {
+  Liveness<Narrow> lives;
+  MemoryRecorder<Throws> recorder(lives, options, sizeof...(Inputs), kept);
+  run_model(recorder, model, inputs...);
+  Dim peak = 0;
+  if (!recorder.failed() && !lives.sweep([&](std::size_t, Dim alive) { peak = maximum(peak, alive); }))
+    too_much_memory(kept);
+  return peak;
+}
+
+}  // namespace detail
+
+/// The most bytes of activations alive at once, when ops run in the order written and each tensor is freed after its
+/// last use. Inputs count until their last use and outputs to the end; a reshape is its input's memory. Weights and
+/// state are not activations. Models of up to 768 tensors allocate nothing.
+template <class Model, InputShape... Inputs>
+[[nodiscard]] FLOPWISE_FLATTEN constexpr Count peak_memory(const MemoryOptions& options, Model&& model,
+                                                           const Inputs&... inputs) {
+  return detail::run_memory<true>(nullptr, options, model, inputs...);
+}
+
+/// `peak_memory` with the default options.
+template <class Model, InputShape First, InputShape... Inputs>
+[[nodiscard]] FLOPWISE_FLATTEN constexpr Count peak_memory(Model&& model, const First& first, const Inputs&... inputs) {
+  return detail::run_memory<true>(nullptr, {}, model, first, inputs...);
+}
+
+/// `peak_memory`, with the error as a value.
+template <class Model, InputShape... Inputs>
+FLOPWISE_FLATTEN constexpr Result<Count> try_peak_memory(const MemoryOptions& options, Model&& model,
+                                                         const Inputs&... inputs) {
+  std::optional<Fault> fault;
+  const Count peak = detail::run_memory<false>(&fault, options, model, inputs...);
+  if (fault) return *fault;
+  return peak;
+}
+
+/// `try_peak_memory` with the default options.
+template <class Model, InputShape First, InputShape... Inputs>
+constexpr Result<Count> try_peak_memory(Model&& model, const First& first, const Inputs&... inputs) {
+  return try_peak_memory(MemoryOptions{}, model, first, inputs...);
+}
+
+/// `peak_memory`, spelled in types.
+template <class Model, class... Inputs>
+inline constexpr Count peak_memory_v = peak_memory(Model{}, Inputs{}...);
+
+}  // namespace flopwise
