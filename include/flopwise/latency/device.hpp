@@ -1,0 +1,88 @@
+#pragma once
+// Three ways to describe a device: a data sheet, cycles for each kind of operation, and a calibrated profile.
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "flopwise/core/cost.hpp"
+#include "flopwise/latency/tiling.hpp"
+
+namespace flopwise {
+
+/// A data sheet's two numbers.
+struct Roofline {
+  double peak_flops = 0;  ///< FLOP/s
+  double bandwidth = 0;   ///< bytes/s
+
+  friend constexpr bool operator==(const Roofline&, const Roofline&) = default;
+};
+
+namespace detail {
+
+constexpr double bytes_moved(const Cost& cost) { return cost.bytes_read.to_double() + cost.bytes_written.to_double(); }
+
+constexpr void require_positive(double value, const char* complaint) {
+  if (!(value > 0 && value < 1e300)) fail(complaint);
+}
+
+constexpr void require_usable(const Roofline& device) {
+  require_positive(device.peak_flops, "a device's peak FLOP/s must be a number above zero");
+  require_positive(device.bandwidth, "a device's bandwidth must be a number above zero");
+}
+
+}  // namespace detail
+
+/// The least time that a kernel of this cost can take, if all its bytes cross that bandwidth.
+constexpr double roofline_seconds(const Cost& cost, const Roofline& device) {
+  detail::require_usable(device);
+  return std::max(cost.flops().to_double() / device.peak_flops, detail::bytes_moved(cost) / device.bandwidth);
+}
+
+/// A processor without caches or overlap, such as a microcontroller: the cycles that each operation takes.
+struct CycleDevice {
+  double hertz = 0;
+  double mac = 1, add = 1, multiply = 1, divide = 1, compare = 1, transcendental = 1;
+  double byte_read = 0, byte_written = 0;
+
+  /// The cycles that this cost takes.
+  [[nodiscard]] constexpr double cycles(const Cost& cost) const {
+    return mac * cost.macs.to_double() + add * cost.adds.to_double() + multiply * cost.multiplies.to_double() +
+           divide * cost.divides.to_double() + compare * cost.compares.to_double() +
+           transcendental * cost.transcendentals.to_double() + byte_read * cost.bytes_read.to_double() +
+           byte_written * cost.bytes_written.to_double();
+  }
+
+  /// The same as a time.
+  [[nodiscard]] constexpr double seconds(const Cost& cost) const {
+    detail::require_positive(hertz, "a device's clock rate must be a number above zero");
+    return cycles(cost) / hertz;
+  }
+};
+
+/// Where a device's predictions come from.
+enum class DeviceMethod {
+  roofline,  ///< a data sheet: a lower bound
+  kernels,   ///< `calibrate`: flopwise's fast kernels on one machine
+  timings,   ///< `fit_device`: the user's own engine
+};
+
+/// The name that device files and reports use.
+constexpr std::string_view to_string(DeviceMethod method) {
+  return method == DeviceMethod::roofline ? "roofline" : method == DeviceMethod::kernels ? "kernels" : "timings";
+}
+
+/// What `predict` needs to know of a machine. `Device{"A100", {312e12, 2039e9}}` is a data sheet; `calibrate` and
+/// `fit_device` fill in the rest.
+struct Device {
+  std::string name;
+  Roofline roofline{};  ///< zero in a device fitted on timings, which do not show it
+  DeviceMethod method = DeviceMethod::roofline;
+  VectorUnit unit{};            ///< of the kernels that were measured
+  std::vector<double> rates{};  ///< seconds for each unit of each kind of work; their order may change between versions
+
+  friend bool operator==(const Device&, const Device&) = default;
+};
+
+}  // namespace flopwise

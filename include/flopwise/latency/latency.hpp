@@ -1,0 +1,55 @@
+#pragma once
+// The time of a forward pass, node by node, whether measured or predicted.
+
+#include <string_view>
+#include <vector>
+
+#include "flopwise/latency/plan.hpp"
+
+namespace flopwise {
+
+/// The time of one node of a graph. A node that was fused into another takes none, and its work is that one's.
+struct NodeLatency {
+  double seconds = 0;
+  double flops = 0;  ///< its own, and those of the nodes fused into it
+  double bytes = 0;  ///< read and written, which is less than counted when nodes are fused
+  /// The kernel that runs it, "reference" if it has no fast one, "fused", or empty if nothing has to run.
+  std::string_view kernel{};
+};
+
+/// The time of a forward pass.
+struct Latency {
+  double seconds = 0;
+  std::vector<NodeLatency> nodes{};  ///< in the graph's order
+  bool complete = true;              ///< false if some nodes could not be counted, and so have no time here
+};
+
+namespace detail::fast {
+
+/// Bytes of weights that a step reads.
+inline double step_weight_bytes(const Plan& plan, const Step& step) {
+  const double matrix = step.matrix == none ? 0 : static_cast<double>(plan.views[step.matrix].shape.elements());
+  return sizeof(float) * (plan.layer(step).weight_values + matrix);
+}
+
+/// Everything but the seconds.
+inline Latency blank_latency(const Plan& plan) {
+  Latency latency{.nodes = std::vector<NodeLatency>(plan.outline.layers.size()), .complete = plan.outline.complete};
+  for (const Step& step : plan.steps) {
+    const Layer& layer = plan.layer(step);
+    double bytes = step_weight_bytes(plan, step);
+    plan.for_each_read(step, [&](const StridedView& view) { bytes += view.bytes(); });
+    for (const std::size_t view : step.out) bytes += plan.views[view].bytes();
+    latency.nodes[step.layer].bytes += layer.runs * (step.kernel == Kernel::reference ? layer.bytes : bytes);
+    latency.nodes[step.layer].kernel = name_of(step.kernel);
+  }
+  for (const Layer& layer : plan.outline.layers) {
+    const std::size_t step = plan.step_of[layer.node], host = step == none ? layer.node : plan.steps[step].layer;
+    latency.nodes[host].flops += layer.runs * layer.flops;
+    if (host != layer.node) latency.nodes[layer.node].kernel = "fused";
+  }
+  return latency;
+}
+
+}  // namespace detail::fast
+}  // namespace flopwise

@@ -1,0 +1,51 @@
+#pragma once
+// The three ways from an outline to seconds. Each calls `charge(layer index, seconds)`.
+
+#include "flopwise/latency/device.hpp"
+#include "flopwise/latency/engine_work.hpp"
+#include "flopwise/latency/kernel_work.hpp"
+
+namespace flopwise::detail::fast {
+
+/// An engine may fuse layers or keep activations in a cache, so a bound that holds charges only the traffic that none
+/// avoids: weights, state, and the model's inputs and outputs. Calls `visit(layer, bytes)`.
+template <class Visit>
+void for_each_compulsory_traffic(const Outline& outline, Visit visit) {
+  std::vector<bool> crosses(outline.values.size());
+  for (const auto* ends : {&outline.inputs, &outline.outputs})
+    for (const std::size_t value : *ends) crosses[value] = true;
+  for (const Layer& layer : outline.layers) {
+    double bytes = layer.bytes;
+    for (const auto* values : {&layer.out, &layer.in})
+      for (const std::size_t value : *values) {
+        if (!crosses[value] && !outline.values[value].fixed) bytes -= outline.values[value].bytes;
+        crosses[value] = false;
+      }
+    visit(layer, std::max(bytes, 0.0));
+  }
+}
+
+template <class Charge>
+void price_roofline(const Outline& outline, const Roofline& device, Charge charge) {
+  require_usable(device);
+  for_each_compulsory_traffic(outline, [&](const Layer& layer, double bytes) {
+    charge(layer.node, layer.runs * std::max(layer.flops / device.peak_flops, bytes / device.bandwidth));
+  });
+}
+
+template <class Charge>
+void price_plan(const Plan& plan, const Device& device, Charge charge) {
+  const bool kernels = device.method == DeviceMethod::kernels;
+  if (device.rates.size() != (kernels ? kernel_terms : engine_term_names.size()) || device.unit.lanes < 1 ||
+      device.unit.panel_vectors < 1)
+    fail("the device's rates do not belong to its method; get it from calibrate, fit_device or load_device");
+  const auto priced = [&](std::size_t layer, auto term, double amount) {
+    charge(layer, plan.outline.layers[layer].runs * amount * device.rates[static_cast<std::size_t>(term)]);
+  };
+  if (!kernels) return count_engine_work(plan, priced);
+  KernelWork(plan, device.unit, [&](std::size_t step, Term term, double amount) {
+    priced(plan.steps[step].layer, term, amount);
+  }).count();
+}
+
+}  // namespace flopwise::detail::fast
