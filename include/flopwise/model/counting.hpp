@@ -35,14 +35,14 @@ concept FixedSize = requires {
 
 /// What a model, or a single op, costs on inputs of these shapes. It counts every op that the model applies,
 /// whether or not that feeds an output. A broken rule stops the compiler, or at run time throws `Error`.
-template <class Model, InputShape... Inputs>
+template <class Model, ModelInput... Inputs>
 [[nodiscard]] FLOPWISE_FLATTEN constexpr Cost cost(Model&& model, const Inputs&... inputs) {
   return detail::run_tally<true, false>(nullptr, model, inputs...);
 }
 
 /// `cost` for a search, which meets invalid candidates all the time: the first error is returned, and nothing is
 /// thrown or allocated for it.
-template <class Model, InputShape... Inputs>
+template <class Model, ModelInput... Inputs>
 FLOPWISE_FLATTEN constexpr Result<Cost> try_cost(Model&& model, const Inputs&... inputs) {
   std::optional<Fault> fault;
   const Cost total = detail::run_tally<false, false>(&fault, model, inputs...);
@@ -51,13 +51,13 @@ FLOPWISE_FLATTEN constexpr Result<Cost> try_cost(Model&& model, const Inputs&...
 }
 
 /// `cost(...).macs` alone, with every shape check, in less time.
-template <class Model, InputShape... Inputs>
+template <class Model, ModelInput... Inputs>
 [[nodiscard]] FLOPWISE_FLATTEN constexpr Count count_macs(Model&& model, const Inputs&... inputs) {
   return detail::run_tally<true, true>(nullptr, model, inputs...).macs;
 }
 
 /// `count_macs`, with the error as a value.
-template <class Model, InputShape... Inputs>
+template <class Model, ModelInput... Inputs>
 FLOPWISE_FLATTEN constexpr Result<Count> try_count_macs(Model&& model, const Inputs&... inputs) {
   std::optional<Fault> fault;
   const Count macs = detail::run_tally<false, true>(&fault, model, inputs...).macs;
@@ -71,7 +71,7 @@ inline constexpr Cost cost_v = cost(Model{}, Inputs{}...);
 
 /// The shape of a model's output. For several outputs, a list of their shapes: a `std::array` if the model returns
 /// an array, pair or tuple of handles, else a `SmallVector`.
-template <class Model, InputShape... Inputs>
+template <class Model, ModelInput... Inputs>
 [[nodiscard]] constexpr auto output_shape(Model&& model, const Inputs&... inputs) {
   detail::ShapesOnly recorder;
   const auto outputs = detail::run_model(recorder, model, inputs...);

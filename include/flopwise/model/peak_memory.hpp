@@ -72,20 +72,20 @@ FLOPWISE_INLINE constexpr Count run_memory(std::optional<Fault>* kept, const Mem
 /// The most bytes of activations alive at once, when ops run in the order written and each tensor is freed after its
 /// last use. Inputs count until their last use and outputs to the end; a reshape is its input's memory. Weights and
 /// state are not activations. Models of up to 768 tensors allocate nothing.
-template <class Model, InputShape... Inputs>
+template <class Model, ModelInput... Inputs>
 [[nodiscard]] FLOPWISE_FLATTEN constexpr Count peak_memory(const MemoryOptions& options, Model&& model,
                                                            const Inputs&... inputs) {
   return detail::run_memory<true>(nullptr, options, model, inputs...);
 }
 
 /// `peak_memory` with the default options.
-template <class Model, InputShape First, InputShape... Inputs>
+template <class Model, ModelInput First, ModelInput... Inputs>
 [[nodiscard]] FLOPWISE_FLATTEN constexpr Count peak_memory(Model&& model, const First& first, const Inputs&... inputs) {
   return detail::run_memory<true>(nullptr, {}, model, first, inputs...);
 }
 
 /// `peak_memory`, with the error as a value.
-template <class Model, InputShape... Inputs>
+template <class Model, ModelInput... Inputs>
 FLOPWISE_FLATTEN constexpr Result<Count> try_peak_memory(const MemoryOptions& options, Model&& model,
                                                          const Inputs&... inputs) {
   std::optional<Fault> fault;
@@ -95,7 +95,7 @@ FLOPWISE_FLATTEN constexpr Result<Count> try_peak_memory(const MemoryOptions& op
 }
 
 /// `try_peak_memory` with the default options.
-template <class Model, InputShape First, InputShape... Inputs>
+template <class Model, ModelInput First, ModelInput... Inputs>
 constexpr Result<Count> try_peak_memory(Model&& model, const First& first, const Inputs&... inputs) {
   return try_peak_memory(MemoryOptions{}, model, first, inputs...);
 }

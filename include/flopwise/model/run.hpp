@@ -30,7 +30,7 @@ FLOPWISE_INLINE constexpr TensorSpec<D> input_spec(const Extents<Sizes...>& give
 
 /// What describes a model's input: a `Shape`, `Extents`, or a `TensorSpec` to give its element type too.
 template <class T>
-concept InputShape = requires(const T& given) {
+concept ModelInput = requires(const T& given) {
   detail::input_spec<Dim>(given, ElementType::float32);
 };
 

@@ -108,7 +108,7 @@ class GraphRecorder : public Recording<true> {
 }  // namespace detail
 
 /// Runs a model on inputs of these shapes and keeps every node. A broken rule throws `Error`.
-template <class Model, InputShape... Inputs>
+template <class Model, ModelInput... Inputs>
 [[nodiscard]] Graph trace(Model&& model, const Inputs&... inputs) {
   detail::GraphRecorder recorder;
   detail::run_model(recorder, model, inputs...);
