@@ -1,0 +1,70 @@
+// Numbers for people to read. Nothing here depends on the locale.
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <cstddef>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "flopwise/core/count.hpp"
+
+namespace flopwise::detail {
+
+// "3.14" for 3.14159 and 2 decimals.
+inline std::string with_decimals(double value, int decimals) {
+  std::array<char, 400> digits{};  // the largest double has 309
+  const auto end =
+      std::to_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::fixed, decimals);
+  return {digits.data(), end.ptr};
+}
+
+// "4.09", "25.6" or "224".
+inline std::string three_digits(double value) {
+  const double size = value < 0 ? -value : value;
+  return with_decimals(value, size < 9.995 ? 2 : size < 99.95 ? 1 : 0);
+}
+
+// Three digits and a unit, each of which is `step` times the one before.
+inline std::string in_units(double value, double step, std::initializer_list<std::string_view> units) {
+  const auto* unit = units.begin();
+  for (; (value >= step - 0.5 || -value >= step - 0.5) && unit + 1 != units.end(); ++unit) value /= step;
+  return three_digits(value).append(*unit);
+}
+
+// "4,089,184,256".
+inline std::string with_commas(Count count) {
+  std::string digits = to_string(count);
+  for (std::size_t end = digits.size(); end > (count < 0 ? 4U : 3U); end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
+
+// "512" or "4.09 G", in powers of 1000.
+inline std::string readable_count(Count count) {
+  if (count > -1000 && count < 1000) return to_string(count);
+  return in_units(count.to_double(), 1000, {"", " k", " M", " G", " T", " P", " E", " Z", " Y", " R", " Q"});
+}
+
+// "512 B" or "97.7 MiB", in powers of 1024.
+inline std::string readable_bytes(Count bytes) {
+  if (bytes > -1024 && bytes < 1024) return to_string(bytes) + " B";
+  return in_units(bytes.to_double(), 1024, {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB", " ZiB", " YiB"});
+}
+
+// "12.3 ms".
+inline std::string readable_seconds(double seconds) {
+  return in_units(seconds * 1e9, 1000, {" ns", " us", " ms", " s"});
+}
+
+// "12.5%", or "-" of nothing.
+inline std::string percent(Count part, Count whole) {
+  return whole == 0 ? "-" : with_decimals(100 * part.to_double() / whole.to_double(), 1) + '%';
+}
+
+// "1 node" or "1,024 nodes".
+inline std::string counted_noun(Count count, std::string_view noun) {
+  return with_commas(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
+
+}  // namespace flopwise::detail
