@@ -1,0 +1,42 @@
+// Reads shapes, amounts and names as people type them. Each mistake is a UsageError.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "flopwise/core/count.hpp"
+
+namespace flopwise::cli {
+
+/// The parts of "NAME=VALUE". Without a "=" the name is empty.
+struct Assignment {
+  std::string name;
+  std::string value;
+};
+Assignment split_assignment(std::string_view text);
+
+/// The axes of "1x3x224x224", "1X3X224X224", "1,3,224,224", "[1, 3, 224, 224]", "(1, 3)" or "Bx3xSxS", as text.
+/// "scalar" and "[]" have none.
+std::vector<std::string> split_shape(std::string_view text);
+
+/// A size from 0 up. `what` names the flag in the message.
+std::int64_t parse_size(std::string_view text, const std::string& what);
+
+/// The sizes of a shape in any of the spellings of `split_shape`.
+std::vector<std::int64_t> parse_shape(std::string_view text);
+
+/// An exact amount such as "600M", "4.1G", "1e9", "1,000,000" or "256KiB". `unit`, such as "B", may end it.
+Count parse_amount(std::string_view text, std::string_view unit, const std::string& what);
+
+/// The names in a list such as "a, b".
+std::vector<std::string> split_list(std::string_view text);
+
+/// "; did you mean resnet50?" if a known name is close to the given one, else nothing.
+std::string suggestion(std::string_view given, const std::vector<std::string>& known);
+
+/// The words with `separator` between them.
+std::string joined(const std::vector<std::string>& words, std::string_view separator = ", ");
+
+}  // namespace flopwise::cli

@@ -1,0 +1,77 @@
+// The frame of the command: how a subcommand joins it, reports a mistake and ends.
+#pragma once
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <functional>
+#include <ostream>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace flopwise::cli {
+
+/// The command's exit status.
+enum class Exit { complete = 0, error = 1, usage = 2, incomplete = 3, over_budget = 4 };
+
+/// A mistake on the command line, which ends in `Exit::usage`. Any other exception ends in `Exit::error`.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A subcommand, with a member for each of its flags.
+class Command {
+ public:
+  Command() = default;
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  virtual ~Command() = default;
+
+  /// Declares the flags.
+  virtual void add_flags(CLI::App& app) = 0;
+  /// Does the work, after the flags have been read.
+  virtual Exit run() = 0;
+};
+
+/// A subcommand as `--help` lists it.
+struct Listing {
+  std::string name;
+  std::string summary;
+  Command* command;
+};
+
+/// All registered subcommands.
+inline std::vector<Listing>& subcommands() {
+  static std::vector<Listing> all;
+  return all;
+}
+
+/// A variable of this type, in a file of cli/, adds a subcommand:
+/// `Registered<ListCommand> list_command("list", "Name the built-in models");`
+template <class T>
+class Registered {
+ public:
+  Registered(const char* name, const char* summary) { subcommands().push_back({name, summary, &command_}); }
+
+ private:
+  T command_;
+};
+
+/// Declares `-o FILE`.
+void add_output_flag(CLI::App& app, std::string& path);
+
+/// Declares a flag whose value is one of a few words. `value` holds the default.
+CLI::Option* add_choice(CLI::App& app, const std::string& flag, std::string& value,
+                        const std::vector<std::string>& words, const std::string& help);
+
+/// Calls `write` on the file, or on standard output if `path` is empty or "-". A regular file is replaced in one
+/// step, so a failure throws and leaves it as it was.
+void write_output(const std::string& path, const std::function<void(std::ostream&)>& write);
+
+/// Prints "flopwise: " and one printable line on standard error.
+void complain(const std::string& message);
+
+}  // namespace flopwise::cli

@@ -1,0 +1,71 @@
+// flopwise list
+#include "flopwise/report/json_writer.hpp"
+#include "flopwise/report/text_table.hpp"
+#include "flopwise/report/units.hpp"
+#include "model_flags.hpp"
+#include "zoo_models.hpp"
+
+namespace flopwise::cli {
+namespace {
+
+class ListCommand : public Command {
+ public:
+  void add_flags(CLI::App& app) override {
+    add_choice(app, "--format", format_, {"table", "json", "csv", "markdown"}, "What to write");
+    add_output_flag(app, path_);
+  }
+
+  Exit run() override {
+    write_output(path_, [&](std::ostream& out) { format_ == "json" ? write_json(out) : write_table(out); });
+    return Exit::complete;
+  }
+
+ private:
+  static Cost usual_cost(const ZooEntry& entry) { return ModelFlags{}.load(std::string(entry.name)).total(); }
+
+  void write_table(std::ostream& out) const {
+    const bool csv = format_ == "csv";
+    const auto number = [&](Count count) { return csv ? to_string(count) : detail::readable_count(count); };
+    constexpr auto text = detail::CellKind::text;
+    detail::TextTable table({{csv ? "name" : "Name", text},
+                             {csv ? "input" : "Input", text},
+                             {csv ? "flops" : "FLOPs"},
+                             {csv ? "macs" : "MACs"},
+                             {csv ? "params" : "Params"},
+                             {csv ? "network" : "Network", text}});
+    for (const ZooEntry& entry : zoo_entries()) {
+      const Cost total = usual_cost(entry);
+      table.add_row({std::string(entry.name), to_string(entry.input), number(total.flops()), number(total.macs),
+                     number(total.params), std::string(entry.summary)});
+    }
+    if (csv) return table.write_csv(out);
+    format_ == "table" ? table.write_aligned(out) : table.write_markdown(out);
+  }
+
+  static void write_json(std::ostream& out) {
+    detail::JsonWriter json(out);
+    const auto write_model = [&](const ZooEntry& entry) {
+      const Cost total = usual_cost(entry);
+      json.key("name").text(entry.name);
+      json.key("input").integers(entry.input);
+      json.key("flops").integer(total.flops());
+      json.key("macs").integer(total.macs);
+      json.key("params").integer(total.params);
+      json.key("network").text(entry.summary);
+    };
+    json.object([&] {
+      json.key("format_version").integer(detail::json_format_version);
+      json.key("models").array([&] {
+        for (const ZooEntry& entry : zoo_entries()) json.object([&] { write_model(entry); });
+      });
+    });
+  }
+
+  std::string format_ = "table";
+  std::string path_;
+};
+
+Registered<ListCommand> list_command("list", "Name the built-in models, with their usual input and cost");
+
+}  // namespace
+}  // namespace flopwise::cli

@@ -1,0 +1,199 @@
+#include "model_flags.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "arguments.hpp"
+#include "flopwise/report/units.hpp"
+#include "zoo_models.hpp"
+#if __has_include("flopwise/import.hpp")
+#include "flopwise/import.hpp"
+#endif
+#if __has_include("flopwise/model/fuse.hpp")
+#include "flopwise/model/fuse.hpp"
+#endif
+
+namespace flopwise::cli {
+namespace {
+
+std::optional<ElementType> element_type_flag(const std::string& flag, const std::string& given) {
+  if (given.empty()) return std::nullopt;
+  if (const auto type = parse_element_type(given)) return type;
+  std::vector<std::string> names;
+  for (const auto& entry : detail::element_type_names) names.emplace_back(entry.name);
+  throw UsageError(flag + ": \"" + given + "\" is not one of " + joined(names) + suggestion(given, names));
+}
+
+Shape<> zoo_input(const ZooEntry& entry, const ImportOptions& options) {
+  const std::string name(entry.name);
+  if (options.inputs.size() > 1) throw UsageError(name + " has one input, but --input is given more than once");
+  Shape<> shape = entry.input;
+  for (const auto& given : options.inputs) {
+    if (!given.name.empty() && given.name != "input")
+      throw UsageError(name + " has no input \"" + given.name + "\"; its input is called \"input\"");
+    if (std::ssize(given.shape) != entry.input.rank())
+      throw UsageError(name + " takes " + std::to_string(entry.input.rank()) + " axes, such as " +
+                       to_string(entry.input) + ", but --input has " + std::to_string(given.shape.size()));
+    shape = Shape<>(given.shape);
+  }
+  return options.batch ? shape.with(0, *options.batch) : shape;
+}
+
+ZooSettings<Dim> zoo_settings(const ZooEntry& entry, const ImportOptions& options, bool last_token) {
+  const std::string name(entry.name);
+  if (!options.signature.empty()) throw UsageError("--signature is for SavedModels, and " + name + " is none");
+  if (last_token && !entry.decodes) throw UsageError("--last-token is for models that decode; " + name + " does not");
+  ZooSettings<Dim> settings{.last_token = last_token};
+  for (const auto& [dim, size] : options.dims) {
+    if (dim != "cached" || !entry.decodes)
+      throw UsageError(name + " has no dimension \"" + dim + "\"; it takes --input" +
+                       (entry.decodes ? ", --batch and --dim cached=N" : " and --batch"));
+    settings.cached = size;
+  }
+  return settings;
+}
+
+// An output of a traced model is named by its layer, or by a scope that ends in it.
+Port traced_output(const Graph& graph, const std::string& name) {
+  const Node* chosen = graph.find(name);
+  std::vector<std::string> known;
+  for (const Node& node : graph.nodes()) {
+    if (node.name.starts_with(name + '/')) chosen = &node;
+    known.push_back(node.name);
+  }
+  if (chosen != nullptr && !chosen->outputs.empty()) return {name, chosen->outputs[0]};
+  for (const Scope& part : graph.scopes()) known.push_back(part.path);
+  throw Error(graph.name() + " has no layer or scope \"" + name + "\" (--view layer lists them)" +
+              suggestion(name, known));
+}
+
+Graph trace_zoo_model(const ZooEntry& entry, const ModelFlags& flags) {
+  const ImportOptions options = flags.import_options();
+  const Shape<> shape = zoo_input(entry, options);
+  const TensorSpec<> input = entry.tokens ? TensorSpec<>(shape, ElementType::int64) : TensorSpec<>(shape);
+  const ElementTypes types = flags.element_types();
+  Graph graph;
+  visit_zoo_model(
+      entry.name, zoo_settings(entry, options, flags.last_token),
+      [&](const ZooEntry& /*entry*/, const auto& model) { graph = trace(with_types(types, model), input); });
+  graph.set_name(std::string(entry.name));
+  if (options.outputs.empty()) return graph;
+  std::vector<Port> outputs;
+  for (const std::string& name : options.outputs) outputs.push_back(traced_output(graph, name));
+  return graph.pruned(std::move(outputs));
+}
+
+Graph import_model_file(const std::string& path, const ModelFlags& flags) {
+  const ElementTypes types = flags.element_types();
+  if (types.weights || types.activations || types.state || flags.last_token)
+    throw UsageError("the element type flags and --last-token are for built-in models; a file is counted as it is");
+#if __has_include("flopwise/import.hpp")
+  return import_model(path, flags.import_options());
+#else
+  throw Error(path + ": this build reads no files");
+#endif
+}
+
+// A word that may be a misspelled name of the zoo, rather than a path.
+bool is_bare_word(const std::string& name) {
+  std::error_code ignored;
+  return name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name, ignored);
+}
+
+}  // namespace
+
+std::vector<ZooEntry> zoo_entries() {
+  std::vector<ZooEntry> entries;
+  for_each_zoo_model(ZooSettings<Dim>{},
+                     [&](const ZooEntry& entry, const auto& /*model*/) { entries.push_back(entry); });
+  return entries;
+}
+
+ZooEntry zoo_entry(const std::string& name) {
+  std::vector<std::string> known;
+  for (const ZooEntry& entry : zoo_entries()) {
+    if (entry.name == name) return entry;
+    known.emplace_back(entry.name);
+  }
+  for (const Listing& listing : subcommands()) known.push_back(listing.name);
+  throw Error("there is no model \"" + name + "\" (\"flopwise list\" names the built-in ones)" +
+              suggestion(name, known));
+}
+
+void ModelFlags::add_to(CLI::App& app) {
+  app.add_option("MODEL,--graph,--graph_def,--meta_graph", model, "A name from \"flopwise list\", or a file or folder")
+      ->type_name("");
+  add_options_to(app);
+}
+
+void ModelFlags::add_options_to(CLI::App& app) {
+  const auto add = [&](const char* names, auto& value, const char* kind, const char* help) {
+    return app.add_option(names, value, help)->type_name(kind)->allow_extra_args(false)->group("Model");
+  };
+  add("--input", inputs, "[NAME=]SHAPE", "An input's shape, such as 1x3x224x224; repeatable");
+  add("--batch,--batch_size", batch, "N", "The size of the leading axis");
+  add("--dim", dims, "NAME=N", "A named axis of a file; cached=N for a decode step; repeatable");
+  add("--output", outputs, "NAME", "Count only what feeds this tensor; repeatable");
+  add("--signature", signature, "NAME", "A SavedModel's signature (default: serving_default)");
+  add("--type", all_types, "TYPE", "A built-in model's element type, such as bfloat16 or int8");
+  add("--weight-type", weight_type, "TYPE", "That of its weights alone");
+  add("--activation-type", activation_type, "TYPE", "That of its activations alone");
+  add("--cache-type", cache_type, "TYPE", "That of its key/value cache alone");
+  app.add_flag("--last-token", last_token, "Compute a language model's logits for the last token only")->group("Model");
+  app.add_flag("--fuse", fuse, "Fold batch norm and fuse activations, as inference engines do")->group("Model");
+
+  // The spellings of TensorFlow's scripts, which the help leaves out. Text and binary are told apart by content.
+  add("--input_layer,--input_tensor", input_layers, "NAME", "")->group("");
+  add("--input_shape_override", shape_override, "SHAPE", "")->group("");
+  app.add_option("--input_binary")
+      ->check(CLI::IsMember({"true", "false", "1", "0"}, CLI::ignore_case))
+      ->expected(0, 1)
+      ->group("");
+}
+
+ImportOptions ModelFlags::import_options() const {
+  ImportOptions options{.outputs = outputs, .signature = signature};
+  for (const std::string& input : inputs) {
+    const Assignment given = split_assignment(input);
+    options.inputs.push_back({given.name, parse_shape(given.value)});
+  }
+  if (!shape_override.empty()) {
+    if (input_layers.size() > 1) throw UsageError("--input_shape_override is for one input; use --input NAME=SHAPE");
+    options.inputs.push_back({input_layers.empty() ? "" : input_layers[0], parse_shape(shape_override)});
+  }
+  if (!batch.empty()) options.batch = parse_size(batch, "--batch");
+  for (const std::string& dim : dims) {
+    const Assignment given = split_assignment(dim);
+    if (given.name.empty()) throw UsageError("--dim takes NAME=VALUE, not \"" + dim + '"');
+    options.dims[given.name] = parse_size(given.value, "--dim " + given.name);
+  }
+  return options;
+}
+
+ElementTypes ModelFlags::element_types() const {
+  const auto all = element_type_flag("--type", all_types);
+  const auto own = [&](const char* flag, const std::string& given) {
+    return given.empty() ? all : element_type_flag(flag, given);
+  };
+  return {own("--weight-type", weight_type), own("--activation-type", activation_type),
+          own("--cache-type", cache_type)};
+}
+
+Graph ModelFlags::load(const std::string& name) const {
+  if (name.empty()) throw UsageError("give a MODEL: a file, or a name from \"flopwise list\"");
+  const bool built_in = std::ranges::count(zoo_entries(), name, &ZooEntry::name) > 0 || is_bare_word(name);
+  Graph graph = built_in ? trace_zoo_model(zoo_entry(name), *this) : import_model_file(name, *this);
+#if __has_include("flopwise/model/fuse.hpp")
+  if (fuse) return flopwise::fuse(graph);
+#endif
+  return graph;
+}
+
+Exit completeness(const Graph& graph) {
+  const std::size_t missing = graph.uncounted().size();
+  if (missing == 0) return Exit::complete;
+  complain(graph.name() + " is incomplete: " + detail::counted_noun(missing, "node") + " could not be counted");
+  return Exit::incomplete;
+}
+
+}  // namespace flopwise::cli

@@ -1,0 +1,49 @@
+// The flags that choose a model and its sizes, which every subcommand with a MODEL shares.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "command.hpp"
+#include "flopwise/import/options.hpp"
+#include "flopwise/model/graph.hpp"
+
+namespace flopwise::cli {
+
+/// The flags as they were typed. An empty text is a flag that was not given.
+struct ModelFlags {
+  std::string model;
+  std::vector<std::string> inputs;
+  std::vector<std::string> input_layers;
+  std::string shape_override;
+  std::string batch;
+  std::vector<std::string> dims;
+  std::vector<std::string> outputs;
+  std::string signature;
+  std::string all_types;
+  std::string weight_type;
+  std::string activation_type;
+  std::string cache_type;
+  bool last_token = false;
+  bool fuse = false;
+
+  /// Declares MODEL and the flags.
+  void add_to(CLI::App& app);
+  /// Declares the flags alone, for a subcommand that takes its models in another way.
+  void add_options_to(CLI::App& app);
+
+  /// The graph of MODEL: a network of the zoo, or a file.
+  [[nodiscard]] Graph load() const { return load(model); }
+  /// The graph of another model under the same flags.
+  [[nodiscard]] Graph load(const std::string& name) const;
+
+  /// `--input`, `--batch`, `--dim`, `--output` and `--signature`, read.
+  [[nodiscard]] ImportOptions import_options() const;
+  /// The element type flags, read.
+  [[nodiscard]] ElementTypes element_types() const;
+};
+
+/// `Exit::incomplete`, after a line on standard error, if the graph has nodes that are not counted.
+Exit completeness(const Graph& graph);
+
+}  // namespace flopwise::cli

@@ -1,0 +1,55 @@
+// The networks of the zoo by name, on either dimension type.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "flopwise/zoo.hpp"
+
+namespace flopwise::cli {
+
+/// What the command knows of a network beside its layers.
+struct ZooEntry {
+  std::string_view name;
+  std::string_view summary;
+  Shape<> input{1, 3, 224, 224};  ///< Unless `--input` says otherwise.
+  bool tokens = false;            ///< The input holds token ids.
+  bool decodes = false;           ///< It has a key/value cache, and so takes `ZooSettings`.
+};
+
+/// The settings of a language model that decodes.
+template <class D>
+struct ZooSettings {
+  D cached = D(0);          ///< `--dim cached=N`
+  bool last_token = false;  ///< `--last-token`
+};
+
+/// Calls `visit(entry, model)` for every network.
+template <class D, class Visit>
+void for_each_zoo_model([[maybe_unused]] const ZooSettings<D>& settings, Visit&& visit) {
+  visit(ZooEntry{"alexnet", "AlexNet"}, zoo::alexnet<D>());
+  visit(ZooEntry{"vgg16", "VGG-16"}, zoo::vgg16<D>());
+  visit(ZooEntry{"googlenet", "GoogLeNet"}, zoo::googlenet<D>());
+  visit(ZooEntry{"resnet18", "ResNet-18"}, zoo::resnet18<D>());
+  visit(ZooEntry{"resnet50", "ResNet-50"}, zoo::resnet50<D>());
+  visit(ZooEntry{"mobilenet_v2", "MobileNetV2"}, zoo::mobilenet_v2<D>());
+  visit(ZooEntry{"efficientnet_b0", "EfficientNet-B0"}, zoo::efficientnet_b0<D>());
+  visit(ZooEntry{"convnext_tiny", "ConvNeXt-T"}, zoo::convnext_tiny<D>());
+}
+
+/// Calls `visit(entry, model)` for the network of that name, if there is one.
+template <class D, class Visit>
+void visit_zoo_model(std::string_view name, const ZooSettings<D>& settings, Visit&& visit) {
+  for_each_zoo_model(settings, [&](const ZooEntry& entry, const auto& model) {
+    if (entry.name == name) visit(entry, model);
+  });
+}
+
+/// Every network's entry.
+std::vector<ZooEntry> zoo_entries();
+
+/// The entry of that name. If there is none, the error suggests the nearest.
+ZooEntry zoo_entry(const std::string& name);
+
+}  // namespace flopwise::cli
