@@ -64,7 +64,7 @@ struct BasicCost {
   }
   friend constexpr BasicCost operator+(BasicCost a, const BasicCost& b) { return a += b; }
   friend constexpr BasicCost operator-(BasicCost a, const BasicCost& b) { return a -= b; }
-  friend constexpr bool operator==(const BasicCost&, const BasicCost&) = default;
+  friend bool operator==(const BasicCost&, const BasicCost&) = default;
 
   /// The cost of running `times` times: arithmetic and traffic grow, weights and state do not.
   [[nodiscard]] constexpr BasicCost repeated(const N& times) const {
