@@ -2,6 +2,12 @@
 // the standard library.
 #pragma once
 
+// Some platforms define these as macros, which standard headers such as <memory> do not survive.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include "flopwise/core/version.hpp"
 #include "flopwise/model/counting.hpp"
 #include "flopwise/model/memory_profile.hpp"
@@ -10,3 +16,6 @@
 #include "flopwise/model/sequential.hpp"
 #include "flopwise/model/trace.hpp"
 #include "flopwise/ops/builtin.hpp"
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")

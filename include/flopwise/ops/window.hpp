@@ -107,15 +107,15 @@ FLOPWISE_INLINE constexpr WindowAxis<D> slide(Checker<D>& check, const D& input,
   }
   if (window.rule == PaddingRule::causal) axis.before = D(span - 1);
   const D padded = check.sum(input, check.sum(axis.before, axis.after));
-  const char* const too_large = "a window of {1} is larger than the padded input of {0}";
   if (ceil_mode) {
-    check.at_least(padded, D(span < stride ? 1 : span - stride + 1), too_large);
+    check.at_least(padded, D(span < stride ? 1 : span - stride + 1),
+                   "a window of {1} is larger than the padded input of {0}");
     axis.output = ceil_div(padded - span, stride) + 1;
     // The last window can only start too late if the stride reaches past what is left of the window.
     if (check.ok() && stride > span - window.after)
       axis.output = minimum(axis.output, maximum(ceil_div(input + axis.before, stride), axis.output - 1));
   } else {
-    check.at_least(padded, D(span), too_large);
+    check.at_least(padded, D(span), "a window of {1} is larger than the padded input of {0}");
     axis.output = floor_div(padded - span, stride) + 1;
   }
   return axis;
