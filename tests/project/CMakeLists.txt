@@ -1,0 +1,26 @@
+# Tests of the project as a whole: how it is consumed, how its headers hang together, and where they compile.
+
+# add_script_test(<name> <label> <script> [arguments]). A script that lacks a tool exits with 77.
+function(add_script_test name label script)
+  add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  set(environment CXX=${CMAKE_CXX_COMPILER} CMAKE=${CMAKE_COMMAND} CPACK=${CMAKE_CPACK_COMMAND}
+                  VERSION=${PROJECT_VERSION})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 COST 50 ENVIRONMENT "${environment}")
+endfunction()
+
+add_script_test(layering structure layering.sh)
+
+foreach(way package install subdirectory fetch_content pkg_config include_path single_header)
+  add_script_test(consumer_${way} consumers consume.sh ${way})
+endforeach()
+if(TARGET flopwise_cli)
+  add_script_test(consumer_command consumers consume.sh command ${CMAKE_BINARY_DIR})
+endif()
+
+# Too slow for ./dev test, or in need of other compilers. .ci/run runs them.
+set(eigen_flags "-isystem$<JOIN:$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>,$<COMMA>-isystem>")
+foreach(setting bare_metal no_exceptions crowded cxx23)
+  add_script_test(core_${setting} toolchains hostile.sh ${setting} ${eigen_flags})
+endforeach()
+add_script_test(headers_alone toolchains headers.sh ${eigen_flags})
+set_tests_properties(headers_alone PROPERTIES RUN_SERIAL ON)

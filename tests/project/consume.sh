@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# Uses the library from outside its tree, in the way that the first argument names.
+# shellcheck source=tests/project/common.sh
+source "$(dirname "$0")/common.sh"
+cp -r "$here/consumer" .
+
+configure_library() { "$CMAKE" -S "$root" -B library -DFLOPWISE_BUILD_{CLI,EXAMPLES,TESTS,BENCH}=OFF "$@"; }
+
+# Installed in one place and used from another: nothing may remember the prefix.
+install_library() {
+  configure_library
+  "$CMAKE" --install library --prefix "$scratch/first"
+  mv first prefix
+}
+
+configure_consumer() {
+  rm -rf build
+  "$CMAKE" -S consumer -B build "-DCMAKE_CXX_FLAGS=${warnings[*]}" "-DVERSION=$VERSION" "$@"
+}
+
+build_and_run() {
+  "$CMAKE" --build build --target "$@"
+  for program in "$@"; do "build/$program"; done
+}
+
+# refuses MESSAGE [CMAKE ARGUMENTS]
+refuses() {
+  if configure_consumer "${@:2}" >refusal 2>&1; then fail "accepted ${*:2}"; fi
+  tr -s ' \n' ' ' <refusal | grep -F "$1" || fail "the message lacks '$1': $(cat refusal)"
+}
+
+compile_and_run() {
+  "$CXX" -std=c++20 "${warnings[@]}" "$@" consumer/use_core.cpp -o use_core
+  [[ $(./use_core) == "flopwise $VERSION" ]] || fail "wrong version"
+}
+
+without_dependencies=(-DCMAKE_DISABLE_FIND_PACKAGE_{Eigen3,nlohmann_json,GTest,benchmark,CLI11}"=ON")
+
+case $1 in
+  package) # Made on a machine without the components' dependencies, used on one with them.
+    configure_library "${without_dependencies[@]}"
+    (cd library && "$CPACK" -G TGZ)
+    mkdir prefix
+    tar -xzf library/flopwise-"$VERSION"-*.tar.gz -C prefix --strip-components 1
+    configure_consumer "-DCMAKE_PREFIX_PATH=$scratch/prefix" "-DCOMPONENTS=eigen;import"
+    build_and_run use_eigen use_import
+    ;;
+  install)
+    install_library
+    export CMAKE_PREFIX_PATH=$scratch/prefix
+    configure_consumer "${without_dependencies[@]}"
+    build_and_run use_core
+    refuses "'eigen' needs Eigen 3.4" -DCOMPONENTS=eigen "${without_dependencies[@]}"
+    refuses "'onnx' does not exist" -DCOMPONENTS=onnx
+    refuses "compatible with requested version" -DVERSION=99
+    ;;
+  command)
+    "$CMAKE" --install "$2" --prefix "$scratch/prefix" >/dev/null
+    prefix/bin/flopwise --version | grep -F "$VERSION"
+    ;;
+  subdirectory)
+    configure_consumer "-DSUBDIRECTORY=$root"
+    build_and_run use_core use_eigen
+    "$CMAKE" --install build --prefix "$scratch/prefix"
+    [[ ! -e prefix ]] || fail "the library installs itself along with its consumer"
+    ;;
+  fetch_content)
+    skip_without git
+    # A repository of the files as they are now, which may not be committed, or in Git at all.
+    mkdir repository
+    cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,include} repository
+    git -C repository init -q
+    git -C repository add .
+    git -C repository -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm Snapshot
+    configure_consumer "-DREPOSITORY=file://$scratch/repository" "-DTAG=$(git -C repository rev-parse HEAD)" \
+      "${without_dependencies[@]}"
+    build_and_run use_core
+    ;;
+  pkg_config)
+    skip_without pkg-config
+    install_library
+    export PKG_CONFIG_PATH=$scratch/prefix/share/pkgconfig
+    pkg-config --exact-version "$VERSION" flopwise
+    read -ra flags < <(pkg-config --cflags flopwise)
+    compile_and_run "${flags[@]}"
+    ;;
+  include_path)
+    compile_and_run "-I$root/include"
+    ;;
+  single_header)
+    "$CMAKE" -DOUTPUT=single/flopwise/flopwise.hpp -P "$root/cmake/single-header.cmake"
+    compile_and_run -Isingle
+    ;;
+  *) fail "no such way: $1" ;;
+esac

@@ -1,0 +1,26 @@
+# Someone else's project. consume.sh copies it out of the tree and picks how it gets the library.
+cmake_minimum_required(VERSION 3.21)
+project(consumer CXX)
+
+if(SUBDIRECTORY)
+  add_subdirectory(${SUBDIRECTORY} flopwise)
+elseif(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(flopwise GIT_REPOSITORY ${REPOSITORY} GIT_TAG ${TAG})
+  FetchContent_MakeAvailable(flopwise)
+else()
+  find_package(flopwise ${VERSION} REQUIRED ${COMPONENTS})
+endif()
+
+if(TARGET flopwise_program OR CMAKE_BUILD_TYPE)
+  message(FATAL_ERROR "The settings of flopwise's own programs leaked into its consumer")
+endif()
+
+add_executable(use_core use_core.cpp)
+target_link_libraries(use_core PRIVATE flopwise::flopwise)
+foreach(component eigen import)
+  if(TARGET flopwise::${component})
+    add_executable(use_${component} use_${component}.cpp)
+    target_link_libraries(use_${component} PRIVATE flopwise::${component})
+  endif()
+endforeach()

@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Builds the core in the unfriendly setting that the first argument names. The second is Eigen's flags.
+# shellcheck source=tests/project/common.sh
+source "$(dirname "$0")/common.sh"
+
+flags=("-I$root/include" "${warnings[@]}" -Wpedantic)
+sources=$here/hostile
+
+# run_with_each_compiler FLAGS AND SOURCES
+run_with_each_compiler() {
+  skip_without g++
+  skip_without clang++
+  for compiler in g++ clang++; do
+    "$compiler" "${flags[@]}" "$@" -o program
+    ./program || fail "built by $compiler, the program exits with $?"
+  done
+}
+
+case $1 in
+  bare_metal)
+    skip_without arm-none-eabi-g++
+    arm-none-eabi-g++ -std=c++20 "${flags[@]}" -mcpu=cortex-m4 -mthumb -Os -fno-exceptions -fno-rtti -Wno-psabi \
+      -c "$sources/firmware.cpp"
+    ;;
+  no_exceptions)
+    run_with_each_compiler -std=c++20 -fno-exceptions -fno-rtti "$sources"/{firmware,traced}.cpp
+    ;;
+  crowded)
+    IFS=, read -ra eigen <<<"$2"
+    run_with_each_compiler -std=c++20 "${eigen[@]}" "$sources/crowded.cpp"
+    ;;
+  cxx23)
+    run_with_each_compiler -std=c++2b "$sources"/{firmware,traced}.cpp
+    ;;
+  *) fail "no such setting: $1" ;;
+esac
