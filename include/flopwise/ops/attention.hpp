@@ -1,0 +1,218 @@
+// Scaled dot-product attention, as one fused kernel: the scores never reach memory, and masked pairs are skipped.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "flopwise/ops/elementwise.hpp"
+
+namespace flopwise {
+
+/// Which keys a query may see. The two alignments differ only if there are not as many queries as new keys.
+enum class Causal : std::uint8_t {
+  none,
+  top_left,      ///< The first query stands at the first key that is not cached, as in PyTorch and ONNX.
+  bottom_right,  ///< The last query stands at the last key.
+};
+
+/// Options of `Attention`.
+template <class D = Dim>
+struct AttentionOptions {
+  Causal causal = Causal::none;
+  std::optional<Size<D>> window{};    ///< A query sees only keys fewer than this many positions away.
+  std::optional<Size<D>> heads{};     ///< If set, the tensors are packed: [..., positions, heads * head size].
+  std::optional<Size<D>> kv_heads{};  ///< Of packed keys and values; `heads` if not set.
+  std::optional<Size<D>> cached{};    ///< If set, the op keeps a key/value cache that held this many positions before.
+  std::optional<double> scale{};      ///< Of the scores; 1 / sqrt(head size) if not set.
+  double softcap = 0;                 ///< If positive, a score s becomes softcap * tanh(s / softcap).
+};
+
+/// The sizes of one use of `Attention`.
+template <class D>
+struct AttentionSizes {
+  Shape<D> batch{};  ///< The axes before the heads, broadcast.
+  D heads{};
+  D kv_heads{};
+  D queries{};
+  D new_keys{};
+  D keys{};  ///< The cached ones included.
+  D key_size{};
+  D value_size{};
+  D first_position{};  ///< The key at which the first query stands.
+
+  /// The query-key pairs of all heads, masked or not.
+  template <class N>
+  [[nodiscard]] FLOPWISE_INLINE constexpr N all_pairs() const {
+    return N(batch.elements()) * N(heads) * N(queries) * N(keys);
+  }
+};
+
+/// Takes queries, keys and values as [..., heads, positions, head size], and optionally a mask that broadcasts to
+/// [..., heads, queries, keys]. A boolean mask selects and any other is added; neither saves work, as `causal` and
+/// `window` do. With fewer key/value heads than query heads, each serves a group.
+template <class D = Dim>
+struct Attention {
+  static constexpr const char* name = "Attention";
+  static constexpr Arity arity{3, 4};
+
+  AttentionOptions<D> options;
+
+  FLOPWISE_INLINE constexpr explicit Attention(const std::type_identity_t<AttentionOptions<D>>& chosen = {})
+      : options(chosen) {}
+
+  template <class E>
+  FLOPWISE_INLINE constexpr TensorSpec<E> shape(Checker<E>& check, Specs<E> in) const {
+    const int rank = in[0].rank();
+    if (!check.rank_at_least(in[0], 2) || !check.rank(in[1], rank) || !check.rank(in[2], rank)) return {};
+    const AttentionSizes<E> s = measured(check, in);
+    if (in.size() > 3) check_mask(check, in[3].shape, s);
+    Shape<E> result = s.batch;
+    if (!options.heads && rank > 2) result.push_back(s.heads);
+    result.push_back(s.queries);
+    result.push_back(options.heads ? check.product(s.heads, s.value_size) : s.value_size);
+    return in[0].with(result);
+  }
+
+  // The cache is sized by the key/value heads, and holds the new positions too.
+  template <class E>
+  FLOPWISE_INLINE constexpr void weights(auto& own, Specs<E> in) const {
+    if (!options.cached) return;
+    const AttentionSizes<E> s = sizes(in);
+    own.state("key_cache", Shape<E>(s.batch.elements(), s.kv_heads, within_window(s.keys), s.key_size));
+    own.state("value_cache", Shape<E>(s.batch.elements(), s.kv_heads, within_window(s.keys), s.value_size));
+  }
+
+  // For each visible pair: a dot product with the key, the scale, the five operations of softmax, and the weighted
+  // value. Capping is a divide, a tanh and a multiply.
+  template <class N, class E>
+  FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<E> in, Specs<E> /*out*/) const {
+    const AttentionSizes<E> s = sizes(in);
+    const N pairs = visible_pairs<N>(s);
+    const N each = options.softcap > 0 ? pairs + pairs : pairs;
+    const bool adds_mask = in.size() > 3 && in[3].type != ElementType::boolean;
+    work = {.macs = pairs * (N(s.key_size) + N(s.value_size)),
+            .adds = pairs * N(adds_mask ? 3 : 2),
+            .multiplies = each,
+            .divides = each,
+            .compares = pairs,
+            .transcendentals = each};
+  }
+
+  // The cached positions that a query can see are read, and only the new ones are written.
+  template <class N, class E>
+  FLOPWISE_INLINE constexpr void traffic(Traffic<N>& bytes, Specs<E> in, Specs<E> /*out*/) const {
+    FLOPWISE_UNROLL
+    for (const TensorSpec<E>& x : in) bytes.read(x);
+    if (!options.cached) return;
+    const AttentionSizes<E> s = sizes(in);
+    const N position = N(s.batch.elements()) * N(s.kv_heads) * (N(s.key_size) + N(s.value_size));
+    const E earlier(*options.cached);
+    bytes.read_state(position * N(options.window ? minimum(earlier, E(*options.window) - E(1)) : earlier));
+    bytes.write_state(position * N(within_window(s.new_keys)));
+  }
+
+  /// The sizes on inputs that the op accepts.
+  template <class E>
+  [[nodiscard]] FLOPWISE_INLINE constexpr AttentionSizes<E> sizes(Specs<E> in) const {
+    Checker<E> unheard;
+    return measured(unheard, in);
+  }
+
+  /// The query-key pairs of all heads that `causal` and `window` leave.
+  template <class N, class E>
+  [[nodiscard]] FLOPWISE_INLINE constexpr N visible_pairs(const AttentionSizes<E>& s) const {
+    N pairs = N(s.queries) * N(s.keys);
+    if (options.causal != Causal::none)
+      pairs = pairs_up_to<N>(s, s.first_position);
+    else if (options.window)
+      pairs = pairs_up_to<N>(s, s.first_position + E(*options.window) - E(1));
+    if (options.window) pairs = pairs - pairs_up_to<N>(s, s.first_position - E(*options.window));
+    return N(s.batch.elements()) * N(s.heads) * pairs;
+  }
+
+  /// The MACs with masked pairs counted too, as other tools count them.
+  template <class N, class E>
+  [[nodiscard]] constexpr N unmasked_macs(Specs<E> in) const {
+    const AttentionSizes<E> s = sizes(in);
+    return s.template all_pairs<N>() * (N(s.key_size) + N(s.value_size));
+  }
+
+ private:
+  template <class E>
+  [[nodiscard]] FLOPWISE_INLINE constexpr E within_window(const E& positions) const {
+    return options.window ? minimum(positions, E(*options.window)) : positions;
+  }
+
+  // The pairs in which query i sees the keys up to `last + i`: the difference of two staircases, each a triangle
+  // that turns into a rectangle once it reaches the last key.
+  template <class N, class E>
+  FLOPWISE_INLINE static constexpr N pairs_up_to(const AttentionSizes<E>& s, const E& last) {
+    return staircase<N>(maximum(last + s.queries, E(0)), s.keys) - staircase<N>(maximum(last, E(0)), s.keys);
+  }
+  template <class N, class E>
+  FLOPWISE_INLINE static constexpr N staircase(const E& rows, const E& keys) {
+    const N rising(minimum(rows, keys));
+    return floor_div(rising * (rising + N(1)), 2) + (N(rows) - rising) * N(keys);
+  }
+
+  template <class E>
+  FLOPWISE_INLINE constexpr AttentionSizes<E> measured(Checker<E>& check, Specs<E> in) const {
+    const Shape<E>& q = in[0].shape;
+    const Shape<E>& k = in[1].shape;
+    const Shape<E>& v = in[2].shape;
+    const bool head_axis = !options.heads && q.rank() > 2;
+    AttentionSizes<E> s{.heads = E(1), .kv_heads = E(1), .queries = q[-2], .new_keys = k[-2]};
+    s.batch = Shape<E>::generate(q.rank() - (head_axis ? 3 : 2),
+                                 [&](int axis) { return check.broadcast(check.broadcast(q[axis], k[axis]), v[axis]); });
+    if (options.heads) {
+      s.heads = E(*options.heads);
+      s.kv_heads = E(options.kv_heads.value_or(*options.heads));
+    } else if (head_axis) {
+      s.heads = q[-3];
+      s.kv_heads = k[-3];
+      check.equal(k[-3], v[-3], "the keys have {0} heads but the values {1}");
+    }
+    check.that(options.heads || !options.kv_heads, "kv_heads is set without heads");
+    check.positive(s.heads, "the number of heads is {0}, but must be positive");
+    check.divisible(s.heads, s.kv_heads, "{0} query heads are not divisible by {1} key/value heads");
+    s.key_size = head_size(check, q[-1], s.heads);
+    s.value_size = head_size(check, v[-1], s.kv_heads);
+    check.equal(s.key_size, head_size(check, k[-1], s.kv_heads), "the queries have head size {0} but the keys {1}");
+    check.equal(k[-2], v[-2], "there are {0} keys but {1} values");
+    place(check, s);
+    return s;
+  }
+
+  template <class E>
+  FLOPWISE_INLINE constexpr E head_size(Checker<E>& check, const E& width, const E& heads) const {
+    if (!options.heads) return width;
+    check.divisible(width, heads, "the width {0} is not divisible by {1} heads");
+    return floor_div(width, heads);
+  }
+
+  template <class E>
+  FLOPWISE_INLINE constexpr void place(Checker<E>& check, AttentionSizes<E>& s) const {
+    const E earlier = options.cached ? E(*options.cached) : E(0);
+    const E reach = options.window ? E(*options.window) : E(1);
+    if (!check.at_least(earlier, E(0), "the number of cached positions is {0}, but cannot be negative")) return;
+    if (!check.positive(reach, "the window is {0}, but must be positive")) return;
+    s.keys = check.sum(earlier, s.new_keys);
+    // No position that the pair count works with is further from zero than this.
+    check.sum(check.sum(s.keys, s.queries), reach);
+    s.first_position = options.causal == Causal::bottom_right ? s.keys - s.queries : earlier;
+  }
+
+  template <class E>
+  static constexpr void check_mask(Checker<E>& check, const Shape<E>& mask, const AttentionSizes<E>& s) {
+    Shape<E> scores = s.batch;
+    for (const E& size : {s.heads, s.queries, s.keys}) scores.push_back(size);
+    if (!check.possible(scores) || !check.that(mask.rank() <= scores.rank(), "the mask has {0} axes but the scores {1}",
+                                               mask.rank(), scores.rank()))
+      return;
+    for (int back = -mask.rank(); back < 0; ++back)
+      check.equal(check.broadcast(scores[back], mask[back]), scores[back],
+                  "the mask has size {0} where the scores have {1}");
+  }
+};
+
+}  // namespace flopwise
