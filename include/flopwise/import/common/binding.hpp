@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include <flopwise/import/common/failure.hpp>
-#include <flopwise/import/options.hpp>
+#include "flopwise/import/common/failure.hpp"
+#include "flopwise/import/options.hpp"
 
 namespace flopwise::detail {
 
@@ -29,6 +29,7 @@ struct BoundInputs {
   std::vector<InputShape> interior;           ///< Given shapes whose names are not inputs: cuts, or else mistakes.
   std::map<std::string, std::int64_t> named;  ///< The size of every named axis.
   std::vector<std::string> notes;             ///< Assumptions that the report must state.
+  bool overruled = false;                     ///< Whether a size that the file fixes was replaced.
 };
 
 /// Binds dynamic axes. A whole shape comes first, then an axis's name, then the batch; a leading axis that is still
@@ -152,6 +153,7 @@ class InputBinder {
   }
 
   void note_overruled(const DeclaredInput& input, const Dims& shape) {
+    bound_.overruled = true;
     bound_.notes.push_back("input " + in_quotes(input.name) + " is declared as " + declared_text(input) +
                            " and was counted as " + dims_text(shape));
   }

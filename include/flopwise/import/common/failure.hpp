@@ -1,10 +1,11 @@
 #pragma once
 #include <cstdint>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "flopwise/core/error.hpp"
 
 namespace flopwise::detail {
 
@@ -12,7 +13,7 @@ namespace flopwise::detail {
 using Dims = std::vector<std::int64_t>;
 
 /// Refuses the file. `cause` is one line.
-[[noreturn]] inline void fail_import(const std::string& cause) { throw std::runtime_error(cause); }
+[[noreturn]] inline void fail_import(const std::string& cause) { throw Error(cause); }
 
 /// A name from a file, fit for a one-line message: in quotes, without control characters, and of bounded length.
 inline std::string in_quotes(std::string_view name) {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <utility>
 
-#include <flopwise/import/common/constant.hpp>
-#include <flopwise/import/common/fold_layout.hpp>
+#include "flopwise/import/common/constant.hpp"
+#include "flopwise/import/common/fold_layout.hpp"
 
 namespace flopwise::detail::fold {
 
@@ -187,6 +187,23 @@ inline Constant reduce(Binary function, const Constant& x, const Dims& axes, boo
       result.push(function == Binary::min ? HUGE_VAL : -HUGE_VAL);
     else
       result.push(std::int64_t{function == Binary::multiply || function == Binary::logical_and});
+  return result;
+}
+
+/// The sums of a list up to each element.
+inline Constant running_sum(const Constant& x, bool exclusive, bool reverse) {
+  Constant result = blank_constant(x.kind, x.shape);
+  const auto sum_up = [&](auto values) {
+    if (reverse) std::ranges::reverse(values);
+    typename decltype(values)::value_type total = 0;
+    for (auto& value : values) {
+      const auto before = std::exchange(total, apply(Binary::add, total, value));
+      value = exclusive ? before : total;
+    }
+    if (reverse) std::ranges::reverse(values);
+    for (const auto value : values) result.push(value);
+  };
+  x.is_real() ? sum_up(x.reals) : sum_up(x.integers);
   return result;
 }
 

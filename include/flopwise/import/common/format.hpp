@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include <flopwise/import/common/failure.hpp>
-#include <flopwise/import/common/proto.hpp>
+#include "flopwise/import/common/failure.hpp"
+#include "flopwise/import/common/proto.hpp"
 
 namespace flopwise {
 

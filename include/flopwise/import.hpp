@@ -1,0 +1,48 @@
+// Model files as graphs: ONNX, TensorFlow and Keras. Needs protozero and nlohmann-json.
+#pragma once
+
+#include <exception>
+#include <filesystem>
+#include <system_error>
+
+#include "flopwise/core/result.hpp"
+#include "flopwise/import/common/format.hpp"
+#include "flopwise/import/common/mapped_file.hpp"
+#include "flopwise/import/onnx.hpp"
+#include "flopwise/import/options.hpp"
+
+#if __has_include("flopwise/import/tensorflow.hpp")
+#include "flopwise/import/tensorflow.hpp"
+#else
+#define import_tensorflow(path, options) (throw Error("TensorFlow files are not supported"), Graph{})
+#endif
+#if __has_include("flopwise/import/keras.hpp")
+#include "flopwise/import/keras.hpp"
+#else
+#define import_keras(path, options) (throw Error("Keras files are not supported"), Graph{})
+#endif
+
+namespace flopwise {
+
+/// The graph of a model file of any supported format, recognised by its content, or of a SavedModel's folder. Throws
+/// `Error` for a bad file or options. Nodes that cannot be counted are no error: the graph lists them.
+inline Graph import_model(const std::filesystem::path& path, const ImportOptions& options = {}) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return import_tensorflow(path, options);
+  switch (model_format(detail::MappedFile(path).bytes())) {
+    case ModelFormat::onnx: return import_onnx(path, options);
+    case ModelFormat::tensorflow:
+    case ModelFormat::tensorflow_text: return import_tensorflow(path, options);
+    default: return import_keras(path, options);
+  }
+}
+
+/// The same, with the error as a value: for a job that must not stop because its model could not be counted.
+inline Result<Graph, Error> try_import_model(const std::filesystem::path& path, const ImportOptions& options = {}) {
+  try {
+    return import_model(path, options);
+  } catch (const std::exception& error) {
+    return Error(error.what());
+  }
+}
+
+}  // namespace flopwise

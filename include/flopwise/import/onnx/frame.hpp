@@ -1,0 +1,304 @@
+// Walks the nodes of a graph, a subgraph or a function, and hands each to its mapping.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "flopwise/import/common/order.hpp"
+#include "flopwise/import/onnx/node.hpp"
+#include "flopwise/import/onnx/scopes.hpp"
+#include "flopwise/import/onnx/weights.hpp"
+
+namespace flopwise::detail::onnx {
+
+using RuleTable = std::unordered_map<std::string_view, void (*)(OnnxNode&)>;
+using Producers = std::unordered_map<std::string_view, std::size_t>;
+
+/// What all frames of one import share.
+struct Session {
+  const FileModel& model;
+  const ImportOptions& options;
+  const OnnxMappings& mappings;
+  const RuleTable& rules;
+  Storage storage;
+  std::map<std::string_view, Dims> supplied{};  ///< `--input` shapes of interior tensors, for where inference fails.
+  std::set<std::string_view> used_supplies{};
+  std::map<std::string, Dim> named_axes{};
+  bool trust_declarations = true;  ///< False once an input has another shape than the file declares.
+};
+
+/// The node that writes each name.
+inline Producers producers_of(const FileGraph& graph) {
+  Producers producers(graph.nodes.size());
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i)
+    for (const std::string_view name : graph.nodes[i].outputs)
+      if (!name.empty() && !producers.emplace(name, i).second)
+        fail_import("tensor " + in_quotes(name) + " is written twice");
+  return producers;
+}
+
+inline Dependencies dependencies_of(const FileGraph& graph, const Producers& producers) {
+  Dependencies dependencies;
+  for (const FileNode& node : graph.nodes) {
+    dependencies.add_node();
+    for_each_read(node, [&](std::string_view name) {
+      if (const auto found = producers.find(name); found != producers.end()) dependencies.add_producer(found->second);
+    });
+  }
+  return dependencies;
+}
+
+inline NodeNamer namer_of(const FileGraph& graph) {
+  return [&graph](std::size_t node) { return std::string(graph.nodes[node].label()); };
+}
+
+/// The rules follow opsets 7 and later. An older file can be read if none of its ops has changed since.
+inline void refuse_outdated(const OnnxNode& node) {
+  constexpr std::string_view changed[] = {"Add",     "And",          "BatchNormalization",
+                                          "Cast",    "Concat",       "Div",
+                                          "Dropout", "Equal",        "GRU",
+                                          "Gemm",    "GlobalLpPool", "Greater",
+                                          "LSTM",    "Less",         "LpPool",
+                                          "Mul",     "Or",           "PRelu",
+                                          "Pad",     "Pow",          "RNN",
+                                          "Reshape", "Split",        "Sub",
+                                          "Tile",    "Upsample",     "Xor"};
+  if (node.opset() < 7 && node.context().node.domain.empty() && std::ranges::count(changed, node.op()) != 0)
+    fail_import("the file has opset " + std::to_string(node.opset()) +
+                ", and this op is read from opset 7 on; convert the file with onnx.version_converter");
+}
+
+/// The tensors of one graph while it is walked.
+class Frame {
+ public:
+  /// The main graph's frame.
+  Frame(Session& session, Lowering& lowering) : Frame(session, lowering, session.model.graph) {}
+
+  /// The frame of a subgraph of the node that `outer` is at. With another `lowering` than the outer one it is a
+  /// trial, which leaves the real graph as it is.
+  Frame(Frame& outer, Lowering& lowering, const FileGraph& graph) : Frame(outer.session_, lowering, graph) {
+    outer_ = &outer;
+    opsets_ = outer.opsets_;
+    arguments_ = outer.arguments_;
+    scope_ = outer.lowering_.origin().scope;
+    const std::string_view name = outer.lowering_.origin().name;
+    append_scope(scope_, name.substr(name.rfind('/') + 1));
+    depth_ = outer.depth_ + 1;
+    if (depth_ > session_.options.limits.nesting)
+      fail_import("functions and subgraphs are nested more than " + std::to_string(session_.options.limits.nesting) +
+                  " deep");
+  }
+
+  [[nodiscard]] Session& session() const { return session_; }
+  void define(std::string_view name, Value value) { values_[name] = std::move(value); }
+
+  /// The tensor of that name in this graph or one around it; an empty handle for a function's omitted input.
+  Value lookup(std::string_view name) {
+    if (const auto found = values_.find(name); found != values_.end()) return found->second;
+    if (const auto found = initializers_.find(name); found != initializers_.end())
+      return values_[name] = stored(*found->second, name, true);
+    if (outer_ == nullptr)
+      fail_import("tensor " + in_quotes(name) + " is read, but no node, input or initializer gives it");
+    return values_[name] = lowering_.adopt(outer_->lookup(name));
+  }
+
+  /// A tensor of the file. It enters the graph once, however often its subgraph or function is walked.
+  Value stored(const StoredTensor& tensor, std::string_view name, bool initializer) {
+    Value& value = lowering_.remembered(&tensor);
+    if (!value) {
+      if (!uses_) uses_ = weight_uses(graph_);
+      value = declare_stored(lowering_, session_.storage, tensor, name, role_of(tensor, name, initializer, *uses_));
+    }
+    return value;
+  }
+
+  /// Walks a whole subgraph or function.
+  std::vector<Value> run(const std::vector<Value>& inputs) {
+    for (std::size_t i = 0; i < graph_.inputs.size(); ++i) {
+      const std::string_view name = graph_.inputs[i].name;
+      if (i < inputs.size())
+        define(name, lowering_.adopt(inputs[i]));
+      else if (!initializers_.contains(name))
+        define(name, {});
+    }
+    lowering_.spend_step();
+    walk(execution_order(dependencies_of(graph_, producers_of(graph_)), namer_of(graph_)));
+    std::vector<Value> outputs;
+    for (const ValueInfo& output : graph_.outputs) outputs.push_back(lookup(output.name));
+    return outputs;
+  }
+
+  void walk(const std::vector<std::size_t>& order) {
+    values_.reserve(order.size());
+    const Origin outer = lowering_.origin();
+    for (const std::size_t index : order) visit(graph_.nodes[index]);
+    lowering_.origin() = outer;
+  }
+
+  /// The type and shape that the file declares for a tensor of this graph.
+  const ValueInfo* declaration(std::string_view name) {
+    if (!declarations_) {
+      declarations_.emplace();
+      for (const std::string_view message : graph_.value_infos) {
+        const ValueInfo info = reading_protobuf("ONNX file", [&] { return read_value_info(message); });
+        declarations_->emplace(info.name, info);
+      }
+      for (const ValueInfo& info : graph_.outputs) declarations_->emplace(info.name, info);
+    }
+    const auto found = declarations_->find(name);
+    return found == declarations_->end() ? nullptr : &found->second;
+  }
+
+ private:
+  /// An error that already names its node.
+  struct PlacedError : Error {
+    using Error::Error;
+  };
+
+  Frame(Session& session, Lowering& lowering, const FileGraph& graph)
+      : session_(session), lowering_(lowering), graph_(graph), opsets_(&session.model.opsets) {
+    for (const StoredTensor& tensor : graph.initializers) initializers_[tensor.name] = &tensor;
+  }
+
+  void visit(const FileNode& node) {
+    try {
+      lowering_.spend_step();
+      const std::vector<Attribute> resolved = arguments_ != nullptr ? resolve(node) : std::vector<Attribute>{};
+      const auto opset = opsets_->find(node.domain);
+      OnnxNode::Context context{node,
+                                arguments_ != nullptr ? resolved : node.attributes,
+                                opset != opsets_->end() ? opset->second : 0,
+                                lowering_,
+                                *this,
+                                {},
+                                std::vector<Value>(node.outputs.size()),
+                                node.outputs.empty() ? nullptr : supply(node.outputs[0])};
+      context.inputs.reserve(node.inputs.size());
+      for (const std::string_view name : node.inputs) context.inputs.push_back(name.empty() ? Value{} : lookup(name));
+      lowering_.origin() = {std::string(node.label()), scope_of(node, scope_), std::string(node.op),
+                            lowering_.origin().runs};
+      lower(context);
+      if (context.took_given_shape && context.given_shape != nullptr) session_.used_supplies.insert(node.outputs[0]);
+      for (std::size_t i = 0; i < node.outputs.size(); ++i)
+        if (!node.outputs[i].empty()) settle(node.outputs[i], std::move(context.outputs[i]));
+    } catch (const PlacedError&) {
+      throw;
+    } catch (const Error& error) {
+      const std::string op = in_quotes(node.op);
+      throw PlacedError("node " + in_quotes(node.label()) + " (" + op.substr(1, op.size() - 2) + "): " + error.what());
+    }
+  }
+
+  void lower(OnnxNode::Context& context) {
+    OnnxNode node(context);
+    try {
+      dispatch(node);
+    } catch (const Uncountable& obstacle) {
+      std::vector<std::optional<TensorSpec<>>> specs;
+      for (const std::string_view name : context.node.outputs)
+        specs.push_back(specs.size() < obstacle.outputs.size() ? obstacle.outputs[specs.size()] : fallback_spec(name));
+      context.outputs = lowering_.uncounted(obstacle.what(), context.inputs, specs);
+    }
+    for (std::size_t i = 0; i < node.output_count(); ++i)
+      if (node.wants(i) && !context.outputs[i])
+        context.outputs[i] = lowering_.uncounted("output " + std::to_string(i) + " of this op is not supported", {},
+                                                 {fallback_spec(context.node.outputs[i])})[0];
+  }
+
+  void dispatch(OnnxNode& node) {
+    const FileNode& source = node.context().node;
+    const std::string key =
+        source.domain.empty() ? std::string(source.op) : std::string(source.domain) + '.' + std::string(source.op);
+    const auto own = session_.mappings.find(key);
+    const auto rule = session_.rules.find(key);
+    const auto function = session_.model.functions.find({source.domain, source.op, source.overload});
+    const bool mapped = own != session_.mappings.end() || rule != session_.rules.end();
+    const bool nests = key == "If" || key == "Loop";  // these count what they can of their bodies
+    if (!mapped && function != session_.model.functions.end()) return call(node, function->second);
+    if (!mapped) OnnxNode::give_up("no mapping for the op " + in_quotes(key));
+    for (const Value& input : node.inputs())
+      if (!nests && input && !input.known()) OnnxNode::give_up(why_unknown(input));
+    if (own != session_.mappings.end()) return own->second(node);
+    refuse_outdated(node);
+    rule->second(node);
+  }
+
+  void call(OnnxNode& node, const FileFunction& function) {
+    std::vector<Attribute> arguments(node.context().attributes.begin(), node.context().attributes.end());
+    arguments.insert(arguments.end(), function.defaults.begin(), function.defaults.end());
+    Frame callee(*this, lowering_, function.body);
+    callee.outer_ = nullptr;
+    callee.arguments_ = &arguments;
+    if (function.opsets.contains("")) callee.opsets_ = &function.opsets;
+    std::vector<Value> results = callee.run(node.inputs());
+    for (std::size_t i = 0; i < results.size(); ++i) node.output(i, std::move(results[i]));
+  }
+
+  /// A node's attributes inside a function. One that refers to an attribute which the caller left out is left out.
+  [[nodiscard]] std::vector<Attribute> resolve(const FileNode& node) const {
+    std::vector<Attribute> resolved;
+    for (const Attribute& attribute : node.attributes) {
+      const auto argument = std::ranges::find(*arguments_, attribute.reference, &Attribute::name);
+      if (attribute.reference.empty())
+        resolved.push_back(attribute);
+      else if (argument != arguments_->end())
+        resolved.emplace_back(*argument).name = attribute.name;
+    }
+    return resolved;
+  }
+
+  /// Names a node's result. One that a subgraph left unknown takes the supplied or declared shape.
+  void settle(std::string_view name, Value value) {
+    if (!value.known())
+      if (const auto spec = fallback_spec(name)) value = lowering_.uncounted(why_unknown(value), {value}, {spec})[0];
+    lowering_.name(value, name);
+    values_.try_emplace(name, std::move(value));  // a cut tensor is defined already
+  }
+
+  [[nodiscard]] const Dims* supply(std::string_view name) const {
+    const auto found = session_.supplied.find(name);
+    return depth_ == 0 && found != session_.supplied.end() ? &found->second : nullptr;
+  }
+
+  /// For a tensor that inference cannot reach: the shape that the user supplies, or else the file declares.
+  std::optional<TensorSpec<>> fallback_spec(std::string_view name) {
+    const ValueInfo* info = name.empty() ? nullptr : declaration(name);
+    const auto type =
+        info != nullptr && info->type != DataType::undefined ? element_type(info->type) : ElementType::float32;
+    if (const Dims* shape = supply(name)) {
+      session_.used_supplies.insert(name);
+      return spec_of(*shape, type.value_or(ElementType::float32));
+    }
+    if (info == nullptr || !info->axes || !type || !session_.trust_declarations) return std::nullopt;
+    Dims shape;
+    for (const DeclaredAxis& axis : *info->axes) {
+      const auto named = session_.named_axes.find(axis.name);
+      if (axis.size < 0 && named == session_.named_axes.end()) return std::nullopt;
+      shape.push_back(axis.size < 0 ? named->second : axis.size);
+    }
+    if (!Shape<>(shape).possible()) return std::nullopt;
+    return spec_of(shape, *type);
+  }
+
+  Session& session_;
+  Lowering& lowering_;
+  const FileGraph& graph_;
+  const Opsets* opsets_;
+  Frame* outer_ = nullptr;
+  const std::vector<Attribute>* arguments_ = nullptr;
+  std::string scope_;
+  int depth_ = 0;
+  std::unordered_map<std::string_view, Value> values_;
+  std::unordered_map<std::string_view, const StoredTensor*> initializers_;
+  std::optional<WeightUses> uses_;
+  std::optional<std::unordered_map<std::string_view, ValueInfo>> declarations_;
+};
+
+}  // namespace flopwise::detail::onnx

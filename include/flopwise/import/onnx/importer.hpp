@@ -1,0 +1,185 @@
+// The main graph: binds its inputs, cuts it as asked, and walks it.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "flopwise/import/onnx/frame.hpp"
+
+namespace flopwise::detail::onnx {
+
+/// One walk over the main graph. Interior tensors in `cuts` become inputs; the others that `--input` names supply
+/// their shapes.
+class MainGraph {
+ public:
+  using Cuts = std::map<std::string_view, ElementType>;
+
+  MainGraph(Session session, Cuts cuts)
+      : session_(std::move(session)),
+        graph_(session_.model.graph),
+        options_(session_.options),
+        cuts_(std::move(cuts)),
+        producers_(producers_of(graph_)),
+        lowering_(options_.limits),
+        frame_(session_, lowering_) {
+    for (const StoredTensor& tensor : graph_.initializers) stored_.insert(tensor.name);
+    for (const ValueInfo& input : graph_.inputs) inputs_.insert(input.name);
+    for (const auto* names : {&stored_, &inputs_})
+      for (const std::string_view name : *names)
+        if (producers_.contains(name)) fail_import("tensor " + in_quotes(name) + " is written twice");
+    for (const InputShape& given : options_.inputs) {
+      if (given.name.empty() || inputs_.contains(given.name)) continue;
+      if (!producers_.contains(given.name))
+        fail_import("--input " + in_quotes(given.name) + " names no tensor of the model, " + list_inputs());
+      if (!cuts_.contains(given.name)) session_.supplied[given.name] = given.shape;
+    }
+    for (const std::string& name : options_.outputs) add_output(name);
+    if (options_.outputs.empty())
+      for (const ValueInfo& output : graph_.outputs) outputs_.push_back(output.name);
+    select_nodes();
+  }
+
+  [[nodiscard]] bool has_supplies() const { return !session_.supplied.empty(); }
+
+  /// Gives each input that the selected nodes read its shape.
+  void bind() {
+    std::vector<DeclaredInput> declared;
+    std::vector<const ValueInfo*> infos;
+    for (const ValueInfo& input : graph_.inputs) {
+      // Before IR version 4 every initializer is listed as an input too.
+      const bool given = std::ranges::find(options_.inputs, input.name, &InputShape::name) != options_.inputs.end();
+      if (!given && (stored_.contains(input.name) || (partial() && !read_.contains(input.name)))) continue;
+      if (!input.is_tensor || !element_type(input.type)) {
+        frame_.define(input.name, lowering_.unknown(std::string(input.name),
+                                                    input.is_tensor ? unsupported_type(input.type)
+                                                                    : "it reads an input that is not a tensor"));
+        continue;
+      }
+      declared.push_back({std::string(input.name), input.axes});
+      infos.push_back(&input);
+    }
+    if (!partial()) check_dim_names(declared, options_, interior_axis_names());
+    BoundInputs bound = bind_inputs(declared, options_);
+    for (std::size_t i = 0; i < infos.size(); ++i)
+      frame_.define(
+          infos[i]->name,
+          lowering_.input(declared[i].name,
+                          spec_of(bound.shapes[i], element_type(infos[i]->type).value_or(ElementType::float32))));
+    for (const InputShape& given : options_.inputs)
+      if (const auto cut = cuts_.find(given.name); cut != cuts_.end())
+        frame_.define(cut->first, lowering_.input(given.name, spec_of(given.shape, cut->second)));
+    for (std::string& note : bound.notes) lowering_.note(std::move(note));
+    session_.named_axes = std::move(bound.named);
+    session_.trust_declarations = !bound.overruled && cuts_.empty();
+  }
+
+  void walk() { frame_.walk(order_); }
+
+  /// The supplied tensors that are cuts after all: those whose shapes were inferred or, before a walk, all of them.
+  Cuts inferred_supplies(bool walked) {
+    Cuts cuts;
+    for (const auto& [name, shape] : session_.supplied) {
+      if (session_.used_supplies.contains(name)) continue;
+      const ValueInfo* info = frame_.declaration(name);
+      ElementType type = element_type(info != nullptr ? info->type : DataType::float32).value_or(ElementType::float32);
+      if (!read_.contains(name)) fail_import("--input " + in_quotes(name) + " feeds none of the outputs");
+      if (const Value value = walked ? frame_.lookup(name) : Value{}; value && value.known()) type = value.type();
+      cuts.emplace(name, type);
+    }
+    return cuts;
+  }
+
+  Graph finish() && {
+    for (const std::string_view name : outputs_) lowering_.mark_output(frame_.lookup(name), name);
+    return std::move(lowering_).finish();
+  }
+
+ private:
+  [[nodiscard]] bool partial() const { return !options_.outputs.empty() || !cuts_.empty(); }
+
+  /// `--output` names a tensor, or else a node.
+  void add_output(std::string_view name) {
+    if (producers_.contains(name) || inputs_.contains(name) || stored_.contains(name)) return outputs_.push_back(name);
+    const auto node = std::ranges::find(graph_.nodes, name, &FileNode::name);
+    if (name.empty() || node == graph_.nodes.end())
+      fail_import("--output " + in_quotes(name) + " names no tensor or node of the model");
+    for (const std::string_view output : node->outputs)
+      if (!output.empty()) outputs_.push_back(output);
+  }
+
+  /// The whole graph, or of a cut one only what feeds the outputs.
+  void select_nodes() {
+    for (const auto& [name, type] : cuts_) producers_.erase(name);
+    std::vector<std::size_t> roots;
+    for (const std::string_view name : outputs_)
+      if (const auto found = producers_.find(name); found != producers_.end()) roots.push_back(found->second);
+    const Dependencies dependencies = dependencies_of(graph_, producers_);
+    order_ = partial() ? execution_order(dependencies, roots, namer_of(graph_))
+                       : execution_order(dependencies, namer_of(graph_));
+    if (!partial() && !has_supplies()) return;
+    read_.insert(outputs_.begin(), outputs_.end());
+    for (const std::size_t node : order_)
+      for_each_read(graph_.nodes[node], [&](std::string_view name) { read_.insert(name); });
+  }
+
+  /// `--dim` may also name an axis that depends on data, such as a number of detections.
+  [[nodiscard]] std::vector<std::string> interior_axis_names() const {
+    std::vector<std::string> names;
+    const auto collect = [&](const ValueInfo& info) {
+      if (info.axes)
+        for (const DeclaredAxis& axis : *info.axes)
+          if (options_.dims.contains(axis.name)) names.push_back(axis.name);
+    };
+    if (options_.dims.empty()) return names;
+    for (const ValueInfo& output : graph_.outputs) collect(output);
+    for (const std::string_view message : graph_.value_infos)
+      collect(reading_protobuf("ONNX file", [&] { return read_value_info(message); }));
+    return names;
+  }
+
+  [[nodiscard]] std::string list_inputs() const {
+    std::string text;
+    for (const ValueInfo& input : graph_.inputs)
+      if (!stored_.contains(input.name) && text.size() < 200)
+        text += (text.empty() ? "" : ", ") + in_quotes(input.name);
+    return text.empty() ? "which has no inputs" : "whose inputs are " + text;
+  }
+
+  Session session_;
+  const FileGraph& graph_;
+  const ImportOptions& options_;
+  Cuts cuts_;
+  Producers producers_;
+  Lowering lowering_;
+  Frame frame_;
+  std::unordered_set<std::string_view> stored_, inputs_, read_;
+  std::vector<std::string_view> outputs_;
+  std::vector<std::size_t> order_;
+};
+
+/// An interior `--input` supplies a shape if inference cannot find one, and is a cut otherwise. Only a walk tells
+/// which.
+inline Graph import_graph(const Session& session) {
+  MainGraph whole(session, {});
+  MainGraph::Cuts cuts;
+  try {
+    whole.bind();
+    whole.walk();
+    cuts = whole.inferred_supplies(true);
+  } catch (const Error&) {
+    // What failed, an unbound input for one, may lie before the cut.
+    cuts = whole.inferred_supplies(false);
+    if (cuts.empty()) throw;
+  }
+  if (cuts.empty()) return std::move(whole).finish();
+  MainGraph part(session, std::move(cuts));
+  part.bind();
+  part.walk();
+  return std::move(part).finish();
+}
+
+}  // namespace flopwise::detail::onnx

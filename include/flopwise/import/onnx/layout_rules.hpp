@@ -1,0 +1,226 @@
+// Ops that move elements.
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "flopwise/import/common/math_steps.hpp"
+#include "flopwise/import/onnx/node.hpp"
+#include "flopwise/ops/data_dependent.hpp"
+
+namespace flopwise::detail::onnx {
+
+inline void lower_transpose(OnnxNode& node) {
+  Dims reversed = first_axes(node.input(0).rank());
+  std::ranges::reverse(reversed);
+  node.output(permute(node.input(0), node.integers("perm", reversed)));
+}
+
+inline void lower_slice(OnnxNode& node) {
+  const Value& x = node.input(0);
+  const bool old = node.opset() < 10;
+  const Dims starts = old ? node.integers("starts") : node.input_integers(1),
+             ends = old ? node.integers("ends") : node.input_integers(2);
+  const Dims axes = moved_list(node, "axes", 3).value_or(first_axes(starts.size()));
+  const Dims steps = node.has_input(4) ? node.input_integers(4) : Dims(starts.size(), 1);
+  if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
+    fail_import("starts, ends, axes and steps differ in length");
+  std::vector<AxisRange> ranges = whole_ranges(x);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    // Unlike Python, ONNX clamps a start before the front to the first element when stepping backwards too.
+    const Dim size = x.dim(axes[i]);
+    ranges[normal_axis(axes[i], x.rank())] = clamped_range(size, std::max(starts[i], -size), ends[i], steps[i]);
+  }
+  node.output(slice(x, ranges));
+}
+
+inline void lower_split(OnnxNode& node) {
+  const Value& x = node.input(0);
+  const Dim axis = node.integer("axis", 0), size = x.dim(axis), count = static_cast<Dim>(node.output_count());
+  Dims sizes = moved_list(node, "split", 1).value_or(Dims{});
+  if (sizes.empty()) {
+    const Dim each = ceil_div(size, count);
+    for (Dim left = size; std::ssize(sizes) < count; left -= sizes.back()) sizes.push_back(std::min(each, left));
+  }
+  if (std::ssize(sizes) != count) fail_import("the number of sizes is not the number of outputs");
+  const std::vector<Value> parts = split(x, axis, sizes);
+  for (std::size_t i = 0; i < parts.size(); ++i) node.output(i, parts[i]);
+}
+
+inline void lower_pad(OnnxNode& node) {
+  const Value& x = node.input(0);
+  const Dims pads = node.opset() < 11 ? node.integers("pads") : node.input_integers(1);
+  const Dims axes = node.has_input(3) ? node.input_integers(3) : first_axes(x.rank());
+  if (pads.size() != 2 * axes.size()) fail_import("pads must have two entries for each axis");
+  Dims before(x.rank()), after(x.rank());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    before[normal_axis(axes[i], x.rank())] = pads[i];
+    after[normal_axis(axes[i], x.rank())] = pads[axes.size() + i];
+  }
+  constexpr PadMode modes[] = {PadMode::constant, PadMode::reflect, PadMode::edge, PadMode::wrap};
+  const PadMode mode = modes[choice(node, "mode", {"constant", "reflect", "edge", "wrap"})];
+  const bool filled = mode == PadMode::constant && node.has_input(2) && node.input(2).elements() > 0;
+  if (!filled || node.input(2).has_values())
+    return node.output(pad(x, before, after, mode, filled ? single_value(node, 2).real_at(0) : node.real("value", 0)));
+  const Value inside = pad(expand(cast(like(x, 1), ElementType::boolean), x.dims()), before, after, mode, 0);
+  node.output(where(inside, pad(x, before, after, mode, 0), reshape(node.input(2), {})));
+}
+
+inline void lower_center_crop_pad(OnnxNode& node) {
+  const Value& x = node.input(0);
+  const Dims sizes = node.input_integers(1), axes = node.integers("axes", first_axes(x.rank()));
+  if (sizes.size() != axes.size()) fail_import("the shape must have an entry for each axis");
+  element_count(sizes);
+  Dims before(x.rank()), after(x.rank());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Dim change = sizes[i] - x.dim(axes[i]);
+    before[normal_axis(axes[i], x.rank())] = change / 2;
+    after[normal_axis(axes[i], x.rank())] = change - change / 2;
+  }
+  node.output(pad(x, before, after, PadMode::constant, 0));
+}
+
+inline void lower_depth_and_space(OnnxNode& node) {
+  const Value& x = node.input(0);
+  const Dim block = node.integer("blocksize");
+  if (x.rank() != 4 || block < 1) fail_import("it takes four axes and a positive blocksize");
+  const Dim n = x.dim(0), c = x.dim(1), h = x.dim(2), w = x.dim(3), area = product(block, block);
+  const bool depth_last = choice(node, "mode", {"DCR", "CRD"}) == 0;
+  if (node.op() == "SpaceToDepth") {
+    const Value blocks = reshape(x, {n, c, h / block, block, w / block, block});
+    const Value moved = permute(blocks, depth_last ? Dims{0, 3, 5, 1, 2, 4} : Dims{0, 1, 3, 5, 2, 4});
+    return node.output(reshape(moved, {n, product(c, area), h / block, w / block}));
+  }
+  const Value moved = depth_last ? permute(reshape(x, {n, block, block, c / area, h, w}), {0, 3, 4, 1, 5, 2})
+                                 : permute(reshape(x, {n, c / area, block, block, h, w}), {0, 1, 4, 2, 5, 3});
+  node.output(reshape(moved, {n, c / area, product(h, block), product(w, block)}));
+}
+
+/// `0, 1, ...` along one axis of a tensor of `x`'s rank.
+inline Value positions_along(const Value& x, Dim axis) { return along_axis(iota(x, x.dim(axis)), axis, x.rank()); }
+
+inline void lower_reverse_sequence(OnnxNode& node) {
+  const Value& x = node.input(0);
+  const Dim time = node.integer("time_axis", 0);
+  const Value lengths = along_axis(node.input(1), node.integer("batch_axis", 1), x.rank()),
+              at = positions_along(x, time);
+  const Value source = where(binary(Binary::less, at, lengths), lengths - like(lengths, 1) - at, at);
+  node.output(gather_elements(x, expand(source, x.dims()), time));
+}
+
+inline void lower_scatter(OnnxNode& node) {
+  constexpr std::optional<Binary> modes[] = {std::nullopt, Binary::add, Binary::multiply, Binary::maximum,
+                                             Binary::minimum};
+  const auto mode = modes[choice(node, "reduction", {"none", "add", "mul", "max", "min"})];
+  node.output(node.op() == "ScatterND"
+                  ? scatter_nd(node.input(0), node.input(1), node.input(2), mode)
+                  : scatter_elements(node.input(0), node.input(1), node.input(2), node.integer("axis", 0), mode));
+}
+
+inline void lower_tensor_scatter(OnnxNode& node) {
+  const Value &cache = node.input(0), &update = node.input(1);
+  const Dim axis = node.integer("axis", -2);
+  Value at = positions_along(update, axis);
+  if (node.has_input(2)) at = at + along_axis(node.input(2), 0, update.rank());
+  if (choice(node, "mode", {"linear", "circular"}) == 1) at = binary(Binary::modulo, at, whole(at, cache.dim(axis)));
+  node.output(scatter_elements(cache, expand(at, update.dims()), update, axis));
+}
+
+inline void lower_max_unpool(OnnxNode& node) {
+  const Value& x = node.input(0);
+  const Dims kernel = node.integers("kernel_shape"), strides = node.integers("strides", Dims(kernel.size(), 1));
+  const Dims pads = node.integers("pads", Dims(2 * kernel.size()));
+  if (x.rank() != kernel.size() + 2 || strides.size() != kernel.size() || pads.size() != 2 * kernel.size())
+    fail_import("kernel_shape, strides and pads do not fit the input");
+  Dims shape = x.dims();
+  for (std::size_t i = 0; i < kernel.size(); ++i)
+    shape[i + 2] = (Count(shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[kernel.size() + i]).to_int64();
+  const Value flat = scatter_elements(expand(like(x, 0), {element_count(shape)}),
+                                      reshape(node.input(1), {x.elements()}), reshape(x, {x.elements()}), 0);
+  if (!node.has_input(2)) return node.output(reshape(flat, shape));
+  Dims more = node.input_integers(2);
+  if (more.size() != shape.size() || element_count(more) < flat.elements()) fail_import("output_shape is too small");
+  for (std::size_t i = 0; i < more.size(); ++i) more[i] -= shape[i];
+  node.output(pad(reshape(flat, shape), Dims(shape.size()), more, PadMode::constant, 0));
+}
+
+inline void lower_one_hot(OnnxNode& node) {
+  const Value indices = cast(node.input(0), ElementType::int64), &values = node.input(2);
+  const Dim depth = input_integer(node, 1), axis = node.integer("axis", -1);
+  const Value wrapped = unsqueeze(
+      where(binary(Binary::less, indices, like(indices, 0)), indices + whole(indices, depth), indices), {axis});
+  const Value hot = binary(Binary::equal, wrapped, along_axis(iota(indices, depth), axis, wrapped.rank()));
+  node.output(where(hot, pick(values, 0, 1), pick(values, 0, 0)));
+}
+
+inline void lower_trilu(OnnxNode& node) {
+  const Value& x = node.input(0);
+  if (!x.has_values() && (!node.has_input(1) || node.input(1).has_values()))
+    return node.output(
+        node.apply(Triangle{node.flag("upper", true), node.has_input(1) ? input_integer(node, 1) : 0}, {x}));
+  const Value rows = unsqueeze(iota(x, x.dim(-2)), {1}),
+              diagonal = node.has_input(1) ? rows + reshape(node.input(1), {}) : rows;
+  const Value kept =
+      binary(node.flag("upper", true) ? Binary::less_equal : Binary::greater_equal, diagonal, iota(x, x.dim(-1)));
+  node.output(where(kept, x, like(x, 0)));
+}
+
+inline Dims nonzero_positions(const Constant& values) {
+  Dims positions;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    if (values.real_at(i) != 0) positions.push_back(static_cast<Dim>(i));
+  return positions;
+}
+
+inline void lower_nonzero(OnnxNode& node) {
+  const Value& x = node.input(0);
+  if (const Dims* shape = supplied_shape(node, 0); shape != nullptr && shape->size() == 2)
+    return node.output(node.apply(NonZero{(*shape)[1]}, {x}));
+  const Dims positions = nonzero_positions(known_values(x)), strides = fold::strides_of(x.dims());
+  Constant found = blank_constant(Constant::Kind::integer, {std::ssize(strides), std::ssize(positions)});
+  for (std::size_t axis = 0; axis < strides.size(); ++axis)
+    for (const Dim position : positions) found.push(position / strides[axis] % x.dims()[axis]);
+  node.output(x.lowering().folded({x}, std::move(found)));
+}
+
+inline void lower_compress(OnnxNode& node) {
+  const Value x = node.has("axis") ? node.input(0) : reshape(node.input(0), {node.input(0).elements()});
+  const Dim axis = node.integer("axis", 0);
+  if (const Dims* shape = supplied_shape(node, 1)) {
+    const Dim kept = (*shape)[normal_axis(axis, shape->size())];
+    return node.output(gather(x, reshape(node.apply(NonZero{kept}, {node.input(1)}), {kept}), axis));
+  }
+  node.output(gather(x, x.lowering().constant(Constant::list(nonzero_positions(known_values(node.input(1))))), axis));
+}
+
+inline constexpr Rule layout_rules[] = {
+    {"Transpose", lower_transpose},
+    {"Concat", [](OnnxNode& node) { node.output(concat(all_inputs(node), node.integer("axis"))); }},
+    {"Slice", lower_slice},
+    {"Split", lower_split},
+    {"Tile", [](OnnxNode& node) { node.output(tile(node.input(0), node.input_integers(1))); }},
+    {"Pad", lower_pad},
+    {"CenterCropPad", lower_center_crop_pad},
+    {"DepthToSpace", lower_depth_and_space},
+    {"SpaceToDepth", lower_depth_and_space},
+    {"ReverseSequence", lower_reverse_sequence},
+    {"Gather", [](OnnxNode& node) { node.output(gather(node.input(0), node.input(1), node.integer("axis", 0))); }},
+    {"GatherElements",
+     [](OnnxNode& node) { node.output(gather_elements(node.input(0), node.input(1), node.integer("axis", 0))); }},
+    {"GatherND",
+     [](OnnxNode& node) { node.output(gather_nd(node.input(0), node.input(1), node.integer("batch_dims", 0))); }},
+    {"Scatter", lower_scatter},
+    {"ScatterElements", lower_scatter},
+    {"ScatterND", lower_scatter},
+    {"TensorScatter", lower_tensor_scatter},
+    {"MaxUnpool", lower_max_unpool},
+    {"OneHot", lower_one_hot},
+    {"Trilu", lower_trilu},
+    {"com.microsoft.Trilu", lower_trilu},
+    {"NonZero", lower_nonzero},
+    {"Compress", lower_compress},
+};
+
+}  // namespace flopwise::detail::onnx

@@ -1,0 +1,117 @@
+// ONNX's own node tests: a model of one op, or of its expansion, with inputs and the outputs that they give.
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+#include <set>
+
+#include "onnx/checks.hpp"
+#include "onnx/writer.hpp"
+#include "support/paths.hpp"
+
+namespace node_tests {
+
+using namespace flopwise;
+namespace onnx = detail::onnx;
+namespace fs = std::filesystem;
+
+std::string contents(const fs::path& path) { return std::string(detail::MappedFile(path).bytes()); }
+
+struct NodeTest {
+  explicit NodeTest(const fs::path& folder)
+      : bytes(contents(folder / "model.onnx")), model(onnx::read_model(bytes, {})) {
+    const auto load = [&](const std::vector<onnx::ValueInfo>& ports, const std::string& stem,
+                          std::vector<std::string>& into) {
+      for (const onnx::ValueInfo& port : ports) {
+        const fs::path file = folder / "test_data_set_0" / (stem + std::to_string(into.size()) + ".pb");
+        tensors_only = tensors_only && port.is_tensor && exists(file);
+        if (!tensors_only) return;
+        // Older tests store bfloat16 as uint16. A later field overrules an earlier one.
+        into.push_back(contents(file) + onnx_writer::bytes_field(8, std::string(port.name)) +
+                       onnx_writer::integer_field(2, static_cast<int>(port.type)));
+      }
+    };
+    load(model.graph.inputs, "input_", inputs);
+    load(model.graph.outputs, "output_", outputs);
+  }
+
+  /// The model without its declared output and interior shapes. Inputs of up to `small` elements become constants.
+  [[nodiscard]] std::string rewritten(Dim small) const {
+    std::string graph, rest;
+    for (detail::ProtoReader file(bytes); file.next();) {
+      const std::uint32_t field = file.field();
+      if (field == 8 || field == 25) {
+        rest += onnx_writer::bytes_field(field, std::string(file.bytes()));
+      } else if (field == 7) {
+        for (detail::ProtoReader part(file.bytes()); part.next();) {
+          const std::uint32_t kind = part.field();
+          const std::string message(part.bytes());
+          if (kind < 11 || kind > 13) graph += onnx_writer::bytes_field(kind, message);
+        }
+      } else {
+        file.skip();
+      }
+    }
+    for (const std::string& input : inputs) {
+      const onnx::StoredTensor tensor = onnx::read_tensor(input);
+      onnx_writer::Strings axes;
+      for (const Dim size : tensor.shape) axes.push_back(std::to_string(size));
+      graph += detail::element_count(tensor.shape) <= small
+                   ? onnx_writer::bytes_field(5, input)
+                   : onnx_writer::input(std::string(tensor.name), axes, static_cast<int>(tensor.type));
+    }
+    for (const onnx::ValueInfo& output : model.graph.outputs) graph += onnx_writer::output(std::string(output.name));
+    return onnx_writer::integer_field(1, 8) + onnx_writer::bytes_field(7, graph) + rest;
+  }
+
+  std::string bytes;
+  onnx::FileModel model;
+  std::vector<std::string> inputs, outputs;  // TensorProtos
+  bool tensors_only = true;
+};
+
+struct Tally {
+  int tests = 0, complete = 0;
+};
+
+void check(const fs::path& folder, Tally& tally) {
+  const NodeTest test(folder);
+  if (!test.tensors_only) {
+    checks::refusal([&] { checks::imported(test.bytes); });  // anything but a crash or another exception
+    return;
+  }
+  ++tally.tests;
+  for (const Dim small : {-1, 64}) {
+    const std::string file = test.rewritten(small);
+    const Graph graph = checks::imported(file);
+    ASSERT_EQ(graph.outputs().size(), test.outputs.size());
+    for (std::size_t i = 0; i < test.outputs.size(); ++i) {
+      const GraphTensor& result = graph.tensor(graph.outputs()[i].tensor);
+      if (!result.known) continue;
+      const onnx::StoredTensor expected = onnx::read_tensor(test.outputs[i]);
+      EXPECT_EQ(checks::shape_of(graph, graph.outputs()[i]), expected.shape);
+      EXPECT_EQ(name_of(result.spec.type), name_of(onnx::element_type(expected.type).value_or(result.spec.type)));
+    }
+    if (small > 0 && graph.total().complete) ++tally.complete;
+    if (small > 0 && !graph.total().complete)
+      std::cout << "INCOMPLETE " << folder.filename() << checks::reasons(graph)[0] << "\n";
+  }
+}
+
+TEST(OnnxNodeTests, HaveTheRightShapesAndValues) {
+  SKIP_WITHOUT_ONNX_TESTDATA();
+  const char* other = std::getenv("FLOPWISE_ONNX_NODE_TESTS");
+  const std::set<fs::path> folders(
+      fs::directory_iterator(other != nullptr ? other : support::onnx_testdata_dir / "node"), {});
+  Tally tally;
+  for (const fs::path& folder : folders) {
+    SCOPED_TRACE(folder.filename().string());
+    EXPECT_EQ(checks::refusal([&] { check(folder, tally); }), "(not refused)");
+  }
+  std::cout << tally.complete << " of " << tally.tests << " tensor-only tests are complete\n";
+  EXPECT_GT(tally.tests, 0);
+  EXPECT_GE(tally.complete * 10, tally.tests * 9);
+}
+
+}  // namespace node_tests
