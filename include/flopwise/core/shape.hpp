@@ -39,6 +39,12 @@ FLOPWISE_COLD inline void no_such_axis(Dim axis, int rank) {
   fail("a shape of rank " + std::to_string(rank) + " has no axis " + std::to_string(axis));
 }
 
+// Named, because GCC 12 crashes on the same expression written in place when it deduces Shape{2}.
+template <class Range, class D>
+concept RangeOfSizes = requires(const Range& range) {
+  Size<D>(*range.begin());
+};
+
 }  // namespace detail
 
 /// The sizes of a tensor's axes, from rank 0 to 8: `Shape{1, 3, 224, 224}`.
@@ -63,8 +69,7 @@ class Shape {
   }
 
   /// From any range of sizes, such as a `std::vector` or a shape of another dimension type.
-  template <class Range>
-  requires requires(const Range& range) { Size<D>(*range.begin()); }
+  template <detail::RangeOfSizes<D> Range>
   FLOPWISE_INLINE constexpr explicit Shape(const Range& sizes) {
     bool fits = true;
     FLOPWISE_UNROLL
