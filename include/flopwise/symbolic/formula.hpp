@@ -99,7 +99,7 @@ class FormulaRecorder {
 /// What a model costs, as closed formulas in the symbols among its sizes and its inputs' shapes:
 /// `formula(model, Shape{symbol("batch"), 3, 224, 224}).macs`. A rule that is broken whatever the symbols are throws
 /// `Error`; one that depends on them stays with each field, and `evaluate` checks it.
-template <class Model, InputShape... Inputs>
+template <class Model, ModelInput... Inputs>
 [[nodiscard]] Formula formula(Model&& model, const Inputs&... inputs) {
   detail::FormulaRecorder recorder;
   detail::run_model(recorder, model, inputs...);
