@@ -46,7 +46,7 @@ inline Latency predict(const Graph& graph, const Device& device) {
 }
 
 /// `predict(trace(model, inputs...), device).seconds` without the graph, for a search loop. A broken rule throws.
-template <class Model, InputShape... Inputs>
+template <class Model, ModelInput... Inputs>
 [[nodiscard]] double predict_seconds(const Device& device, Model&& model, const Inputs&... inputs) {
   detail::fast::OutlineRecorder recorder;
   detail::run_model(recorder, model, inputs...);
