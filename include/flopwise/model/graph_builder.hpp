@@ -59,6 +59,10 @@ class GraphBuilder {
   /// Gives a tensor its values, such as those that folding worked out.
   void set_data(TensorId id, std::shared_ptr<const TensorData> data) { graph_.tensors_.at(id).data = std::move(data); }
 
+  /// Gives a node further source attributes, such as those that are known only once its outputs are.
+  void add_attributes(NodeId id, std::vector<Attribute> more) {
+    for (Attribute& entry : more) graph_.nodes_.at(id).attributes.push_back(std::move(entry));
+  }
   void add_output(std::string name, TensorId id) { graph_.outputs_.push_back({std::move(name), id}); }
   void add_note(std::string note) { graph_.add_note(std::move(note)); }
 

@@ -1,0 +1,174 @@
+// From a TensorFlow file's nodes to a Graph: chooses what to count, feeds it, and runs it on shapes.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <flopwise/import/tensorflow/boundary.hpp>
+#include <flopwise/import/tensorflow/interpreter.hpp>
+#include <flopwise/import/tensorflow/variables.hpp>
+
+namespace flopwise::detail::tf {
+
+class Importer {
+ public:
+  Importer(ModelFile file, ImportOptions options)
+      : file_(std::move(file)),
+        options_(std::move(options)),
+        body_(graph_body(std::move(file_.nodes))),
+        out_(file_, options_.limits,
+             std::ranges::none_of(body_.steps, [](const Step& step) { return is_variable_op(step.def.op); })) {}
+
+  Graph run() && {
+    const std::vector<bool> untrained = untrained_variables(file_, body_);
+    select();
+    const Schedule schedule = make_schedule(body_, needed_, options_.limits);
+    Activation top(body_, schedule);
+    top.setup = &setup_;
+    feed(top);
+    const Values variables = declare_variables(top, untrained);
+    Interpreter(file_, out_, options_.limits).run(top);
+    name_outputs(top);
+    charge_unread(variables);
+    if (out_.has_frozen_weights())
+      note(
+          "a frozen graph does not tell trained weights from other constants: params counts every constant of floats "
+          "or bytes with an axis, batch-norm statistics included");
+    if (!variables.empty() && untrained.empty())
+      note("the file does not say which variables are trained: params counts all of them");
+    return std::move(out_).finish();
+  }
+
+ private:
+  void note(std::string text) { out_.builder().add_note(std::move(text)); }
+
+  // Settles the outputs, the cuts, and with them the steps to run.
+  void select() {
+    const std::string_view signature = choose_signature(file_, options_).value_or("");
+    const std::vector<Entry> given = signature_tensors(signature, 2);
+    for (const std::string& name : options_.outputs) outputs_.push_back(named_tensor(body_, given, name, "--output"));
+    if (options_.outputs.empty())
+      for (const Entry& entry : given)
+        outputs_.push_back(named_tensor(body_, {}, entry.value, "the signature's output"));
+    whole_ = outputs_.empty();
+    if (whole_) {
+      setup_ = setup_steps(file_, body_);
+      for (const std::size_t step : sinks(body_)) outputs_.push_back({step, 0});
+    }
+    for (const Port port : outputs_) output_names_.push_back(tensor_name(body_, port));
+
+    for (InputShape& input : options_.inputs) {
+      if (input.name.empty()) continue;
+      const Port port = named_tensor(body_, signature_tensors(signature, 1), input.name, "--input");
+      input.name = tensor_name(body_, port);
+      if (is_placeholder(body_.steps[port.step]) || is_iterator(body_.steps[port.step])) continue;
+      cut_at(body_, cuts_.emplace_back(describe_feed(body_, port)), outputs_);
+    }
+    setup_.resize(body_.steps.size());
+
+    // Sinks do not lead to every step of a graph with a cycle, which is to be refused.
+    std::vector<std::size_t> roots(whole_ && cuts_.empty() ? body_.steps.size() : 0);
+    std::iota(roots.begin(), roots.end(), 0);
+    for (const Port port : outputs_) roots.push_back(port.step);
+    needed_ = feeding(body_, roots);
+  }
+
+  void feed(Activation& top) {
+    std::vector<Feed> feeds;
+    for (std::size_t at = 0; at < body_.steps.size(); ++at) {
+      const Step& step = body_.steps[at];
+      if (!is_placeholder(step) && !is_iterator(step)) continue;
+      top.outcomes[at] = {.opaque = true, .given = true};
+      const std::size_t count = is_iterator(step) ? all_ints(step.def.list("output_types"), 6).size() : 1;
+      for (std::size_t index = 0; index < count; ++index)
+        if (Feed each = describe_feed(body_, {at, index}); (needed_[at] && !setup_[at]) || is_given(each.name))
+          feeds.push_back(std::move(each));
+    }
+    feeds.insert(feeds.end(), cuts_.begin(), cuts_.end());
+    for (std::string& assumption : bind_feeds(feeds, options_)) note(std::move(assumption));
+    for (const Feed& each : feeds) {
+      const auto type = element_type(each.data_type);
+      Outcome& outcome = top.outcomes[each.port.step];
+      outcome.given = true;
+      outcome.values.resize(std::max(outcome.values.size(), each.port.index + 1), Value::opaque());
+      if (type && needed_[each.port.step])
+        outcome.values[each.port.index] = out_.input(each.name, {checked_shape(*each.shape), *type});
+      if (!needed_[each.port.step]) note("input " + in_quotes(each.name) + " does not feed what is counted");
+    }
+  }
+
+  [[nodiscard]] bool is_given(const std::string& name) const {
+    return std::ranges::count(options_.inputs, name, &InputShape::name) > 0;
+  }
+
+  Values declare_variables(Activation& top, const std::vector<bool>& untrained) {
+    Values variables;
+    for (std::size_t at = 0; at < body_.steps.size(); ++at) {
+      const NodeDef& def = body_.steps[at].def;
+      if (!needed_[at] || !is_variable_op(def.op)) continue;
+      const auto type = element_type(def.data_type("dtype", dt_float));
+      const auto shape = def.shape("shape");
+      if (type && shape && std::ranges::count(*shape, -1) == 0) {
+        const Role role = at < untrained.size() && untrained[at] ? Role::buffer : Role::parameter;
+        top.give(at, variables.emplace_back(out_.stored(std::string(def.name), {checked_shape(*shape), *type}, role)));
+        continue;
+      }
+      top.give(at, type ? Value{} : Value::opaque());
+      out_.site = {std::string(def.name), def.op};
+      if (type) out_.uncounted("the variable's shape is open; give it with --input", {});
+    }
+    return variables;
+  }
+
+  void name_outputs(const Activation& top) {
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      const Value& value = top.value(outputs_[i]);
+      if (value.kind == Value::Kind::opaque || value.list) continue;
+      // Many steps that nothing reads are no results either: spare constants, and reads of variables.
+      if (whole_ && (setup_[outputs_[i].step] || value.dead || value.known || (value.origin && value.origin->stored)))
+        continue;
+      out_.site = {output_names_[i], body_.steps[outputs_[i].step].def.op};
+      out_.builder().add_output(output_names_[i], out_.id_of(value));
+    }
+    if (const std::size_t count = out_.builder().graph().outputs().size(); whole_ && count > 1)
+      note("the whole graph was counted, and it has " + std::to_string(count) +
+           " loose ends; name the results with --output");
+  }
+
+  // A variable belongs to the model even if no node of a step reads it.
+  void charge_unread(const Values& variables) {
+    for (const Value& variable : variables) {
+      const TensorId id = variable.origin->id;
+      if (id != no_id && out_.builder().graph().tensor(id).owner != no_id) continue;
+      out_.site = {variable.origin->name, "Variable"};
+      out_.free_node({variable}, {});
+    }
+  }
+
+  ModelFile file_;
+  ImportOptions options_;
+  Body body_;
+  Emitter out_;
+  std::vector<Port> outputs_;
+  std::vector<std::string> output_names_;
+  std::vector<Feed> cuts_;
+  std::vector<bool> needed_, setup_;
+  bool whole_ = false;
+};
+
+/// `owner` keeps `bytes` alive.
+inline Graph import_bytes(std::string_view bytes, std::shared_ptr<const void> owner, const ImportOptions& options) {
+  try {
+    return reading_protobuf("TensorFlow file", [&] {
+      return Importer(read_model_file(bytes, std::move(owner), options.limits), options).run();
+    });
+  } catch (const OverLimit& limit) {
+    fail_import(limit.cause);
+  }
+}
+
+}  // namespace flopwise::detail::tf

@@ -1,0 +1,122 @@
+// TensorProto: element types, and values that are decoded only when someone needs them.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include <flopwise/import/common/fold_layout.hpp>
+#include <flopwise/import/common/proto.hpp>
+#include <flopwise/import/tensorflow/messages.hpp>
+#include <flopwise/import/tensorflow/text_schema.hpp>
+#include <flopwise/model/node.hpp>
+
+namespace flopwise::detail::tf {
+
+inline constexpr std::int64_t dt_float = 1, dt_int32 = 3, dt_uint8 = 4, dt_int64 = 9, dt_bool = 10;
+
+/// Nothing for strings, complex numbers, resources and variants.
+inline std::optional<ElementType> element_type(std::int64_t data_type) {
+  using enum ElementType;
+  static constexpr std::pair<std::int64_t, ElementType> types[] = {
+      {1, float32},  {2, float64},  {3, int32},   {4, uint8},   {5, int16},     {6, int8},    {9, int64},
+      {10, boolean}, {11, int8},    {12, uint8},  {13, int32},  {14, bfloat16}, {15, int16},  {16, uint16},
+      {17, uint16},  {19, float16}, {22, uint32}, {23, uint64}, {24, float8},   {25, float8}, {26, float8},
+      {27, float8},  {28, float8},  {29, int4},   {30, uint4},  {33, float4}};
+  for (const auto& [number, type] : types)
+    if (number == data_type || number + reference_type_offset == data_type) return type;
+  return std::nullopt;
+}
+
+inline Constant::Kind constant_kind(ElementType type) {
+  if (type == ElementType::boolean) return Constant::Kind::boolean;
+  if (type == ElementType::float64) return Constant::Kind::float64;
+  return is_float(type) ? Constant::Kind::float32 : Constant::Kind::integer;
+}
+
+inline double half_value(std::uint64_t bits) {
+  const auto exponent = static_cast<int>(bits >> 10U & 31U);
+  const auto fraction = static_cast<double>(bits & 1023U);
+  double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+  if (exponent == 31)
+    size = fraction == 0 ? std::numeric_limits<double>::infinity() : std::numeric_limits<double>::quiet_NaN();
+  return (bits & 0x8000U) != 0 ? -size : size;
+}
+
+inline void push_bits(Constant& values, ElementType type, std::uint64_t bits) {
+  switch (type) {
+    case ElementType::float64: return values.push(std::bit_cast<double>(bits));
+    case ElementType::float16: return values.push(half_value(bits));
+    case ElementType::bfloat16: return push_bits(values, ElementType::float32, bits << 16U);
+    case ElementType::float32:
+      return values.push(static_cast<double>(std::bit_cast<float>(static_cast<std::uint32_t>(bits))));
+    case ElementType::int8: return values.push(std::int64_t{static_cast<std::int8_t>(bits)});
+    case ElementType::int16: return values.push(std::int64_t{static_cast<std::int16_t>(bits)});
+    case ElementType::int32: return values.push(std::int64_t{static_cast<std::int32_t>(bits)});
+    default: return values.push(static_cast<std::int64_t>(bits));
+  }
+}
+
+/// The values of a TensorProto. A list may be short: its last value repeats, and an empty one means zeros.
+inline std::optional<Constant> decode_tensor(std::string_view tensor, ElementType type, const Dims& shape) {
+  if (bit_size(type) < 8 || type == ElementType::float8) return std::nullopt;
+  Constant values = blank_constant(constant_kind(type), shape);
+  const auto count = static_cast<std::size_t>(element_count(shape)),
+             width = static_cast<std::size_t>(bit_size(type) / 8);
+  if (const std::string_view content = last_bytes(tensor, 4); !content.empty()) {
+    if (content.size() != count * width) fail_import("a constant's content does not fit its shape " + dims_text(shape));
+    for (std::size_t i = 0; i < count; ++i) push_bits(values, type, little_endian(content.substr(i * width, width)));
+    return values;
+  }
+  if (type == ElementType::float32 || type == ElementType::float64) {
+    for (const double value : all_reals(tensor, width == 8 ? 6 : 5, width == 8)) values.push(value);
+  } else {
+    for (const std::uint32_t field : {7U, 10U, 11U, 13U, 16U, 17U})
+      for (const std::int64_t bits : all_ints(tensor, field)) push_bits(values, type, static_cast<std::uint64_t>(bits));
+  }
+  if (values.size() > count) fail_import("a constant has more values than its shape " + dims_text(shape));
+  if (values.size() == 0 && count > 0) values.push(std::int64_t{0});
+  while (values.size() < count) values.push(values, values.size() - 1);
+  return values;
+}
+
+/// The values of a constant, for a graph that is executed: worked out by folding, or still in the file.
+class StoredData final : public TensorData {
+ public:
+  explicit StoredData(std::shared_ptr<const Constant> known) : known_(std::move(known)) {}
+  StoredData(std::shared_ptr<const void> file, std::string_view tensor, ElementType type, Dims shape)
+      : file_(std::move(file)), tensor_(tensor), type_(type), shape_(std::move(shape)) {}
+
+  /// Makes `read` give the values as those of a tensor of `shape` with its axes put in `order`.
+  void reorder(Dims shape, Dims order) {
+    shape_ = std::move(shape);
+    order_ = std::move(order);
+  }
+
+  [[nodiscard]] bool read(std::span<double> values) const override {
+    if (std::ssize(values) > largest_constant) return false;
+    std::optional<Constant> all =
+        known_ ? *known_ : reading_protobuf("TensorFlow file", [&] { return decode_tensor(tensor_, type_, shape_); });
+    if (!all || all->size() != values.size()) return false;
+    if (!order_.empty()) all = fold::permute(fold::reshape(std::move(*all), shape_), order_);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = all->real_at(i);
+    return true;
+  }
+
+ private:
+  std::shared_ptr<const Constant> known_;
+  std::shared_ptr<const void> file_;
+  std::string_view tensor_;
+  ElementType type_ = ElementType::float32;
+  Dims shape_, order_;
+};
+
+}  // namespace flopwise::detail::tf
