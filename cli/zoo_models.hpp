@@ -27,7 +27,7 @@ struct ZooSettings {
 
 /// Calls `visit(entry, model)` for every network.
 template <class D, class Visit>
-void for_each_zoo_model([[maybe_unused]] const ZooSettings<D>& settings, Visit&& visit) {
+void for_each_zoo_model(const ZooSettings<D>& settings, Visit&& visit) {
   visit(ZooEntry{"alexnet", "AlexNet"}, zoo::alexnet<D>());
   visit(ZooEntry{"vgg16", "VGG-16"}, zoo::vgg16<D>());
   visit(ZooEntry{"googlenet", "GoogLeNet"}, zoo::googlenet<D>());
@@ -36,6 +36,14 @@ void for_each_zoo_model([[maybe_unused]] const ZooSettings<D>& settings, Visit&&
   visit(ZooEntry{"mobilenet_v2", "MobileNetV2"}, zoo::mobilenet_v2<D>());
   visit(ZooEntry{"efficientnet_b0", "EfficientNet-B0"}, zoo::efficientnet_b0<D>());
   visit(ZooEntry{"convnext_tiny", "ConvNeXt-T"}, zoo::convnext_tiny<D>());
+  visit(ZooEntry{"vit_b_16", "ViT-B/16"}, zoo::vit_b_16<D>());
+  visit(ZooEntry{"bert_base", "BERT-base", {1, 128}, true}, zoo::bert_base<D>());
+  visit(ZooEntry{"gpt2", "GPT-2", {1, 1024}, true, true},
+        zoo::gpt2<D>({.cached = settings.cached, .last_token = settings.last_token}));
+  visit(ZooEntry{"llama3_8b", "Llama 3 8B", {1, 2048}, true, true},
+        zoo::llama3_8b<D>({.cached = settings.cached, .last_token = settings.last_token}));
+  visit(ZooEntry{"mixtral_8x7b", "Mixtral 8x7B", {1, 2048}, true, true},
+        zoo::mixtral_8x7b<D>({.cached = settings.cached, .last_token = settings.last_token}));
 }
 
 /// Calls `visit(entry, model)` for the network of that name, if there is one.

@@ -13,8 +13,10 @@
 #include "flopwise/model/memory_profile.hpp"
 #include "flopwise/model/operators.hpp"
 #include "flopwise/model/peak_memory.hpp"
+#include "flopwise/model/recurrent_layers.hpp"
 #include "flopwise/model/sequential.hpp"
 #include "flopwise/model/trace.hpp"
+#include "flopwise/model/transformer_layers.hpp"
 #include "flopwise/ops/builtin.hpp"
 
 #pragma pop_macro("max")

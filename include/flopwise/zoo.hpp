@@ -7,9 +7,13 @@
 #pragma once
 
 #include "flopwise/zoo/alexnet.hpp"
+#include "flopwise/zoo/bert.hpp"
 #include "flopwise/zoo/convnext.hpp"
 #include "flopwise/zoo/efficientnet.hpp"
 #include "flopwise/zoo/googlenet.hpp"
+#include "flopwise/zoo/gpt2.hpp"
+#include "flopwise/zoo/llama.hpp"
 #include "flopwise/zoo/mobilenet.hpp"
 #include "flopwise/zoo/resnet.hpp"
 #include "flopwise/zoo/vgg.hpp"
+#include "flopwise/zoo/vit.hpp"

@@ -1,0 +1,45 @@
+// Parts that the transformers have in common.
+#pragma once
+
+#include "flopwise/zoo/blocks.hpp"
+
+namespace flopwise::zoo::detail {
+
+// Whether a language model's input is batch x tokens.
+FLOPWISE_INLINE constexpr bool takes_tokens(const TensorHandle auto& x) {
+  return require(x, x.spec.rank() == 2, "a language model's input is batch x tokens, but this one has {0} axes",
+                 x.spec.rank());
+}
+
+// Two linear layers that keep the width.
+template <class D>
+constexpr auto mlp(const D& width, const D& hidden, const Pointwise& activation) {
+  return scope("mlp", Sequential{Linear<D>(hidden), activation, Linear<D>(width)});
+}
+
+// Adds rows of a learned table to a sequence, from row `first` on.
+template <class X, class E = typename X::Dimension>
+constexpr X with_positions(const X& x, const std::type_identity_t<E>& rows, const std::type_identity_t<E>& first) {
+  const E tokens = x.shape()[1];
+  E last = first;
+  const bool fits = flopwise::detail::require_sizes(x, "positions", [&](Checker<E>& check) {
+    check.at_least(first, E(0), "the number of cached positions is {0}, but cannot be negative");
+    last = check.sum(first, tokens);
+    check.at_least(rows, last, "the model has {0} positions, but the sequence needs {1}");
+  });
+  return fits ? x + (parameter(x, Shape<E>(rows, x.shape()[2])) | Slice<E>(0, first, last)) : x;
+}
+
+// One position of a sequence, which stays an axis.
+template <class X, class E = typename X::Dimension>
+FLOPWISE_INLINE constexpr X token_at(const X& x, const std::type_identity_t<E>& position) {
+  return x | Slice<E>(1, position, position + E(1));
+}
+
+// Logits from the table that embeds the tokens.
+template <class X>
+constexpr X tied_logits(const X& x, const X& table) {
+  return call(MatMul{.transpose_b = true}, x, table);
+}
+
+}  // namespace flopwise::zoo::detail
