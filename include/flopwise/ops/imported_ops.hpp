@@ -2,9 +2,11 @@
 #pragma once
 
 #include "flopwise/core/op.hpp"
+#include "flopwise/ops/data_dependent.hpp"
+#include "flopwise/ops/running.hpp"
 
 namespace flopwise::detail {
 
-using ImportedOps = OpList<>;
+using ImportedOps = OpList<CumProd, NonZero, RandomFill>;
 
 }  // namespace flopwise::detail

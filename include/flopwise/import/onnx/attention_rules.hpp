@@ -2,10 +2,11 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
+#include <vector>
 
-#include "flopwise/import/common/sequence_steps.hpp"
 #include "flopwise/import/onnx/layout_rules.hpp"
+#include "flopwise/ops/attention.hpp"
+#include "flopwise/ops/embedding.hpp"
 
 namespace flopwise::detail::onnx {
 
@@ -46,7 +47,7 @@ inline Value window_mask(const Value& q, const Value& k, const Attending& how) {
   return both(not_early, how.right < 0 ? Value{} : binary(Binary::less_equal, ahead, whole(ahead, how.right)));
 }
 
-/// Attention step by step, for when the scores are capped or are an output.
+/// Attention step by step, for when the scores are an output.
 inline Attended attend_in_steps(const Value& q, const Value& k, const Value& v, const Value& mask,
                                 const Attending& how) {
   const auto grouped = [&](const Value& x) {
@@ -75,9 +76,18 @@ inline Attended attend_in_steps(const Value& q, const Value& k, const Value& v, 
 inline Attended attend(const Value& q, const Value& k, const Value& v, const Attending& how) {
   if (q.rank() != 4 || k.rank() != 4 || v.rank() != 4)
     fail_import("queries, keys and values must have three or four axes alike");
-  Value mask = both(how.visible, window_mask(q, k, how));
+  // The op skips the pairs that a causal window hides, if it can tell where the queries stand.
+  AttentionOptions<Dim> options{.softcap = how.softcap};
+  const bool fused = how.shown == Scores::hidden && how.softcap >= 0;
+  if (fused && how.right == 0 && !how.offsets && (how.offset == 0 || how.offset == k.dim(2) - q.dim(2))) {
+    options.causal = how.offset == 0 ? Causal::top_left : Causal::bottom_right;
+    if (how.left >= 0 && how.left < k.dim(2) + q.dim(2)) options.window = how.left + 1;
+  }
+  Value mask = options.causal == Causal::none ? both(how.visible, window_mask(q, k, how)) : how.visible;
   if (how.bias) mask = mask ? where(mask, how.bias, like(how.bias, -HUGE_VAL)) : how.bias;
-  return attend_in_steps(q, k, v, mask, how);
+  if (!fused) return attend_in_steps(q, k, v, mask, how);
+  if (how.scale != 0) options.scale = how.scale;
+  return {q.lowering().apply(Attention<>(options), mask ? std::vector{q, k, v, mask} : std::vector{q, k, v}), {}};
 }
 
 inline void output_attention(OnnxNode& node, const Attended& result, bool merged, const Value& keys,
@@ -120,18 +130,8 @@ inline void lower_attention(OnnxNode& node) {
 
 /// Rotates the leading pairs of each head of `x`. The tables are batch x length x pairs.
 inline Value rotate(const Value& x, const Value& cosines, const Value& sines, bool interleaved) {
-  const Dim pairs = cosines.dim(-1), turned = product(pairs, 2), size = x.dim(3);
-  if (turned > size) fail_import("the tables have more pairs than a head");
-  const Value c = unsqueeze(cosines, {1}), s = unsqueeze(sines, {1});
-  const auto half = [&](Dim which) {
-    std::vector<AxisRange> ranges = whole_ranges(x);
-    ranges[3] = interleaved ? AxisRange{which, pairs, 2} : AxisRange{which * pairs, pairs, 1};
-    return slice(x, ranges);
-  };
-  const Value a = half(0), b = half(1), first = a * c - b * s, second = a * s + b * c;
-  const Value y = interleaved ? reshape(stack({first, second}, -1), {x.dim(0), x.dim(1), x.dim(2), turned})
-                              : concat({first, second}, 3);
-  return turned == size ? y : concat({y, narrow(x, 3, turned, size - turned)}, 3);
+  const RotaryEmbedding<> op({.rotated = product(cosines.dim(-1), 2), .interleaved = interleaved});
+  return x.lowering().apply(op, {x, cosines, sines});
 }
 
 inline void lower_rotary(OnnxNode& node) {

@@ -221,6 +221,8 @@ inline constexpr Rule layout_rules[] = {
     {"com.microsoft.Trilu", lower_trilu},
     {"NonZero", lower_nonzero},
     {"Compress", lower_compress},
+    {"NonMaxSuppression", [](OnnxNode&) { OnnxNode::give_up("its work and the shape of its result depend on data"); }},
+    {"Unique", [](OnnxNode&) { OnnxNode::give_up("its work and the shape of its result depend on data"); }},
 };
 
 }  // namespace flopwise::detail::onnx

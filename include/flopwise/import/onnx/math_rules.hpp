@@ -8,6 +8,8 @@
 
 #include "flopwise/import/common/layer_steps.hpp"
 #include "flopwise/import/onnx/node.hpp"
+#include "flopwise/ops/einsum.hpp"
+#include "flopwise/ops/running.hpp"
 
 namespace flopwise::detail::onnx {
 
@@ -169,6 +171,12 @@ inline void lower_cumulative_sum(OnnxNode& node) {
       op, {x}, [op](const Arguments& in) { return fold::running_sum(*in[0], op.exclusive, op.reverse); }));
 }
 
+inline void lower_cumulative_product(OnnxNode& node) {
+  const Value& x = node.input(0);
+  node.output(
+      node.apply(CumProd{axis_of(x, input_integer(node, 1)), node.flag("exclusive"), node.flag("reverse")}, {x}));
+}
+
 inline Value hardmax(const Value& x, Dim axis) {
   const Value best = x.lowering().apply(ArgMax{axis_of(x, axis), true}, {x});
   return cast(binary(Binary::equal, best, along_axis(iota(x, x.dim(axis)), axis, x.rank())), x.type());
@@ -190,11 +198,11 @@ inline Value gemm(const OnnxNode& node) {
   const Value &a = node.input(0), &b = node.input(1);
   const double alpha = node.real("alpha", 1), beta = node.real("beta", 1);
   const Value c = beta != 0 ? node.optional_input(2) : Value{};
-  if (a.rank() != 2 || b.rank() != 2)
+  if ((a.rank() != 2 && node.opset() < 29) || b.rank() != 2)
     fail_import("it takes two matrices, but has " + dims_text(a.dims()) + " and " + dims_text(b.dims()));
   const bool plain =
       alpha == 1 && !node.flag("transA") && node.flag("transB") && (!c || (beta == 1 && c.dims() == Dims{b.dim(0)}));
-  if (plain && a.lowering().is_weight(b) && a.dim(1) == b.dim(1) && b.dim(0) > 0)
+  if (plain && a.lowering().is_weight(b) && a.dim(-1) == b.dim(1) && b.dim(0) > 0)
     return apply_layer(Linear<>(b.dim(0), {static_cast<bool>(c)}), a, {b, c});
   const Value y = scaled(matmul(a, b, node.flag("transA"), node.flag("transB")), alpha);
   return c ? y + scaled(c, beta) : y;
@@ -261,11 +269,13 @@ inline constexpr Rule math_rules[] = {
     {"ArgMin", lower_arg_max},
     {"TopK", lower_top_k},
     {"CumSum", lower_cumulative_sum},
+    {"CumProd", lower_cumulative_product},
     {"Softmax", lower_softmax<softmax>},
     {"LogSoftmax", lower_softmax<log_softmax>},
     {"Hardmax", lower_softmax<hardmax>},
     {"MatMul", [](OnnxNode& node) { node.output(matmul(node.input(0), node.input(1))); }},
     {"Gemm", [](OnnxNode& node) { node.output(gemm(node)); }},
+    {"Einsum", [](OnnxNode& node) { node.output(node.apply(Einsum(node.text("equation")), all_inputs(node))); }},
     {"GroupedMatMul", lower_grouped_matmul},
 };
 

@@ -1,5 +1,141 @@
+// RNN, GRU and LSTM, and linear attention, which is a recurrence too.
 #pragma once
+
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "flopwise/import/onnx/control_rules.hpp"
 #include "flopwise/import/onnx/math_rules.hpp"
+#include "flopwise/ops/recurrent.hpp"
+
 namespace flopwise::detail::onnx {
-inline constexpr Rule recurrent_rules[] = {{"Relu", lower_unary}};
+
+/// The functions that `activations` lists. Those with constants take them from the two other lists, in order.
+inline std::vector<Pointwise> recurrent_activations(const OnnxNode& node) {
+  std::vector<Pointwise> functions;
+  const Attribute* names = node.find("activations");
+  if (names == nullptr) return functions;
+  std::size_t alphas = 0, betas = 0;
+  const auto next = [&](const char* list, std::size_t& taken, double usual) {
+    const Attribute* values = node.find(list);
+    return usual != 0 && values != nullptr && taken < values->reals.size() ? values->reals[taken++] : usual;
+  };
+  const auto same_letters = [](char a, char b) { return (a | 0x20) == (b | 0x20); };
+  for (const std::string_view name : names->strings) {
+    const auto* row = std::ranges::find_if(
+        unary_ops, [&](const UnaryOp& op) { return std::ranges::equal(op.op, name, same_letters); });
+    if (row == std::end(unary_ops)) OnnxNode::give_up("the activation " + in_quotes(name) + " is not supported");
+    functions.push_back(
+        {row->function, next("activation_alpha", alphas, row->a), next("activation_beta", betas, row->b)});
+  }
+  return functions;
 }
+
+inline RecurrentOptions<Dim> recurrent_options(const OnnxNode& node, Cell cell) {
+  RecurrentOptions<Dim> options{
+      .direction = static_cast<TimeDirection>(choice(node, "direction", {"forward", "reverse", "bidirectional"})),
+      .biases = node.has_input(3) ? 2 : 0,
+      .batch_first = node.flag("layout"),
+      .reset_after = node.flag("linear_before_reset"),
+      .peepholes = node.has_input(7),
+      .clip = node.real("clip", 0),
+      .gate_order = GateOrder::onnx};
+  if (node.flag("input_forget")) OnnxNode::give_up("input_forget is not supported");
+  // Each direction lists its gates' function, then the candidate's, then that of an LSTM's cell.
+  const std::vector<Pointwise> functions = recurrent_activations(node);
+  const std::size_t each = cell == Cell::lstm ? 3 : cell == Cell::gru ? 2 : 1;
+  const std::size_t used = std::min(functions.size(), options.direction == TimeDirection::both ? 2 * each : each);
+  for (std::size_t i = 0; i < used; ++i) {
+    std::optional<Pointwise>& slot = cell != Cell::rnn && i % each == 0 ? options.gate_activation : options.activation;
+    const Pointwise& function = functions[i];
+    if (i >= std::min<std::size_t>(each, 2) && slot &&
+        (slot->function != function.function || slot->a != function.a || slot->b != function.b))
+      OnnxNode::give_up("activations that differ between directions, or between candidate and cell, are not supported");
+    slot = function;
+  }
+  return options;
+}
+
+/// `sequence_lens` is not read: every sequence counts at the full length.
+template <Cell Kind>
+void lower_recurrent(OnnxNode& node) {
+  const Value &x = node.input(0), &hidden_weights = node.input(2);
+  const RecurrentOptions<Dim> options = recurrent_options(node, Kind);
+  const Dim hidden = hidden_weights.dim(2), directions = hidden_weights.dim(0);
+  if (x.rank() != 3) fail_import("the input must have three axes");
+  if (node.has_input(4))
+    x.lowering().note("recurrent layers were counted at the full length, whatever their sequence_lens");
+  const auto swapped = [&](const Value& state) { return options.batch_first ? permute(state, {1, 0, 2}) : state; };
+  std::vector<Value> inputs{x}, weights{node.input(1), hidden_weights, node.optional_input(3), node.optional_input(7)};
+  if (node.has_input(5) || node.has_input(6))
+    inputs.push_back(swapped(node.has_input(5) ? node.input(5) : expand(like(x, 0), node.input(6).dims())));
+  if (node.has_input(6)) inputs.push_back(swapped(node.input(6)));
+  std::erase_if(weights, [](const Value& weight) { return !weight; });
+  const std::vector<Value> results = node.apply_all(Recurrent<>(Kind, hidden, options), inputs, weights);
+  if (node.wants(0)) {
+    const Value y = reshape(results[0], {x.dim(0), x.dim(1), directions, hidden});
+    node.output(options.batch_first ? y
+                : directions == 1   ? reshape(y, {x.dim(0), 1, x.dim(1), hidden})
+                                    : permute(y, {0, 2, 1, 3}));
+  }
+  for (std::size_t i = 1; i < results.size(); ++i)
+    if (node.wants(i)) node.output(i, swapped(results[i]));
+}
+
+/// Each head keeps a matrix of key size x value size, which every token decays, corrects, adds to and reads.
+inline void lower_linear_attention(OnnxNode& node) {
+  const Value& query = node.input(0);
+  const Dim batch = query.dim(0), tokens = query.dim(1), key_heads = node.integer("kv_num_heads");
+  const Dim heads = node.integer("v_num_heads", 0) > 0 ? node.integer("v_num_heads") : key_heads;
+  if (key_heads < 1 || heads % key_heads != 0) fail_import("the numbers of heads do not fit");
+  const Dim key_size = node.input(1).dim(2) / key_heads, value_size = node.input(2).dim(2) / heads;
+  const Dim readers = floor_div(node.integer("q_num_heads"), key_heads), sharing = heads / key_heads;
+  const Dim width = product(product(heads, readers), value_size);
+  const double scale =
+      node.real("scale", 0) != 0 ? node.real("scale", 0) : 1 / std::sqrt(static_cast<double>(key_size));
+  const Dims states{batch, heads, key_size, value_size}, grouped{batch, key_heads, sharing, key_size, value_size};
+  const Value first = node.has_input(3) ? node.input(3) : expand(like(query, 0), states);
+  const bool rolled = tokens > unrolled_trips;
+  Lowering& lowering = query.lowering();
+  Value state = rolled ? lowering.opaque(reshape(first, grouped)) : reshape(first, grouped);
+  std::vector<Value> outputs, history;
+  const Count outer = std::exchange(lowering.origin().runs, lowering.origin().runs * (rolled ? tokens : 1));
+  for (Dim t = 0; t < (rolled ? 1 : tokens); ++t) {
+    const auto token = [&](std::size_t input, const Dims& shape) {
+      return reshape(narrow(node.input(input), 1, t, 1), shape);
+    };
+    const Value key = token(1, {batch, key_heads, 1, key_size, 1});
+    Value update = token(2, {batch, key_heads, sharing, 1, value_size});
+    if (node.has_input(4))
+      state = state * unary(Unary::exp, token(4, {batch, key_heads, sharing, node.input(4).dim(2) / heads, 1}));
+    if (node.has_input(5)) {
+      const Value error = update - matmul(key, state, true);
+      update =
+          error * token(5, node.input(5).dim(2) == 1 ? Dims{batch, 1, 1, 1, 1} : Dims{batch, key_heads, sharing, 1, 1});
+    }
+    state = state + key * update;
+    outputs.push_back(
+        reshape(scaled(matmul(token(0, {batch, key_heads, 1, readers, key_size}), state), scale), {batch, 1, width}));
+    if (node.wants(2)) history.push_back(reshape(state, {batch, 1, heads, key_size, value_size}));
+  }
+  lowering.origin().runs = outer;
+  const auto over_time = [&](const std::vector<Value>& parts, const Dims& shape, ElementType type) {
+    const Value all = parts.empty() ? expand(like(query, 0), shape)
+                      : rolled      ? expand(parts[0], shape)
+                                    : concat(parts, 1);
+    return all.type() == type ? all : cast(all, type);
+  };
+  node.output(0, over_time(outputs, {batch, tokens, width}, query.type()));
+  node.output(1, reshape(state, states));
+  if (node.wants(2)) node.output(2, over_time(history, {batch, tokens, heads, key_size, value_size}, first.type()));
+}
+
+inline constexpr Rule recurrent_rules[] = {
+    {"RNN", lower_recurrent<Cell::rnn>},
+    {"GRU", lower_recurrent<Cell::gru>},
+    {"LSTM", lower_recurrent<Cell::lstm>},
+    {"LinearAttention", lower_linear_attention},
+};
+
+}  // namespace flopwise::detail::onnx

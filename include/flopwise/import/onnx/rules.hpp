@@ -13,6 +13,7 @@
 #include "flopwise/import/onnx/loss_rules.hpp"
 #include "flopwise/import/onnx/math_rules.hpp"
 #include "flopwise/import/onnx/norm_rules.hpp"
+#include "flopwise/import/onnx/patch_rules.hpp"
 #include "flopwise/import/onnx/quantized_rules.hpp"
 #include "flopwise/import/onnx/recurrent_rules.hpp"
 #include "flopwise/import/onnx/resize_rules.hpp"
@@ -30,8 +31,8 @@ inline const RuleTable& rule_table() {
     RuleTable all;
     for (const auto family : std::initializer_list<std::span<const Rule>>{
              attention_rules, control_rules, fourier_rules, fused_attention_rules, fused_rules, layout_rules,
-             list_rules, loss_rules, math_rules, norm_rules, quantized_rules, recurrent_rules, resize_rules,
-             sampling_rules, shape_rules, window_rules})
+             list_rules, loss_rules, math_rules, norm_rules, patch_rules, quantized_rules, recurrent_rules,
+             resize_rules, sampling_rules, shape_rules, window_rules})
       for (const Rule& rule : family) all.emplace(rule.op, rule.lower);
     for (const UnaryOp& row : unary_ops) all.emplace(row.op, lower_unary);
     return all;
