@@ -73,8 +73,10 @@ struct Precision {
 // A tensor takes whole bytes: an odd number of 4-bit elements rounds up.
 template <class N>
 FLOPWISE_INLINE constexpr N bytes_of(const N& elements, ElementType type) {
-  if (bit_size(type) < 8) return ceil_div(elements, 2);
-  return elements * N(bit_size(type) / 8);
+  if constexpr (requires { elements.bytes(8); })
+    return elements.bytes(bit_size(type));
+  else
+    return bit_size(type) < 8 ? ceil_div(elements, 2) : elements * N(bit_size(type) / 8);
 }
 
 }  // namespace detail

@@ -36,6 +36,7 @@ inline constexpr std::size_t any_number = ~std::size_t{0};
 ///     statistics(Statistics&, in, out)
 ///     aliases                      true if the output is its first input's memory, seen in another shape
 ///     in_place                     true if the output may overwrite an input of its size
+///     pure                         true lets `try_cost` run the rules after an error too, which is faster than asking
 ///
 /// `in` and `out` are `Specs<D>`.
 template <class T>
@@ -62,6 +63,10 @@ inline constexpr Arity arity_of<T> = T::arity;
 template <class T>
 inline constexpr bool aliases = requires {
   requires T::aliases;
+};
+template <class T>
+inline constexpr bool is_pure = requires {
+  requires T::pure;
 };
 template <class T>
 inline constexpr bool works_in_place = requires {
@@ -91,14 +96,14 @@ FLOPWISE_INLINE constexpr OutputList<T, D> infer(const T& op, Checker<D>& check,
       !check.that(in.size() <= arity.most, "has {0} inputs but takes {1}", given, static_cast<Dim>(arity.most)))
     return {};
   auto out = as_list(op.shape(check, in));
-  FLOPWISE_UNROLL
-  for (auto& spec : out) {
+  for_each_index(out, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA {
+    TensorSpec<D>& spec = out[i];
     check.possible(spec.shape);
     if constexpr (aliases<T>)
       spec.type = in.empty() ? types.weights : spec.type;
     else
       spec.type = spec.explicit_type ? spec.type : types.activations;
-  }
+  });
   return out;
 }
 
@@ -108,8 +113,11 @@ FLOPWISE_INLINE constexpr void declare_weights(const T& op, Ledger& own, Specs<D
 }
 
 // The whole cost of one op that owns the weights summed in `own`.
-template <class N, class T, class D>
-FLOPWISE_INLINE constexpr BasicCost<N> measure(const T& op, Specs<D> in, Specs<D> out, const WeightTotals<N>& own) {
+template <class N, class T, class In, class Out>
+FLOPWISE_INLINE constexpr BasicCost<N> measure(const T& op, const In& inputs, const Out& outputs,
+                                               const WeightTotals<N>& own) {
+  const std::span<const typename In::value_type> in(inputs);
+  const std::span<const typename In::value_type> out(outputs);
   Work<N> work;
   op.cost(work, in, out);
   N read{};
@@ -121,11 +129,11 @@ FLOPWISE_INLINE constexpr BasicCost<N> measure(const T& op, Specs<D> in, Specs<D
     } else {
       read = own.weight_bytes + own.state_bytes;
       written = own.state_bytes;
-      FLOPWISE_UNROLL
-      for (const auto& x : in) traffic.read(x);
+      for_each_index(inputs, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { traffic.read(inputs[i]); });
     }
-    FLOPWISE_UNROLL
-    for (const auto& y : out) written += bytes_of(N(y.elements()), y.type);
+    for_each_index(outputs, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA {
+      written += bytes_of(N(outputs[i].elements()), outputs[i].type);
+    });
   }
   return {work.macs,   work.adds, work.multiplies, work.divides,     work.compares,  work.transcendentals, own.params,
           own.buffers, read,      written,         own.weight_bytes, own.state_bytes};
@@ -148,7 +156,7 @@ constexpr Cost settle(const BasicCost<Wide>& wide, bool possible_weights, Struct
   Cost cost;
   Cost::for_each_field(
       [&](const char*, Count& exact, const Wide& field) {
-        check.that(!field.overflow, "a count does not fit in 128 bits");
+        check.that(field.overflow == 0, "a count does not fit in 128 bits");
         check.that(field.value >= 0, "the cost rule gives a negative count");
         exact = field.value;
       },

@@ -20,7 +20,6 @@ namespace detail {
 inline constexpr Dim negative_size = -1;
 inline constexpr Dim too_many_elements = -2;
 inline constexpr Dim too_many_axes = -3;
-inline constexpr Dim after_an_error = -4;
 
 // The sizes other than zero must multiply to less than 2^63, so that the product of any axes fits in a Dim.
 // They come as scalars so that the caller's shape can stay in registers.
@@ -35,7 +34,7 @@ inline constexpr Dim after_an_error = -4;
   return empty ? 0 : product;
 }
 
-FLOPWISE_COLD inline void no_such_axis(Dim axis, int rank) {
+[[noreturn]] FLOPWISE_COLD inline void no_such_axis(Dim axis, int rank) {
   fail("a shape of rank " + std::to_string(rank) + " has no axis " + std::to_string(axis));
 }
 
@@ -63,8 +62,7 @@ class Shape {
       FLOPWISE_INLINE constexpr explicit(sizeof...(Ts) == 1) Shape(const Ts&... sizes)
       : rank_(sizeof...(Ts)) {
     static_assert(sizeof...(Ts) <= max_rank, "a shape has at most 8 axes");
-    std::size_t axis = 0;
-    ((sizes_[axis++] = Size<D>(sizes)), ...);
+    fill(std::index_sequence_for<Ts...>{}, sizes...);
     recount();
   }
 
@@ -72,7 +70,6 @@ class Shape {
   template <detail::RangeOfSizes<D> Range>
   FLOPWISE_INLINE constexpr explicit Shape(const Range& sizes) {
     bool fits = true;
-    FLOPWISE_UNROLL
     for (const auto& size : sizes) fits = append(Size<D>(size));
     finish(fits);
   }
@@ -82,18 +79,18 @@ class Shape {
   FLOPWISE_INLINE static constexpr Shape generate(int rank, SizeOf&& size_of) {
     Shape shape;
     shape.rank_ = rank < max_rank ? rank : max_rank;
-    FLOPWISE_UNROLL
-    for (int axis = 0; axis < max_rank; ++axis)
-      if (axis < rank) shape.sizes_[static_cast<std::size_t>(axis)] = size_of(axis);
+    detail::unrolled<max_rank>([&](std::size_t axis) FLOPWISE_INLINE_LAMBDA {
+      if (static_cast<int>(axis) < rank) shape.sizes_[axis] = size_of(static_cast<int>(axis));
+    });
     shape.finish(rank <= max_rank);
     return shape;
   }
 
   /// The shape of that rank whose every axis reads 1, past the last too: what a model sees after an error.
-  static constexpr Shape placeholder(int rank) {
+  FLOPWISE_INLINE static constexpr Shape placeholder(int rank) {
     Shape shape;
     shape.rank_ = rank;
-    if constexpr (concrete) shape.elements_ = detail::after_an_error;
+    shape.placeholder_ = true;
     return shape;
   }
 
@@ -104,23 +101,29 @@ class Shape {
   /// The size of an axis. A negative axis counts from the end; one that the shape lacks is an error.
   template <detail::Integer I>
   [[nodiscard]] FLOPWISE_INLINE constexpr D operator[](I axis) const {
-    const std::size_t at = position(static_cast<Dim>(axis));
-    return at < max_rank ? sizes_[at] : D(1);
+    switch (position(static_cast<Dim>(axis))) {
+      case 0: return sizes_[0];
+      case 1: return sizes_[1];
+      case 2: return sizes_[2];
+      case 3: return sizes_[3];
+      case 4: return sizes_[4];
+      case 5: return sizes_[5];
+      case 6: return sizes_[6];
+      case 7: return sizes_[7];
+      default: return D(1);
+    }
   }
 
   /// The product of all sizes, for a possible shape; 1 at rank 0.
-  [[nodiscard]] FLOPWISE_INLINE constexpr D elements() const {
-    if constexpr (concrete) return elements_ == detail::after_an_error ? 1 : elements_;
-    return elements_;
-  }
+  [[nodiscard]] FLOPWISE_INLINE constexpr D elements() const { return elements_; }
 
   /// The product of the sizes from axis `first` up to, but without, axis `last`, for a possible shape.
   [[nodiscard]] FLOPWISE_INLINE constexpr D elements(int first, int last) const {
     if (!possible()) return D(1);
     D product(1);
-    FLOPWISE_UNROLL
-    for (int axis = 0; axis < max_rank; ++axis)
-      if (axis >= first && axis < last) product = product * sizes_[static_cast<std::size_t>(axis)];
+    detail::unrolled<max_rank>([&](std::size_t axis) FLOPWISE_INLINE_LAMBDA {
+      if (static_cast<int>(axis) >= first && static_cast<int>(axis) < last) product = product * sizes_[axis];
+    });
     return product;
   }
 
@@ -133,8 +136,7 @@ class Shape {
   /// This shape with one axis resized.
   [[nodiscard]] FLOPWISE_INLINE constexpr Shape with(int axis, const Size<D>& size) const {
     Shape shape = *this;
-    const std::size_t at = position(axis);
-    if (at < max_rank) shape.sizes_[at] = size;
+    shape.set(position(axis), size);
     shape.finish(!overfull_);
     return shape;
   }
@@ -143,14 +145,14 @@ class Shape {
   FLOPWISE_INLINE constexpr void push_back(const Size<D>& size) { finish(append(size)); }
 
   /// Whether a ninth axis was asked for.
-  [[nodiscard]] constexpr bool overfull() const { return overfull_; }
+  [[nodiscard]] FLOPWISE_INLINE constexpr bool overfull() const { return overfull_; }
 
   FLOPWISE_INLINE friend constexpr bool operator==(const Shape& a, const Shape& b) {
     if (a.rank_ != b.rank_) return false;
-    FLOPWISE_UNROLL
-    for (std::size_t axis = 0; axis < max_rank; ++axis)
-      if (!(a.sizes_[axis] == b.sizes_[axis])) return false;
-    return true;
+    bool same = true;
+    detail::unrolled<max_rank>([&](std::size_t axis)
+                                   FLOPWISE_INLINE_LAMBDA { same = same && a.sizes_[axis] == b.sizes_[axis]; });
+    return same;
   }
 
  private:
@@ -158,13 +160,24 @@ class Shape {
   [[nodiscard]] FLOPWISE_INLINE constexpr std::size_t position(Dim axis) const {
     if (axis >= -rank_ && axis < rank_) [[likely]]
       return static_cast<std::size_t>(axis < 0 ? axis + rank_ : axis);
-    if (possible()) detail::no_such_axis(axis, rank_);
+    if (possible() && !placeholder_) detail::no_such_axis(axis, rank_);
     return max_rank;
+  }
+
+  template <std::size_t... Axis, class... Ts>
+  FLOPWISE_INLINE constexpr void fill(std::index_sequence<Axis...> /*axes*/, const Ts&... sizes) {
+    ((sizes_[Axis] = Size<D>(sizes)), ...);
+  }
+
+  FLOPWISE_INLINE constexpr void set(std::size_t at, const D& size) {
+    detail::unrolled<max_rank>([&](std::size_t axis) FLOPWISE_INLINE_LAMBDA {
+      if (axis == at) sizes_[axis] = size;
+    });
   }
 
   FLOPWISE_INLINE constexpr bool append(const D& size) {
     if (rank_ == max_rank) return false;
-    sizes_[static_cast<std::size_t>(rank_++)] = size;
+    set(static_cast<std::size_t>(rank_++), size);
     return true;
   }
 
@@ -188,11 +201,12 @@ class Shape {
     }
   }
 
-  // Axes past the rank hold 1, so that products and comparisons need no rank.
+  // Axes past the rank hold 1, so that products and comparisons need no rank. Every index is a constant.
   std::array<D, max_rank> sizes_{D(1), D(1), D(1), D(1), D(1), D(1), D(1), D(1)};
   D elements_ = D(1);
   int rank_ = 0;
   bool overfull_ = false;
+  bool placeholder_ = false;
 };
 
 template <class T, class... Ts>

@@ -11,7 +11,7 @@ namespace flopwise {
 namespace detail {
 
 template <bool Throws, bool MacsOnly, class Model, class... Inputs>
-FLOPWISE_INLINE constexpr Cost run_tally(std::optional<Fault>* kept, Model& model, const Inputs&... inputs) {
+FLOPWISE_STAGE constexpr Cost run_tally(std::optional<Fault>* kept, Model& model, const Inputs&... inputs) {
   std::optional<ExactSums> exact;
   Tally<Throws, MacsOnly> tally(exact, kept);
   run_model(tally, model, inputs...);
@@ -45,7 +45,7 @@ template <class Model, ModelInput... Inputs>
 template <class Model, ModelInput... Inputs>
 FLOPWISE_FLATTEN constexpr Result<Cost> try_cost(Model&& model, const Inputs&... inputs) {
   std::optional<Fault> fault;
-  const Cost total = detail::run_tally<false, false>(&fault, model, inputs...);
+  Cost total = detail::run_tally<false, false>(&fault, model, inputs...);
   if (fault) return *fault;
   return total;
 }

@@ -66,8 +66,7 @@ inline constexpr std::size_t inline_inputs = 16;
 template <class T, class S, std::size_t Count>
 FLOPWISE_INLINE constexpr std::array<T, Count> list_like(const std::array<S, Count>& /*list*/, const T& value) {
   std::array<T, Count> list{};
-  FLOPWISE_UNROLL
-  for (T& item : list) item = value;
+  unrolled<Count>([&](std::size_t i) FLOPWISE_INLINE_LAMBDA { list[i] = value; });
   return list;
 }
 template <class T, class S, std::size_t Capacity>
@@ -77,13 +76,15 @@ constexpr SmallVector<T, Capacity> list_like(const SmallVector<S, Capacity>& oth
   return list;
 }
 
-// Stand-ins for the outputs of an op that was refused or skipped. They repeat the input, so that ranks stay
+// Stand-ins for the outputs of an op that was refused or skipped. They have the usual rank, so that ranks stay
 // constants for the optimiser; `Handle::shape` hides their sizes.
 template <class T, class D>
 FLOPWISE_INLINE constexpr OutputList<T, D> stand_ins(const T& op, Specs<D> in) {
   OutputList<T, D> out{};
   if constexpr (requires { out.push_back({}); })
     while (out.size() < op.output_count()) out.push_back({});
+  if constexpr (requires { T::spatial_rank; })
+    return list_like(out, TensorSpec<D>(Shape<D>::placeholder(T::spatial_rank + 2)));
   return in.empty() ? out : list_like(out, in[0]);
 }
 
@@ -99,12 +100,22 @@ FLOPWISE_INLINE constexpr auto make_handles(R& recorder, const Out& out, const I
   }
 }
 
+template <class T, class In>
+FLOPWISE_STAGE constexpr auto infer_staged(const T& op, Checker<Dim>& check, const In& in, const Precision& types) {
+  return infer(op, check, Specs<Dim>(in), types);
+}
+
 template <class R, class T, class In, class Ids>
 FLOPWISE_INLINE constexpr auto apply_inline(R& recorder, const T& op, const In& in, const Ids& in_ids) {
   using D = typename R::Dimension;
-  if (!recorder.failed()) [[likely]] {
+  if (is_pure<T> || !recorder.failed()) [[likely]] {
     Checker<D> check = recorder.checker();
-    const auto out = infer(op, check, Specs<D>(in), recorder.context.precision);
+    auto out = [&]() FLOPWISE_INLINE_LAMBDA {
+      if constexpr (R::inlined)
+        return infer_staged(op, check, in, recorder.context.precision);
+      else
+        return infer(op, check, Specs<D>(in), recorder.context.precision);
+    }();
     if (check.ok()) [[likely]] {
       auto ids = list_like(out, typename R::Id{});
       recorder.record(op, in, in_ids, out, ids);
@@ -112,7 +123,7 @@ FLOPWISE_INLINE constexpr auto apply_inline(R& recorder, const T& op, const In& 
     }
     recorder.refuse(op, in, check);
   }
-  const auto out = stand_ins(op, Specs<D>(in));
+  auto out = stand_ins(op, Specs<D>(in));
   return make_handles<T>(recorder, out, list_like(out, typename R::Id{}));
 }
 
@@ -123,7 +134,7 @@ template <class R, class T, class In, class Ids>
 
 // Graphs and formulas gain nothing from inlining, and would compile slowly for it.
 template <class R, class T, class In, class Ids>
-FLOPWISE_INLINE constexpr auto apply_op(R& recorder, const T& op, const In& in, const Ids& in_ids) {
+FLOPWISE_STAGE constexpr auto apply_op(R& recorder, const T& op, const In& in, const Ids& in_ids) {
   if constexpr (R::inlined)
     return apply_inline(recorder, op, in, in_ids);
   else
@@ -132,7 +143,7 @@ FLOPWISE_INLINE constexpr auto apply_op(R& recorder, const T& op, const In& in, 
 
 // An op without inputs takes only the recorder from the handle that it is applied to.
 template <class T, class R, class... Rest>
-FLOPWISE_INLINE constexpr auto apply_to_handles(const T& op, const Handle<R>& first, const Rest&... rest) {
+FLOPWISE_STAGE constexpr auto apply_to_handles(const T& op, const Handle<R>& first, const Rest&... rest) {
   using Spec = TensorSpec<typename R::Dimension>;
   using Id = typename R::Id;
   (static_cast<void>(rest.recorder()), ...);

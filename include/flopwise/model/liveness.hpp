@@ -28,7 +28,7 @@ class Liveness {
   // Allocates a tensor of an op that has `later` more outputs to come.
   FLOPWISE_INLINE constexpr Id allocate(const N& bytes, std::size_t later) {
     const auto id = static_cast<Id>(tensors_.size());
-    overflow_ = overflow_ || bytes.overflow;
+    overflow_ = overflow_ || bytes.overflow != 0;
     tensors_.push_back({bytes.value, 0, id + static_cast<Id>(later), none, none});
     return id;
   }

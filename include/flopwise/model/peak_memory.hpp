@@ -26,24 +26,24 @@ class MemoryRecorder : public Recording<Throws>, public IgnoresShares {
   }
 
   template <class T, class In, class InIds, class Out, class OutIds>
-  FLOPWISE_INLINE constexpr void record(const T& /*op*/, const In& /*in*/, const InIds& in_ids, const Out& out,
-                                        OutIds& out_ids) {
-    FLOPWISE_UNROLL
-    for (std::size_t i = 0; i < out.size(); ++i) {
+  FLOPWISE_STAGE constexpr void record(const T& /*op*/, const In& /*in*/, const InIds& in_ids, const Out& out,
+                                       OutIds& out_ids) {
+    for_each_index(out, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA {
       if constexpr (aliases<T>)
         out_ids[i] = in_ids.empty() ? Lives::none : in_ids[0];
       else
         out_ids[i] = allocate(out[i], out.size() - 1 - i);
-    }
-    FLOPWISE_UNROLL
-    for (const Id id : in_ids) lives_->use(id);
+    });
+    for_each_index(in_ids, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { lives_->use(in_ids[i]); });
     if constexpr (works_in_place<T>)
       if (in_place_) lives_->may_overwrite(in_ids[0], in_ids.size() > 1 ? in_ids[1] : Lives::none);
   }
 
  private:
   FLOPWISE_INLINE constexpr Id allocate(const TensorSpec<>& spec, std::size_t later) {
-    return lives_->allocate(bytes_of(Narrow(spec.elements()), spec.type), later);
+    const int bits = bit_size(spec.type);
+    if (bits < 8) return lives_->allocate({ceil_div(spec.elements(), 2), 0}, later);
+    return lives_->allocate(Narrow(spec.elements(), 0) * Narrow(bits / 8), later);
   }
 
   Lives* lives_;

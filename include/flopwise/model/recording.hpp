@@ -45,11 +45,6 @@ struct Context {
   const ScopeFrame* scope = nullptr;
 };
 
-// How a cold function takes a hot one's value: by copy if that is cheap, since a value whose address is never
-// taken can stay in registers.
-template <class T>
-using Detached = std::conditional_t<std::is_trivially_copyable_v<T>, T, const T&>;
-
 constexpr Fault locate(const Violation& violation, std::string_view layer, Specs<Dim> in, const ScopeFrame* scope) {
   Fault fault(violation, in);
   fault.prepend(layer);
@@ -69,12 +64,11 @@ constexpr void deliver(const Fault& fault, std::optional<Fault>* kept) {
 }
 
 // Rules are pure, so the first run only notes that one broke, and this second run finds out which.
-template <class T, class List>
-FLOPWISE_COLD constexpr void explain(Detached<T> op, Detached<List> in, const ScopeFrame* scope,
-                                     std::optional<Fault>* kept) {
+template <class T>
+FLOPWISE_COLD constexpr void explain(const T& op, Specs<Dim> in, const ScopeFrame* scope, std::optional<Fault>* kept) {
   Violation violation;
   Checker<Dim> check(violation, kept == nullptr);
-  infer(op, check, Specs<Dim>(in), {});
+  infer(op, check, in, {});
   deliver(locate(violation, op_name(op), in, scope), kept);
 }
 
@@ -97,7 +91,7 @@ class Recording {
 
   template <class T, class List>
   FLOPWISE_INLINE constexpr void refuse(const T& op, const List& in, const Checker<Dim>& /*check*/) {
-    explain<T, List>(op, in, context.scope, kept());
+    if (!failed()) explain(detached(op), detached(in), context.scope, kept());
     stop();
   }
 

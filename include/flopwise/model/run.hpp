@@ -50,7 +50,9 @@ struct InputRule {
 template <class R>
 FLOPWISE_INLINE constexpr Handle<R> open_input(R& recorder, const TensorSpec<typename R::Dimension>& spec) {
   enforce(recorder, InputRule{}, std::array{spec});
-  return {&recorder, spec, recorder.input(spec)};
+  auto usable = spec;
+  if (recorder.failed()) usable.shape = usable.shape.placeholder(spec.rank());
+  return {&recorder, usable, recorder.input(usable)};
 }
 
 // Visits the handles in what a model returns: a handle, or a range, pair or tuple of such.
@@ -81,8 +83,10 @@ FLOPWISE_INLINE constexpr auto run_model(R& recorder, Model& model, const Inputs
   static_assert(sizeof...(Inputs) > 0, "give the model's input shape, such as Shape{1, 3, 224, 224}");
   const ElementType type = input_type(model, ElementType::float32);
   // Braces keep the inputs in order.
-  const std::array<Handle<R>, sizeof...(Inputs)> inputs{
+  std::array<Handle<R>, sizeof...(Inputs)> inputs{
       open_input(recorder, input_spec<typename R::Dimension>(given, type))...};
+  static_assert(!std::is_void_v<decltype(call_with(model, inputs, std::index_sequence_for<Inputs...>{}))>,
+                "a model must return its output");
   auto outputs = call_with(model, inputs, std::index_sequence_for<Inputs...>{});
   for_each_output(outputs, [](const Handle<R>& output) { output.recorder().output(output.id); });
   return outputs;

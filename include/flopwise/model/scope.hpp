@@ -52,7 +52,7 @@ struct Scoped {
   FLOPWISE_INLINE constexpr auto operator()(const Xs&... xs) const {
     Context& context = recorder_of(xs...).context;
     const ScopeFrame frame{label, index, where, context.scope};
-    const Setting<const ScopeFrame*> inside(context.scope, &frame);
+    Setting<const ScopeFrame*> inside(context.scope, &frame);
     return call(layer, xs...);
   }
 };
@@ -65,7 +65,7 @@ struct Typed {
   template <class... Xs>
   FLOPWISE_INLINE constexpr auto operator()(const Xs&... xs) const {
     Context& context = recorder_of(xs...).context;
-    const Setting<Precision> inside(context.precision, overridden(context.precision, types));
+    Setting<Precision> inside(context.precision, overridden(context.precision, types));
     return call(layer, xs...);
   }
 };
@@ -76,7 +76,7 @@ struct Frozen {
 
   template <class... Xs>
   FLOPWISE_INLINE constexpr auto operator()(const Xs&... xs) const {
-    const Setting<bool> inside(recorder_of(xs...).context.frozen, true);
+    Setting<bool> inside(recorder_of(xs...).context.frozen, true);
     return call(layer, xs...);
   }
 };

@@ -35,7 +35,6 @@ class Axes {
   FLOPWISE_INLINE constexpr bool distinct(detail::StructureChecker& check, int rank) const {
     if (!check.that(size_ <= rank, "{0} axes are named, but the input has {1}", size_, rank)) return false;
     unsigned seen = 0;
-    FLOPWISE_UNROLL
     for (int i = 0; i < max_rank; ++i) {
       if (i >= size_) break;
       if (!check.axis((*this)[i], rank)) return false;

@@ -53,12 +53,13 @@ namespace detail {
 // The rules of all convolutions. `Self` has `kernel`, `options`, `channels(check, x)` and `window(check, x, axis)`.
 template <class Self, int Rank, bool Transposed>
 struct ConvRules {
+  static constexpr bool pure = true;
   static constexpr int spatial_rank = Rank;
   static constexpr bool transposed = Transposed;
 
   template <class D>
   FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
-    if (!check.rank(in[0], Rank + 2)) return {};
+    if (!check.rank(in[0], Rank + 2)) return Shape<D>::placeholder(Rank + 2);
     const D filters = self().channels(check, in[0]).filters;
     return image_like(in[0], self().options.layout, filters, window_outputs<Rank>(self(), check, in[0]));
   }
@@ -66,7 +67,7 @@ struct ConvRules {
   // PyTorch's layouts: filters x inputs per group x window, or transposed, inputs x filters per group x window.
   template <class D>
   FLOPWISE_INLINE constexpr void weights(auto& own, Specs<D> in) const {
-    const ConvChannels<D> c = connections(in[0]);
+    ConvChannels<D> c = connections(in[0]);
     const D first = Transposed ? channels_of(in[0], self().options.layout) : c.filters;
     const D second = Transposed ? c.filters_per_group : c.inputs_per_group;
     own.param("weight", filter_shape(first, second, std::make_index_sequence<static_cast<std::size_t>(Rank)>{}));
@@ -77,8 +78,8 @@ struct ConvRules {
   // Transposed, each input element is instead spread over a window and its group's filters.
   template <class N, class D>
   FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> out) const {
-    const ConvChannels<D> c = connections(in[0]);
-    const N taps = self().kernel.template product<N>();
+    ConvChannels<D> c = connections(in[0]);
+    N taps = self().kernel.template product<N>();
     if constexpr (Transposed)
       work.macs = N(in[0].elements()) * N(c.filters_per_group) * taps;
     else
@@ -96,8 +97,8 @@ struct ConvRules {
   template <class D>
   FLOPWISE_INLINE constexpr WindowAxis<D> window(Checker<D>& check, const TensorSpec<D>& x, int axis) const {
     const auto& o = self().options;
-    const Window along{self().kernel[axis], o.stride[axis],         o.dilation[axis],
-                       o.padding.rule,      o.padding.before[axis], o.padding.after[axis]};
+    Window along{self().kernel[axis], o.stride[axis],         o.dilation[axis],
+                 o.padding.rule,      o.padding.before[axis], o.padding.after[axis]};
     const D input = x.shape[spatial_axis(o.layout, axis)];
     if constexpr (Transposed)
       return spread_out(check, input, along, o.output_padding[axis]);
@@ -145,8 +146,7 @@ struct Conv : detail::ConvRules<Conv<Rank, D>, Rank, false> {
   PerAxis<Rank> kernel;
   ConvOptions<Rank, D> options;
 
-  FLOPWISE_INLINE constexpr Conv(const Size<D>& count, const PerAxis<Rank>& size,
-                                 const ConvOptions<Rank, D>& chosen = {})
+  FLOPWISE_INLINE constexpr Conv(Size<D> count, PerAxis<Rank> size, ConvOptions<Rank, D> chosen = {})
       : filters(count), kernel(size), options(chosen) {}
 };
 
@@ -160,8 +160,7 @@ struct ConvTranspose : detail::ConvRules<ConvTranspose<Rank, D>, Rank, true> {
   PerAxis<Rank> kernel;
   ConvTransposeOptions<Rank, D> options;
 
-  FLOPWISE_INLINE constexpr ConvTranspose(const Size<D>& count, const PerAxis<Rank>& size,
-                                          const ConvTransposeOptions<Rank, D>& chosen = {})
+  FLOPWISE_INLINE constexpr ConvTranspose(Size<D> count, PerAxis<Rank> size, ConvTransposeOptions<Rank, D> chosen = {})
       : filters(count), kernel(size), options(chosen) {}
 };
 
@@ -174,7 +173,7 @@ struct DepthwiseConv : detail::ConvRules<DepthwiseConv<Rank>, Rank, false> {
   PerAxis<Rank> kernel;
   DepthwiseOptions<Rank> options;
 
-  FLOPWISE_INLINE constexpr explicit DepthwiseConv(const PerAxis<Rank>& size, const DepthwiseOptions<Rank>& chosen = {})
+  FLOPWISE_INLINE constexpr explicit DepthwiseConv(PerAxis<Rank> size, DepthwiseOptions<Rank> chosen = {})
       : kernel(size), options(chosen) {}
 };
 

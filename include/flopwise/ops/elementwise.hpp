@@ -7,7 +7,7 @@ namespace flopwise {
 namespace detail {
 
 template <class D>
-constexpr Shape<D> broadcast_unequal(Checker<D>& check, const Shape<D>& a, const Shape<D>& b) {
+[[gnu::noinline]] constexpr Shape<D> broadcast_unequal(Checker<D>& check, const Shape<D>& a, const Shape<D>& b) {
   const int rank = a.rank() < b.rank() ? b.rank() : a.rank();
   return Shape<D>::generate(rank, [&](int axis) {
     const int back = axis - rank;
@@ -20,14 +20,22 @@ FLOPWISE_INLINE constexpr Shape<D> broadcast_shapes(Checker<D>& check, const Sha
   if constexpr (std::is_same_v<D, Dim>)
     if (a == b) [[likely]]
       return a;
-  return broadcast_unequal(check, a, b);
+  if constexpr (std::is_same_v<D, Dim>) {
+    Checker<D> copy = check;
+    Shape<D> shape = broadcast_unequal(copy, detached(a), detached(b));
+    check = copy;
+    // Saying the rank again lets it stay a constant.
+    return Shape<D>::generate(a.rank() < b.rank() ? b.rank() : a.rank(),
+                              [&](int axis) FLOPWISE_INLINE_LAMBDA { return shape.begin()[axis]; });
+  } else {
+    return broadcast_unequal(check, a, b);
+  }
 }
 
 template <class D>
 FLOPWISE_INLINE constexpr Shape<D> broadcast_all(Checker<D>& check, Specs<D> in) {
-  Shape<D> shape = in[0].shape;
-  FLOPWISE_UNROLL
-  for (std::size_t i = 1; i < in.size(); ++i) shape = broadcast_shapes(check, shape, in[i].shape);
+  Shape<D> shape = broadcast_shapes(check, in[0].shape, in[1].shape);
+  for (std::size_t i = 2; i < in.size(); ++i) shape = broadcast_shapes(check, shape, in[i].shape);
   return shape;
 }
 
@@ -38,6 +46,7 @@ struct Elementwise {
   using Forwards = Elementwise;
   static constexpr Arity arity{2, any_number};
   static constexpr bool in_place = true;
+  static constexpr bool pure = true;
 
   Binary function;
 
@@ -46,7 +55,7 @@ struct Elementwise {
   // A mask times a tensor is of the tensor's type, whichever comes first.
   template <class D>
   FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
-    const Shape<D> sizes = detail::broadcast_all(check, in);
+    Shape<D> sizes = detail::broadcast_all(check, in);
     if (detail::facts(function).predicate) return {sizes, ElementType::boolean};
     return in[0].type == ElementType::boolean ? in[1].with(sizes) : in[0].with(sizes);
   }

@@ -23,8 +23,7 @@ struct PerAxis {
   constexpr PerAxis() = default;
   template <detail::Integer T>
   FLOPWISE_INLINE constexpr PerAxis(T all) {
-    FLOPWISE_UNROLL
-    for (Dim& value : values) value = static_cast<Dim>(all);
+    detail::unrolled<Rank>([&](std::size_t axis) FLOPWISE_INLINE_LAMBDA { values[axis] = static_cast<Dim>(all); });
   }
   template <detail::Integer... Ts>
   requires(sizeof...(Ts) == Rank && Rank > 1) FLOPWISE_INLINE constexpr PerAxis(Ts... each)
@@ -37,8 +36,7 @@ struct PerAxis {
   template <class N>
   [[nodiscard]] FLOPWISE_INLINE constexpr N product() const {
     N result(1);
-    FLOPWISE_UNROLL
-    for (const Dim value : values) result = result * N(value);
+    detail::unrolled<Rank>([&](std::size_t axis) FLOPWISE_INLINE_LAMBDA { result = result * N(values[axis]); });
     return result;
   }
 

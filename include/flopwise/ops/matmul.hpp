@@ -26,8 +26,9 @@ struct MatMul {
     const Shape<D>& a = in[0].shape;
     const Shape<D>& b = in[1].shape;
     check.equal(depth(a), transpose_b || b.rank() == 1 ? b[-1] : b[-2], "the inner sizes {0} and {1} differ");
-    const auto batch = [](const Shape<D>& x) {
-      return Shape<D>::generate(x.rank() < 2 ? 0 : x.rank() - 2, [&](int axis) { return x[axis]; });
+    const auto batch = [](const Shape<D>& x) FLOPWISE_INLINE_LAMBDA {
+      return Shape<D>::generate(x.rank() < 2 ? 0 : x.rank() - 2,
+                                [&](int axis) FLOPWISE_INLINE_LAMBDA { return x[axis]; });
     };
     Shape<D> sizes = detail::broadcast_shapes(check, batch(a), batch(b));
     if (a.rank() > 1) sizes.push_back(transpose_a ? a[-1] : a[-2]);
@@ -52,12 +53,12 @@ template <class D = Dim>
 struct Linear {
   using Forwards = Linear;
   static constexpr const char* name = "Linear";
+  static constexpr bool pure = true;
 
   Size<D> units;
   LinearOptions options;
 
-  FLOPWISE_INLINE constexpr explicit Linear(const Size<D>& count, const LinearOptions& chosen = {})
-      : units(count), options(chosen) {}
+  FLOPWISE_INLINE constexpr explicit Linear(Size<D> count, LinearOptions chosen = {}) : units(count), options(chosen) {}
 
   template <class E>
   FLOPWISE_INLINE constexpr TensorSpec<E> shape(Checker<E>& check, Specs<E> in) const {

@@ -37,7 +37,7 @@ FLOPWISE_INLINE constexpr void norm_weights(auto& own, const Shape<D>& shape, bo
 
 template <class D>
 FLOPWISE_INLINE constexpr Shape<D> last_axes(const Shape<D>& shape, int count) {
-  return Shape<D>::generate(count, [&](int axis) { return shape[axis - count]; });
+  return Shape<D>::generate(count, [&](int axis) FLOPWISE_INLINE_LAMBDA { return shape[axis - count]; });
 }
 
 template <class D>
@@ -53,6 +53,7 @@ FLOPWISE_INLINE constexpr TensorSpec<D> over_last_axes(Checker<D>& check, const 
 struct BatchNorm {
   static constexpr const char* name = "BatchNorm";
   static constexpr bool in_place = true;
+  static constexpr bool pure = true;
 
   bool training = false;      ///< Uses the batch's statistics, and updates the stored ones.
   bool scale = true;          ///< Has a learned scale.
@@ -79,7 +80,7 @@ struct BatchNorm {
   template <class N, class D>
   FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> /*out*/) const {
     if (!uses_batch_statistics()) return detail::scale_and_shift(work, N(in[0].elements()));
-    const N channels(detail::channels_of(in[0], layout));
+    N channels(detail::channels_of(in[0], layout));
     detail::standardise(work, N(in[0].elements()), channels, scale, shift);
     if (!running_stats) return;
     work.adds += channels * N(4);
@@ -91,6 +92,7 @@ struct BatchNorm {
 struct LayerNorm {
   static constexpr const char* name = "LayerNorm";
   static constexpr bool in_place = true;
+  static constexpr bool pure = true;
 
   int axes = 1;
   bool scale = true;
@@ -117,6 +119,7 @@ struct LayerNorm {
 struct RMSNorm {
   static constexpr const char* name = "RMSNorm";
   static constexpr bool in_place = true;
+  static constexpr bool pure = true;
 
   int axes = 1;
   bool scale = true;
@@ -135,8 +138,8 @@ struct RMSNorm {
   // Standardising without the mean and the centring.
   template <class N, class D>
   FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> /*out*/) const {
-    const N elements(in[0].elements());
-    const N sets(in[0].shape.elements(0, in[0].rank() - axes));
+    N elements(in[0].elements());
+    N sets(in[0].shape.elements(0, in[0].rank() - axes));
     work.adds = elements + sets;
     work.multiplies = elements * N(scale ? 3 : 2);
     work.divides = sets * N(2);
@@ -158,6 +161,7 @@ struct GroupNorm {
   using Forwards = GroupNorm;
   static constexpr const char* name = "GroupNorm";
   static constexpr bool in_place = true;
+  static constexpr bool pure = true;
 
   Size<D> groups;
   GroupNormOptions options;
@@ -193,6 +197,7 @@ GroupNorm(T, GroupNormOptions = {}) -> GroupNorm<DimOf<T>>;
 struct InstanceNorm {
   static constexpr const char* name = "InstanceNorm";
   static constexpr bool in_place = true;
+  static constexpr bool pure = true;
 
   bool scale = false;
   bool shift = false;
@@ -241,7 +246,7 @@ struct LocalResponseNorm {
   // a divide.
   template <class N, class D>
   FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> /*out*/) const {
-    const N elements(in[0].elements());
+    N elements(in[0].elements());
     work.adds = elements * (N(size) + N(1));
     work.multiplies = elements * N(2);
     work.divides = work.transcendentals = elements;

@@ -10,6 +10,7 @@ namespace flopwise {
 struct Pointwise {
   using Forwards = Pointwise;
   static constexpr bool in_place = true;
+  static constexpr bool pure = true;
 
   Unary function;
   double a = 0;
@@ -92,6 +93,7 @@ using HardTanh = Clip;
 struct PReLU {
   static constexpr const char* name = "PReLU";
   static constexpr bool in_place = true;
+  static constexpr bool pure = true;
 
   bool per_channel = false;
   Layout layout = Layout::channels_first;
@@ -134,6 +136,7 @@ struct Dropout {
 struct TrainingDropout {
   static constexpr const char* name = "TrainingDropout";
   static constexpr bool in_place = true;
+  static constexpr bool pure = true;
 
   double rate = 0.5;
 

@@ -54,6 +54,7 @@ FLOPWISE_INLINE constexpr void pool_work(Work<N>& work, Pooling kind, const N& t
 template <int Rank>
 struct Pool {
   using Forwards = Pool;
+  static constexpr bool pure = true;
   static constexpr int spatial_rank = Rank;
 
   Pooling kind;
@@ -77,7 +78,7 @@ struct Pool {
 
   template <class D>
   FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
-    if (!check.rank(in[0], Rank + 2)) return {};
+    if (!check.rank(in[0], Rank + 2)) return Shape<D>::placeholder(Rank + 2);
     return detail::image_like(in[0], options.layout, detail::channels_of(in[0], options.layout),
                               detail::window_outputs<Rank>(*this, check, in[0]));
   }
@@ -85,7 +86,7 @@ struct Pool {
   // One compare or add for each tap, those on padding included, and one divide for each average.
   template <class N, class D>
   FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<D> /*in*/, Specs<D> out) const {
-    const N outputs(out[0].elements());
+    N outputs(out[0].elements());
     detail::pool_work(work, kind, outputs * kernel.template product<N>(), outputs);
   }
 };
@@ -100,6 +101,7 @@ struct AdaptivePoolOptions {
 template <int Rank>
 struct AdaptivePool {
   using Forwards = AdaptivePool;
+  static constexpr bool pure = true;
   static constexpr int spatial_rank = Rank;
 
   Pooling kind;
@@ -113,9 +115,8 @@ struct AdaptivePool {
 
   template <class D>
   FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
-    if (!check.rank(in[0], Rank + 2)) return {};
+    if (!check.rank(in[0], Rank + 2)) return Shape<D>::placeholder(Rank + 2);
     std::array<D, static_cast<std::size_t>(Rank)> sides{};
-    FLOPWISE_UNROLL
     for (int axis = 0; axis < Rank; ++axis) {
       check.that(size[axis] > 0, "the output size is {0}, but must be positive", size[axis]);
       check.positive(in[0].shape[spatial_axis(options.layout, axis)], "an axis of size {0} cannot be pooled");
@@ -128,7 +129,6 @@ struct AdaptivePool {
   template <class N, class D>
   FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> out) const {
     N taps = N(in[0].shape[0]) * N(detail::channels_of(in[0], options.layout));
-    FLOPWISE_UNROLL
     for (int axis = 0; axis < Rank; ++axis) {
       const D side = in[0].shape[spatial_axis(options.layout, axis)];
       taps = taps * (N(side) + N(size[axis]) - N(common_divisor(side, size[axis])));
@@ -146,6 +146,7 @@ struct GlobalPoolOptions {
 /// A pool over all spatial axes, however many. Write `GlobalAvgPool{}`.
 struct GlobalPool {
   using Forwards = GlobalPool;
+  static constexpr bool pure = true;
 
   Pooling kind;
   GlobalPoolOptions options{};
@@ -161,7 +162,7 @@ struct GlobalPool {
     const D channels = detail::channels_of(x, options.layout);
     if (!options.keep_dims) return x.with(Shape<D>(x.shape[0], channels));
     const int kept = channel_axis(options.layout, x.rank());
-    return x.with(Shape<D>::generate(x.rank(), [&](int axis) {
+    return x.with(Shape<D>::generate(x.rank(), [&](int axis) FLOPWISE_INLINE_LAMBDA {
       return axis == 0 ? x.shape[0] : axis == kept ? channels : D(1);
     }));
   }
@@ -178,8 +179,7 @@ namespace detail {
 // A pool whose kind is part of its type.
 template <Pooling Kind, class Base, int Rank, class Options>
 struct PoolOfKind : Base {
-  FLOPWISE_INLINE constexpr explicit PoolOfKind(const PerAxis<Rank>& sizes, const Options& chosen = {})
-      : Base{Kind, sizes, chosen} {}
+  FLOPWISE_INLINE constexpr explicit PoolOfKind(PerAxis<Rank> sizes, Options chosen = {}) : Base{Kind, sizes, chosen} {}
 };
 template <Pooling Kind, int Rank>
 using SlidingPoolOfKind = PoolOfKind<Kind, Pool<Rank>, Rank, PoolOptions<Rank>>;

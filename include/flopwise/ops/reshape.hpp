@@ -20,6 +20,8 @@ struct Identity : detail::NoArithmetic {
 /// A view that merges the axes from `first` to `last`, by default all but the batch.
 struct Flatten {
   static constexpr const char* name = "Flatten";
+  static constexpr bool pure = true;
+
   static constexpr bool aliases = true;
 
   int first = 1;
@@ -33,7 +35,7 @@ struct Flatten {
     const int to = axis_index(last, x.rank());
     if (!check.that(from <= to, "the first axis {0} comes after the last, {1}", from, to)) return {};
     const D merged = x.elements(from, to + 1);
-    return in[0].with(Shape<D>::generate(x.rank() - (to - from), [&](int axis) {
+    return in[0].with(Shape<D>::generate(x.rank() - (to - from), [&](int axis) FLOPWISE_INLINE_LAMBDA {
       return axis < from ? x[axis] : axis == from ? merged : x[axis + to - from];
     }));
   }
@@ -66,7 +68,7 @@ struct Reshape : detail::NoArithmetic {
 
   template <class E>
   FLOPWISE_INLINE constexpr TensorSpec<E> shape(Checker<E>& check, Specs<E> in) const {
-    const Shape<E> sizes = detail::converted<E>(target);
+    Shape<E> sizes = detail::converted<E>(target);
     if (!check.possible(sizes)) return {};
     if (inferred < 0) {
       check.equal(in[0].elements(), sizes.elements(), "{0} elements cannot be reshaped to {1}");
@@ -107,7 +109,8 @@ struct Permute : detail::NoArithmetic {
   template <class D>
   FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
     if (!check.rank(in[0], order.size()) || !order.distinct(check, order.size())) return {};
-    return in[0].with(Shape<D>::generate(order.size(), [&](int axis) { return in[0].shape[order[axis]]; }));
+    return in[0].with(
+        Shape<D>::generate(order.size(), [&](int axis) FLOPWISE_INLINE_LAMBDA { return in[0].shape[order[axis]]; }));
   }
 };
 
@@ -122,7 +125,7 @@ struct Expand : detail::NoArithmetic {
 
   template <class E>
   constexpr TensorSpec<E> shape(Checker<E>& check, Specs<E> in) const {
-    const Shape<E> sizes = detail::converted<E>(target);
+    Shape<E> sizes = detail::converted<E>(target);
     if (!check.possible(sizes)) return {};
     return in[0].with(detail::broadcast_shapes(check, in[0].shape, sizes));
   }
@@ -140,8 +143,9 @@ struct Tile : detail::NoArithmetic {
   constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
     if (!check.that(times.possible(), "the repeats are negative or too many") || !check.rank(in[0], times.rank()))
       return {};
-    return in[0].with(
-        Shape<D>::generate(times.rank(), [&](int axis) { return check.product(in[0].shape[axis], D(times[axis])); }));
+    return in[0].with(Shape<D>::generate(times.rank(), [&](int axis) FLOPWISE_INLINE_LAMBDA {
+      return check.product(in[0].shape[axis], D(times[axis]));
+    }));
   }
 };
 

@@ -94,7 +94,7 @@ struct Window {
 
 // In ceil mode a last, partial window counts if it starts inside the input or the padding before it.
 template <class D>
-FLOPWISE_INLINE constexpr WindowAxis<D> slide(Checker<D>& check, const D& input, const Window& window, bool ceil_mode) {
+FLOPWISE_INLINE constexpr WindowAxis<D> slide(Checker<D>& check, const D& input, Window window, bool ceil_mode) {
   const Dim span = window.span(check);
   const Dim stride = window.stride;
   WindowAxis<D> axis{input, D(1), window.kernel, stride, window.dilation, D(window.before), D(window.after)};
@@ -123,7 +123,7 @@ FLOPWISE_INLINE constexpr WindowAxis<D> slide(Checker<D>& check, const D& input,
 
 // The reverse of `slide`: each input position spreads a window over the output, and padding crops it.
 template <class D>
-FLOPWISE_INLINE constexpr WindowAxis<D> spread_out(Checker<D>& check, const D& input, const Window& window, Dim extra) {
+FLOPWISE_INLINE constexpr WindowAxis<D> spread_out(Checker<D>& check, const D& input, Window window, Dim extra) {
   const Dim span = window.span(check);
   WindowAxis<D> axis{input, D(1), window.kernel, window.stride, window.dilation, D(window.before), D(window.after)};
   check.that(extra >= 0 && extra < maximum(window.stride, window.dilation),

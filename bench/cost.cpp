@@ -1,0 +1,94 @@
+// Counting search candidates, as multiples of a hand-written MAC formula in the same run.
+// Each row times its two sides in turns and keeps the best turn of each, which stands up to a busy machine.
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <new>
+
+#include "candidates.hpp"
+
+namespace {
+
+using namespace flopwise;
+
+std::size_t allocations = 0;
+
+template <class Net>
+Shape<> image(const Net& net) {
+  return {1, 3, net.side, net.side};
+}
+
+// One call for each candidate, as a search would make it.
+template <class Net>
+struct Ways {
+  [[gnu::noinline]] static Dim by_hand(const Net& net) { return net.by_hand(); }
+  [[gnu::noinline]] static Cost full(const Net& net) { return cost(net, image(net)); }
+  [[gnu::noinline]] static Result<Cost> tried(const Net& net) { return try_cost(net, image(net)); }
+  [[gnu::noinline]] static Count macs(const Net& net) { return count_macs(net, image(net)); }
+  [[gnu::noinline]] static Count memory(const Net& net) { return peak_memory(net, image(net)); }
+};
+
+template <class Net, class Way>
+double nanoseconds_each(const std::vector<Net>& nets, Way way) {
+  const auto start = std::chrono::steady_clock::now();
+  for (const Net& net : nets) {
+    auto result = way(net);
+    benchmark::DoNotOptimize(&result);
+    benchmark::ClobberMemory();
+  }
+  const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+  return time.count() / static_cast<double>(nets.size());
+}
+
+template <class Net, class Way, class Baseline>
+void add(const std::string& name, Way way, Baseline baseline, bool spoiled = false) {
+  benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
+    const auto sound = candidates::draw<Net>(false);
+    const auto nets = candidates::draw<Net>(spoiled);
+    for (std::size_t i = 0; i < nets.size(); ++i)
+      if (Ways<Net>::full(sound[i]).macs != sound[i].by_hand() || Ways<Net>::macs(sound[i]) != sound[i].by_hand() ||
+          Ways<Net>::tried(nets[i]).has_value() == spoiled)
+        return state.SkipWithError("the model and the hand-written formula disagree");
+    double best = 1e99;
+    double best_baseline = 1e99;
+    std::size_t allocated = 0;
+    for ([[maybe_unused]] auto turn : state) {
+      const std::size_t before = allocations;
+      best = std::min(best, nanoseconds_each(nets, way));
+      best_baseline = std::min(best_baseline, nanoseconds_each(sound, baseline));
+      allocated += allocations - before;
+    }
+    state.counters["ns"] = best;
+    state.counters["ratio"] = best / best_baseline;
+    state.counters["allocations"] = static_cast<double>(allocated);
+  });
+}
+
+template <class Net>
+void add_all(const std::string& name) {
+  using W = Ways<Net>;
+  add<Net>(name + "/cost:formula", W::full, W::by_hand);
+  add<Net>(name + "/count_macs:formula", W::macs, W::by_hand);
+  add<Net>(name + "/try_cost:cost", W::tried, W::full);
+  add<Net>(name + "/refused:cost", W::tried, W::full, true);
+  add<Net>(name + "/peak_memory:cost", W::memory, W::full);
+}
+
+}  // namespace
+
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  ++allocations;
+  if (void* memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+
+int main(int argc, char** argv) {
+  add_all<candidates::ResNet>("resnet");
+  add_all<candidates::MobileNet>("mobilenet");
+  benchmark::Initialize(&argc, argv);
+  benchmark::RunSpecifiedBenchmarks();
+}
