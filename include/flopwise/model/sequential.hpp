@@ -10,7 +10,7 @@ namespace detail {
 
 template <std::size_t Index, class Layer>
 struct Slot {
-  Layer layer{};
+  Layer layer;  // no initializer, or asking whether a Sequential has a default constructor would not compile
 };
 
 template <class Indices, class... Layers>
