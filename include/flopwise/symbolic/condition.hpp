@@ -134,7 +134,18 @@ struct Condition {
 // In the order that the model met them, so that the first to break is the one that `cost` would report.
 using Conditions = std::vector<Condition>;
 
+// Adds a condition, unless an earlier one implies it. A product of sizes is positive if each of them is, and those
+// are often known already.
 inline void keep(Conditions& conditions, Condition condition) {
+  const auto [relation, a, b] = condition.test;
+  if (relation == Relation::at_least && b.constant() == 1 && a.terms().size() == 1 && never_negative(a) &&
+      a.terms()[0].factors.size() > 1) {
+    for (const AtomPtr& factor : a.terms()[0].factors) {
+      condition.test = {relation, from_term(1, {factor}), b};
+      if (!decide(condition.test).has_value()) keep(conditions, condition);
+    }
+    return;
+  }
   for (const Condition& known : conditions)
     if (implies(known.test, condition.test)) return;
   conditions.push_back(std::move(condition));

@@ -1,0 +1,101 @@
+#include <gmock/gmock.h>
+
+#include "agreement.hpp"
+#include "flopwise/zoo.hpp"
+
+namespace {
+
+using namespace flopwise;
+using agreement::expect_agreement;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+TEST(Formula, OpsWithSymbolicOptionsAgreeWithCost) {
+  const auto check = [](const char* label, auto make_model) {
+    expect_agreement(label, {{0, 3}, {0, 6}, {0, 9}, {0, 6}, {0, 4}}, 150, [&]<class D>(const std::vector<D>& n) {
+      return std::pair{make_model(n[3], n[4]), Shape{n[0], n[1], n[2]}};
+    });
+  };
+  check("conv", [](auto a, auto b) { return scope("stage", 2, Conv1D(a, 3, {.stride = 2, .groups = b})); });
+  check("transposed", [](auto a, auto b) { return ConvTranspose1D(a, 3, {.stride = 2, .padding = 2, .groups = b}); });
+  check("linear", [](auto a, auto b) { return Sequential{frozen(Linear(a)), GroupNorm(b)}; });
+  check("4 bits", [](auto a, auto) { return with_types({ElementType::int4, ElementType::int4}, Linear(a)); });
+  check("reshape", [](auto a, auto b) { return Sequential{Reshape(a, -1, b), Linear(3)}; });
+  check("expand", [](auto a, auto b) { return Expand(Shape{a, b}); });
+  check("slice and pad", [](auto a, auto b) { return Sequential{Slice(2, b, a, 2), Pad(1, a, b - 3)}; });
+  check("resize", [](auto a, auto) { return Resize(Shape{a}, {.mode = Interpolation::linear}); });
+  check("split", [](auto a, auto b) { return Split({a, b}); });
+  check("parameter", [](auto a, auto b) {
+    return [=](auto x) { return (x | ZerosLike{}) + parameter(x, Shape{a, b}); };
+  });
+  check("share", [](auto a, auto) {
+    return [=](auto x) {
+      const auto layer = share(x, Linear(a));
+      return x | layer | layer;
+    };
+  });
+}
+
+// `make_model(w, v)` takes two sizes.
+template <class Make>
+void check_vision_model(const char* label, Make make_model) {
+  expect_agreement(label, {{1, 9}, {8, 300}, {8, 300}, {1, 200}, {1, 200}}, 8, [&]<class D>(const std::vector<D>& n) {
+    return std::pair{make_model(n[3], n[4]), Shape{n[0], 3, n[1], n[2]}};
+  });
+}
+
+TEST(Formula, VisionNetworksAgreeWithCost) {
+  check_vision_model("alexnet", []<class D>(D w, D v) { return zoo::alexnet<D>({.width = w, .hidden = v}); });
+  check_vision_model("vgg16", []<class D>(D w, D v) { return zoo::vgg16<D>({.widths = {w, v, 2 * w, v + 1, 64}}); });
+  check_vision_model("googlenet", []<class D>(D, D v) { return zoo::googlenet<D>({.classes = v}); });
+  check_vision_model("resnet18", []<class D>(D w, D v) { return zoo::resnet18<D>({.widths = {w, v, v, 3 * w}}); });
+  check_vision_model("resnet50", []<class D>(D w, D v) { return zoo::resnet50<D>({.widths = {w, v, v, 3 * w}}); });
+  check_vision_model("mobilenet", []<class D>(D w, D) { return zoo::mobilenet_v2<D>({.width_percent = w}); });
+  check_vision_model("efficientnet", []<class D>(D w, D) { return zoo::efficientnet_b0<D>({.width_percent = w}); });
+  check_vision_model("convnext", []<class D>(D w, D v) { return zoo::convnext_tiny<D>({.widths = {w, v, v, w}}); });
+}
+
+TEST(Formula, ResNet50HasOneTermForEachResolution) {
+  const Expr side = symbol("S");
+  const auto model = zoo::resnet50<Expr>({.widths = {symbol("a"), symbol("b"), symbol("c"), symbol("d")}});
+  const Expr macs = formula(model, Shape{symbol("B"), 3, side, side}).macs;
+  EXPECT_EQ(evaluate(macs, {{"B", 1}, {"S", 224}, {"a", 64}, {"b", 128}, {"c", 256}, {"d", 512}}), 4'089'184'256);
+  EXPECT_THAT(to_string(macs), testing::StartsWith("B*(147*a*ceil(S/2)^2 + ceil(S/4)^2*("));
+  EXPECT_LT(to_string(macs).size(), 200U);
+  EXPECT_THAT(requirements(macs), testing::UnorderedElementsAre("S >= 1", "a >= 1", "b >= 1", "c >= 1", "d >= 1"));
+}
+
+TEST(Formula, RequirementsStayWithAllThatIsComputedFromIt) {
+  const Expr width = symbol("width");
+  const Expr side = symbol("side");
+  const Formula conv = formula(Sequential{MaxPool2D(2), Conv2D(8, 3, {.groups = 4})}, Shape{1, width, side, side});
+  EXPECT_THAT(requirements(conv.flops()), ElementsAre("4 divides width", "side >= 6"));
+  const Expr other = formula(Linear(symbol("units")), Shape{1, 2}).macs;
+  for (const Expr& e : {conv.flops(), other + conv.macs / 2, derivative(conv.macs, side)})
+    EXPECT_THAT(
+        [&] {
+          return evaluate(e, {{"width", 30}, {"side", 56}, {"units", 1}});
+        },
+        ThrowsMessage<Error>("Conv2D: 30 input channels are not divisible by 4 groups (input 1x30x28x28)"));
+  EXPECT_THAT([&] { return substitute(conv, {{"side", 5}}); }, ThrowsMessage<Error>(HasSubstr("a window of 3")));
+  EXPECT_THAT(requirements(substitute(conv.macs, {{"width", 4 * symbol("k")}})), ElementsAre("side >= 6"));
+  // The weights do not depend on the side, so it need not be given.
+  EXPECT_EQ(evaluate(conv.params, {{"width", 8}}), 8 * 2 * 9 + 8);
+}
+
+TEST(Formula, ARuleBrokenAtEverySizeIsAnErrorAtOnce) {
+  const Expr n = symbol("n");
+  EXPECT_THAT(
+      [&] {
+        return formula(scope("head", MatMul{}), Shape{2, n}, Shape{n + 1, 2});
+      },
+      ThrowsMessage<Error>("head/MatMul: the inner sizes n and n + 1 differ (inputs 2 x n, (n + 1) x 2)"));
+  EXPECT_THAT(
+      [&] {
+        return formula(Conv2D(8, 3), Shape{n, 3});
+      },
+      ThrowsMessage<Error>("Conv2D: the input has 2 axes but needs 4 (input n x 3)"));
+}
+
+}  // namespace
