@@ -31,7 +31,10 @@ struct Gather {
     const Shape<D>& indices = in[1].shape;
     if (!check.axis(axis, data.rank())) return {};
     if (indexing == Indexing::elements) {
-      check.rank(in[1], data.rank());
+      if (!check.rank(in[1], data.rank())) return {};
+      for (int i = 0; i < data.rank(); ++i)
+        if (i != axis_index(axis, data.rank()))
+          check.at_least(data[i], indices[i], "the data has size {0} on an axis where the indices have {1}");
       return in[0].with(indices);
     }
     const bool tuples = indexing == Indexing::tuples;
