@@ -35,7 +35,8 @@ Graph draw_graph(const Case& entry, Draw& draw, Sample& sample) {
     if (!added && tries < 200) continue;
     const Node& node = builder.graph().nodes()[added.value()];
     sample.symbols.emplace_back("x", sample.inputs.empty() ? 0 : sample.inputs[0].elements());
-    sample.symbols.emplace_back("y", node.outputs.empty() ? 0 : builder.graph().tensor(node.outputs[0]).spec.elements());
+    sample.symbols.emplace_back("y",
+                                node.outputs.empty() ? 0 : builder.graph().tensor(node.outputs[0]).spec.elements());
     return std::move(builder).finish();
   }
 }
@@ -59,7 +60,8 @@ std::string first_fault(const Row& row, const Sample& sample, const Graph& graph
     const Dim written = FormulaReader::evaluate(row.*column.formula, sample.symbols);
     const Count counted = graph.nodes()[0].cost.*column.count;
     if (counted != written)
-      fault += std::string(column.title) + ": the row gives " + std::to_string(written) + ", the rule " + to_string(counted) + "\n";
+      fault += std::string(column.title) + ": the row gives " + std::to_string(written) + ", the rule " +
+               to_string(counted) + "\n";
   }
   if (fault.empty()) return fault;
   for (const TensorSpec<>& spec : sample.inputs) fault += "input " + to_string(spec.shape) + "\n";

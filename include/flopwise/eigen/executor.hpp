@@ -260,6 +260,12 @@ class Executor {
         detail::fail("output shape: predicted " + to_string(spec.shape) + ", executed " + to_string(values.shape()));
       if (!is_float(spec.type) && !node.op.aliases())
         for (S& value : values) value = static_cast<S>(detail::as_whole(static_cast<double>(value), spec.type));
+      // An op that is its input's memory and yet computes, such as a fused activation, overwrites that input.
+      if (node.op.aliases() && !call.inputs.empty() && values.data() != call.inputs[0].data()) {
+        NdArray<S> host = call.inputs[0].view(spec);
+        std::copy(values.begin(), values.end(), host.begin());
+        values = std::move(host);
+      }
       tensors_[node.outputs[i]] = {values.view(spec), seeded, false};
     }
   }

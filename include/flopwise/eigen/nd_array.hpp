@@ -69,8 +69,8 @@ class NdArray {
   const S& operator[](Dim offset) const { return data_[offset]; }
 
   /// All elements as one Eigen array.
-  Strip<S> array() { return {data_, size(), 1}; }
-  [[nodiscard]] Strip<const S> array() const { return {data_, size(), 1}; }
+  Strip<S> array() { return {data_, size(), Eigen::InnerStride<>(1)}; }
+  [[nodiscard]] Strip<const S> array() const { return {data_, size(), Eigen::InnerStride<>(1)}; }
 
   /// Matrix number `index` of the consecutive ones of that size.
   MatrixView<S> matrix(Dim rows, Dim cols, Dim index = 0) { return {data_ + index * rows * cols, rows, cols}; }
@@ -123,7 +123,8 @@ class NdArray {
   Strip<T> strip(T* first, int axis, Dim index) const {
     const Dim length = size(axis);
     const Dim step = shape().elements(axis_index(axis, rank()) + 1, rank());
-    return {length == 0 ? first : first + index / step * step * length + index % step, length, step};
+    return {length == 0 ? first : first + index / step * step * length + index % step, length,
+            Eigen::InnerStride<>(step)};
   }
 
   void swap(NdArray& other) noexcept {

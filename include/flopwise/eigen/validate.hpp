@@ -62,13 +62,13 @@ template <class... Custom>
 }
 
 /// Validates a model, or a single op, on inputs of these shapes.
-template <class... Custom, class Model, InputShape... Inputs>
+template <class... Custom, class Model, ModelInput... Inputs>
 [[nodiscard]] Validation validate(const ValidateOptions& options, Model&& model, const Inputs&... inputs) {
   return validate<Custom...>(trace(model, inputs...), options);
 }
 
 /// `validate` with the default options.
-template <class... Custom, class Model, InputShape First, InputShape... Inputs>
+template <class... Custom, class Model, ModelInput First, ModelInput... Inputs>
 [[nodiscard]] Validation validate(Model&& model, const First& first, const Inputs&... inputs) {
   return validate<Custom...>(trace(model, first, inputs...));
 }

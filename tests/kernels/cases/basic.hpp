@@ -8,8 +8,12 @@
 namespace op_cases {
 
 inline Row standardising(std::string op, std::string sets) {
-  return {.op = std::move(op), .adds = "(3 + shift) x + s", .multiplies = "(2 + scale) x", .divides = "3 s",
-          .transcendentals = "s", .where = "`s`: " + std::move(sets)};
+  return {.op = std::move(op),
+          .adds = "(3 + shift) x + s",
+          .multiplies = "(2 + scale) x",
+          .divides = "3 s",
+          .transcendentals = "s",
+          .where = "`s`: " + std::move(sets)};
 }
 
 template <class Options>
@@ -34,9 +38,15 @@ inline void add_normalization_cases(Cases& cases) {
     };
   };
   const std::string prepared = "the factors are [prepared at load time](validation.md#what-is-not-counted)";
-  cases.add({.op = "BatchNorm at inference", .adds = "x", .multiplies = "x", .where = prepared}, batch_norm(false, true));
-  cases.add({.op = "BatchNorm in training", .adds = "(3 + shift) x + 5 s", .multiplies = "(2 + scale) x + 2 s",
-             .divides = "3 s", .transcendentals = "s", .where = "`s`: channels"}, batch_norm(true, true));
+  cases.add({.op = "BatchNorm at inference", .adds = "x", .multiplies = "x", .where = prepared},
+            batch_norm(false, true));
+  cases.add({.op = "BatchNorm in training",
+             .adds = "(3 + shift) x + 5 s",
+             .multiplies = "(2 + scale) x + 2 s",
+             .divides = "3 s",
+             .transcendentals = "s",
+             .where = "`s`: channels"},
+            batch_norm(true, true));
   cases.add(standardising("BatchNorm without stored statistics", "channels"), batch_norm(false, false));
   cases.add(standardising("InstanceNorm", "batch × channels"), instance_norm(false));
   cases.add({.op = "InstanceNorm with stored statistics", .adds = "x", .multiplies = "x"}, instance_norm(true));
@@ -51,17 +61,27 @@ inline void add_normalization_cases(Cases& cases) {
     const LayerNorm op{d.number(1, input.rank()), d.flag(), d.flag()};
     return normalizing(op, op, input, input.elements(0, input.rank() - op.axes));
   });
-  cases.add({.op = "RMSNorm", .adds = "x + s", .multiplies = "(2 + scale) x", .divides = "2 s", .transcendentals = "s",
-             .where = "`s`: " + leading}, [](Draw& d) {
-    const Shape<> input = d.shape(1, 4);
-    const RMSNorm op{d.number(1, input.rank()), d.flag()};
-    return Sample{op, {input}, {{"s", input.elements(0, input.rank() - op.axes)}, {"scale", op.scale}}};
-  });
-  cases.add({.op = "LocalResponseNorm", .adds = "(k + 1) x", .multiplies = "2 x", .divides = "x", .transcendentals = "x",
-             .where = "`k`: channels in the window"}, [](Draw& d) {
-    const LocalResponseNorm op{.size = d.size(1, 6), .layout = d.layout()};
-    return Sample{op, {d.shape(3, 4)}, {{"k", op.size}}};
-  });
+  cases.add({.op = "RMSNorm",
+             .adds = "x + s",
+             .multiplies = "(2 + scale) x",
+             .divides = "2 s",
+             .transcendentals = "s",
+             .where = "`s`: " + leading},
+            [](Draw& d) {
+              const Shape<> input = d.shape(1, 4);
+              const RMSNorm op{d.number(1, input.rank()), d.flag()};
+              return Sample{op, {input}, {{"s", input.elements(0, input.rank() - op.axes)}, {"scale", op.scale}}};
+            });
+  cases.add({.op = "LocalResponseNorm",
+             .adds = "(k + 1) x",
+             .multiplies = "2 x",
+             .divides = "x",
+             .transcendentals = "x",
+             .where = "`k`: channels in the window"},
+            [](Draw& d) {
+              const LocalResponseNorm op{.size = d.size(1, 6), .layout = d.layout()};
+              return Sample{op, {d.shape(3, 4)}, {{"k", op.size}}};
+            });
 }
 
 inline void add_reduction_cases(Cases& cases) {
@@ -80,19 +100,28 @@ inline void add_reduction_cases(Cases& cases) {
   cases.add({.op = "ReduceSumOfSquares", .adds = "x", .multiplies = "x"}, reduce({Reduction::sum_of_squares}));
   cases.add({.op = "ReduceL2", .adds = "x", .multiplies = "x", .transcendentals = "y"}, reduce({Reduction::l2}));
   cases.add({.op = "ReduceLogSum", .adds = "x", .transcendentals = "y"}, reduce({Reduction::log_sum}));
-  cases.add({.op = "ReduceLogSumExp", .adds = "2 x + y", .compares = "x", .transcendentals = "x + y"}, reduce({Reduction::log_sum_exp}));
+  cases.add({.op = "ReduceLogSumExp", .adds = "2 x + y", .compares = "x", .transcendentals = "x + y"},
+            reduce({Reduction::log_sum_exp}));
   cases.add({.op = "ReduceAny, ReduceAll"}, reduce({Reduction::any, Reduction::all}));
-  cases.add({.op = "Softmax", .adds = "2 x", .divides = "x", .compares = "x", .transcendentals = "x"},
-            [](Draw& d) { return Sample{Softmax{d.axis(3)}, {d.shape(1, 4)}}; });
-  cases.add({.op = "LogSoftmax", .adds = "3 x", .compares = "x", .transcendentals = "x + s", .where = "`s`: lines along the axis"},
+  cases.add({.op = "Softmax", .adds = "2 x", .divides = "x", .compares = "x", .transcendentals = "x"}, [](Draw& d) {
+    return Sample{Softmax{d.axis(3)}, {d.shape(1, 4)}};
+  });
+  cases.add({.op = "LogSoftmax",
+             .adds = "3 x",
+             .compares = "x",
+             .transcendentals = "x + s",
+             .where = "`s`: lines along the axis"},
             [](Draw& d) {
               const Shape<> input = d.shape(1, 4);
               const int axis = d.axis(input.rank());
               return Sample{LogSoftmax{axis}, {input}, {{"s", input.with(axis, 1).elements()}}};
             });
-  cases.add({.op = "ArgMax, ArgMin", .compares = "x"},
-            [](Draw& d) { return Sample{ArgMax{d.axis(3), d.flag(), d.flag(), d.flag()}, {d.shape(1, 4)}}; });
-  cases.add({.op = "CumSum", .adds = "x"}, [](Draw& d) { return Sample{CumSum{d.axis(3), d.flag(), d.flag()}, {d.shape(1, 4)}}; });
+  cases.add({.op = "ArgMax, ArgMin", .compares = "x"}, [](Draw& d) {
+    return Sample{ArgMax{d.axis(3), d.flag(), d.flag(), d.flag()}, {d.shape(1, 4)}};
+  });
+  cases.add({.op = "CumSum", .adds = "x"}, [](Draw& d) {
+    return Sample{CumSum{d.axis(3), d.flag(), d.flag()}, {d.shape(1, 4)}};
+  });
   cases.add({.op = "TopK", .compares = "k x", .where = "`k`: elements selected"}, [](Draw& d) {
     const TopK op{d.size(0, 4), d.axis(3), d.flag()};
     return Sample{op, {d.shape(1, 4)}, {{"k", op.k}}};
@@ -103,9 +132,12 @@ inline void add_resize_cases(Cases& cases) {
   cases.section = "Resizing";
   const auto resize = [](Interpolation mode) {
     return [mode](Draw& d) {
-      const ResizeOptions options{mode, static_cast<Alignment>(d.size(0, 2)), static_cast<NearestRounding>(d.size(0, 3)), d.layout()};
+      const ResizeOptions options{mode, static_cast<Alignment>(d.size(0, 2)),
+                                  static_cast<NearestRounding>(d.size(0, 3)), d.layout()};
       const int rank = d.number(1, 3);
-      Sample sample{{}, {image(d, rank, d.size(1, 2), options.layout)}, {{"k", Dim{1} << (mode == Interpolation::cubic ? 2 * rank : rank)}}};
+      Sample sample{{},
+                    {image(d, rank, d.size(1, 2), options.layout)},
+                    {{"k", Dim{1} << (mode == Interpolation::cubic ? 2 * rank : rank)}}};
       if (d.flag())
         sample.op = Resize<>(d.shape(rank, rank), options);
       else
@@ -114,14 +146,28 @@ inline void add_resize_cases(Cases& cases) {
     };
   };
   cases.add({.op = "Resize, Upsample: nearest"}, resize(Interpolation::nearest));
-  cases.add({.op = "Resize, Upsample: linear", .adds = "k y", .multiplies = "k y", .where = "`k`: 2, 4 or 8 neighbours in 1D, 2D or 3D"}, resize(Interpolation::linear));
-  cases.add({.op = "Resize, Upsample: cubic", .adds = "k y", .multiplies = "k y", .where = "`k`: 4, 16 or 64 neighbours"}, resize(Interpolation::cubic));
+  cases.add({.op = "Resize, Upsample: linear",
+             .adds = "k y",
+             .multiplies = "k y",
+             .where = "`k`: 2, 4 or 8 neighbours in 1D, 2D or 3D"},
+            resize(Interpolation::linear));
+  cases.add(
+      {.op = "Resize, Upsample: cubic", .adds = "k y", .multiplies = "k y", .where = "`k`: 4, 16 or 64 neighbours"},
+      resize(Interpolation::cubic));
 }
 
 // These rows are written from the table that the cost rules read.
 inline Row function_row(const detail::FunctionFacts& facts, const std::string& elements) {
-  const auto times = [&](int count) { return count == 0 ? "" : count == 1 ? elements : std::to_string(count) + " " + elements; };
-  return {facts.name, "", times(facts.adds), times(facts.multiplies), times(facts.divides), times(facts.compares), times(facts.transcendentals)};
+  const auto times = [&](int count) {
+    return count == 0 ? "" : count == 1 ? elements : std::to_string(count) + " " + elements;
+  };
+  return {facts.name,
+          "",
+          times(facts.adds),
+          times(facts.multiplies),
+          times(facts.divides),
+          times(facts.compares),
+          times(facts.transcendentals)};
 }
 
 inline void add_elementwise_cases(Cases& cases) {
@@ -132,9 +178,12 @@ inline void add_elementwise_cases(Cases& cases) {
       return Sample{Pointwise{function, d.one_of({0.0, 0.2, 1.0, 2.0}), d.one_of({0.0, 0.5, 3.0})}, {d.shape(0, 3)}};
     });
   }
-  cases.add({.op = "PReLU", .multiplies = "x", .compares = "x"}, [](Draw& d) { return Sample{PReLU{d.flag(), d.layout()}, {d.shape(0, 4)}}; });
-  cases.add({.op = "TrainingDropout", .multiplies = "x", .compares = "x"},
-            [](Draw& d) { return Sample{TrainingDropout{d.one_of({0.0, 0.3, 1.0})}, {d.shape(0, 3)}}; });
+  cases.add({.op = "PReLU", .multiplies = "x", .compares = "x"}, [](Draw& d) {
+    return Sample{PReLU{d.flag(), d.layout()}, {d.shape(0, 4)}};
+  });
+  cases.add({.op = "TrainingDropout", .multiplies = "x", .compares = "x"}, [](Draw& d) {
+    return Sample{TrainingDropout{d.one_of({0.0, 0.3, 1.0})}, {d.shape(0, 3)}};
+  });
 
   cases.section = "Functions of two tensors";
   for (int i = 0; i < detail::binary_count; ++i) {
@@ -145,13 +194,14 @@ inline void add_elementwise_cases(Cases& cases) {
       return Sample{Elementwise{function}, {{narrowed(d, full), type}, {narrowed(d, full), type}}};
     });
   }
-  cases.add({.op = "Add of more tensors", .adds = "(n - 1) y", .where = "`n`: inputs; the other functions likewise"}, [](Draw& d) {
-    const Shape<> full = d.shape(0, 3);
-    const Dim count = d.size(3, 5);
-    Sample sample{Add{}, {}, {{"n", count}}};
-    for (Dim i = 0; i < count; ++i) sample.inputs.emplace_back(narrowed(d, full));
-    return sample;
-  });
+  cases.add({.op = "Add of more tensors", .adds = "(n - 1) y", .where = "`n`: inputs; the other functions likewise"},
+            [](Draw& d) {
+              const Shape<> full = d.shape(0, 3);
+              const Dim count = d.size(3, 5);
+              Sample sample{Add{}, {}, {{"n", count}}};
+              for (Dim i = 0; i < count; ++i) sample.inputs.emplace_back(narrowed(d, full));
+              return sample;
+            });
 }
 
 inline void add_basic_cases(Cases& cases) {

@@ -17,7 +17,8 @@ inline Sample permuting(Draw& d) {
   const Shape<> input = d.shape(0, 4);
   Axes order;
   while (order.size() < input.rank())
-    if (const int axis = d.axis(input.rank()); !order.contains(axis_index(axis, input.rank()), input.rank())) order.push_back(axis);
+    if (const int axis = d.axis(input.rank()); !order.contains(axis_index(axis, input.rank()), input.rank()))
+      order.push_back(axis);
   return {Permute(order), {input}};
 }
 
@@ -124,7 +125,9 @@ inline void add_indexing_cases(Cases& cases) {
     const Gather op{d.axis(3), static_cast<Indexing>(d.size(0, 2)), d.number(0, 1)};
     return Sample{op, indexed(d, op)};
   });
-  cases.add({.op = "OneHot"}, [](Draw& d) { return Sample{OneHot{d.size(), d.axis(3)}, {{d.shape(0, 2), ElementType::int64}}}; });
+  cases.add({.op = "OneHot"}, [](Draw& d) {
+    return Sample{OneHot{d.size(), d.axis(3)}, {{d.shape(0, 2), ElementType::int64}}};
+  });
   cases.add({.op = "Scatter"}, [](Draw& d) { return scattering(d, std::nullopt); });
   cases.add({.op = "Scatter that adds", .adds = "u", .where = "`u`: updates; the other functions likewise"},
             [](Draw& d) { return scattering(d, Binary::add); });

@@ -90,7 +90,8 @@ class FormulaReader {
 };
 
 inline bool same_formulas(const Row& a, const Row& b) {
-  return a.where == b.where && std::all_of(columns.begin(), columns.end(), [&](const Column& c) { return a.*c.formula == b.*c.formula; });
+  return a.where == b.where &&
+         std::all_of(columns.begin(), columns.end(), [&](const Column& c) { return a.*c.formula == b.*c.formula; });
 }
 
 // Ops with the same formulas share a row, empty columns are left out, and ops without arithmetic are a list.
@@ -98,7 +99,8 @@ inline std::string section_text(const std::vector<Row>& given) {
   std::vector<Row> rows;
   std::string without_arithmetic;
   for (const Row& row : given) {
-    const auto twin = std::find_if(rows.begin(), rows.end(), [&](const Row& other) { return same_formulas(row, other); });
+    const auto twin =
+        std::find_if(rows.begin(), rows.end(), [&](const Row& other) { return same_formulas(row, other); });
     if (same_formulas(row, Row{}))
       without_arithmetic += (without_arithmetic.empty() ? "" : "; ") + row.op;
     else if (twin != rows.end())

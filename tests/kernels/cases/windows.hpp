@@ -46,7 +46,8 @@ Sample convolution(Draw& d) {
   const Dim filters = d.size(1, 2);
   const Dim channels = d.size(1, 2);
   const Shape<> input = image(d, rank, channels * groups, options.layout);
-  Sample sample{{}, {input}, {{"k", window.template product<Dim>()}, {"c", channels}, {"f", filters}, {"bias", options.bias}}};
+  Sample sample{
+      {}, {input}, {{"k", window.template product<Dim>()}, {"c", channels}, {"f", filters}, {"bias", options.bias}}};
   if constexpr (T::transposed) options.output_padding = d.flag() ? per_axis<rank>(d, 0, 1) : 0;
   if constexpr (requires { options.multiplier; }) {
     options.multiplier = filters;
@@ -103,14 +104,26 @@ inline Sample matrix_product(Draw& d) {
 
 inline void add_contraction_cases(Cases& cases) {
   cases.section = "Convolutions and matrix products";
-  cases.add({.op = "Conv1D, Conv2D, Conv3D", .macs = "y c k", .adds = "bias y",
+  cases.add({.op = "Conv1D, Conv2D, Conv3D",
+             .macs = "y c k",
+             .adds = "bias y",
              .where = "`c`: input channels per group; `k`: taps in the window, those on padding included"},
-            [](Draw& d) { return d.one_of({convolution<Conv<1>>, convolution<Conv<2>>, convolution<Conv<3>>})(d); });
+            [](Draw& d) {
+              return d.one_of({convolution<Conv<1>>, convolution<Conv<2>>, convolution<Conv<3>>})(d);
+            });
   cases.add({.op = "DepthwiseConv1D, 2D, 3D", .macs = "y k", .adds = "bias y", .where = "`k`: taps in the window"},
-            [](Draw& d) { return d.one_of({convolution<DepthwiseConv<1>>, convolution<DepthwiseConv<2>>, convolution<DepthwiseConv<3>>})(d); });
-  cases.add({.op = "ConvTranspose1D, 2D, 3D", .macs = "x f k", .adds = "bias y",
+            [](Draw& d) {
+              return d.one_of(
+                  {convolution<DepthwiseConv<1>>, convolution<DepthwiseConv<2>>, convolution<DepthwiseConv<3>>})(d);
+            });
+  cases.add({.op = "ConvTranspose1D, 2D, 3D",
+             .macs = "x f k",
+             .adds = "bias y",
              .where = "`f`: filters per group; `k`: taps in the window, cropped ones included"},
-            [](Draw& d) { return d.one_of({convolution<ConvTranspose<1>>, convolution<ConvTranspose<2>>, convolution<ConvTranspose<3>>})(d); });
+            [](Draw& d) {
+              return d.one_of(
+                  {convolution<ConvTranspose<1>>, convolution<ConvTranspose<2>>, convolution<ConvTranspose<3>>})(d);
+            });
   cases.add({.op = "MatMul", .macs = "y k", .where = "`k`: the inner size"}, matrix_product);
   cases.add({.op = "Linear", .macs = "y k", .adds = "bias y", .where = "`k`: the input's last size"}, [](Draw& d) {
     const Shape<> input = d.shape(1, 3);
@@ -135,7 +148,8 @@ inline void add_pooling_cases(Cases& cases) {
   cases.add({.op = "MaxPool1D, 2D, 3D", .compares = "y k", .where = window}, sliding(Pooling::max));
   cases.add({.op = "AvgPool1D, 2D, 3D", .adds = "y k", .divides = "y", .where = window}, sliding(Pooling::average));
   cases.add({.op = "AdaptiveMaxPool1D, 2D, 3D", .compares = "t", .where = taps}, adaptive(Pooling::max));
-  cases.add({.op = "AdaptiveAvgPool1D, 2D, 3D", .adds = "t", .divides = "y", .where = taps}, adaptive(Pooling::average));
+  cases.add({.op = "AdaptiveAvgPool1D, 2D, 3D", .adds = "t", .divides = "y", .where = taps},
+            adaptive(Pooling::average));
   cases.add({.op = "GlobalMaxPool", .compares = "x"}, global(Pooling::max));
   cases.add({.op = "GlobalAvgPool", .adds = "x", .divides = "y"}, global(Pooling::average));
 }

@@ -27,7 +27,8 @@ NdArray<S> convolve(const NdArray<S>& x, const NdArray<S>& weight, Dim groups, c
         for (Dim channel = 0; channel < channels; ++channel)
           for (Dim tap = 0; tap < size; ++tap) *patch++ = window[tap] < 0 ? S(0) : image(channel, window[tap]);
       contract(y.matrix(filters, taps.windows(), part).block(0, first, filters, count),
-               weight.matrix(filters, channels * size, part % groups), patches.matrix(count, channels * size).transposed());
+               weight.matrix(filters, channels * size, part % groups),
+               patches.matrix(count, channels * size).transposed());
     }
   }
   return y;
@@ -72,7 +73,8 @@ ConvPlan plan_of(const T& op, const Shape<>& input) {
   const auto& o = op.options;
   ConvPlan plan{{}, o.layout, T::transposed};
   for (int i = 0; i < T::spatial_rank; ++i) {
-    const Window window{op.kernel[i], o.stride[i], o.dilation[i], o.padding.rule, o.padding.before[i], o.padding.after[i]};
+    const Window window{op.kernel[i],   o.stride[i],         o.dilation[i],
+                        o.padding.rule, o.padding.before[i], o.padding.after[i]};
     const Dim side = input[spatial_axis(o.layout, i)];
     if constexpr (T::transposed)
       plan.axes.push_back(spread_windows(side, window, o.output_padding[i]));

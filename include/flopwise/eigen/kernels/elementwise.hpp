@@ -78,7 +78,8 @@ void kernel(const TrainingDropout& op, KernelCall<S>& call) {
 
 template <class S>
 void kernel(const Cast& op, KernelCall<S>& call) {
-  for (S& value : call.output(call.input())) value = static_cast<S>(detail::rounded_to(static_cast<double>(value), op.type));
+  for (S& value : call.output(call.input()))
+    value = static_cast<S>(detail::rounded_to(static_cast<double>(value), op.type));
 }
 
 }  // namespace flopwise

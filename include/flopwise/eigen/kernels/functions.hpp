@@ -38,7 +38,8 @@ S apply(const Pointwise& op, const S& x, ElementType type = ElementType::float32
     case Unary::selu: return b * pick(x > zero, x, a * (math::exp(x) - one));
     case Unary::celu: return pick(x > zero, x, a * (math::exp(x / a) - one));
     case Unary::gelu: return half * x * (one + math::erf(x * root_half));
-    case Unary::gelu_tanh: return half * x * (one + math::tanh(root_two_over_pi * (x + static_cast<S>(0.044715) * x * x * x)));
+    case Unary::gelu_tanh:
+      return half * x * (one + math::tanh(root_two_over_pi * (x + static_cast<S>(0.044715) * x * x * x)));
     case Unary::sigmoid: return one / (one + math::exp(-x));
     case Unary::silu: return x / (one + math::exp(-x));
     case Unary::softplus: return math::log(one + math::exp(x));
@@ -121,7 +122,8 @@ S apply(Binary function, const S& x, const S& y, ElementType type = ElementType:
     case Binary::bitwise_or:
     case Binary::bitwise_xor:
     case Binary::shift_left:
-    case Binary::shift_right: return static_cast<S>(on_bits(function, static_cast<double>(x), static_cast<double>(y), type));
+    case Binary::shift_right:
+      return static_cast<S>(on_bits(function, static_cast<double>(x), static_cast<double>(y), type));
     case Binary::equal: return truth_value<S>(x == y);
     case Binary::not_equal: return truth_value<S>(x != y);
     case Binary::less: return truth_value<S>(x < y);

@@ -16,7 +16,8 @@ inline std::pair<int, int> addressed_axes(const Gather& op, const Shape<>& data,
 inline Shape<> addressed_shape(const Gather& op, const Shape<>& data, const Shape<>& indices) {
   if (op.indexing == Indexing::elements) return indices;
   const auto [first, count] = addressed_axes(op, data, indices);
-  const Shape<> listed = axes_between(indices, op.batch_axes, indices.rank() - (op.indexing == Indexing::tuples ? 1 : 0));
+  const Shape<> listed =
+      axes_between(indices, op.batch_axes, indices.rank() - (op.indexing == Indexing::tuples ? 1 : 0));
   return joined(joined(axes_between(data, 0, first), listed), axes_between(data, first + count, data.rank()));
 }
 
@@ -28,7 +29,8 @@ Dim address_of(const Gather& op, const Cursor& at, const KernelCall<S>& call) {
   const std::pair<int, int> addressed = addressed_axes(op, data, indices.shape());
   const int first = addressed.first;
   if (op.indexing == Indexing::elements)
-    return offset_in(data, [&](int axis) { return axis == first ? call.index(indices[at.flat()], data[axis]) : at[axis]; });
+    return offset_in(data,
+                     [&](int axis) { return axis == first ? call.index(indices[at.flat()], data[axis]) : at[axis]; });
 
   const int listed = indices.rank() - (op.indexing == Indexing::tuples ? 1 : 0);
   const Dim entry = offset_in(indices.shape(), [&](int axis) {

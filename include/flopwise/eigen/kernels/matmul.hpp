@@ -42,7 +42,8 @@ void kernel(const Linear<>& op, KernelCall<S>& call) {
   const NdArray<S>& x = call.input();
   NdArray<S>& y = call.output(x.shape().with(-1, op.units));
   const Dim rows = x.lines(-1);
-  contract(y.matrix(rows, op.units), x.matrix(rows, x.size(-1)), call.weight("weight").matrix(op.units, x.size(-1)).transposed());
+  contract(y.matrix(rows, op.units), x.matrix(rows, x.size(-1)),
+           call.weight("weight").matrix(op.units, x.size(-1)).transposed());
   if (NdArray<S>* bias = call.find_weight("bias"))
     for (Dim row = 0; row < rows; ++row) y.line(-1, row) += bias->array();
 }

@@ -25,7 +25,9 @@ class Selection {
     std::vector<Dim>& list = along(axis);
     list.clear();
     // The step is cut to what is left, so that a huge one cannot overflow.
-    for (Dim i = start; step > 0 ? i < stop : i > stop; i += step > 0 ? minimum(step, stop - i) : maximum(step, stop - i)) list.push_back(i);
+    for (Dim i = start; step > 0 ? i < stop : i > stop;
+         i += step > 0 ? minimum(step, stop - i) : maximum(step, stop - i))
+      list.push_back(i);
     return list;
   }
 
@@ -84,7 +86,8 @@ void kernel(const Flatten& op, KernelCall<S>& call) {
 template <class S>
 void kernel(const Reshape<>& op, KernelCall<S>& call) {
   const NdArray<S>& x = call.input();
-  call.output(x.view(op.inferred < 0 ? op.target : op.target.with(op.inferred, floor_div(x.size(), op.target.elements()))));
+  call.output(
+      x.view(op.inferred < 0 ? op.target : op.target.with(op.inferred, floor_div(x.size(), op.target.elements()))));
 }
 
 template <class S>
@@ -103,7 +106,8 @@ template <class S>
 void kernel(const Tile& op, KernelCall<S>& call) {
   const NdArray<S>& x = call.input();
   NdArray<S>& y = call.output(Shape<>::generate(x.rank(), [&](int axis) { return x.size(axis) * op.times[axis]; }));
-  for (Cursor at(y.shape()); at; ++at) y[at.flat()] = x[offset_in(x.shape(), [&](int axis) { return at[axis] % x.size(axis); })];
+  for (Cursor at(y.shape()); at; ++at)
+    y[at.flat()] = x[offset_in(x.shape(), [&](int axis) { return at[axis] % x.size(axis); })];
 }
 
 template <class S>
@@ -147,7 +151,8 @@ void kernel(const Pad<>& op, KernelCall<S>& call) {
   for (int i = 0; i < op.axes.size(); ++i) {
     const auto& [before, after] = op.margins[static_cast<std::size_t>(i)];
     const Dim size = call.input().shape()[op.axes[i]];
-    for (Dim& position : selection.take(op.axes[i], -before, size + after)) position = detail::padded_from(op.mode, position, size);
+    for (Dim& position : selection.take(op.axes[i], -before, size + after))
+      position = detail::padded_from(op.mode, position, size);
   }
   call.output(selection.from(call.input(), static_cast<S>(op.value)));
 }

@@ -131,7 +131,8 @@ void prepare(const InstanceNorm& op, KernelCall<S>& call) {
 template <class S>
 void kernel(const InstanceNorm& op, KernelCall<S>& call) {
   if (op.running_stats) return detail::apply_stored(op.layout, call);
-  detail::normalize_groups(call.input().size(channel_axis(op.layout, call.input().rank())), op.layout, op.epsilon, call);
+  detail::normalize_groups(call.input().size(channel_axis(op.layout, call.input().rank())), op.layout, op.epsilon,
+                           call);
 }
 
 template <class S>
@@ -144,7 +145,7 @@ void kernel(const LocalResponseNorm& op, KernelCall<S>& call) {
     Strip<S> x = y.line(axis, i);
     for (Dim c = 0; c < x.size(); ++c) squares[c + (op.size - 1) / 2] = x[c] * x[c];
     for (Dim c = 0; c < x.size(); ++c) {
-      const S sum = detail::sum_of(Strip<S>(&squares[c], op.size.value, 1));
+      const S sum = detail::sum_of(squares.array().segment(c, op.size.value));
       x[c] /= math::pow(static_cast<S>(op.k) + factor * sum, static_cast<S>(op.beta));
     }
   }

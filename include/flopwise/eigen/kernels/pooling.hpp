@@ -9,7 +9,8 @@ namespace detail {
 
 // Pools one window in every channel of x into that position of y. A tap on padding is the neutral element.
 template <class S>
-void pool_window(Pooling kind, const std::vector<Dim>& offsets, Dim divisor, const NdArray<S>& x, NdArray<S>& y, Dim window) {
+void pool_window(Pooling kind, const std::vector<Dim>& offsets, Dim divisor, const NdArray<S>& x, NdArray<S>& y,
+                 Dim window) {
   const Dim planes = x.size(0) * x.size(1);
   const auto from = x.matrix(planes, x.shape().elements(2, x.rank()));
   const auto to = y.matrix(planes, y.shape().elements(2, y.rank()));
@@ -61,21 +62,26 @@ void kernel(const Pool<Rank>& op, KernelCall<S>& call) {
   std::vector<WindowAxis<Dim>> axes;
   for (int i = 0; i < Rank; ++i)
     axes.push_back(detail::place_windows(
-        x.size(2 + i), {op.kernel[i], stride[i], o.dilation[i], o.padding.rule, o.padding.before[i], o.padding.after[i]}, o.ceil_mode));
-  call.output(detail::from_channels_first(detail::pool_sliding(op.kind, x, detail::Taps(axes), o.count_include_pad), o.layout));
+        x.size(2 + i),
+        {op.kernel[i], stride[i], o.dilation[i], o.padding.rule, o.padding.before[i], o.padding.after[i]},
+        o.ceil_mode));
+  call.output(
+      detail::from_channels_first(detail::pool_sliding(op.kind, x, detail::Taps(axes), o.count_include_pad), o.layout));
 }
 
 template <int Rank, class S>
 void kernel(const AdaptivePool<Rank>& op, KernelCall<S>& call) {
   const NdArray<S> x = detail::to_channels_first(call.input(), op.options.layout);
-  call.output(detail::from_channels_first(detail::pool_adaptive(op.kind, x, Shape<>(op.size.values)), op.options.layout));
+  call.output(
+      detail::from_channels_first(detail::pool_adaptive(op.kind, x, Shape<>(op.size.values)), op.options.layout));
 }
 
 template <class S>
 void kernel(const GlobalPool& op, KernelCall<S>& call) {
   const NdArray<S> x = detail::to_channels_first(call.input(), op.options.layout);
   const NdArray<S> y = detail::pool_adaptive(op.kind, x, Shape<>::generate(x.rank() - 2, [](int) { return Dim{1}; }));
-  call.output(op.options.keep_dims ? detail::from_channels_first(y, op.options.layout) : y.view(Shape<>(x.size(0), x.size(1))));
+  call.output(op.options.keep_dims ? detail::from_channels_first(y, op.options.layout)
+                                   : y.view(Shape<>(x.size(0), x.size(1))));
 }
 
 }  // namespace flopwise

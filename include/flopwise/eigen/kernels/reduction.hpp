@@ -95,7 +95,8 @@ void kernel(const ArgMax& op, KernelCall<S>& call) {
   NdArray<S>& y = call.output(op.keep_dims ? x.shape().with(axis, 1)
                                            : detail::joined(detail::axes_between(x.shape(), 0, axis),
                                                             detail::axes_between(x.shape(), axis + 1, x.rank())));
-  for (Dim i = 0; i < y.size(); ++i) y[i] = static_cast<S>(detail::best_of<S>(x.line(axis, i), op.smallest, op.last_of_equals));
+  for (Dim i = 0; i < y.size(); ++i)
+    y[i] = static_cast<S>(detail::best_of<S>(x.line(axis, i), op.smallest, op.last_of_equals));
 }
 
 template <class S>

@@ -38,7 +38,8 @@ struct Neighbour {
 };
 
 // The inputs that make one output. Past an edge, the edge repeats.
-inline std::vector<Neighbour> neighbours_of(const Cursor& at, const Shape<>& input, const Shape<>& output, const ResizeOptions& options) {
+inline std::vector<Neighbour> neighbours_of(const Cursor& at, const Shape<>& input, const Shape<>& output,
+                                            const ResizeOptions& options) {
   const Dim count = options.mode == Interpolation::nearest ? 1 : options.mode == Interpolation::linear ? 2 : 4;
   std::vector<Neighbour> all{{}};
   for (int axis = 0; axis < input.rank(); ++axis) {
@@ -67,7 +68,8 @@ void resize_to(const Shape<>& sides, const ResizeOptions& options, KernelCall<S>
     for (const auto& [offset, weight] : neighbours_of(at, input, sides, options))
       for (Dim plane = 0; plane < planes; ++plane) {
         S& output = to(plane, at.flat());
-        output = options.mode == Interpolation::nearest ? from(plane, offset) : output + static_cast<S>(weight) * from(plane, offset);
+        output = options.mode == Interpolation::nearest ? from(plane, offset)
+                                                        : output + static_cast<S>(weight) * from(plane, offset);
       }
   call.output(from_channels_first(y, options.layout));
 }
