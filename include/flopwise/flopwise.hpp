@@ -9,6 +9,7 @@
 #undef max
 
 #include "flopwise/core/version.hpp"
+#include "flopwise/model/backward.hpp"
 #include "flopwise/model/counting.hpp"
 #include "flopwise/model/memory_profile.hpp"
 #include "flopwise/model/operators.hpp"

@@ -1,0 +1,177 @@
+// The cost of the backward pass, op by op and gradient by gradient.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "flopwise/model/backward/contractions.hpp"
+#include "flopwise/model/backward/movement.hpp"
+#include "flopwise/model/backward/reductions.hpp"
+#include "flopwise/model/trace.hpp"
+
+namespace flopwise {
+
+/// Which gradients training needs beside those of the parameters.
+struct BackwardOptions {
+  bool input_gradients = false;  ///< Those of the model's inputs too.
+};
+
+/// The cost of a backward pass, or of a node's part in it. `params` counts the weights that get a gradient.
+struct Backward : Cost {
+  Count dense_macs{};   ///< `macs` with the pairs that attention masks counted too, as other tools count them.
+  Count saved_bytes{};  ///< Activations kept from the forward pass; each tensor once.
+
+  Backward& operator+=(const Backward& other) {
+    Cost::operator+=(other);
+    dense_macs += other.dense_macs;
+    saved_bytes += other.saved_bytes;
+    return *this;
+  }
+};
+
+/// The backward pass of a graph.
+struct BackwardPass {
+  Backward total;
+  std::vector<Backward> nodes;  ///< By `NodeId`.
+  std::vector<NodeId> missing;  ///< Nodes that a gradient passes through, but that have no backward rule.
+
+  [[nodiscard]] bool complete() const { return missing.empty(); }
+};
+
+namespace detail {
+
+// Follows the gradient from the outputs to the tensors that need one.
+class GradientFlow {
+ public:
+  GradientFlow(const Graph& graph, const BackwardOptions& options)
+      : graph_(&graph), needs_(graph.tensors().size()), reached_(needs_.size()), saved_(needs_.size()) {
+    for (TensorId id = 0; id < needs_.size(); ++id) {
+      const Role role = graph.tensor(id).role;
+      needs_[id] = role == Role::parameter || (role == Role::input && options.input_gradients && continuous(id));
+    }
+    for (const Node& node : graph.nodes()) {
+      bool any = false;
+      node.for_each_source([&](TensorId id) { any = any || needs_[id]; });
+      for (const TensorId id : node.outputs) needs_[id] = any && !node.folded() && continuous(id);
+    }
+    for (const Port& port : graph.outputs()) reached_[port.tensor] = needs_[port.tensor];
+  }
+
+  // Nodes are asked last to first.
+  [[nodiscard]] bool passes(const Node& node) const {
+    for (const TensorId id : node.outputs)
+      if (reached_[id]) return !node.setup && node.runs > 0;
+    return false;
+  }
+
+  [[nodiscard]] BackwardStep step(const Node& node) const {
+    std::vector<bool> wanted;
+    node.for_each_source([&](TensorId id) { wanted.push_back(needs_[id]); });
+    return {*graph_, node, std::move(wanted)};
+  }
+
+  // A node reads its outputs' gradients, what it kept and, for an input's gradient, its weights. It writes the
+  // wanted gradients; one that a later node wrote already is added to.
+  Backward finish(const Node& node, const BackwardStep& step) {
+    const Work<Count>& work = step.work;
+    Cost once{work.macs, work.adds, work.multiplies, work.divides, work.compares, work.transcendentals};
+    Backward result;
+    once.bytes_read = result.saved_bytes = step.inner_bytes();
+    for (const TensorId id : node.outputs) once.bytes_read += only_if(reached_[id], graph_->tensor(id).bytes());
+    for (const TensorId id : step.kept()) {
+      once.bytes_read += graph_->tensor(id).bytes();
+      result.saved_bytes += save(graph_->tensor(id).storage);
+    }
+    for (const WeightSlot& slot : node.weights)
+      once.bytes_read += only_if(step.wants(0), graph_->tensor(slot.tensor).bytes());
+    Count accumulated;
+    std::size_t source = 0;
+    node.for_each_source([&](TensorId id) {
+      if (!step.wanted()[source++]) return;
+      const GraphTensor& tensor = graph_->tensor(id);
+      const Count elements = tensor.known ? tensor.spec.elements() : 0;
+      once.bytes_written += tensor.bytes();
+      accumulated +=
+          elements * (tensor.is_weight() ? node.runs - (reached_[id] ? 0 : 1) : only_if(reached_[id], node.runs));
+      once.params += only_if(tensor.is_weight() && !reached_[id], elements);
+      reached_[id] = true;
+    });
+    if (node.op.aliases()) once.bytes_read = once.bytes_written = 0;
+    static_cast<Cost&>(result) = once.repeated(node.runs);
+    result.adds += accumulated;
+    result.dense_macs = result.macs + step.skipped_macs * node.runs;
+    result.saved_bytes *= node.runs;
+    return result;
+  }
+
+ private:
+  // Indices, masks and quantized values have no gradient. An integer type that only stands for the activations' does.
+  [[nodiscard]] bool continuous(TensorId id) const {
+    const GraphTensor& tensor = graph_->tensor(id);
+    return !tensor.known || is_float(tensor.spec.type) || !tensor.spec.explicit_type;
+  }
+
+  Count save(TensorId id) {
+    const GraphTensor& tensor = graph_->tensor(id);
+    if (saved_[id] || (tensor.role != Role::activation && tensor.role != Role::input)) return 0;
+    saved_[id] = true;
+    return tensor.bytes();
+  }
+
+  const Graph* graph_;
+  std::vector<bool> needs_;    // computed from something that is trained
+  std::vector<bool> reached_;  // has been given a gradient
+  std::vector<bool> saved_;
+};
+
+template <class... Ops>
+bool run_backward_rule(OpList<Ops...> ops, const Node& node, BackwardStep& step) {
+  bool found = false;
+  visit_op(ops, node, [&](const auto& op) {
+    if constexpr (requires { backward_rule(op, step); }) {
+      backward_rule(op, step);
+      found = true;
+    }
+  });
+  return found;
+}
+
+}  // namespace detail
+
+/// The backward pass from all of a graph's outputs, whose own gradients are given. Only gradients that lead to a
+/// parameter are charged. `Custom` lists the types of your own ops; see `BackwardStep`.
+template <class... Custom>
+[[nodiscard]] BackwardPass backward_pass(const Graph& graph, const BackwardOptions& options = {}) {
+  detail::GradientFlow flow(graph, options);
+  BackwardPass pass;
+  pass.nodes.resize(graph.nodes().size());
+  for (NodeId id = graph.nodes().size(); id-- > 0;) {
+    const Node& node = graph.nodes()[id];
+    if (!flow.passes(node)) continue;
+    BackwardStep step = flow.step(node);
+    if (!detail::run_backward_rule(OpList<Custom...>{} + BuiltinOps{}, node, step)) pass.missing.push_back(id);
+    pass.nodes[id] = flow.finish(node, step);
+    pass.total += pass.nodes[id];
+  }
+  return pass;
+}
+
+/// The cost of a model's backward pass. An op without a backward rule is an error.
+template <class... Custom, class Model, ModelInput... Inputs>
+[[nodiscard]] Backward backward_cost(const BackwardOptions& options, Model&& model, const Inputs&... inputs) {
+  const Graph graph = trace(model, inputs...);
+  const BackwardPass pass = backward_pass<Custom...>(graph, options);
+  if (!pass.complete())
+    detail::fail(graph.nodes()[pass.missing.back()].name +
+                 ": the op has no backward rule; write backward_rule(op, step) and name its type, as in "
+                 "backward_cost<MyOp>(...)");
+  return pass.total;
+}
+
+/// `backward_cost` with the default options.
+template <class... Custom, class Model, ModelInput First, ModelInput... Inputs>
+[[nodiscard]] Backward backward_cost(Model&& model, const First& first, const Inputs&... inputs) {
+  return backward_cost<Custom...>(BackwardOptions{}, model, first, inputs...);
+}
+
+}  // namespace flopwise
