@@ -196,6 +196,8 @@ struct Attention {
     const E reach = options.window ? E(*options.window) : E(1);
     if (!check.at_least(earlier, E(0), "the number of cached positions is {0}, but cannot be negative")) return;
     if (!check.positive(reach, "the window is {0}, but must be positive")) return;
+    if (options.cached && options.window && options.causal == Causal::bottom_right)
+      check.at_least(s.new_keys, s.queries, "with {0} new keys, {1} queries would see keys that have left the cache");
     s.keys = check.sum(earlier, s.new_keys);
     // No position that the pair count works with is further from zero than this.
     check.sum(check.sum(s.keys, s.queries), reach);
