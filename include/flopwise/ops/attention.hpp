@@ -101,7 +101,6 @@ struct Attention {
   // The cached positions that a query can see are read, and only the new ones are written.
   template <class N, class E>
   FLOPWISE_INLINE constexpr void traffic(Traffic<N>& bytes, Specs<E> in, Specs<E> /*out*/) const {
-    FLOPWISE_UNROLL
     for (const TensorSpec<E>& x : in) bytes.read(x);
     if (!options.cached) return;
     const AttentionSizes<E> s = sizes(in);

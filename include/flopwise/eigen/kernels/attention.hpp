@@ -88,7 +88,7 @@ class AttentionRun {
       scores_[i] = masked(capped(scores_[i] * scale_), at, first + i);
       sees_any = sees_any || static_cast<double>(scores_[i]) != -infinity<double>;
     }
-    softmax_in_place(Strip<S>(weights.data, count, 1));
+    softmax_in_place(Strip<S>(weights.data, count, Eigen::InnerStride<>(1)));
     // A query whose keys are all masked gives zeros, as in PyTorch.
     if (!sees_any) std::fill_n(weights.data, count, S(0));
     contract(result, weights, values.matrix(s_.keys, s_.value_size).block(first, 0, count, s_.value_size));
