@@ -74,6 +74,7 @@ inline std::size_t output_position(const ModelFile& file, std::string_view op, s
       {"FusedBatchNormGrad", "x_backprop scale_backprop offset_backprop reserve_space_3 reserve_space_4 "},
       {"FusedBatchNorm", "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3 "},
       {"TopK", "values indices "},
+      {"CudnnRNN", "output output_h output_c reserve_space host_reserved "},
       {"SoftmaxCrossEntropy", "loss backprop "},
       {"SparseSoftmaxCrossEntropy", "loss backprop "},
       {"BroadcastGradientArgs", "r0 r1 "},

@@ -108,6 +108,13 @@ inline Dims part(const Dims& shape, std::size_t first, std::size_t last = max_ra
           shape.begin() + static_cast<std::ptrdiff_t>(last)};
 }
 
+/// The first or second of each pair in a list of paddings.
+inline Dims every_other(const Dims& pairs, std::size_t first) {
+  Dims taken;
+  for (; first < pairs.size(); first += 2) taken.push_back(pairs[first]);
+  return taken;
+}
+
 inline Dims joined(std::initializer_list<Dims> parts) {
   Dims all;
   for (const Dims& each : parts) all.insert(all.end(), each.begin(), each.end());

@@ -140,7 +140,9 @@ class Emitter {
 
   /// Adds a node that costs nothing.
   Values free_node(const Values& inputs, const std::vector<TensorSpec<>>& outputs) {
-    std::vector<TensorId> ids = ids_of(inputs);
+    std::vector<TensorId> ids;
+    for (const Value& value : inputs)
+      if (value.is_tensor() && !in_trial()) ids.push_back(value.origin->id != no_id ? value.origin->id : id_of(value));
     return outputs_of(builder().add_folded(std::move(ids), outputs, info()));
   }
 
@@ -163,6 +165,12 @@ class Emitter {
     if (in_trial()) trial_->missed_values_ = true;
     if (in_trial() || site.setup || site.runs == 0) return;
     if (guesses_++ == 0) first_guess_ = site.name;
+  }
+
+  /// Notes an assumption made for want of a value.
+  void assume(const std::string& text) {
+    if (in_trial()) trial_->missed_values_ = true;
+    if (!in_trial() && site.runs != 0) builder_.add_note(text);
   }
 
   /// A value's tensor in the graph being written.

@@ -124,19 +124,43 @@ class Importer {
     return variables;
   }
 
+  // A frozen tf.function names its results Identity, Identity_1 and so on.
+  static bool is_result_name(std::string_view name) {
+    return name == "Identity" ||
+           (name.starts_with("Identity_") && name.find_first_not_of("0123456789", 9) == std::string_view::npos);
+  }
+
   void name_outputs(const Activation& top) {
+    const bool named = whole_ && std::ranges::any_of(output_names_, is_result_name);
+    std::vector<Port> results;
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       const Value& value = top.value(outputs_[i]);
-      if (value.kind == Value::Kind::opaque || value.list) continue;
+      if (value.kind == Value::Kind::opaque || value.list || (named && !is_result_name(output_names_[i]))) continue;
       // Many steps that nothing reads are no results either: spare constants, and reads of variables.
-      if (whole_ && (setup_[outputs_[i].step] || value.dead || value.known || (value.origin && value.origin->stored)))
-        continue;
+      const bool spare =
+          setup_[outputs_[i].step] || value.dead || value.known || (value.origin && value.origin->stored);
+      if (whole_ && spare) continue;
       out_.site = {output_names_[i], body_.steps[outputs_[i].step].def.op};
       out_.builder().add_output(output_names_[i], out_.id_of(value));
+      results.push_back(outputs_[i]);
     }
-    if (const std::size_t count = out_.builder().graph().outputs().size(); whole_ && count > 1)
-      note("the whole graph was counted, and it has " + std::to_string(count) +
-           " loose ends; name the results with --output");
+    if (whole_ && (named ? has_spare_products(results) : results.size() > 1))
+      note(std::string("the whole graph was counted, ") +
+           (named ? "with products that feed no output" : "and it has several ends") +
+           "; to count only what feeds a node, name it with --output");
+  }
+
+  // Keras leaves a trial step of each recurrent layer in the graph.
+  [[nodiscard]] bool has_spare_products(const std::vector<Port>& results) const {
+    std::vector<std::size_t> roots;
+    for (const Port port : results) roots.push_back(port.step);
+    const std::vector<bool> used = feeding(body_, roots);
+    for (std::size_t at = 0; at < used.size(); ++at) {
+      const std::string_view op = body_.steps[at].def.op;
+      if (needed_[at] && !used[at] && (op.find("MatMul") != std::string_view::npos || op.starts_with("Conv")))
+        return true;
+    }
+    return false;
   }
 
   // A variable belongs to the model even if no node of a step reads it.

@@ -204,6 +204,10 @@ class LibraryOps {
                                  : count == 2 ? fold::binary(*two->fold, *x[0].known, *x[1].known)
                                               : fold::unary(*one->fold, *x[0].known),
                                  type));
+    } else if (word == "and" && shape.empty() && (x[0].known || x[1].known)) {
+      const bool holds = truth(x[x[0].known ? 0 : 1]) == true;
+      stack.push_back(holds ? x[x[0].known ? 1 : 0] : x[x[0].known ? 0 : 1]);
+      stack.back().bounded = holds;
     } else if (const auto counted = bookkeeping(x, shape, type)) {
       stack.push_back(*counted);
     } else {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -37,7 +38,10 @@ class LoopCounter {
     repeat(trips.value_or(1));
     Values results = loop_.advance(typical_, nullptr);
     out_.site = site_;
-    if (!trips) out_.uncounted("the number of trips depends on data; the body is counted once", {});
+    if (!trips) out_.uncounted("the number of trips depends on data; the body is counted once", {}, true);
+    if (trips && may_end_early_)
+      out_.assume("loop " + in_quotes(site_.name) + " may end early on some data; its bound of " +
+                  std::to_string(*trips) + " trips was counted");
     for (std::size_t i = 0; trips && i < results.size(); ++i) {
       if (counters_[i] && last[i].known) results[i] = out_.constant(*last[i].known, last[i].spec.type);
       if (counters_[i] && last[i].list && results[i].list) results[i] = with_length(results[i], last[i].list->length);
@@ -78,9 +82,10 @@ class LoopCounter {
   std::optional<std::int64_t> follow_counters(Values& values) {
     for (std::int64_t trips = 0;; ++trips) {
       const Emitter::Trial trial(out_);
-      const std::optional<bool> more = truth(loop_.test(values));
-      if (!more) return std::nullopt;
-      if (!*more) return trips;
+      const Value condition = loop_.test(values);
+      if (truth(condition) == false) return trips;
+      if (!truth(condition) && (!condition.bounded || trips == largest_bound)) return std::nullopt;
+      may_end_early_ = may_end_early_ || !truth(condition);
       if (std::ranges::count(counters_, true) == 0) return std::nullopt;
       const Values next = loop_.advance(values, &counters_);
       for (std::size_t i = 0; i < values.size(); ++i) {
@@ -102,7 +107,7 @@ class LoopCounter {
         continue;
       }
       out_.site = site_;
-      out_.uncounted("the number of trips depends on data; the body is counted once", {});
+      out_.uncounted("the number of trips depends on data; the body is counted once", {}, true);
       for (std::size_t i = 0; i < values.size(); ++i) {
         const bool steady = values[i].is_tensor() && next[i].is_tensor() && values[i].spec == next[i].spec;
         values[i] = steady ? Emitter::forget(next[i]) : Value{};
@@ -111,12 +116,16 @@ class LoopCounter {
     }
   }
 
+  // A bound past this is taken to be a stand-in for "none".
+  static constexpr std::int64_t largest_bound = 20'000;
+
   Emitter& out_;
   const Loop& loop_;
   Site site_;
   const Values& first_;
   Values typical_;              // What holds on every trip.
   std::vector<bool> counters_;  // Which values change, and are known on the first trip.
+  bool may_end_early_ = false;
 };
 
 inline Values count_loop(Emitter& out, const Loop& loop, const Values& first) {

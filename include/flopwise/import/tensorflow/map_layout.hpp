@@ -121,13 +121,6 @@ inline Values lower_reverse(Call& c) {
   return {c.slice(c[0], ranges)};
 }
 
-/// The first or second of each pair in a list of paddings.
-inline Dims every_other(const Dims& pairs, std::size_t first) {
-  Dims taken;
-  for (; first < pairs.size(); first += 2) taken.push_back(pairs[first]);
-  return taken;
-}
-
 inline Values lower_pad(Call& c) {
   const Dims pairs = c.integers(1, 2 * c.dims(0).size());
   PadMode mode = PadMode::constant;

@@ -145,8 +145,8 @@ inline Values lower_array_write(Call& c) {
 }
 
 inline Values lower_stack_push(Call& c) {
-  write_item(list_at(c, 0), c[1], false);
-  return {c[1]};
+  write_item(list_at(c, 0), c.any(1), false);
+  return {c.in[1]};
 }
 
 inline Values lower_optional(Call& c) {

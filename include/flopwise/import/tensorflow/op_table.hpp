@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include <flopwise/import/tensorflow/map_fused.hpp>
 #include <flopwise/import/tensorflow/map_layout.hpp>
 #include <flopwise/import/tensorflow/map_math.hpp>
 #include <flopwise/import/tensorflow/map_state.hpp>
@@ -33,7 +34,7 @@ inline const OpEntry* find_op(std::string_view op) {
   static const auto table = [] {
     std::unordered_map<std::string_view, OpEntry> ops;
     for (const auto mappings :
-         {layout_mappings(), math_mappings(), recipe_mappings(), state_mappings(), window_mappings()})
+         {fused_mappings(), layout_mappings(), math_mappings(), recipe_mappings(), state_mappings(), window_mappings()})
       for (const Mapping& mapping : mappings)
         for_each_word(mapping.ops, [&](std::string_view name) { ops[name].mapping = &mapping; });
     const auto list = [&](Duty duty, std::string_view names) {

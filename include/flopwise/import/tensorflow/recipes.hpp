@@ -187,7 +187,9 @@ inline std::span<const Mapping> recipe_mappings() {
       {"Xdivy", recipe, "$0 0 equal 0 $0 $1 / where"},
       {"Xlogy", recipe, "$0 0 equal 0 $0 $1 log * where"},
       {"Xlog1py", recipe, "$0 0 equal 0 $0 $1 log1p * where"},
-      {"FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", lower_fake_quant},
+      {"FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel QuantizeAndDequantizeV2 "
+       "QuantizeAndDequantizeV3 QuantizeAndDequantizeV4",
+       lower_fake_quant},
 
       // These take the incoming gradient and then the forward input, or for Elu and Selu its output.
       {"ReluGrad", recipe, "$1 0 > $0 0 where"},

@@ -39,6 +39,8 @@ struct Value {
   bool dead = false;     ///< It lies on the side of a Switch that is not taken.
   bool counter = false;  ///< An integer that is known on each trip of a loop, though it differs between them.
 
+  bool bounded = false;  ///< A condition that depends on data, joined by "and" with one that is known to hold.
+
   static Value opaque(bool dead = false) { return {.kind = Kind::opaque, .dead = dead}; }
   static Value of(List items);
 
