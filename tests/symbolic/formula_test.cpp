@@ -26,6 +26,7 @@ TEST(Formula, OpsWithSymbolicOptionsAgreeWithCost) {
   check("slice and pad", [](auto a, auto b) { return Sequential{Slice(2, b, a, 2), Pad(1, a, b - 3)}; });
   check("resize", [](auto a, auto) { return Resize(Shape{a}, {.mode = Interpolation::linear}); });
   check("split", [](auto a, auto b) { return Split({a, b}); });
+  check("recurrent", [](auto a, auto) { return LSTM(a, {.bidirectional = true}); });
   check("parameter", [](auto a, auto b) {
     return [=](auto x) { return (x | ZerosLike{}) + parameter(x, Shape{a, b}); };
   });
@@ -54,6 +55,34 @@ TEST(Formula, VisionNetworksAgreeWithCost) {
   check_vision_model("mobilenet", []<class D>(D w, D) { return zoo::mobilenet_v2<D>({.width_percent = w}); });
   check_vision_model("efficientnet", []<class D>(D w, D) { return zoo::efficientnet_b0<D>({.width_percent = w}); });
   check_vision_model("convnext", []<class D>(D w, D v) { return zoo::convnext_tiny<D>({.widths = {w, v, v, w}}); });
+}
+
+// `make_model(n)` takes sizes: n[2] heads, of n[3] features each, n[4] hidden units, n[5] cached tokens, a window n[6].
+template <class Make>
+void check_language_model(const char* label, Make make_model) {
+  const std::vector<agreement::Range> ranges{{1, 3}, {1, 40}, {2, 6, 2}, {2, 8, 2}, {1, 50}, {0, 30}, {1, 40}};
+  expect_agreement(label, ranges, 12, [&]<class D>(const std::vector<D>& n) {
+    return std::pair{make_model(n), TensorSpec(Shape{n[0], n[1]}, ElementType::int64)};
+  });
+}
+
+TEST(Formula, TransformersAgreeWithCost) {
+  expect_agreement("vit", {{1, 3}, {8, 96, 8}, {4, 48, 4}, {1, 4}}, 24, []<class D>(const std::vector<D>& n) {
+    return std::pair{zoo::vit_b_16<D>({.layers = 2, .width = n[2], .heads = n[3]}), Shape{n[0], 3, n[1], n[1]}};
+  });
+  check_language_model("bert", []<class D>(const std::vector<D>& n) {
+    return zoo::bert_base<D>({.layers = 2, .width = n[2] * n[3], .heads = n[2], .hidden = n[4], .positions = 32});
+  });
+  check_language_model("gpt2", []<class D>(const std::vector<D>& n) {
+    return zoo::gpt2<D>({.layers = 2, .width = 6 * n[3], .heads = n[2], .positions = 50, .cached = n[5]});
+  });
+  check_language_model("llama", []<class D>(const std::vector<D>& n) {
+    return zoo::llama3_8b<D>(
+        {.layers = 2, .width = n[2] * n[3], .heads = n[2], .kv_heads = 2, .window = n[6], .cached = n[5]});
+  });
+  check_language_model("mixtral", []<class D>(const std::vector<D>& n) {
+    return zoo::mixtral_8x7b<D>({.layers = 2, .hidden = n[4], .experts = n[3], .active = n[2], .last_token = true});
+  });
 }
 
 TEST(Formula, ResNet50HasOneTermForEachResolution) {

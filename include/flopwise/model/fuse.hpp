@@ -171,13 +171,11 @@ class Fuser {
     };
     const NormFolding folding{part(0), part(1), part(2), part(3), part(4), part(5), epsilon, order};
     const Role role = tensors_[folding.weight->storage].role == Role::parameter ? Role::parameter : Role::buffer;
-    // The order of a weight that a file lays out in its own way is not known here.
-    const bool has_values = folding.has_values() && folding.weight->spec.shape == layer.weights[0].shape;
     const auto add = [&](const char* suffix, const TensorSpec<>& spec, bool is_bias) {
       tensors_.push_back({.name = layer.name + suffix, .spec = spec, .role = role, .storage = tensors_.size()});
-      if (has_values) tensors_.back().data = std::make_shared<FoldedValues>(folding, is_bias);
+      if (folding.has_values()) tensors_.back().data = std::make_shared<FoldedValues>(folding, is_bias);
     };
-    add(".weight", folding.weight->spec, false);
+    add(".weight", folding.weight->spec.with(layer.weights[0].shape), false);
     add(".bias", {Shape<>(static_cast<Dim>(order.filters)), (folding.bias ? folding.bias : folding.mean)->spec.type},
         true);
     return entry->second;

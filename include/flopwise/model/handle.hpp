@@ -180,6 +180,8 @@ FLOPWISE_INLINE constexpr void enforce(R& recorder, const Rule& rule, const In& 
   infer(rule, check, Specs<typename R::Dimension>(in), {});
   if (!check.ok()) [[unlikely]]
     recorder.refuse(rule, in, check);
+  // A formula keeps what it could not decide.
+  if constexpr (requires { recorder.accept(rule, in); }) recorder.accept(rule, in);
 }
 
 }  // namespace detail

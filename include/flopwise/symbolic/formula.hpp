@@ -32,10 +32,12 @@ class FormulaRecorder {
     refuse(op_name(op), Specs<Expr>(in));
   }
 
-  Id input(const TensorSpec<Expr>& spec) {
-    keep_open(InputRule::name, {&spec, 1});
-    return {};
+  template <class Rule, class List>
+  void accept(const Rule& rule, const List& in) {
+    keep_open(op_name(rule), Specs<Expr>(in));
   }
+
+  static Id input(const TensorSpec<Expr>& /*spec*/) { return {}; }
   static void output(Id /*id*/) {}
 
   template <class T, class In, class InIds, class Out, class OutIds>
