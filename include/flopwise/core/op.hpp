@@ -40,8 +40,9 @@ inline constexpr std::size_t any_number = ~std::size_t{0};
 ///
 /// `in` and `out` are `Specs<D>`.
 template <class T>
-concept Op = requires {
+concept Op = requires(const T& op, Work<detail::Narrow>& work, Specs<Dim> specs) {
   &T::name;
+  op.cost(work, specs, specs);
 };
 
 namespace detail {

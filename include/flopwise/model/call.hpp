@@ -29,8 +29,8 @@ requires(TensorHandle<First> || HandleRange<First>)
     for (auto&& step : layer) x = call(step, x);
     return x;
   } else {
-    static_assert(std::is_class_v<T> || std::is_function_v<std::remove_pointer_t<T>>,
-                  "a layer is an op, a generic function of tensor handles, or a list of layers");
+    static_assert(std::is_invocable_v<Layer&, std::remove_cvref_t<First>, Rest...>,
+                  "a model takes one generic argument for each input; an op has a name and const shape and cost rules");
     return layer(std::remove_cvref_t<First>(first), Rest(rest)...);
   }
 }
