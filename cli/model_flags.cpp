@@ -4,14 +4,10 @@
 #include <filesystem>
 
 #include "arguments.hpp"
+#include "flopwise/import.hpp"
+#include "flopwise/model/fuse.hpp"
 #include "flopwise/report/units.hpp"
 #include "zoo_models.hpp"
-#if __has_include("flopwise/import.hpp")
-#include "flopwise/import.hpp"
-#endif
-#if __has_include("flopwise/model/fuse.hpp")
-#include "flopwise/model/fuse.hpp"
-#endif
 
 namespace flopwise::cli {
 namespace {
@@ -27,7 +23,7 @@ std::optional<ElementType> element_type_flag(const std::string& flag, const std:
 Shape<> zoo_input(const ZooEntry& entry, const ImportOptions& options) {
   const std::string name(entry.name);
   if (options.inputs.size() > 1) throw UsageError(name + " has one input, but --input is given more than once");
-  Shape<> shape = entry.input;
+  Shape<> shape = options.dims.contains("cached") && entry.decodes ? Shape{1, 1} : entry.input;  // one decode step
   for (const auto& given : options.inputs) {
     if (!given.name.empty() && given.name != "input")
       throw UsageError(name + " has no input \"" + given.name + "\"; its input is called \"input\"");
@@ -77,6 +73,9 @@ Graph trace_zoo_model(const ZooEntry& entry, const ModelFlags& flags) {
       entry.name, zoo_settings(entry, options, flags.last_token),
       [&](const ZooEntry& /*entry*/, const auto& model) { graph = trace(with_types(types, model), input); });
   graph.set_name(std::string(entry.name));
+  if (const auto cached = options.dims.find("cached"); cached != options.dims.end())
+    graph.add_note("This step finds " + detail::counted_noun(cached->second, "position") + " in the cache.");
+  if (flags.last_token) graph.add_note("Logits are computed for the last token only.");
   if (options.outputs.empty()) return graph;
   std::vector<Port> outputs;
   for (const std::string& name : options.outputs) outputs.push_back(traced_output(graph, name));
@@ -87,11 +86,7 @@ Graph import_model_file(const std::string& path, const ModelFlags& flags) {
   const ElementTypes types = flags.element_types();
   if (types.weights || types.activations || types.state || flags.last_token)
     throw UsageError("the element type flags and --last-token are for built-in models; a file is counted as it is");
-#if __has_include("flopwise/import.hpp")
   return import_model(path, flags.import_options());
-#else
-  throw Error(path + ": this build reads no files");
-#endif
 }
 
 // A word that may be a misspelled name of the zoo, rather than a path.
@@ -183,10 +178,8 @@ Graph ModelFlags::load(const std::string& name) const {
   if (name.empty()) throw UsageError("give a MODEL: a file, or a name from \"flopwise list\"");
   const bool built_in = std::ranges::count(zoo_entries(), name, &ZooEntry::name) > 0 || is_bare_word(name);
   Graph graph = built_in ? trace_zoo_model(zoo_entry(name), *this) : import_model_file(name, *this);
-#if __has_include("flopwise/model/fuse.hpp")
-  if (fuse) return flopwise::fuse(graph);
-#endif
-  return graph;
+  if (!fuse) return graph;
+  return flopwise::fuse(graph);
 }
 
 Exit completeness(const Graph& graph) {
