@@ -194,7 +194,7 @@ class Shape {
       const bool unusual = __builtin_mul_overflow(a, b, &n) || __builtin_mul_overflow(n, c, &n) ||
                            __builtin_mul_overflow(n, d, &n) || __builtin_mul_overflow(n, e, &n) ||
                            __builtin_mul_overflow(n, f, &n) || __builtin_mul_overflow(n, g, &n) ||
-                           __builtin_mul_overflow(n, h, &n) || (a | b | c | d | e | f | g | h) < 0 || n == 0;
+                           __builtin_mul_overflow(n, h, &n) || (a | b | c | d | e | f | g | h) < 0 || n <= 0;
       elements_ = unusual ? detail::unusual_elements(a, b, c, d, e, f, g, h) : n;
     } else {
       elements_ = a * b * c * d * e * f * g * h;

@@ -19,7 +19,7 @@ struct Handle {
 
   R* source = nullptr;
   TensorSpec<Dimension> spec;
-  typename R::Id id{};
+  [[no_unique_address]] typename R::Id id{};
 
   [[nodiscard]] FLOPWISE_INLINE constexpr R& recorder() const {
     if (source == nullptr) fail("a tensor handle is used before anything was assigned to it");

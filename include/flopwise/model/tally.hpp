@@ -120,7 +120,7 @@ class Tally : public Recording<Throws> {
                            cost);
       --ops_left_;
     }
-    if (unsafe != 0 || ops_left_ < 0) [[unlikely]] {
+    if (unsafe != 0 || (!MacsOnly && ops_left_ < 0)) [[unlikely]] {
       if (!recount<MacsOnly>(*exact_, detached(op), detached(in), detached(this->context), this->kept())) this->stop();
     }
   }

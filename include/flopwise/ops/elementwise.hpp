@@ -57,7 +57,10 @@ struct Elementwise {
   FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
     Shape<D> sizes = detail::broadcast_all(check, in);
     if (detail::facts(function).predicate) return {sizes, ElementType::boolean};
-    return in[0].type == ElementType::boolean ? in[1].with(sizes) : in[0].with(sizes);
+    TensorSpec<D> first = in[0].with(sizes);
+TensorSpec<D> second = in[1].with(sizes);
+if (first.type == ElementType::boolean) first = second;
+return first;
   }
 
   // The function runs once for each output element and each input after the first.
