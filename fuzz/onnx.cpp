@@ -2,6 +2,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "flopwise/import/onnx.hpp"
 
@@ -12,6 +13,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     const flopwise::Graph graph = flopwise::import_onnx(std::as_bytes(std::span(data, size)), options);
     static_cast<void>(graph.total());
+    // Constants are folded only on demand.
+    for (const flopwise::GraphTensor& tensor : graph.tensors()) {
+      if (!tensor.data || tensor.spec.elements() > options.limits.constant_elements) continue;
+      std::vector<double> values(static_cast<std::size_t>(tensor.spec.elements()));
+      static_cast<void>(tensor.data->read(values));
+    }
   } catch (const flopwise::Error&) {
     return 0;
   }

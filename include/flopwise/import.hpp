@@ -11,11 +11,8 @@
 #include "flopwise/import/onnx.hpp"
 #include "flopwise/import/options.hpp"
 
-#if __has_include("flopwise/import/tensorflow.hpp")
 #include "flopwise/import/tensorflow.hpp"
-#else
-#define import_tensorflow(path, options) (throw Error("TensorFlow files are not supported"), Graph{})
-#endif
+
 #if __has_include("flopwise/import/keras.hpp")
 #include "flopwise/import/keras.hpp"
 #else

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "onnx/checks.hpp"
+#include "onnx/running.hpp"
 #include "onnx/writer.hpp"
 #include "support/paths.hpp"
 
@@ -72,8 +73,25 @@ struct NodeTest {
 };
 
 struct Tally {
-  int tests = 0, complete = 0;
+  int tests = 0, complete = 0, reproduced = 0;
 };
+
+/// Not if the outputs are random, come from a rolled loop, or are cast to less than the executor rounds to.
+bool has_comparable_values(const std::string& name, const Graph& graph) {
+  static const std::set<std::string> exempt{
+      // Exact ties, which float32 and float64 break differently.
+      "test_dynamicquantizelinear", "test_dynamicquantizelinear_expanded",
+      // In some releases of ONNX these outputs are not onnxruntime's, which the importer follows.
+      "test_resize_downsample_scales_linear_align_corners", "test_resize_downsample_scales_cubic_align_corners",
+      "test_maxunpool_export_with_output_shape",
+      "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"};
+  const auto inexact = [&](const Node& node) {
+    const ElementType type = graph.tensor(node.outputs.at(0)).spec.type;
+    const bool narrow = is_float(type) ? bit_size(type) < 16 : bit_size(type) < 8 && node.source_op.starts_with("Cast");
+    return narrow || node.as<RandomFill>() != nullptr || node.runs != 1;
+  };
+  return !exempt.contains(name) && std::ranges::none_of(graph.nodes(), inexact);
+}
 
 void check(const fs::path& folder, Tally& tally) {
   const NodeTest test(folder);
@@ -82,6 +100,11 @@ void check(const fs::path& folder, Tally& tally) {
     return;
   }
   ++tally.tests;
+  checks::StoredTensors given, stored;
+  for (const std::string& input : test.inputs) given.push_back(onnx::read_tensor(input));
+  for (const std::string& output : test.outputs) stored.push_back(onnx::read_tensor(output));
+  bool reproduced = false;
+  // Without constants the kernels run; with them, much is folded.
   for (const Dim small : {-1, 64}) {
     const std::string file = test.rewritten(small);
     const Graph graph = checks::imported(file);
@@ -89,14 +112,19 @@ void check(const fs::path& folder, Tally& tally) {
     for (std::size_t i = 0; i < test.outputs.size(); ++i) {
       const GraphTensor& result = graph.tensor(graph.outputs()[i].tensor);
       if (!result.known) continue;
-      const onnx::StoredTensor expected = onnx::read_tensor(test.outputs[i]);
+      const onnx::StoredTensor& expected = stored[i];
       EXPECT_EQ(checks::shape_of(graph, graph.outputs()[i]), expected.shape);
       EXPECT_EQ(name_of(result.spec.type), name_of(onnx::element_type(expected.type).value_or(result.spec.type)));
     }
-    if (small > 0 && graph.total().complete) ++tally.complete;
-    if (small > 0 && !graph.total().complete)
-      std::cout << "INCOMPLETE " << folder.filename() << checks::reasons(graph)[0] << "\n";
+    if (!graph.total().complete) continue;
+    if (small > 0) ++tally.complete;
+    const bool seen = reproduced && std::ranges::none_of(graph.nodes(), &Node::folded);
+    if (seen || !has_comparable_values(folder.filename().string(), graph)) continue;
+    const std::string difference = checks::first_difference(graph, given, stored);
+    EXPECT_EQ(difference, "");
+    reproduced = difference.empty();
   }
+  if (reproduced) ++tally.reproduced;
 }
 
 TEST(OnnxNodeTests, HaveTheRightShapesAndValues) {
@@ -109,7 +137,8 @@ TEST(OnnxNodeTests, HaveTheRightShapesAndValues) {
     SCOPED_TRACE(folder.filename().string());
     EXPECT_EQ(checks::refusal([&] { check(folder, tally); }), "(not refused)");
   }
-  std::cout << tally.complete << " of " << tally.tests << " tensor-only tests are complete\n";
+  std::cout << tally.complete << " of " << tally.tests << " tensor-only tests are complete; values agree in "
+            << tally.reproduced << "\n";
   EXPECT_GT(tally.tests, 0);
   EXPECT_GE(tally.complete * 10, tally.tests * 9);
 }

@@ -159,16 +159,24 @@ inline Dims chunks(const Value& x, Dim axis, Dim size) {
   return sizes;
 }
 
-/// An amount for each axis; a negative one crops.
+/// An amount for each axis. A negative one crops, before the other end is padded.
 inline Value pad(const Value& x, const Dims& before, const Dims& after, PadMode mode, double value) {
+  const auto outward = [](Dim amount) { return amount >= 0; };
+  const bool crops = !std::ranges::all_of(before, outward) || !std::ranges::all_of(after, outward);
+  if (crops && mode != PadMode::constant) {
+    const auto part = [](Dims amounts, bool inward) {
+      for (Dim& amount : amounts) amount = inward ? std::min<Dim>(amount, 0) : std::max<Dim>(amount, 0);
+      return amounts;
+    };
+    return pad(pad(x, part(before, true), part(after, true), PadMode::constant, 0), part(before, false),
+               part(after, false), mode, value);
+  }
   Pad<> op;
   for (std::size_t axis = 0; axis < before.size(); ++axis)
     if (before[axis] != 0 || after[axis] != 0) op = op.also(static_cast<int>(axis), before[axis], after[axis]);
   op.mode = mode;
   op.value = value;
-  const auto outward = [](Dim amount) { return amount >= 0; };
-  if (mode != PadMode::constant || !std::ranges::all_of(before, outward) || !std::ranges::all_of(after, outward))
-    return x.lowering().apply(op, {x});
+  if (mode != PadMode::constant || crops) return x.lowering().apply(op, {x});
   return x.lowering().apply(op, {x}, [=](const Arguments& in) { return fold::pad(*in[0], before, after, value); });
 }
 

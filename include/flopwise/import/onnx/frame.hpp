@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/common/name_map.hpp"
 #include "flopwise/import/common/order.hpp"
 #include "flopwise/import/onnx/node.hpp"
 #include "flopwise/import/onnx/scopes.hpp"
@@ -19,7 +20,10 @@
 namespace flopwise::detail::onnx {
 
 using RuleTable = std::unordered_map<std::string_view, void (*)(OnnxNode&)>;
-using Producers = std::unordered_map<std::string_view, std::size_t>;
+using Producers = NameMap<std::size_t>;
+
+/// The interior tensors that become inputs, with their types.
+using Cuts = std::map<std::string_view, ElementType>;
 
 /// What all frames of one import share.
 struct Session {
@@ -36,20 +40,22 @@ struct Session {
 
 /// The node that writes each name.
 inline Producers producers_of(const FileGraph& graph) {
-  Producers producers(graph.nodes.size());
+  Producers producers;
+  producers.reserve(graph.nodes.size());
   for (std::size_t i = 0; i < graph.nodes.size(); ++i)
     for (const std::string_view name : graph.nodes[i].outputs)
-      if (!name.empty() && !producers.emplace(name, i).second)
-        fail_import("tensor " + in_quotes(name) + " is written twice");
+      if (!name.empty() && !producers.add(name, i)) fail_import("tensor " + in_quotes(name) + " is written twice");
   return producers;
 }
 
-inline Dependencies dependencies_of(const FileGraph& graph, const Producers& producers) {
+/// Nothing depends on the producer of a tensor in `cuts`.
+inline Dependencies dependencies_of(const FileGraph& graph, const Producers& producers, const Cuts& cuts = {}) {
   Dependencies dependencies;
   for (const FileNode& node : graph.nodes) {
     dependencies.add_node();
     for_each_read(node, [&](std::string_view name) {
-      if (const auto found = producers.find(name); found != producers.end()) dependencies.add_producer(found->second);
+      if (const auto* found = producers.find(name); found != nullptr && !cuts.contains(name))
+        dependencies.add_producer(*found);
     });
   }
   return dependencies;
@@ -97,25 +103,29 @@ class Frame {
   }
 
   [[nodiscard]] Session& session() const { return session_; }
-  void define(std::string_view name, Value value) { values_[name] = std::move(value); }
+  /// The first definition stays: that of a cut tensor comes before its producer's.
+  void define(std::string_view name, Value value) { values_.add(name, std::move(value)); }
 
   /// The tensor of that name in this graph or one around it; an empty handle for a function's omitted input.
   Value lookup(std::string_view name) {
-    if (const auto found = values_.find(name); found != values_.end()) return found->second;
-    if (const auto found = initializers_.find(name); found != initializers_.end())
-      return values_[name] = stored(*found->second, name, true);
-    if (outer_ == nullptr)
+    if (const Value* found = values_.find(name)) return *found;
+    const StoredTensor* const* initializer = initializers_.find(name);
+    if (initializer == nullptr && outer_ == nullptr)
       fail_import("tensor " + in_quotes(name) + " is read, but no node, input or initializer gives it");
-    return values_[name] = lowering_.adopt(outer_->lookup(name));
+    Value value = initializer != nullptr ? stored(**initializer, name, true) : lowering_.adopt(outer_->lookup(name));
+    define(name, value);
+    return value;
   }
 
   /// A tensor of the file. It enters the graph once, however often its subgraph or function is walked.
   Value stored(const StoredTensor& tensor, std::string_view name, bool initializer) {
-    Value& value = lowering_.remembered(&tensor);
-    if (!value) {
+    const auto declare = [&] {
       if (!uses_) uses_ = weight_uses(graph_);
-      value = declare_stored(lowering_, session_.storage, tensor, name, role_of(tensor, name, initializer, *uses_));
-    }
+      return declare_stored(lowering_, session_.storage, tensor, name, role_of(tensor, name, initializer, *uses_));
+    };
+    if (depth_ == 0) return declare();
+    Value& value = lowering_.remembered(&tensor);
+    if (!value) value = declare();
     return value;
   }
 
@@ -136,7 +146,7 @@ class Frame {
   }
 
   void walk(const std::vector<std::size_t>& order) {
-    values_.reserve(order.size());
+    values_.reserve(order.size() + graph_.initializers.size() + graph_.inputs.size());
     const Origin outer = lowering_.origin();
     for (const std::size_t index : order) visit(graph_.nodes[index]);
     lowering_.origin() = outer;
@@ -164,7 +174,7 @@ class Frame {
 
   Frame(Session& session, Lowering& lowering, const FileGraph& graph)
       : session_(session), lowering_(lowering), graph_(graph), opsets_(&session.model.opsets) {
-    for (const StoredTensor& tensor : graph.initializers) initializers_[tensor.name] = &tensor;
+    for (const StoredTensor& tensor : graph.initializers) initializers_.add(tensor.name, &tensor);
   }
 
   void visit(const FileNode& node) {
@@ -259,7 +269,7 @@ class Frame {
     if (!value.known())
       if (const auto spec = fallback_spec(name)) value = lowering_.uncounted(why_unknown(value), {value}, {spec})[0];
     lowering_.name(value, name);
-    values_.try_emplace(name, std::move(value));  // a cut tensor is defined already
+    define(name, std::move(value));
   }
 
   [[nodiscard]] const Dims* supply(std::string_view name) const {
@@ -295,8 +305,8 @@ class Frame {
   const std::vector<Attribute>* arguments_ = nullptr;
   std::string scope_;
   int depth_ = 0;
-  std::unordered_map<std::string_view, Value> values_;
-  std::unordered_map<std::string_view, const StoredTensor*> initializers_;
+  NameMap<Value> values_;
+  NameMap<const StoredTensor*> initializers_;
   std::optional<WeightUses> uses_;
   std::optional<std::unordered_map<std::string_view, ValueInfo>> declarations_;
 };

@@ -16,8 +16,6 @@ namespace flopwise::detail::onnx {
 /// their shapes.
 class MainGraph {
  public:
-  using Cuts = std::map<std::string_view, ElementType>;
-
   MainGraph(Session session, Cuts cuts)
       : session_(std::move(session)),
         graph_(session_.model.graph),
@@ -26,11 +24,11 @@ class MainGraph {
         producers_(producers_of(graph_)),
         lowering_(options_.limits),
         frame_(session_, lowering_) {
-    for (const StoredTensor& tensor : graph_.initializers) stored_.insert(tensor.name);
-    for (const ValueInfo& input : graph_.inputs) inputs_.insert(input.name);
+    for (const StoredTensor& tensor : graph_.initializers) stored_.add(tensor.name, true);
+    for (const ValueInfo& input : graph_.inputs) inputs_.add(input.name, true);
     for (const auto* names : {&stored_, &inputs_})
-      for (const std::string_view name : *names)
-        if (producers_.contains(name)) fail_import("tensor " + in_quotes(name) + " is written twice");
+      for (const auto& entry : names->entries())
+        if (producers_.contains(entry.first)) fail_import("tensor " + in_quotes(entry.first) + " is written twice");
     for (const InputShape& given : options_.inputs) {
       if (given.name.empty() || inputs_.contains(given.name)) continue;
       if (!producers_.contains(given.name))
@@ -113,11 +111,10 @@ class MainGraph {
 
   /// The whole graph, or of a cut one only what feeds the outputs.
   void select_nodes() {
-    for (const auto& [name, type] : cuts_) producers_.erase(name);
     std::vector<std::size_t> roots;
     for (const std::string_view name : outputs_)
-      if (const auto found = producers_.find(name); found != producers_.end()) roots.push_back(found->second);
-    const Dependencies dependencies = dependencies_of(graph_, producers_);
+      if (const auto* found = producers_.find(name); found != nullptr && !cuts_.contains(name)) roots.push_back(*found);
+    const Dependencies dependencies = dependencies_of(graph_, producers_, cuts_);
     order_ = partial() ? execution_order(dependencies, roots, namer_of(graph_))
                        : execution_order(dependencies, namer_of(graph_));
     if (!partial() && !has_supplies()) return;
@@ -156,7 +153,8 @@ class MainGraph {
   Producers producers_;
   Lowering lowering_;
   Frame frame_;
-  std::unordered_set<std::string_view> stored_, inputs_, read_;
+  NameMap<bool> stored_, inputs_;
+  std::unordered_set<std::string_view> read_;
   std::vector<std::string_view> outputs_;
   std::vector<std::size_t> order_;
 };
@@ -165,7 +163,7 @@ class MainGraph {
 /// which.
 inline Graph import_graph(const Session& session) {
   MainGraph whole(session, {});
-  MainGraph::Cuts cuts;
+  Cuts cuts;
   try {
     whole.bind();
     whole.walk();

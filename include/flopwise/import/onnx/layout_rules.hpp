@@ -137,13 +137,9 @@ inline void lower_max_unpool(OnnxNode& node) {
   Dims shape = x.dims();
   for (std::size_t i = 0; i < kernel.size(); ++i)
     shape[i + 2] = (Count(shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[kernel.size() + i]).to_int64();
-  const Value flat = scatter_elements(expand(like(x, 0), {element_count(shape)}),
-                                      reshape(node.input(1), {x.elements()}), reshape(x, {x.elements()}), 0);
-  if (!node.has_input(2)) return node.output(reshape(flat, shape));
-  Dims more = node.input_integers(2);
-  if (more.size() != shape.size() || element_count(more) < flat.elements()) fail_import("output_shape is too small");
-  for (std::size_t i = 0; i < more.size(); ++i) more[i] -= shape[i];
-  node.output(pad(reshape(flat, shape), Dims(shape.size()), more, PadMode::constant, 0));
+  if (node.has_input(2)) shape = node.input_integers(2);
+  const Value blank = expand(like(x, 0), {element_count(shape)}), places = reshape(node.input(1), {x.elements()});
+  node.output(reshape(scatter_elements(blank, places, reshape(x, {x.elements()}), 0), shape));
 }
 
 inline void lower_one_hot(OnnxNode& node) {

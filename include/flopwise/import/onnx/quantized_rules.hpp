@@ -24,9 +24,11 @@ inline bool is_zero(const Value& zero_point) {
          std::ranges::all_of(values.reals, [](double value) { return value == 0; });
 }
 
-/// `x` less its zero point.
+/// `x` less its zero point. The difference of two 8-bit integers needs a ninth bit.
 inline Value centred(const Value& x, const Value& zero_point, Dim axis) {
-  return is_zero(zero_point) ? x : x - against(zero_point, x, axis);
+  if (is_zero(zero_point)) return x;
+  const ElementType type = is_float(x.type()) ? x.type() : ElementType::int16;
+  return x.lowering().apply_all(Elementwise{Binary::subtract}, {x, against(zero_point, x, axis)}, {}, {}, type)[0];
 }
 
 /// Dequantizes the input at `first` by the two after it.
@@ -59,7 +61,8 @@ inline void lower_dequantize(OnnxNode& node) {
 inline std::vector<Value> quantize_dynamically(const Value& x) {
   const Dims all = first_axes(x.rank());
   const Value low = binary(Binary::minimum, reduce(Reduction::min, x, all, false), like(x, 0));
-  const Value scale = (binary(Binary::maximum, reduce(Reduction::max, x, all, false), like(x, 0)) - low) / like(x, 255);
+  const Value range = binary(Binary::maximum, reduce(Reduction::max, x, all, false), like(x, 0)) - low;
+  const Value scale = where(binary(Binary::equal, range, like(x, 0)), like(x, 1), range / like(x, 255));
   const Value zero_point = quantize(unary(Unary::negate, low), scale, {}, 0, 0, ElementType::uint8);
   return {quantize(x, scale, zero_point, 0, 0, ElementType::uint8), scale, zero_point};
 }

@@ -166,6 +166,7 @@ class ModelReader {
   FileNode read_node(std::string_view message, int depth) {
     if (++nodes_ > limits_.nodes) fail_import("the file has more than " + std::to_string(limits_.nodes) + " nodes");
     FileNode node;
+    node.inputs.reserve(2);
     for (ProtoReader in(message); in.next();) switch (in.field()) {
         case 1: node.inputs.push_back(in.bytes()); break;
         case 2: node.outputs.push_back(in.bytes()); break;

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "flopwise/import/common/lowering.hpp"
+#include "flopwise/import/common/name_map.hpp"
 #include "flopwise/import/onnx/types.hpp"
 #include "flopwise/import/onnx/values.hpp"
 
@@ -24,7 +24,7 @@ struct WeightUse {
   Role role = Role::constant;
   bool nibbles = false;
 };
-using WeightUses = std::unordered_map<std::string_view, WeightUse>;
+using WeightUses = NameMap<WeightUse>;
 
 /// The roles that follow from the input of an op at which a tensor arrives.
 inline WeightUses weight_uses(const FileGraph& graph) {
@@ -66,14 +66,13 @@ inline WeightUses weight_uses(const FileGraph& graph) {
     for (std::size_t i = 0; i < std::min(node.inputs.size(), slots->roles.size()); ++i) {
       const char role = slots->roles[i];
       if (role == '-') continue;
-      uses[node.inputs[i]] = {role == 'p' || role == 'P' ? Role::parameter : Role::buffer, role < 'a' && four_bits};
+      uses.add(node.inputs[i], {role == 'p' || role == 'P' ? Role::parameter : Role::buffer, role < 'a' && four_bits});
     }
   }
   // PyTorch's exporter stores equal weights once, and passes the others through Identity.
   for (const FileNode& node : graph.nodes)
     if (node.op == "Identity" && node.inputs.size() == 1 && node.outputs.size() == 1)
-      if (const auto use = uses.find(node.outputs[0]); use != uses.end())
-        uses.emplace(node.inputs[0], WeightUse(use->second));
+      if (const WeightUse* use = uses.find(node.outputs[0])) uses.add(node.inputs[0], *use);
   return uses;
 }
 
@@ -81,9 +80,9 @@ inline WeightUses weight_uses(const FileGraph& graph) {
 /// constant.
 inline WeightUse role_of(const StoredTensor& tensor, std::string_view name, bool initializer, const WeightUses& uses) {
   const Encoding type = encoding_of(tensor.type);
-  if (const auto use = uses.find(name); use != uses.end()) {
-    const bool trained = use->second.role == Role::parameter;
-    if (type.is_real() || type.bits <= 8 || trained) return use->second;
+  if (const WeightUse* use = uses.find(name)) {
+    const bool trained = use->role == Role::parameter;
+    if (type.is_real() || type.bits <= 8 || trained) return *use;
   }
   const bool weight = initializer && (type.is_real() || (type.bits <= 8 && type.family != Encoding::Family::boolean));
   return {weight ? Role::parameter : Role::constant};

@@ -1,0 +1,52 @@
+// The models in data/, against what onnxruntime computed from them. See data/make.py.
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "onnx/checks.hpp"
+#include "onnx/running.hpp"
+
+namespace fixture_tests {
+
+using namespace flopwise;
+
+TEST(OnnxFixtures, HaveTheRightCountsAndValues) {
+  const std::pair<const char*, Dim> cases[] = {
+      {"classifier", 8 * 8 * 4 * 27 + 64 * 10},
+      {"fused_conv", 3 * 3 * 3 * 18 + 27 * 4},
+      {"fused_encoder", 6 * 8 * 24 + 2 * (2 * 3 * 3 * 8) + 6 * 8 * 8},
+      {"masked_attention", 6 * 8 * 24 + 2 * (2 * 3 * 3 * 8) + 2 * (2 * 3 * 5 * 8)},
+      {"fused_decoder", 32 * 96 + 2 * (4 * 4 * 16)},
+      {"fused_quantized", 2 * 2 * 3 * 18 + 3 * 5 + 5 * 2},
+      {"functions", 2 * (2 * 4 * 4)},
+      {"loop", 3 * (2 * 4 * 4)},
+      {"scan", 5 * (2 * 3 * 4)},
+  };
+  for (const auto& [name, macs] : cases) {
+    SCOPED_TRACE(name);
+    const std::filesystem::path path = std::string(FLOPWISE_TEST_DIR "/data/") + name + ".onnx";
+    const Graph graph = import_onnx(path);
+    EXPECT_THAT(checks::reasons(graph), testing::IsEmpty());
+    EXPECT_EQ(graph.total().macs, macs);
+
+    const detail::MappedFile file(path);
+    checks::StoredTensors given, expected;
+    for (auto tensor : detail::onnx::read_model(file.bytes(), {}).graph.initializers) {
+      auto* list = tensor.name.starts_with("given:")      ? &given
+                   : tensor.name.starts_with("expected:") ? &expected
+                                                          : nullptr;
+      tensor.name.remove_prefix(tensor.name.find(':') + 1);
+      if (list != nullptr) list->push_back(tensor);
+    }
+    ASSERT_EQ(expected.size(), graph.outputs().size());
+    EXPECT_EQ(checks::first_difference(graph, given, expected), "");
+  }
+}
+
+TEST(OnnxFixtures, FourBitWeightsCountAsElementsNotBytes) {
+  const Graph graph = import_onnx(FLOPWISE_TEST_DIR "/data/fused_decoder.onnx");
+  EXPECT_EQ(graph.total().params, 32 + 32 * 96);
+  EXPECT_EQ(graph.total().weight_bytes, 32 * 96 / 2 + 4 * (32 + 192 + 2 * 8 * 8));
+}
+
+}  // namespace fixture_tests
