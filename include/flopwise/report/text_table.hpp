@@ -1,4 +1,4 @@
-// Rows of cells, written as an aligned table, as Markdown or as CSV.
+// Rows of cells, written as an aligned table, or as Markdown, CSV or HTML.
 #pragma once
 
 #include <algorithm>
@@ -49,12 +49,15 @@ class TextTable {
   // A line under the rows so far, as above a total. Only the aligned table shows it.
   void add_rule() { rows_.emplace_back(); }
 
+  // If no column has a title, there is no header.
   void write_aligned(std::ostream& out) const {
     const std::vector<std::size_t> widths = column_widths();
     Cells rule;
     for (const std::size_t width : widths) rule.emplace_back(width, '-');
-    write_padded(out, titles(), widths);
-    write_padded(out, rule, widths);
+    if (titles() != Cells(columns_.size())) {
+      write_padded(out, titles(), widths);
+      write_padded(out, rule, widths);
+    }
     for (const Cells& row : rows_) write_padded(out, row.empty() ? rule : row, widths);
   }
 
@@ -70,6 +73,14 @@ class TextTable {
     write_csv_header(out, columns_);
     for (const Cells& row : rows_)
       if (!row.empty()) write_csv_row(out, columns_, row);
+  }
+
+  void write_html(std::ostream& out) const {
+    out << "<table>\n";
+    write_tagged(out, titles(), "th");
+    for (const Cells& row : rows_)
+      if (!row.empty()) write_tagged(out, row, "td");
+    out << "</table>\n";
   }
 
  private:
@@ -108,6 +119,14 @@ class TextTable {
   static void write_piped(std::ostream& out, const Cells& row) {
     for (const std::string& cell : row) out << "| " << markdown_text(cell) << ' ';
     out << "|\n";
+  }
+
+  void write_tagged(std::ostream& out, const Cells& row, const char* tag) const {
+    out << "<tr>";
+    for (std::size_t i = 0; i < row.size(); ++i)
+      out << '<' << tag << (columns_[i].kind == CellKind::text ? ">" : " class=\"number\">") << xml_text(row[i]) << "</"
+          << tag << '>';
+    out << "</tr>\n";
   }
 
   std::vector<TableColumn> columns_;

@@ -23,7 +23,8 @@ inline std::string with_decimals(double value, int decimals) {
 // "4.09", "25.6" or "224".
 inline std::string three_digits(double value) {
   const double size = value < 0 ? -value : value;
-  return with_decimals(value, size < 9.995 ? 2 : size < 99.95 ? 1 : 0);
+  constexpr double nudge = 1 + 1e-15;  // so that a tie rounds away from zero, as it does on the HTML page
+  return with_decimals(value * nudge, size < 9.995 ? 2 : size < 99.95 ? 1 : 0);
 }
 
 // Three digits and a unit, each of which is `step` times the one before.

@@ -1,0 +1,6 @@
+// Reports on a graph: as a table, JSON, CSV, Markdown, DOT or HTML. Standard library only.
+#pragma once
+
+#include "flopwise/flopwise.hpp"
+#include "flopwise/report/diff.hpp"
+#include "flopwise/report/report.hpp"

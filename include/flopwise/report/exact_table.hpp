@@ -1,0 +1,88 @@
+// CSV and Markdown, whose rows carry shapes and every count in full.
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include "flopwise/report/table.hpp"
+
+namespace flopwise::detail {
+
+// In CSV a number is bare digits, and one that is not known is an empty field. The totals have no first node.
+inline RowCells exact_cells(const Survey& survey, const ReportRow& row) {
+  const View view = survey.options().view;
+  const bool csv = survey.options().format == Format::csv;
+  const bool is_total = row.first == no_id;
+  RowCells line;
+  const auto add_figure = [&](const std::string& key, Figure figure) {
+    line.number(key, !csv ? figure.shown(with_commas) : figure.if_any() ? to_string(figure.value) : "");
+  };
+  const auto add_share = [&](const char* key, Figure part) {
+    const Count whole = survey.total().flops;
+    const bool defined = part.if_any() && whole != 0;
+    line.number(key, !csv      ? share_text(part, whole)
+                     : defined ? with_decimals(part.value.to_double() / whole.to_double(), 6)
+                               : "");
+  };
+  const auto shapes = [&](auto tensors_of) {
+    return is_total ? "" : shapes_text(survey.graph(), tensors_of(survey, view, row));
+  };
+
+  line.text(view == View::op ? "op" : "name", row.name);
+  if (lists_nodes(view)) line.text("op", is_total ? "" : std::string(survey.node(row.first).op_name()));
+  if (view == View::weights) {
+    line.text("shape", shapes(row_outputs));
+    line.text("type", is_total ? "" : std::string(name_of(survey.graph().tensor(row.weight).spec.type)));
+    line.number("uses", is_total ? "" : std::to_string(row.figures.nodes));
+    row.figures.for_each_figure(false, [&](const char* key, Figure figure) {
+      if (is_weight_field(key)) add_figure(key, figure);
+    });
+    return line;
+  }
+  if (view == View::scope) line.number("depth", is_total ? "" : std::to_string(row.depth));
+  if (!groups_nodes(view)) {
+    line.text("input_shapes", shapes(row_inputs));
+    line.text("output_shapes", shapes(row_outputs));
+  }
+  add_figure("nodes", {row.figures.nodes});
+  add_share("share", row.figures.forward());
+  const Figure running = is_total ? row.figures.forward() : row.running_flops;
+  if (groups_nodes(view)) add_share("cumulative_share", running);
+  if (view == View::graph) add_figure("upstream_flops", running);
+  row.figures.for_each_figure(survey.options().backward, add_figure);
+  for (const auto& statistic : survey.total().statistics) {
+    if (const auto value = row.figures.statistics.find(statistic.name))
+      add_figure(statistic.name, row.figures.of_cost(*value));
+    else
+      line.number(statistic.name, "");
+  }
+  if (csv) line.text("complete", row.figures.complete() ? "true" : "false");
+  return line;
+}
+
+// There is no row of totals, so that a column can be summed.
+inline void write_csv_report(std::ostream& out, const Survey& survey) {
+  const std::vector<TableColumn> columns = exact_cells(survey, {}).columns;
+  write_csv_header(out, columns);
+  for (const ReportRow& row : shown_rows(survey, survey.options().view))
+    write_csv_row(out, columns, exact_cells(survey, row).cells);
+}
+
+inline void write_markdown_report(std::ostream& out, const Survey& survey) {
+  out << "## " << markdown_text(survey.graph().name())
+      << "\n\nShapes: " << markdown_text(signature_text(survey.graph())) << "\n\n";
+  if (!survey.total().complete()) {
+    out << "**Incomplete:** " << incomplete_headline(survey) << ".\n\n";
+    gap_table(survey).write_markdown(out);
+    out << '\n';
+  }
+  TextTable summary({{"Total", CellKind::text}, {"About"}, {"Exactly"}, {"Remark", CellKind::text}});
+  for (const SummaryLine& line : summary_lines(survey))
+    summary.add_row({line.label, line.readable, line.exact, line.remark});
+  summary.write_markdown(out);
+  for (const std::string& note : report_notes(survey)) out << "\nNote: " << markdown_text(note) << '\n';
+  out << '\n';
+  view_table(survey, exact_cells).write_markdown(out);
+}
+
+}  // namespace flopwise::detail

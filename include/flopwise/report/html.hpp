@@ -1,0 +1,146 @@
+// One self-contained page. Totals and gaps are plain HTML; the script draws the rest from the data at the end.
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "flopwise/report/html_script.hpp"
+#include "flopwise/report/html_style.hpp"
+#include "flopwise/report/json_writer.hpp"
+#include "flopwise/report/summary.hpp"
+
+namespace flopwise::detail {
+
+// A long path may wrap after a slash.
+inline std::string breakable_html(std::string_view text) {
+  std::string html;
+  for (const char letter : xml_text(text)) html.append(1, letter).append(letter == '/' ? "<wbr>" : "");
+  return html;
+}
+
+// The FLOPs of each op under every convention.
+inline TextTable conventions_table(const Survey& survey) {
+  using Sums = std::array<Figures, all_conventions.size()>;
+  std::vector<std::pair<std::string, Sums>> ops;
+  std::unordered_map<std::string, std::size_t> positions;
+  const auto sums_of = [&](std::string_view op) -> Sums& {
+    const auto [entry, added] = positions.try_emplace(std::string(op), ops.size());
+    if (added) ops.emplace_back(op, Sums{});
+    return ops[entry->second].second;
+  };
+  for (const ReportRow& row : all_rows(survey, View::op)) sums_of(row.name);
+  Sums total;
+  for (const NodeId id : survey.chosen()) {
+    Sums& sums = sums_of(survey.node(id).op_name());
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      const Figure flops = survey.flops_of(id, all_conventions[i]);
+      const Figures one{.flops = flops.value, .nodes = 1, .without_flops = flops.if_any() ? 0U : 1U};
+      sums[i] += one;
+      total[i] += one;
+    }
+  }
+  ops.emplace_back("Total", total);
+
+  std::vector<TableColumn> columns{{"Op", CellKind::text}};
+  for (const Convention convention : all_conventions) columns.push_back({std::string(name_of(convention))});
+  TextTable table(columns);
+  for (const auto& [op, sums] : ops) {
+    Cells cells{op};
+    for (const Figures& sum : sums) cells.push_back(sum.for_one_of(survey.samples()).forward().shown(readable_count));
+    if (std::count(cells.begin() + 1, cells.end(), "0") < std::ssize(sums)) table.add_row(std::move(cells));
+  }
+  return table;
+}
+
+// Counts are strings, as JavaScript's numbers stop being exact at 2^53. Names are already printable.
+inline void write_page_data(std::ostream& out, const Survey& survey) {
+  const Graph& graph = survey.graph();
+  JsonWriter json(out);
+  const auto write_count = [&](Figure figure) { figure.if_any() ? json.text(to_string(figure.value)) : json.null(); };
+  const auto write_layer = [&](const ReportRow& row) {
+    const Node& node = survey.node(row.first);
+    json.text(printable(row.name));
+    json.text(printable(node.op_name()));
+    json.text(shapes_text(graph, node.outputs));
+    json.integer(node.scope);
+    json.boolean(is_hidden(survey, row));
+    write_count(row.figures.forward());
+    write_count(row.figures.of_cost(row.figures.cost.macs));
+    write_count(row.figures.of_cost(row.figures.cost.params));
+    write_count(row.figures.traffic());
+    if (survey.options().backward) write_count(row.figures.backward());
+  };
+  json.object([&] {
+    json.key("backward").boolean(survey.options().backward);
+    json.key("scopes").array([&] {
+      for (const Scope& scope : graph.scopes())
+        json.array([&] {
+          json.text(printable(scope.parent == no_id ? graph.name() : scope.name));
+          scope.parent == no_id ? json.null() : json.integer(scope.parent);
+        });
+    });
+    json.key("layers").array([&] {
+      for (const ReportRow& row : all_rows(survey, View::layer)) json.array([&] { write_layer(row); });
+    });
+    json.key("memory").array([&] {
+      const auto write_moment = [&](std::string_view name, Count bytes) {
+        json.array([&] {
+          json.text(printable(name));
+          json.integer(bytes / survey.samples());
+        });
+      };
+      if (survey.memory().peak_node == no_id) write_moment("the inputs", survey.memory().peak);
+      for (NodeId id = 0; id < graph.nodes().size(); ++id)
+        if (!survey.node(id).setup && !survey.node(id).folded())
+          write_moment(survey.node(id).name, survey.memory().alive[id]);
+    });
+  });
+}
+
+inline void write_html_report(std::ostream& out, const Survey& survey) {
+  const std::string name = xml_text(survey.graph().name());
+  out << R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<title>)"
+      << name << " - flopwise</title>\n<style>" << page_style << "</style>\n</head>\n<body>\n"
+      << "<header><h1>" << name << "</h1><p>" << xml_text(signature_text(survey.graph())) << "</p></header>\n";
+  if (!survey.total().complete()) {
+    out << "<section id=\"uncounted\"><h2>Incomplete: " << incomplete_headline(survey) << "</h2>\n";
+    gap_table(survey).write_html(out);
+    out << "</section>\n";
+  }
+  for (const std::string& note : report_notes(survey)) out << "<p class=\"note\">" << xml_text(note) << "</p>\n";
+  out << "<dl id=\"totals\">\n";
+  for (const SummaryLine& line : summary_lines(survey))
+    out << "<div><dt>" << xml_text(line.label) << "</dt><dd class=\"large\">" << xml_text(line.readable) << "</dd><dd>"
+        << xml_text(line.exact) << "</dd><dd>" << breakable_html(line.remark) << "</dd></div>\n";
+  out << R"(</dl>
+<noscript><p class="note">The charts and the table of layers need JavaScript.</p></noscript>
+<section><div class="bar"><h2>Cost by scope</h2><span id="measures"></span></div>
+<div id="flame"></div><p id="flame-caption" class="caption"></p></section>
+<div class="pair">
+<section><h2>Activation memory over the run</h2>
+<svg id="memory" role="img" aria-label="Bytes of activations alive at each layer"></svg>
+<p id="memory-caption" class="caption"></p></section>
+<section id="conventions"><h2>FLOPs by each tool's convention</h2>
+)";
+  conventions_table(survey).write_html(out);
+  out << R"(</section>
+</div>
+<section><div class="bar"><h2>Layers</h2>
+<input id="filter" type="search" placeholder="Filter by name or op" aria-label="Filter by name or op"></div>
+<table id="layers"><thead></thead><tbody></tbody></table>
+<p class="caption"><span id="layer-count"></span> <button id="more">Show more</button></p></section>
+<script id="data" type="application/json">
+)";
+  write_page_data(out, survey);
+  out << "</script>\n<script>" << page_script << "</script>\n</body>\n</html>\n";
+}
+
+}  // namespace flopwise::detail

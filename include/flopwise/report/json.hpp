@@ -1,0 +1,133 @@
+// The JSON document. docs/command.md lists its keys.
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include "flopwise/report/json_writer.hpp"
+#include "flopwise/report/summary.hpp"
+
+namespace flopwise::detail {
+
+inline void write_figure(JsonWriter& json, Figure figure) {
+  figure.if_any() ? json.integer(figure.value) : json.null();
+}
+
+inline void write_shape(JsonWriter& json, const GraphTensor& tensor) {
+  tensor.known ? json.integers(tensor.spec.shape) : json.null();
+}
+
+inline void write_shapes(JsonWriter& json, const Graph& graph, std::span<const TensorId> tensors) {
+  json.array([&] {
+    for (const TensorId id : tensors) write_shape(json, graph.tensor(id));
+  });
+}
+
+inline void write_named_tensor(JsonWriter& json, const std::string& name, const GraphTensor& tensor) {
+  json.key("name").text(name);
+  write_shape(json.key("shape"), tensor);
+  tensor.known ? json.key("type").text(name_of(tensor.spec.type)) : json.key("type").null();
+}
+
+// What follows from the counts, and the named statistics, which are absent where no op defines them.
+inline void write_extras(JsonWriter& json, const Figures& figures) {
+  json.key("nodes").integer(figures.nodes);
+  figures.intensity() ? json.key("intensity").real(*figures.intensity()) : json.key("intensity").null();
+  if (figures.statistics.begin() == figures.statistics.end()) return;
+  json.key("statistics").object([&] {
+    for (const auto& [name, value] : figures.statistics) json.key(name).integer(value);
+  });
+}
+
+inline void write_json_row(JsonWriter& json, const Survey& survey, View view, const ReportRow& row) {
+  const Graph& graph = survey.graph();
+  const Node& node = survey.node(row.first);
+  const auto write_keyed = [&](const char* key, Figure figure) {
+    if (view != View::weights || is_weight_field(key)) write_figure(json.key(key), figure);
+  };
+  if (view == View::weights) {
+    write_named_tensor(json, row.name, graph.tensor(row.weight));
+    json.key("layer").text(node.name);
+    json.key("uses").integer(row.figures.nodes);
+    return row.figures.for_each_figure(false, write_keyed);
+  }
+  json.key(view == View::op ? "op" : "name").text(row.name);
+  if (lists_nodes(view)) {
+    json.key("op").text(node.op_name());
+    if (!node.source_op.empty()) json.key("source_op").text(node.source_op);
+    json.key("scope").text(graph.scopes()[node.scope].path);
+    json.key("runs").integer(node.runs);
+  }
+  if (view == View::scope) json.key("depth").integer(row.depth);
+  if (!groups_nodes(view)) {
+    write_shapes(json.key("input_shapes"), graph, row_inputs(survey, view, row));
+    write_shapes(json.key("output_shapes"), graph, row_outputs(survey, view, row));
+  }
+  if (view == View::graph) write_keyed("upstream_flops", row.running_flops);
+  row.figures.for_each_figure(survey.options().backward, write_keyed);
+  write_extras(json, row.figures);
+  json.key("complete").boolean(row.figures.complete());
+}
+
+// The members that describe the model as a whole. A total is an integer even if incomplete: then it is a lower bound.
+inline void write_json_overview(JsonWriter& json, const Survey& survey) {
+  const Graph& graph = survey.graph();
+  const auto write_ports = [&](const char* key, const std::vector<Port>& ports) {
+    json.key(key).array([&] {
+      for (const Port& port : ports)
+        json.object([&] { write_named_tensor(json, port.name, graph.tensor(port.tensor)); });
+    });
+  };
+  json.key("model").text(graph.name());
+  json.key("convention").text(name_of(survey.options().convention));
+  json.key("complete").boolean(survey.total().complete());
+  json.key("per_sample").boolean(survey.options().per_sample);
+  write_ports("inputs", graph.inputs());
+  write_ports("outputs", graph.outputs());
+  json.key("totals").object([&] {
+    survey.for_each_total([&](const char* key, Figure figure) { json.key(key).integer(figure.value); });
+    write_extras(json, survey.total());
+  });
+  const NodeId peak_node = survey.memory().peak_node;
+  peak_node == no_id ? json.key("peak_layer").null() : json.key("peak_layer").text(survey.node(peak_node).name);
+  json.key("folded_nodes").integer(survey.folded_nodes());
+  if (const Figures& setup = survey.setup(); setup.nodes > 0)
+    json.key("setup").object([&] {
+      json.key("nodes").integer(setup.nodes);
+      json.key("flops").integer(setup.flops);
+      json.key("macs").integer(setup.cost.macs);
+      json.key("complete").boolean(setup.complete());
+    });
+  json.key("notes").texts(report_notes(survey));
+  json.key("uncounted").array([&] {
+    survey.for_each_gap([&](const Node& node, const std::string& reason) {
+      json.object([&] {
+        json.key("name").text(node.name);
+        json.key("op").text(node.op_name());
+        json.key("reason").text(reason);
+      });
+    });
+  });
+}
+
+inline void write_json_report(std::ostream& out, const Survey& survey) {
+  JsonWriter json(out);
+  const auto write_view = [&](const char* key, View view) {
+    json.key(key).array([&] {
+      for (const ReportRow& row : shown_rows(survey, view))
+        json.object([&] { write_json_row(json, survey, view, row); });
+    });
+  };
+  const View view = survey.options().view;
+  json.object([&] {
+    json.key("format_version").integer(json_format_version);
+    write_json_overview(json, survey);
+    write_view("by_op", View::op);
+    if (view == View::scope) write_view("by_scope", view);
+    if (view == View::code) write_view("by_line", view);
+    if (view == View::weights) write_view("weights", view);
+    write_view("layers", view == View::graph ? view : View::layer);
+  });
+}
+
+}  // namespace flopwise::detail

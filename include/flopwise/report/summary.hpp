@@ -1,0 +1,136 @@
+// What a report says of the whole model, in the words that the table, Markdown and HTML share.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "flopwise/report/rows.hpp"
+#include "flopwise/report/text_table.hpp"
+
+namespace flopwise::detail {
+
+struct SummaryLine {
+  std::string label;
+  std::string readable;
+  std::string exact;
+  std::string remark;
+};
+
+// "input 1x3x224x224 -> 1x1000". Of many inputs or outputs, the first few.
+inline std::string signature_text(const Graph& graph) {
+  const auto list = [&](const std::vector<Port>& ports, bool named) {
+    constexpr std::size_t most = 4;
+    std::string text;
+    for (std::size_t i = 0; i < ports.size() && i < most; ++i)
+      text += (i > 0 ? ", " : "") + (named ? ports[i].name + ' ' : "") + shapes_text(graph, {&ports[i].tensor, 1});
+    return ports.size() > most ? text + " and " + std::to_string(ports.size() - most) + " more" : text;
+  };
+  return (graph.inputs().empty() ? "no input" : list(graph.inputs(), true)) +
+         (graph.outputs().empty() ? "" : " -> " + list(graph.outputs(), graph.outputs().size() > 1));
+}
+
+inline const char* convention_meaning(Convention convention) {
+  switch (convention) {
+    case Convention::tensorflow: return "as TensorFlow's profiler counts; a MAC is 2";
+    case Convention::pytorch: return "as PyTorch's FlopCounterMode counts; a MAC is 2";
+    case Convention::fvcore: return "as fvcore counts; a MAC is 1";
+    case Convention::executed: break;
+  }
+  return "all arithmetic executed; a MAC is 2";
+}
+
+// "Active params" for "active_params".
+inline std::string statistic_label(std::string name) {
+  if (name == "integer_macs") return "Integer MACs";
+  std::replace(name.begin(), name.end(), '_', ' ');
+  if (!name.empty() && name[0] >= 'a' && name[0] <= 'z') name[0] = static_cast<char>(name[0] - 'a' + 'A');
+  return name;
+}
+
+inline std::vector<SummaryLine> summary_lines(const Survey& survey) {
+  const Figures& total = survey.total();
+  const Cost& cost = total.cost;
+  std::vector<SummaryLine> lines;
+  const auto add = [&](std::string label, Figure figure, std::string (*spell)(Count), std::string remark) {
+    lines.push_back({std::move(label), figure.shown(spell), figure.shown(with_commas), std::move(remark)});
+  };
+  add("FLOPs", total.forward(), readable_count, convention_meaning(survey.options().convention));
+  add("MACs", total.of_cost(cost.macs), readable_count, "in convolutions and matrix products");
+  add("Params", total.of_cost(cost.params), readable_count,
+      cost.buffers == 0 ? "" : "and " + counted_noun(cost.buffers, "buffer element"));
+  for (const auto& [name, value] : total.statistics)
+    add(statistic_label(name), total.of_cost(value), readable_count, "");
+  add("Weights", total.of_cost(cost.weight_bytes), readable_bytes, "");
+  if (cost.state_bytes != 0) add("Cache", total.of_cost(cost.state_bytes), readable_bytes, "state kept between calls");
+  const NodeId peak_node = survey.memory().peak_node;
+  add("Peak activations", survey.peak(), readable_bytes,
+      "at " + (peak_node == no_id ? "the inputs" : survey.node(peak_node).name));
+  const std::optional<double> intensity = total.intensity();
+  add("Bytes moved", total.traffic(), readable_bytes,
+      intensity ? "arithmetic intensity " + three_digits(*intensity) + " FLOPs/byte" : "");
+  if (survey.options().backward) {
+    add("Backward FLOPs", total.backward(), readable_count,
+        "with " + survey.backward_macs().shown(with_commas) + " MACs");
+    add("Kept for backward", survey.saved_bytes(), readable_bytes, "activations");
+  }
+  if (survey.setup().nodes > 0)
+    add("Setup FLOPs", survey.setup().forward(), readable_count,
+        "executed by " + counted_noun(survey.setup().nodes, "node") + " of initializers and savers; " +
+            (survey.options().convention == Convention::tensorflow ? "the profiler's total has them too"
+                                                                   : "not in the totals"));
+  return lines;
+}
+
+// The graph's own notes, and what the options did to the totals.
+inline std::vector<std::string> report_notes(const Survey& survey) {
+  std::vector<std::string> notes = survey.graph().notes();
+  const std::size_t all_nodes = survey.graph().nodes().size();
+  if (survey.chosen().size() < all_nodes) {
+    Count whole_flops;
+    for (NodeId id = 0; id < all_nodes; ++id) whole_flops += survey.flops_of(id, survey.options().convention).value;
+    notes.push_back(
+        "The totals are of " + with_commas(survey.chosen().size()) + " of " + counted_noun(all_nodes, "node") +
+        (whole_flops == 0
+             ? ""
+             : ", with " + percent(survey.total().flops, whole_flops / survey.samples()) + " of the FLOPs") +
+        "; the peak is of them all.");
+    if (const std::size_t outside = survey.graph().uncounted().size() - survey.total().without_cost; outside > 0)
+      notes.push_back("The filters leave out " + counted_noun(outside, "uncounted node") + ".");
+  }
+  if (survey.options().per_sample)
+    notes.push_back("Counts are per sample: all but the weights are divided by a batch of " +
+                    to_string(survey.samples()) + " and rounded down.");
+  return notes;
+}
+
+inline std::string incomplete_headline(const Survey& survey) {
+  std::size_t gaps = 0;
+  survey.for_each_gap([&](const Node& /*node*/, const std::string& /*reason*/) { ++gaps; });
+  return counted_noun(gaps, "node") + " could not be counted, so the totals are lower bounds";
+}
+
+// The nodes that are not counted, grouped by op and reason. The first groups come first: the rest often follow from
+// them.
+inline TextTable gap_table(const Survey& survey) {
+  constexpr std::size_t most = 20;  // groups past these share one row
+  std::vector<Cells> groups;
+  std::vector<std::size_t> sizes;
+  std::unordered_map<std::string, std::size_t> positions;
+  survey.for_each_gap([&](const Node& node, const std::string& reason) {
+    const auto [entry, added] = positions.try_emplace(std::string(node.op_name()) + '\n' + reason, groups.size());
+    if (added && groups.size() < most) groups.push_back({std::string(node.op_name()), "", node.name, reason});
+    sizes.resize(std::max(sizes.size(), entry->second + 1));
+    ++sizes[entry->second];
+  });
+  if (sizes.size() > most) groups.push_back({"(others)", "", "", "the JSON format lists every node"});
+  TextTable table({{"Op", CellKind::text}, {"Nodes"}, {"First", CellKind::text}, {"Reason", CellKind::text}});
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    groups[i][1] = with_commas(sizes[i]);
+    table.add_row(std::move(groups[i]));
+  }
+  return table;
+}
+
+}  // namespace flopwise::detail

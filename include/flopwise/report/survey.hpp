@@ -1,0 +1,201 @@
+// All that the formats need to know of a graph, worked out once: which nodes count, and what they add up to.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "flopwise/model/memory_profile.hpp"
+#include "flopwise/model/transformer_layers.hpp"
+#include "flopwise/report/figures.hpp"
+#include "flopwise/report/options.hpp"
+#include "flopwise/report/pattern.hpp"
+
+namespace flopwise::detail {
+
+// What the conventions and the backward pass say of each node.
+struct NodeReadings {
+  struct Gradient {
+    std::optional<Count> flops{};  // absent if the op has no backward rule
+    Count macs{};
+    Count saved_bytes{};
+  };
+
+  std::array<std::vector<Reading>, all_conventions.size()> by_convention{};  // empty where the report needs none
+  std::vector<Gradient> backward{};
+
+  [[nodiscard]] std::vector<Reading>& under(Convention convention) {
+    return by_convention[static_cast<std::size_t>(convention)];
+  }
+  [[nodiscard]] const std::vector<Reading>& under(Convention convention) const {
+    return by_convention[static_cast<std::size_t>(convention)];
+  }
+};
+
+class Survey {
+ public:
+  Survey(std::shared_ptr<const Graph> graph, ReportOptions options, NodeReadings readings)
+      : graph_(std::move(graph)),
+        options_(std::move(options)),
+        readings_(std::move(readings)),
+        memory_(memory_profile(*graph_, options_.memory)),
+        depths_(graph_->scopes().size()) {
+    for (ScopeId id = 1; id < depths_.size(); ++id) depths_[id] = depths_[graph_->scopes()[id].parent] + 1;
+    if (options_.per_sample) samples_ = batch_size();
+    choose_nodes();
+    for (const NodeId id : chosen_) add_up(id);
+    total_ = total_.for_one_of(samples_);
+    if (total_.statistics.find("expert_params") && chosen_.size() == graph_->nodes().size())
+      total_.statistics.add("active_params", active_params(*graph_));
+  }
+
+  [[nodiscard]] const Graph& graph() const { return *graph_; }
+  [[nodiscard]] const Node& node(NodeId id) const { return graph_->nodes()[id]; }
+  [[nodiscard]] const ReportOptions& options() const { return options_; }
+  [[nodiscard]] const NodeReadings& readings() const { return readings_; }
+  [[nodiscard]] const MemoryProfile& memory() const { return memory_; }
+  [[nodiscard]] std::size_t depth_of(ScopeId scope) const { return depths_[scope]; }
+
+  // What counts are divided by: 1, unless the report is per sample.
+  [[nodiscard]] Count samples() const { return samples_; }
+
+  // The nodes that pass the filters, and those of them that have rows: setup and folded ones only if they add
+  // something.
+  [[nodiscard]] const std::vector<NodeId>& chosen() const { return chosen_; }
+  [[nodiscard]] const std::vector<NodeId>& listed() const { return listed_; }
+  [[nodiscard]] std::size_t folded_nodes() const { return folded_nodes_; }
+
+  // Of the listed nodes, and already divided by `samples()`.
+  [[nodiscard]] const Figures& total() const { return total_; }
+  [[nodiscard]] Figure backward_macs() const { return {backward_macs_ / samples_, total_.backward().known}; }
+  [[nodiscard]] Figure saved_bytes() const { return {saved_bytes_ / samples_, total_.backward().known}; }
+
+  // The executed work of initializers and savers.
+  [[nodiscard]] const Figures& setup() const { return setup_; }
+
+  // Always of the whole graph. An uncounted node may hold memory that we do not see.
+  [[nodiscard]] Figure peak() const {
+    return {memory_.peak / samples_, graph_->total().complete ? Known::exactly : Known::at_least};
+  }
+
+  // TensorFlow's profiler does not tell setup work from a step's, so its total holds both.
+  [[nodiscard]] Figure flops_of(NodeId id, Convention convention) const {
+    if (node(id).setup && convention != Convention::tensorflow) return {};
+    const std::optional<Count>& flops = readings_.under(convention)[id].flops;
+    return {flops.value_or(0), flops || node(id).setup ? Known::exactly : Known::not_at_all};
+  }
+
+  // For the whole batch.
+  [[nodiscard]] Figures figures_of(NodeId id) const {
+    const Figure flops = flops_of(id, options_.convention);
+    Figures figures{.flops = flops.value, .nodes = 1, .without_flops = flops.known == Known::exactly ? 0U : 1U};
+    if (node(id).setup) return figures;
+    figures.cost = node(id).cost;
+    figures.statistics = node(id).statistics;
+    figures.without_cost = node(id).counted() ? 0 : 1;
+    if (options_.backward) {
+      figures.backward_flops = readings_.backward[id].flops.value_or(0);
+      figures.without_backward = readings_.backward[id].flops ? 0 : 1;
+    }
+    return figures;
+  }
+
+  // Calls `visit(node, reason)` for each listed node that lacks a figure.
+  template <class Visit>
+  void for_each_gap(Visit&& visit) const {
+    if (total_.complete()) return;
+    for (const NodeId id : listed_) {
+      const Figures figures = figures_of(id);
+      if (figures.without_cost > 0)
+        visit(node(id), node(id).uncounted);
+      else if (figures.without_flops > 0)
+        visit(node(id), "the " + std::string(name_of(options_.convention)) + " convention has no rule for this op");
+      else if (figures.without_backward > 0)
+        visit(node(id), std::string("this op has no backward rule"));
+    }
+  }
+
+  // Calls `visit(key, figure)` for each of the totals.
+  template <class Visit>
+  void for_each_total(Visit&& visit) const {
+    total_.for_each_figure(options_.backward, visit);
+    visit("peak_activation_bytes", peak());
+    if (!options_.backward) return;
+    visit("backward_macs", backward_macs());
+    visit("saved_activation_bytes", saved_bytes());
+  }
+
+ private:
+  [[nodiscard]] Count batch_size() const {
+    for (const Port& port : graph_->inputs()) {
+      const GraphTensor& input = graph_->tensor(port.tensor);
+      if (!input.known || input.spec.rank() == 0) continue;
+      if (input.spec.shape[0] == 0) fail("there is no count per sample: the batch is empty");
+      return input.spec.shape[0];
+    }
+    fail("there is no count per sample: the model has no input with a batch axis");
+  }
+
+  void choose_nodes() {
+    std::optional<NamePattern> wanted;
+    std::optional<NamePattern> unwanted;
+    if (!options_.scope.empty()) wanted.emplace(options_.scope);
+    if (!options_.exclude.empty()) unwanted.emplace(options_.exclude);
+    const auto scopes_matching = [&](const std::optional<NamePattern>& pattern) {
+      std::vector<bool> matching(depths_.size());
+      for (ScopeId id = 1; pattern && id < matching.size(); ++id)
+        matching[id] = matching[graph_->scopes()[id].parent] || pattern->found_in(graph_->scopes()[id].path);
+      return matching;
+    };
+    const std::vector<bool> wanted_scopes = scopes_matching(wanted);
+    const std::vector<bool> unwanted_scopes = scopes_matching(unwanted);
+    for (NodeId id = 0; id < graph_->nodes().size(); ++id) {
+      const Node& one = node(id);
+      if (wanted && !wanted_scopes[one.scope] && !wanted->found_in(one.name)) continue;
+      if (unwanted && (unwanted_scopes[one.scope] || unwanted->found_in(one.name) || unwanted->found_in(one.op_name())))
+        continue;
+      chosen_.push_back(id);
+    }
+    // A total of zero would let a misspelled filter pass any budget.
+    if (chosen_.empty() && (wanted || unwanted))
+      fail("no node of " + graph_->name() + (wanted ? " matches \"" + options_.scope + '"' : " is left") +
+           (unwanted ? " without \"" + options_.exclude + '"' : ""));
+  }
+
+  void add_up(NodeId id) {
+    const Node& one = node(id);
+    if (one.setup) {
+      const std::size_t lacking = one.counted() ? 0 : 1;
+      setup_ +=
+          {.cost = one.cost, .flops = one.cost.flops(), .nodes = 1, .without_cost = lacking, .without_flops = lacking};
+    } else if (options_.backward) {
+      backward_macs_ += readings_.backward[id].macs;
+      saved_bytes_ += readings_.backward[id].saved_bytes;
+    }
+    const Figures figures = figures_of(id);
+    if ((one.setup || one.folded()) && figures.flops == 0 && figures.cost == Cost{} && figures.complete()) {
+      folded_nodes_ += one.setup ? 0 : 1;
+      return;
+    }
+    listed_.push_back(id);
+    total_ += figures;
+  }
+
+  std::shared_ptr<const Graph> graph_;
+  ReportOptions options_;
+  NodeReadings readings_;
+  MemoryProfile memory_;
+  std::vector<std::size_t> depths_;
+  Count samples_ = 1;
+  std::vector<NodeId> chosen_;
+  std::vector<NodeId> listed_;
+  std::size_t folded_nodes_ = 0;
+  Figures total_;
+  Figures setup_;
+  Count backward_macs_;
+  Count saved_bytes_;
+};
+
+}  // namespace flopwise::detail
