@@ -1,5 +1,6 @@
 // Reads the command line, runs one subcommand, and turns whatever goes wrong into one line and an exit status.
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 #include <new>
 
@@ -43,6 +44,16 @@ void refuse_leftovers(const CLI::App& app, const std::string& first_word) {
                    (first_word == app.get_name() ? "" : suggestion(first_word, known)));
 }
 
+// An unset shell variable must not pass for a flag that was left out: a budget would never fail.
+void refuse_empty_values(const std::vector<std::string>& words) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i].starts_with("--") && words[i].find('=') == words[i].size() - 1)
+      throw UsageError(words[i] + " has an empty value");
+    if (words[i].empty())
+      throw UsageError(i > 0 ? "the argument after " + words[i - 1] + " is empty" : "the first argument is empty");
+  }
+}
+
 Exit run_command_line(std::vector<std::string> words) {
   CLI::App app("Says what a neural network costs: FLOPs, MACs, parameters and memory, counted exactly.", "flopwise");
   app.set_version_flag("--version", "flopwise " FLOPWISE_VERSION);
@@ -58,6 +69,7 @@ Exit run_command_line(std::vector<std::string> words) {
     std::cerr << app.help();
     return Exit::usage;
   }
+  refuse_empty_values(words);
   const std::string first_word = words[0];
   if (first_word == "help") {
     words.erase(words.begin());
@@ -97,5 +109,7 @@ Exit run_and_report(std::vector<std::string> words) {
 }  // namespace flopwise::cli
 
 int main(int argc, char** argv) {
+  // A file that grows past its limit is then a failed write like any other, and is cleaned up.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   return static_cast<int>(flopwise::cli::run_and_report({argv + std::min(argc, 1), argv + argc}));
 }

@@ -1,0 +1,40 @@
+// flopwise diff BEFORE AFTER
+#include "flopwise/report/diff.hpp"
+
+#include "model_flags.hpp"
+#include "report_flags.hpp"
+
+namespace flopwise::cli {
+namespace {
+
+class DiffCommand : public Command {
+ public:
+  void add_flags(CLI::App& app) override {
+    app.add_option("BEFORE", before_, "A name from \"flopwise list\", or a file or folder")->type_name("")->required();
+    app.add_option("AFTER", after_, "Another; the flags apply to both")->type_name("")->required();
+    model_.add_options_to(app);
+    report_.add_to(app, {"table", "json", "csv", "markdown"});
+  }
+
+  Exit run() override {
+    const ReportOptions options = report_.options();
+    const Graph before = model_.load(before_);
+    const Graph after = model_.load(after_);
+    const Diff changes = diff(before, after, options);
+    write_output(report_.path(), [&](std::ostream& out) { out << changes; });
+    if (changes.complete) return Exit::complete;
+    complain("the diff is incomplete: some nodes could not be counted");
+    return Exit::incomplete;
+  }
+
+ private:
+  std::string before_;
+  std::string after_;
+  ModelFlags model_;
+  ReportFlags report_;
+};
+
+Registered<DiffCommand> diff_command("diff", "Show what changed between two models");
+
+}  // namespace
+}  // namespace flopwise::cli

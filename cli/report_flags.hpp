@@ -1,0 +1,96 @@
+// The flags that shape a report, which count and diff share.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "arguments.hpp"
+#include "command.hpp"
+#include "flopwise/report/options.hpp"
+#include "flopwise/report/pattern.hpp"
+
+namespace flopwise::cli {
+
+/// The flags as they were typed. An empty text is a flag that was not given.
+class ReportFlags {
+ public:
+  /// Declares the flags, with `formats` as the choices of `--format`.
+  void add_to(CLI::App& app, std::vector<std::string> formats) {
+    formats_ = std::move(formats);
+    std::vector<std::string> conventions;
+    for (const Convention convention : all_conventions) conventions.emplace_back(name_of(convention));
+    const auto& views = detail::view_names;
+    const auto& keys = detail::sort_names;
+    for (CLI::Option* option : {
+             add_choice(app, "--view,--cmd", view_, {views.begin(), views.end()}, "A row for each"),
+             add_choice(app, "--convention", convention_, conventions, "Whose FLOPs"),
+             app.add_flag("--backward", options_.backward, "Also count the backward pass"),
+             app.add_flag("--per-sample", options_.per_sample, "Divide by the batch size"),
+             app.add_flag("--in-place", options_.memory.in_place,
+                          "For the peak, let activations overwrite their input"),
+             app.add_option("--scope", options_.scope, "Count only the layers whose name matches")->type_name("REGEX"),
+             app.add_option("--exclude", excluded_, "Leave out those whose name or op matches; repeatable")
+                 ->type_name("REGEX")
+                 ->allow_extra_args(false),
+             app.add_option("--depth", depth_, "Show this many levels of scopes")->type_name("N"),
+             app.add_option("--min-flops", min_flops_, "Hide rows with fewer FLOPs, such as 10M")->type_name("N"),
+             add_choice(app, "--sort", sort_, {keys.begin(), keys.end()}, "Sort rows by"),
+             add_choice(app, "--format", format_, formats_, "What to write"),
+         })
+      option->group("Report");
+    add_output_flag(app, path_);
+  }
+
+  /// Where to write; empty for standard output.
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+  /// The flags, read. Without `--view`, `--depth` asks for the scope tree; without `--format`, the file's ending
+  /// decides.
+  [[nodiscard]] ReportOptions options() const {
+    ReportOptions options = options_;
+    options.view = !view_.empty() ? named<View>(detail::view_names, view_) : depth_.empty() ? View::op : View::scope;
+    options.format = named<Format>(detail::format_names, format_.empty() ? format_of_path() : format_);
+    options.convention = *parse_convention(convention_);
+    if (!sort_.empty()) options.sort = named<SortBy>(detail::sort_names, sort_);
+    if (!min_flops_.empty()) options.min_flops = parse_amount(min_flops_, "FLOP", "--min-flops");
+    if (!depth_.empty()) options.depth = static_cast<std::size_t>(parse_size(depth_, "--depth"));
+    check_pattern("--scope", options.scope);
+    for (const std::string& pattern : excluded_) check_pattern("--exclude", pattern);
+    options.exclude = joined(excluded_, "|");
+    return options;
+  }
+
+ private:
+  template <class Enum, class Names>
+  static Enum named(const Names& names, const std::string& name) {
+    return static_cast<Enum>(std::find(names.begin(), names.end(), name) - names.begin());
+  }
+
+  static void check_pattern(const std::string& flag, const std::string& pattern) {
+    try {
+      static_cast<void>(detail::NamePattern(pattern));
+    } catch (const Error& error) {
+      throw UsageError(flag + ": " + error.what());
+    }
+  }
+
+  [[nodiscard]] std::string format_of_path() const {
+    for (const std::string& format : formats_)
+      if (path_.ends_with(format == "markdown" ? ".md" : '.' + format)) return format;
+    return "table";
+  }
+
+  ReportOptions options_;  // those that need no reading
+  std::vector<std::string> formats_;
+  std::string view_;
+  std::string format_;
+  std::string convention_ = "executed";
+  std::vector<std::string> excluded_;
+  std::string depth_;
+  std::string min_flops_;
+  std::string sort_;
+  std::string path_;
+};
+
+}  // namespace flopwise::cli
