@@ -5,4 +5,5 @@
 #include "flopwise/eigen/executor.hpp"
 #include "flopwise/eigen/shapes.hpp"
 #include "flopwise/eigen/validate.hpp"
+#include "flopwise/eigen/validation_report.hpp"
 #include "flopwise/flopwise.hpp"

@@ -116,8 +116,7 @@ class Executor {
     released_ = detail::last_uses(graph_, options_.keep_weights);
     const Count needed = detail::memory_needed(graph_, released_, sizeof(S));
     if (needed > options_.memory_limit)
-      detail::fail("running " + graph_.name() + " needs " + to_string(needed) + " bytes of memory, but the limit is " +
-                   to_string(options_.memory_limit));
+      detail::refuse_memory("running " + graph_.name(), needed, options_.memory_limit);
     memory_->limit = options_.memory_limit;
     tensors_.resize(graph_.tensors().size());
     for (const Node& node : graph_.nodes()) nodes_.push_back({find_kernel<S>(BuiltinOps{}, node), {}});
@@ -194,6 +193,8 @@ class Executor {
     } else {
       try {
         execute(node, outcome);
+      } catch (const MemoryLimitError& error) {
+        throw MemoryLimitError(node.name + ": " + error.message());
       } catch (const Error& error) {
         outcome.problem = error.what();
       }
@@ -224,9 +225,8 @@ class Executor {
     for (const TensorId id : node.outputs) call.output_types.push_back(graph_.tensor(id).spec.type);
     call.wrap_indices = has_seeded_indices(node);
     call.noise = noise(tensors_.size() + runs_ * nodes_.size() + outcome.node);
-    // The body of a loop that never turns still has outputs.
     if (node.runs == 0)
-      for (const TensorId id : node.outputs) call.output(graph_.tensor(id).spec.shape);
+      for (const TensorId id : node.outputs) call.output(idle_output(node, call, graph_.tensor(id).spec));
     outcome.operations = count_operations([&] {
       for (Count turn = 0; turn < node.runs; turn += 1) {
         call.outputs.clear();
@@ -236,6 +236,11 @@ class Executor {
     if (fixed_weights) own.prepared = std::move(call.prepared);
     for (const NdArray<S>& output : call.outputs) outcome.shapes.push_back(output.shape());
     keep_outputs(node, call);
+  }
+
+  // The body of a loop that never turns still has outputs: zeros, or what a view shows.
+  static NdArray<S> idle_output(const Node& node, const KernelCall<S>& call, const TensorSpec<>& spec) {
+    return node.op.aliases() && !call.inputs.empty() ? call.input().view(spec) : NdArray<S>(spec);
   }
 
   // Indices are the integer inputs, if the node has any.

@@ -6,8 +6,22 @@
 #include <utility>
 
 #include "flopwise/core/count.hpp"
+#include "flopwise/report/units.hpp"
 
-namespace flopwise::detail {
+namespace flopwise {
+
+/// A run would need more memory than its limit. Nothing past the limit has been allocated.
+class MemoryLimitError : public Error {
+ public:
+  using Error::Error;
+};
+
+namespace detail {
+
+[[noreturn]] inline void refuse_memory(const std::string& subject, Count needed, Count limit) {
+  const auto amount = [](Count bytes) { return readable_bytes(bytes) + (bytes < 1024 ? "" : " (" + with_commas(bytes) + " bytes)"); };
+  throw MemoryLimitError(subject + " needs " + amount(needed) + " of memory, but the limit is " + amount(limit));
+}
 
 struct Meter {
   Count limit = -1;  // none if negative
@@ -22,7 +36,7 @@ class Lease {
     if (!meter_) return;
     const Count held = meter_->held + bytes;
     if (meter_->limit >= 0 && held > meter_->limit)
-      fail("it needs " + to_string(held) + " bytes of memory, but the limit is " + to_string(meter_->limit));
+      refuse_memory("the run", held, meter_->limit);
     meter_->held = held;
     if (held > meter_->peak) meter_->peak = held;
   }
@@ -53,4 +67,5 @@ class Metering {
   Metering* outer_;
 };
 
-}  // namespace flopwise::detail
+}  // namespace detail
+}  // namespace flopwise

@@ -21,7 +21,7 @@ namespace detail {
 
 inline NodeCheck judge(const Node& node, const NodeRun& run) {
   NodeCheck check{run.node,       node.name,  std::string(node.op_name()), Verdict::not_validated, node.cost,
-                  run.operations, run.problem};
+                  run.operations, run.problem, node.counted()};
   if (!run.has_kernel) return check;
   const bool finished = run.problem.empty() || !run.shapes.empty();
   for (const auto& [kind, predicted, executed] : check.kinds())
@@ -52,7 +52,7 @@ using CountedFor = std::conditional_t<std::is_class_v<OpList<Ops...>>, Counted, 
 
 /// Runs a graph on the counting scalar, and compares each node's operations and output shapes with its rules, exactly.
 /// `Custom` lists the op types that are not the library's: `validate<MyOp>(graph)`. A graph that needs more memory
-/// than the limit throws `Error` before anything is allocated.
+/// than the limit throws `MemoryLimitError` before anything is allocated.
 template <class... Custom>
 [[nodiscard]] Validation validate(const Graph& graph, const ValidateOptions& options = {}) {
   Executor<detail::CountedFor<Custom...>> executor(
