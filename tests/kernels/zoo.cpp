@@ -18,7 +18,7 @@ constexpr Shape<> small_image{1, 3, 32, 32};
 constexpr TensorSpec<> few_tokens{{2, 5}, ElementType::int64};
 
 TEST(ZooValidates, AlexNet) { expect_valid(trace(zoo::alexnet({.width = 2, .hidden = 8, .classes = 5}), Shape{1, 3, 63, 63})); }
-TEST(ZooValidates, VGG) { expect_valid(trace(zoo::vgg16({VGGOPT}), small_image)); }
+TEST(ZooValidates, VGG) { expect_valid(trace(zoo::vgg16({.widths = {1, 2, 3, 4, 5}, .hidden = 8, .classes = 5}), small_image)); }
 TEST(ZooValidates, GoogLeNet) { expect_valid(trace(zoo::googlenet({.width_percent = 3, .classes = 5}), small_image)); }
 TEST(ZooValidates, ResNet18) { expect_valid(trace(zoo::resnet18({.widths = {2, 3, 4, 5}, .classes = 5}), small_image)); }
 TEST(ZooValidates, ResNet50) { expect_valid(trace(zoo::resnet50({.widths = {2, 3, 4, 5}, .classes = 5}), small_image)); }
