@@ -17,7 +17,8 @@ namespace {
 class ValidationProgress {
  public:
   explicit ValidationProgress(const Graph& graph)
-      : nodes_(std::count_if(graph.nodes().begin(), graph.nodes().end(), detail::is_executed)), flops_(graph.total().flops()) {
+      : nodes_(std::count_if(graph.nodes().begin(), graph.nodes().end(), detail::is_executed)),
+        flops_(graph.total().flops()) {
     show();
   }
   ValidationProgress(const ValidationProgress&) = delete;
@@ -53,7 +54,8 @@ class ValidateCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
     model_.add_to(app);
-    app.add_option("--memory-limit", limit_, "Refuse a run that needs more, at 8 bytes an element (default 2GiB)")->type_name("BYTES");
+    app.add_option("--memory-limit", limit_, "Refuse a run that needs more, at 8 bytes an element (default 2GiB)")
+        ->type_name("BYTES");
     app.add_option("--seed", seed_, "For the inputs and weights that have no values (default 0)")->type_name("N");
     add_choice(app, "--format", format_, {"table", "json", "markdown"}, "What to write");
     add_output_flag(app, path_);
@@ -69,9 +71,11 @@ class ValidateCommand : public Command {
     });
     if (result.ok()) return Exit::complete;
     const Verdict worst = result.count(Verdict::differs) > 0 ? Verdict::differs : Verdict::not_validated;
-    const NodeCheck& first = *std::find_if(result.nodes.begin(), result.nodes.end(), [&](const NodeCheck& node) { return node.verdict == worst; });
-    complain(detail::counted_noun(result.count(worst), "node") + (worst == Verdict::differs ? " in disagreement" : " not validated") +
-             ", first " + first.name + ": " + first.problem);
+    const NodeCheck& first = *std::find_if(result.nodes.begin(), result.nodes.end(),
+                                           [&](const NodeCheck& node) { return node.verdict == worst; });
+    complain(detail::counted_noun(result.count(worst), "node") +
+             (worst == Verdict::differs ? " in disagreement" : " not validated") + ", first " + first.name + ": " +
+             first.problem);
     return worst == Verdict::differs ? Exit::error : Exit::incomplete;
   }
 
@@ -93,7 +97,8 @@ class ValidateCommand : public Command {
   std::string path_;
 };
 
-Registered<ValidateCommand> validate_command("validate", "Run a model on a counting scalar, and check every count against it");
+Registered<ValidateCommand> validate_command("validate",
+                                             "Run a model on a counting scalar, and check every count against it");
 
 }  // namespace
 }  // namespace flopwise::cli

@@ -44,7 +44,8 @@ TEST(ValidateCommand, WritesJson) {
 TEST(ValidateCommand, RefusesARunPastTheMemoryLimit) {
   const Finished large = run_validate("llama3_8b");
   EXPECT_EQ(large.status, 1);
-  EXPECT_THAT(large.text, testing::AllOf(testing::HasSubstr("the limit is 2.00 GiB"), testing::HasSubstr("--memory-limit")));
+  EXPECT_THAT(large.text,
+              testing::AllOf(testing::HasSubstr("the limit is 2.00 GiB"), testing::HasSubstr("--memory-limit")));
   EXPECT_EQ(run_validate(small_file + " --memory-limit 1KiB").status, 1);
   EXPECT_EQ(run_validate(small_file + " --memory-limit lots").status, 2);
 }

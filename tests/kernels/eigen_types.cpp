@@ -20,7 +20,8 @@ TEST(EigenShapes, AreReadFromValues) {
   EXPECT_EQ(shape_of(matrix.transpose()), Shape(6, 4));
   EXPECT_EQ(shape_of(Eigen::Map<Eigen::ArrayXf>(matrix.data(), 5)), Shape(5, 1));
   EXPECT_EQ(shape_of(Eigen::Tensor<float, 3>(2, 3, 4)), Shape(2, 3, 4));
-  EXPECT_EQ(shape_of(Eigen::TensorMap<Eigen::Tensor<float, 4, Eigen::RowMajor>>(matrix.data(), 1, 2, 3, 4)), Shape(1, 2, 3, 4));
+  EXPECT_EQ(shape_of(Eigen::TensorMap<Eigen::Tensor<float, 4, Eigen::RowMajor>>(matrix.data(), 1, 2, 3, 4)),
+            Shape(1, 2, 3, 4));
   EXPECT_EQ(shape_of(Eigen::TensorFixedSize<float, Eigen::Sizes<2, 3>>()), Shape(2, 3));
   EXPECT_EQ(shape_of(Eigen::Tensor<float, 0>()), Shape<>());
 }

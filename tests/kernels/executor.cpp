@@ -36,7 +36,9 @@ void kernel(const Accumulate& /*op*/, KernelCall<S>& call) {
 }
 
 Graph small_network() {
-  return trace(Sequential{Conv2D(8, 3), BatchNorm{}, GELU{}, MaxPool2D(2), Flatten{}, LayerNorm{}, Linear(12), Softmax{}}, Shape{2, 3, 8, 8});
+  return trace(
+      Sequential{Conv2D(8, 3), BatchNorm{}, GELU{}, MaxPool2D(2), Flatten{}, LayerNorm{}, Linear(12), Softmax{}},
+      Shape{2, 3, 8, 8});
 }
 
 template <class S>
@@ -59,8 +61,10 @@ TEST(Executor, GivesTheSameValuesOnEveryScalar) {
 TEST(Executor, TakesGivenThenStoredThenSeededWeights) {
   GraphBuilder builder;
   const TensorId x = builder.add_input("x", Shape{1, 2});
-  const TensorId flat = builder.add_tensor("w", Shape<>(4), Role::parameter, std::make_shared<StoredValues>(std::vector{1.0, 2.0, 3.0, 4.0}));
-  const TensorId lost = builder.add_tensor("b", Shape<>(2), Role::parameter, std::make_shared<StoredValues>(std::vector<double>{}));
+  const TensorId flat = builder.add_tensor("w", Shape<>(4), Role::parameter,
+                                           std::make_shared<StoredValues>(std::vector{1.0, 2.0, 3.0, 4.0}));
+  const TensorId lost =
+      builder.add_tensor("b", Shape<>(2), Role::parameter, std::make_shared<StoredValues>(std::vector<double>{}));
   const NodeId node = builder.add(Linear(2), {x}, {}, {flat, lost}).value();
   builder.add_output("y", builder.graph().nodes()[node].outputs[0]);
   Executor<double> executor(std::move(builder).finish());
@@ -90,14 +94,16 @@ TEST(Executor, PreparesAgainWhenAWeightIsSet) {
 
 TEST(Executor, UpdatesStoredStatisticsInTraining) {
   Executor<double> executor(trace(BatchNorm{.training = true, .momentum = 0.25}, Shape{2, 1}));
-  for (const char* name : {"BatchNorm.running_mean", "BatchNorm.running_var"}) executor.set(name, Values(Shape<>(1), {1}));
+  for (const char* name : {"BatchNorm.running_mean", "BatchNorm.running_var"})
+    executor.set(name, Values(Shape<>(1), {1}));
   executor.run({Values({2, 1}, {2, 8})});
   EXPECT_EQ(executor.get("BatchNorm.running_mean")[0], 0.75 + 0.25 * 5);
   EXPECT_EQ(executor.get("BatchNorm.running_var")[0], 0.75 + 0.25 * 9);
 }
 
 TEST(Executor, KeepsStateBetweenRuns) {
-  Executor<double> executor(graph_of(Accumulate{{Unary::shift}}, {Shape<>(2)}), {.keep_weights = false}, OpList<Accumulate>{});
+  Executor<double> executor(graph_of(Accumulate{{Unary::shift}}, {Shape<>(2)}), {.keep_weights = false},
+                            OpList<Accumulate>{});
   const Values x = counting_up(Shape<>(2));
   EXPECT_THAT(list_of(executor.run({x})[0]), is_near({1, 2}));
   EXPECT_THAT(list_of(executor.run({x})[0]), is_near({2, 4}));
@@ -109,7 +115,10 @@ TEST(Executor, RefusesAGivenIndexOutOfRangeButNoSeededOne) {
   const TensorSpec<> indices(Shape<>(1), ElementType::int64);
   Executor<double> executor(graph_of(Gather{}, {Shape<>(1), indices}));
   EXPECT_EQ(executor.run({Values(Shape<>(1), {5})})[0][0], 5);
-  EXPECT_EQ(error_of([&] { executor.run({Values(), Values(indices, {3})}); }), "Gather: the index 3 is outside an axis of size 1");
+  EXPECT_EQ(error_of([&] {
+              executor.run({Values(), Values(indices, {3})});
+            }),
+            "Gather: the index 3 is outside an axis of size 1");
 }
 
 // Random wiring, with views, casts, several outputs of an op, and tensors that nothing reads.

@@ -26,7 +26,8 @@ struct Images {
     if (p[0] < 0 || p[0] >= depth || p[1] < 0 || p[1] >= height || p[2] < 0 || p[2] >= width) return nullptr;
     const Dim pixel = (p[0] * height + p[1]) * width + p[2];
     const Dim area = depth * height * width;
-    return &values[layout == Layout::channels_first ? (n * channels() + c) * area + pixel : (n * area + pixel) * channels() + c];
+    return &values[layout == Layout::channels_first ? (n * channels() + c) * area + pixel
+                                                    : (n * area + pixel) * channels() + c];
   }
 };
 
@@ -63,7 +64,8 @@ Values small_integers(Draw& d, const Shape<>& shape) {
 }
 
 // Both directions link the same pairs: a window's position and channel on one side, its taps on the other.
-void naive_convolution(Images& x, Images& y, const Values& weight, const Values& bias, const Geometry& g, Dim groups, bool transposed) {
+void naive_convolution(Images& x, Images& y, const Values& weight, const Values& bias, const Geometry& g, Dim groups,
+                       bool transposed) {
   Images& windowed = transposed ? x : y;
   Images& tapped = transposed ? y : x;
   const std::vector<Triple> taps = positions_in(g.kernel);
@@ -100,7 +102,9 @@ void naive_pool(Images& x, Images& y, const Geometry& g, Pooling kind) {
       }
 }
 
-bool accepts(const AnyOp& op, const Shape<>& input) { return error_of([&] { graph_of(op, {input}); }) == "no error"; }
+bool accepts(const AnyOp& op, const Shape<>& input) {
+  return error_of([&] { graph_of(op, {input}); }) == "no error";
+}
 
 void compare_convolution(Draw& d, const AnyOp& op, Images x, const Geometry& g, Dim groups, bool transposed) {
   const Graph graph = graph_of(op, {x.values.spec()});
@@ -124,7 +128,8 @@ void compare_convolutions() {
     const T op(options.groups * d.size(1, 2), window, options);
     const Shape<> input = image(d, T::spatial_rank, options.groups * d.size(1, 2), options.layout);
     if (!accepts(op, input)) continue;
-    compare_convolution(d, op, {small_integers(d, input), options.layout}, {window, options.stride, options}, options.groups, T::transposed);
+    compare_convolution(d, op, {small_integers(d, input), options.layout}, {window, options.stride, options},
+                        options.groups, T::transposed);
     ++done;
   }
 }
@@ -156,7 +161,8 @@ TEST(NaiveLoops, Convolutions) {
 TEST(NaiveLoops, ConvolutionOverSeveralTiles) {
   Draw d(1);
   const Conv2D op(6, 3, {.padding = 1, .groups = 2});
-  compare_convolution(d, op, {small_integers(d, {2, 4, 13, 11}), op.options.layout}, {op.kernel, op.options.stride, op.options}, 2, false);
+  compare_convolution(d, op, {small_integers(d, {2, 4, 13, 11}), op.options.layout},
+                      {op.kernel, op.options.stride, op.options}, 2, false);
 }
 
 TEST(NaiveLoops, TransposedConvolutions) {

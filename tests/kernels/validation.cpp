@@ -41,7 +41,9 @@ namespace {
 using testing::HasSubstr;
 using users_library::Cube;
 
-Graph around_cube(Cube::Flaw flaw) { return trace(Sequential{Linear(3), scope("mine", Cube{flaw}), Softmax{}}, Shape{2, 5}); }
+Graph around_cube(Cube::Flaw flaw) {
+  return trace(Sequential{Linear(3), scope("mine", Cube{flaw}), Softmax{}}, Shape{2, 5});
+}
 
 TEST(Validate, TakesAUsersKernel) {
   const Validation result = validate<Cube>(around_cube(Cube::Flaw::none));
@@ -77,10 +79,13 @@ TEST(Validate, RefusesARunPastTheMemoryLimit) {
   // The input, the weight, the bias and the output, at 8 bytes each.
   const Count needed = 8 * (5 + 5 * 3 + 3 + 3);
   EXPECT_TRUE(validate({.memory_limit = needed}, Linear(3), Shape{1, 5}).ok());
-  EXPECT_EQ(error_of([&] { return validate({.memory_limit = needed - 1}, Linear(3), Shape{1, 5}); }),
+  EXPECT_EQ(error_of([&] {
+              return validate({.memory_limit = needed - 1}, Linear(3), Shape{1, 5});
+            }),
             "running model needs 208 B of memory, but the limit is 207 B");
   EXPECT_THROW(static_cast<void>(validate(ReLU{}, Shape{1 << 30, 1 << 30})), MemoryLimitError);
-  EXPECT_THAT(error_of([] { return validate<Cube>(around_cube(Cube::Flaw::scratch)); }), HasSubstr("mine/Cube: the run needs 8"));
+  EXPECT_THAT(error_of([] { return validate<Cube>(around_cube(Cube::Flaw::scratch)); }),
+              HasSubstr("mine/Cube: the run needs 8"));
 }
 
 TEST(Validate, HoldsOneLayersWeightsAtATime) {
@@ -102,7 +107,8 @@ Graph partly_counted() {
   const TensorId x = builder.add_input("x", Shape{2, 3});
   builder.add_uncounted("it saves", {x}, {}, {.name = "saver", .setup = true});
   const TensorId sizes = output(builder.add_folded({x}, {Shape<>(3)}, {.source_op = "Shape"}));
-  const TensorId y = output(builder.add_uncounted("no rule", {x}, {Shape{2, 3}}, {.name = "odd\x1b", .source_op = "Odd"}));
+  const TensorId y =
+      output(builder.add_uncounted("no rule", {x}, {Shape{2, 3}}, {.name = "odd\x1b", .source_op = "Odd"}));
   const TensorId sum = output(builder.add(Add{}, {y, sizes}).value());
   builder.add_output("z", output(builder.add_uncounted("no shape", {sum}, {std::nullopt}, {.source_op = "NonZero"})));
   return std::move(builder).finish();
@@ -110,7 +116,8 @@ Graph partly_counted() {
 
 TEST(Validate, WritesUnknownCountsAsUnknown) {
   std::vector<std::string> seen;
-  const Validation result = validate(partly_counted(), {.progress = [&](const NodeCheck& node) { seen.push_back(node.op); }});
+  const Validation result =
+      validate(partly_counted(), {.progress = [&](const NodeCheck& node) { seen.push_back(node.op); }});
   EXPECT_THAT(seen, testing::ElementsAre("Odd", "Add", "NonZero"));
   std::ostringstream table;
   write_table(table, result);

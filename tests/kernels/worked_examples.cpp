@@ -17,13 +17,16 @@ struct Worked {
 
 void check_worked(const std::vector<Worked>& examples) {
   for (const Worked& example : examples)
-    EXPECT_THAT(list_of(outputs_of(example.op, example.inputs, example.weights).at(example.output)), is_near(example.expected))
+    EXPECT_THAT(list_of(outputs_of(example.op, example.inputs, example.weights).at(example.output)),
+                is_near(example.expected))
         << example.op.name() << ", example " << &example - examples.data();
 }
 
 Values listed(const std::vector<double>& values) { return {Shape<>(values.size()), values}; }
 Values signal_of(const std::vector<double>& values) { return {Shape<>(1, 1, values.size()), values}; }
-Values whole(const Shape<>& shape, const std::vector<double>& values, ElementType type = ElementType::int64) { return {{shape, type}, values}; }
+Values whole(const Shape<>& shape, const std::vector<double>& values, ElementType type = ElementType::int64) {
+  return {{shape, type}, values};
+}
 
 TEST(WorkedExamples, Products) {
   const Values a = counting_up({2, 3});
@@ -39,7 +42,10 @@ TEST(WorkedExamples, Products) {
       {Conv1D(1, 2, {.padding = same, .bias = false}), {x}, {12, 23, 34, 40}, {pair}},
       {Conv1D(1, 2, {.padding = same_lower, .bias = false}), {x}, {1, 12, 23, 34}, {pair}},
       {Conv1D(1, 2, {.padding = causal, .dilation = 2, .bias = false}), {x}, {1, 2, 13, 24}, {pair}},
-      {DepthwiseConv1D(1, {.multiplier = 2, .bias = false}), {Values({1, 2, 1}, {1, 10})}, {1, 2, 30, 40}, {counting_up({4, 1, 1})}},
+      {DepthwiseConv1D(1, {.multiplier = 2, .bias = false}),
+       {Values({1, 2, 1}, {1, 10})},
+       {1, 2, 30, 40},
+       {counting_up({4, 1, 1})}},
       {ConvTranspose1D(1, 2, {.bias = false}), {x}, {10, 21, 32, 43, 4}, {pair}},
       {ConvTranspose1D(1, 2, {.padding = same, .bias = false}), {x}, {10, 21, 32, 43}, {pair}},
   });
@@ -182,7 +188,9 @@ TEST(WorkedExamples, Indexing) {
       {Scatter{0, Indexing::slices, Binary::add}, {a, whole(Shape<>(2), {0, 0}), a}, {6, 9, 12, 4, 5, 6}},
       {OneHot{3, 0, 5, 1}, {whole(Shape<>(3), {-1, 0, 7})}, {1, 5, 1, 1, 1, 1, 5, 1, 1}},
   });
-  EXPECT_THAT(error_of([&] { outputs_of(Gather{1, Indexing::elements}, {a, whole({3, 1}, {0, 0, 0})}); }),
+  EXPECT_THAT(error_of([&] {
+                outputs_of(Gather{1, Indexing::elements}, {a, whole({3, 1}, {0, 0, 0})});
+              }),
               testing::HasSubstr("the data has size 2 on an axis where the indices have 3"));
 }
 

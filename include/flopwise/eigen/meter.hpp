@@ -19,7 +19,9 @@ class MemoryLimitError : public Error {
 namespace detail {
 
 [[noreturn]] inline void refuse_memory(const std::string& subject, Count needed, Count limit) {
-  const auto amount = [](Count bytes) { return readable_bytes(bytes) + (bytes < 1024 ? "" : " (" + with_commas(bytes) + " bytes)"); };
+  const auto amount = [](Count bytes) {
+    return readable_bytes(bytes) + (bytes < 1024 ? "" : " (" + with_commas(bytes) + " bytes)");
+  };
   throw MemoryLimitError(subject + " needs " + amount(needed) + " of memory, but the limit is " + amount(limit));
 }
 
@@ -35,8 +37,7 @@ class Lease {
   Lease(std::shared_ptr<Meter> meter, Count bytes) : meter_(std::move(meter)), bytes_(bytes) {
     if (!meter_) return;
     const Count held = meter_->held + bytes;
-    if (meter_->limit >= 0 && held > meter_->limit)
-      refuse_memory("the run", held, meter_->limit);
+    if (meter_->limit >= 0 && held > meter_->limit) refuse_memory("the run", held, meter_->limit);
     meter_->held = held;
     if (held > meter_->peak) meter_->peak = held;
   }

@@ -38,6 +38,9 @@ class NdArray {
     require_elements(static_cast<Dim>(values.size()));
     std::copy(values.begin(), values.end(), data_);
   }
+  /// The same of type float32, for a shape in braces: `NdArray<float>({2, 2}, {1, 2, 3, 4})`.
+  explicit NdArray(const Shape<>& shape) : NdArray(TensorSpec<>(shape)) {}
+  NdArray(const Shape<>& shape, const std::vector<S>& values) : NdArray(TensorSpec<>(shape), values) {}
 
   NdArray(const NdArray& other) {
     if (!other) return;

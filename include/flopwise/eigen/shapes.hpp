@@ -20,7 +20,9 @@ template <class T>
 requires requires(const T& x) { x.dimension(0), T::NumIndices; }
 Shape<> shape_of(const T& x) {
   static_assert(T::NumIndices <= max_rank, "a shape has at most 8 axes");
-  return Shape<>::generate(T::NumIndices, [&](int axis) { return static_cast<Dim>(x.dimensions()[axis]); });
+  // The index is signed for some of these types and unsigned for others; a byte converts to both.
+  return Shape<>::generate(T::NumIndices,
+                           [&](int axis) { return static_cast<Dim>(x.dimensions()[static_cast<std::uint8_t>(axis)]); });
 }
 
 namespace detail {

@@ -20,8 +20,9 @@ struct ValidateOptions {
 namespace detail {
 
 inline NodeCheck judge(const Node& node, const NodeRun& run) {
-  NodeCheck check{run.node,       node.name,  std::string(node.op_name()), Verdict::not_validated, node.cost,
-                  run.operations, run.problem, node.counted()};
+  NodeCheck check{
+      run.node,    node.name,     std::string(node.op_name()), Verdict::not_validated, node.cost, run.operations,
+      run.problem, node.counted()};
   if (!run.has_kernel) return check;
   const bool finished = run.problem.empty() || !run.shapes.empty();
   for (const auto& [kind, predicted, executed] : check.kinds())

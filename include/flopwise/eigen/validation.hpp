@@ -34,7 +34,7 @@ struct NodeCheck {
   Cost predicted{};
   Operations executed{};
   std::string problem{};  ///< What differs, with both numbers, or why the node was not validated.
-  bool counted = true;  ///< False if the node has no prediction.
+  bool counted = true;    ///< False if the node has no prediction.
 
   /// Both counts for each kind of operation. A MAC is predicted as a multiply and an add.
   [[nodiscard]] std::array<KindCheck, 5> kinds() const {

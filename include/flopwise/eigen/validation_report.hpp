@@ -17,7 +17,11 @@ inline const char* verdict_text(Verdict verdict) {
 }
 
 inline TextTable checked_nodes_table(const Validation& result) {
-  TextTable table({{"Node", CellKind::text}, {"Op", CellKind::text}, {"Predicted FLOPs"}, {"Executed FLOPs"}, {"Result", CellKind::text}});
+  TextTable table({{"Node", CellKind::text},
+                   {"Op", CellKind::text},
+                   {"Predicted FLOPs"},
+                   {"Executed FLOPs"},
+                   {"Result", CellKind::text}});
   for (const NodeCheck& node : result.nodes)
     table.add_row({node.name, node.op, node.counted ? with_commas(node.predicted.flops()) : "?",
                    node.verdict == Verdict::not_validated ? "-" : with_commas(node.executed.flops()),

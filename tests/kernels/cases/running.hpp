@@ -20,11 +20,13 @@ inline Graph graph_of(const AnyOp& op, const std::vector<TensorSpec<>>& specs, c
 }
 
 /// The op's outputs. Weights are in the order that it declares them.
-inline std::vector<Values> outputs_of(const AnyOp& op, const std::vector<Values>& inputs, const std::vector<Values>& weights = {}) {
+inline std::vector<Values> outputs_of(const AnyOp& op, const std::vector<Values>& inputs,
+                                      const std::vector<Values>& weights = {}) {
   std::vector<TensorSpec<>> specs;
   for (const Values& input : inputs) specs.push_back(input.spec());
   Executor<double> executor(graph_of(op, specs));
-  for (std::size_t i = 0; i < weights.size(); ++i) executor.set(executor.graph().nodes()[0].weights.at(i).tensor, weights[i]);
+  for (std::size_t i = 0; i < weights.size(); ++i)
+    executor.set(executor.graph().nodes()[0].weights.at(i).tensor, weights[i]);
   return executor.run(inputs);
 }
 
