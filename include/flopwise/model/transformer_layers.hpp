@@ -141,9 +141,9 @@ struct MultiHeadAttention {
 
   template <class X>
   FLOPWISE_INLINE constexpr X project(const char* name, const X& x, const Size<D>& count,
-                                      const typename X::Dimension& size, bool rotate) const {
+                                      const typename X::Dimension& width, bool rotate) const {
     using E = typename X::Dimension;
-    const X y = reordered(x | scope(name, Linear<E>(E(count) * size, {options.bias})));
+    const X y = reordered(x | scope(name, Linear<E>(width, {options.bias})));
     if (!rotate || !options.rotary_base) return y;
     const Size<D> position = options.cached.value_or(0);
     return y | RotaryEmbedding<D>({.heads = count, .first_position = position, .base = *options.rotary_base});
@@ -152,10 +152,12 @@ struct MultiHeadAttention {
   template <class X>
   [[nodiscard]] FLOPWISE_INLINE constexpr std::array<X, 3> projected(const X& query, const X& key,
                                                                      const X& value) const {
-    const auto size = head_size(query);
+    using E = typename X::Dimension;
     const Size<D> groups = options.kv_heads.value_or(heads);
-    return {project("query", query, heads, size, true), project("key", key, groups, size, true),
-            project("value", value, groups, size, false)};
+    const E width = options.head_size ? E(heads) * head_size(query) : query.shape()[-1];
+    const E shared = options.kv_heads ? E(groups) * head_size(query) : width;
+    return {project("query", query, heads, width, true), project("key", key, groups, shared, true),
+            project("value", value, groups, shared, false)};
   }
 
   template <class X>

@@ -38,6 +38,8 @@ struct AttentionSizes {
   D keys{};  ///< The cached ones included.
   D key_size{};
   D value_size{};
+  D query_width{};     ///< Of all heads together.
+  D result_width{};    ///< Likewise.
   D first_position{};  ///< The key at which the first query stands.
 
   /// The query-key pairs of all heads, masked or not.
@@ -69,7 +71,7 @@ struct Attention {
     Shape<E> result = s.batch;
     if (!options.heads && rank > 2) result.push_back(s.heads);
     result.push_back(s.queries);
-    result.push_back(options.heads ? check.product(s.heads, s.value_size) : s.value_size);
+    result.push_back(options.heads ? s.result_width : s.value_size);
     return in[0].with(result);
   }
 
@@ -87,10 +89,11 @@ struct Attention {
   template <class N, class E>
   FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<E> in, Specs<E> /*out*/) const {
     const AttentionSizes<E> s = sizes(in);
-    const N pairs = visible_pairs<N>(s);
+    const N per_head = visible_per_head<N>(s);
+    const N pairs = per_head * N(s.heads);
     const N each = options.softcap > 0 ? pairs + pairs : pairs;
     const bool adds_mask = in.size() > 3 && in[3].type != ElementType::boolean;
-    work = {.macs = pairs * (N(s.key_size) + N(s.value_size)),
+    work = {.macs = per_head * (N(s.query_width) + N(s.result_width)),
             .adds = pairs * N(adds_mask ? 3 : 2),
             .multiplies = each,
             .divides = each,
@@ -120,13 +123,7 @@ struct Attention {
   /// The query-key pairs of all heads that `causal` and `window` leave.
   template <class N, class E>
   [[nodiscard]] FLOPWISE_INLINE constexpr N visible_pairs(const AttentionSizes<E>& s) const {
-    N pairs = N(s.queries) * N(s.keys);
-    if (options.causal != Causal::none)
-      pairs = pairs_up_to<N>(s, s.first_position);
-    else if (options.window)
-      pairs = pairs_up_to<N>(s, s.first_position + E(*options.window) - E(1));
-    if (options.window) pairs = pairs - pairs_up_to<N>(s, s.first_position - E(*options.window));
-    return N(s.batch.elements()) * N(s.heads) * pairs;
+    return visible_per_head<N>(s) * N(s.heads);
   }
 
   /// The MACs with masked pairs counted too, as other tools count them.
@@ -137,6 +134,17 @@ struct Attention {
   }
 
  private:
+  template <class N, class E>
+  [[nodiscard]] FLOPWISE_INLINE constexpr N visible_per_head(const AttentionSizes<E>& s) const {
+    N pairs = N(s.queries) * N(s.keys);
+    if (options.causal != Causal::none)
+      pairs = pairs_up_to<N>(s, s.first_position);
+    else if (options.window)
+      pairs = pairs_up_to<N>(s, s.first_position + E(*options.window) - E(1));
+    if (options.window) pairs = pairs - pairs_up_to<N>(s, s.first_position - E(*options.window));
+    return N(s.batch.elements()) * pairs;
+  }
+
   template <class E>
   [[nodiscard]] FLOPWISE_INLINE constexpr E within_window(const E& positions) const {
     return options.window ? minimum(positions, E(*options.window)) : positions;
@@ -178,6 +186,9 @@ struct Attention {
     s.value_size = head_size(check, v[-1], s.kv_heads);
     check.equal(s.key_size, head_size(check, k[-1], s.kv_heads), "the queries have head size {0} but the keys {1}");
     check.equal(k[-2], v[-2], "there are {0} keys but {1} values");
+    // Packed widths are taken as they are, so that a formula holds no quotient of them.
+    s.query_width = options.heads ? q[-1] : check.product(s.heads, s.key_size);
+    s.result_width = options.heads && !options.kv_heads ? v[-1] : check.product(s.heads, s.value_size);
     place(check, s);
     return s;
   }

@@ -30,12 +30,12 @@ constexpr auto bert_base(const BertOptions<D>& options = {}) {
       x += ids | ZerosLike{} | Embedding<D>(options.token_types, options.width);
       return detail::with_positions(x, E(options.positions), 0) | norm;
     };
-    const auto block = [&](auto x, bool /*first*/) {
+    const auto block = [&](auto x) {
       x = (x + (x | scope("attention", MultiHeadAttention<D>(options.heads)))) | norm;
       return (x + (x | detail::mlp<D>(options.width, options.hidden, GELU{}))) | norm;
     };
     const auto pool = [&](auto x) { return detail::token_at(x, 0) | Flatten{} | Linear<D>(options.width) | Tanh{}; };
-    const auto sequence = tokens | scope("embedding", embed) | detail::blocks(options.layers, block);
+    const auto sequence = tokens | scope("embedding", embed) | detail::equal_blocks(options.layers, block);
     return std::array{sequence, sequence | scope("pooler", pool)};
   };
 }

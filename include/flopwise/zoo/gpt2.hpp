@@ -31,7 +31,7 @@ constexpr auto gpt2(const GPT2Options<D>& options = {}) {
       return detail::with_positions(call(Gather{}, table, ids), E(options.positions), E(options.cached.value_or(0)));
     };
     const MultiHeadAttention<D> attention(options.heads, {.causal = Causal::bottom_right, .cached = options.cached});
-    const auto block = [&](auto x, bool /*first*/) {
+    const auto block = [&](auto x) {
       x += x | LayerNorm{} | scope("attention", attention);
       return x + (x | LayerNorm{} | detail::mlp<D>(options.width, options.hidden, GELUTanh{}));
     };
@@ -39,7 +39,7 @@ constexpr auto gpt2(const GPT2Options<D>& options = {}) {
       if (options.last_token) x = detail::token_at(x, x.shape()[1] - 1);
       return detail::tied_logits(x | LayerNorm{}, table);
     };
-    return tokens | scope("embedding", embed) | detail::blocks(options.layers, block) | scope("head", head);
+    return tokens | scope("embedding", embed) | detail::equal_blocks(options.layers, block) | scope("head", head);
   };
 }
 

@@ -65,7 +65,7 @@ struct RotaryDecoder {
                                                           .window = options.window,
                                                           .cached = options.cached,
                                                           .rotary_base = rotary_base});
-    x = x | blocks(options.layers, [&](X y, bool /*first*/) {
+    x = x | equal_blocks(options.layers, [&](X y) {
           y += y | RMSNorm{} | scope("attention", attention);
           return y + (y | RMSNorm{} | scope("mlp", feed_forward));
         });

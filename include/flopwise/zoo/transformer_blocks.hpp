@@ -11,6 +11,27 @@ FLOPWISE_INLINE constexpr bool takes_tokens(const TensorHandle auto& x) {
                  x.spec.rank());
 }
 
+// `depth` copies of a block, in scopes "block1", "block2", ... The block must depend on nothing but its input. Once it
+// gives back the shape and type that it took, all further copies cost the same, and a tally multiplies.
+template <class Block>
+constexpr auto equal_blocks(Dim depth, Block block) {
+  return [=](auto x) {
+    auto& recorder = x.recorder();
+    for (Dim done = 1; done <= depth && x.ok(); ++done) {
+      if constexpr (requires { recorder.repeat_since(Cost{}, done); }) {
+        const Cost before = recorder.total();
+        const TensorSpec<> input = x.spec;
+        x = x | scope("block", done, block);
+        const bool settled = x.spec == input && x.spec.explicit_type == input.explicit_type;
+        if (settled && recorder.repeat_since(before, depth - done)) break;
+      } else {
+        x = x | scope("block", done, block);
+      }
+    }
+    return x;
+  };
+}
+
 // Two linear layers that keep the width.
 template <class D>
 constexpr auto mlp(const D& width, const D& hidden, const Pointwise& activation) {

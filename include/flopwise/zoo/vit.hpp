@@ -34,12 +34,12 @@ constexpr auto vit_b_16(const ViTOptions<D>& options = {}) {
       return x + parameter(x, Shape<E>(x.shape()[1], width));
     };
     const LayerNorm norm{.epsilon = 1e-6};
-    const auto block = [&](auto x, bool /*first*/) {
+    const auto block = [&](auto x) {
       x += x | norm | scope("attention", MultiHeadAttention<D>(options.heads));
       return x + (x | norm | detail::mlp(width, E(options.hidden), GELU{}));
     };
     const auto head = [&](auto x) { return detail::token_at(x | norm, 0) | Flatten{} | Linear<D>(options.classes); };
-    return image | scope("embedding", embed) | detail::blocks(options.layers, block) | scope("head", head);
+    return image | scope("embedding", embed) | detail::equal_blocks(options.layers, block) | scope("head", head);
   };
 }
 
