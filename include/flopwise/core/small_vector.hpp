@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <type_traits>
 #include <vector>
 
 #include "flopwise/core/inlining.hpp"
@@ -14,8 +15,11 @@ class SmallVector {
  public:
   using value_type = T;
 
-  // Written out so that the inline elements are not zeroed first.
-  constexpr SmallVector() {}  // NOLINT(modernize-use-equals-default)
+  // Written out so that the inline elements are not zeroed first, but in a constant expression, which could not copy
+  // them.
+  constexpr SmallVector() {
+    if (std::is_constant_evaluated()) local_ = {};
+  }
 
   [[nodiscard]] constexpr std::size_t size() const { return size_; }
   [[nodiscard]] constexpr bool empty() const { return size_ == 0; }

@@ -17,7 +17,7 @@ class AttentionRun {
   AttentionRun(const Attention<>& op, KernelCall<S>& call) : options_(op.options), call_(&call) {
     const std::vector in{call.input(0).spec(), call.input(1).spec(), call.input(2).spec()};
     s_ = op.sizes<Dim>(in);
-    scale_ = S(options_.scale.value_or(1 / std::sqrt(static_cast<double>(s_.key_size))));
+    scale_ = static_cast<S>(options_.scale.value_or(1 / std::sqrt(static_cast<double>(s_.key_size))));
     scores_ = NdArray<S>(Shape{s_.keys});
   }
 
@@ -95,7 +95,9 @@ class AttentionRun {
   }
 
   [[nodiscard]] S capped(const S& score) const {
-    return options_.softcap > 0 ? S(options_.softcap) * math::tanh(score / S(options_.softcap)) : score;
+    return options_.softcap > 0
+               ? static_cast<S>(options_.softcap) * math::tanh(score / static_cast<S>(options_.softcap))
+               : score;
   }
 
   [[nodiscard]] S masked(const S& score, const Place& at, Dim key) const {

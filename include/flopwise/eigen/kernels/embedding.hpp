@@ -32,7 +32,7 @@ std::pair<S, S> rotation(const RotaryEmbedding<>& op, const KernelCall<S>& call,
     const double frequency = std::pow(op.options.base, -static_cast<double>(pair) / static_cast<double>(pairs));
     const double angle =
         (static_cast<double>(op.options.first_position.value) + static_cast<double>(position)) * frequency;
-    return {S(std::cos(angle)), S(std::sin(angle))};
+    return {static_cast<S>(std::cos(angle)), static_cast<S>(std::sin(angle))};
   }
   const auto entry = [&](const NdArray<S>& table) {
     const Dim item = table.rank() == 3 && table.size(0) > 1 ? row / x.shape().elements(1, x.rank() - 1) : 0;

@@ -13,7 +13,8 @@ template <class S>
 NdArray<S> reduced_loss(NdArray<S> terms, LossReduction reduction) {
   if (reduction == LossReduction::none) return terms;
   const S sum = sum_of(terms.array());
-  return NdArray<S>(Shape<>{}, {reduction == LossReduction::mean ? sum / S(static_cast<double>(terms.size())) : sum});
+  return NdArray<S>(Shape<>{},
+                    {reduction == LossReduction::mean ? sum / static_cast<S>(static_cast<double>(terms.size())) : sum});
 }
 
 }  // namespace detail

@@ -44,8 +44,9 @@ void convert_elements(const Quantization& q, KernelCall<S>& call, Convert conver
   const NdArray<S>& x = call.input();
   NdArray<S>& y = call.output(x.shape());
   if (call.inputs.size() == 1) {
-    const S zero_point(q.zero_point);
-    for (Dim i = 0; i < x.size(); ++i) y[i] = convert(x[i], S(q.scale), q.zero_point != 0 ? &zero_point : nullptr);
+    const auto zero_point = static_cast<S>(q.zero_point);
+    for (Dim i = 0; i < x.size(); ++i)
+      y[i] = convert(x[i], static_cast<S>(q.scale), q.zero_point != 0 ? &zero_point : nullptr);
     return;
   }
   const NdArray<S>& scales = call.input(1);
@@ -64,9 +65,9 @@ template <class S>
 void kernel(const Quantize& op, KernelCall<S>& call) {
   const detail::QuantizedGrid grid(op.type);
   detail::convert_elements(op.quantization, call, [&](const S& x, const S& scale, const S* zero_point) {
-    S value(grid.nearest(static_cast<double>(x / scale)));
+    auto value = static_cast<S>(grid.nearest(static_cast<double>(x / scale)));
     if (zero_point != nullptr) value += *zero_point;
-    return S(std::min(std::max(value, S(grid.lowest)), S(grid.highest)));
+    return S{std::min(std::max(value, static_cast<S>(grid.lowest)), static_cast<S>(grid.highest))};
   });
 }
 

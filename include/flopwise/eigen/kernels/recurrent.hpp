@@ -57,7 +57,7 @@ class CellRun {
 
   [[nodiscard]] S activated(const std::optional<Pointwise>& function, S x) const {
     const double bound = op_->options.clip;
-    if (bound > 0) x = std::min(std::max(x, S(-bound)), S(bound));
+    if (bound > 0) x = std::min(std::max(x, static_cast<S>(-bound)), static_cast<S>(bound));
     return function ? apply(*function, x) : x;
   }
 
