@@ -54,8 +54,8 @@ class Fault {
   /// The rule with its values, and the inputs' shapes.
   [[nodiscard]] std::string reason() const {
     const auto& [a, b, c] = violation_.values;
-    std::string text =
-        detail::fill_in(violation_.rule, std::array{std::to_string(a), std::to_string(b), std::to_string(c)});
+    const std::array<std::string, 3> values{std::to_string(a), std::to_string(b), std::to_string(c)};
+    std::string text = detail::fill_in(violation_.rule, {values.data(), values.size()});
     if (input_count_ == 0) return text;
     text += input_count_ == 1 ? " (input " : " (inputs ";
     for (std::size_t i = 0; i < input_count_ && i < inputs_.size(); ++i)

@@ -42,7 +42,8 @@ class SmallVector {
 
  private:
   FLOPWISE_COLD constexpr void spill(T value) {
-    if (size_ == Capacity) heap_.assign(local_.begin(), local_.end());
+    if (size_ == Capacity)
+      for (T& earlier : local_) heap_.push_back(static_cast<T&&>(earlier));
     heap_.push_back(static_cast<T&&>(value));
   }
 

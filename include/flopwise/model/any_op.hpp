@@ -1,13 +1,13 @@
 // An op whose type is erased, as a graph keeps it.
 #pragma once
 
-#include <memory>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "flopwise/core/op.hpp"
+#include "flopwise/core/shared_ref.hpp"
 #include "flopwise/core/statistics.hpp"
 
 namespace flopwise {
@@ -23,6 +23,10 @@ enum class Role : std::uint8_t {
 };
 
 namespace detail {
+
+// T, spelled so that the compiler leaves it alone until the enclosing template is used. `Deferred` is void.
+template <class T, class Deferred>
+using Later = std::conditional_t<std::is_void_v<Deferred>, T, Deferred>;
 
 struct DeclaredWeight {
   const char* name;
@@ -102,9 +106,9 @@ class AnyOp {
   AnyOp() = default;
   template <Op T>
   requires(!std::is_same_v<T, AnyOp>) AnyOp(const T& op)
-      : rules_(static_cast<const detail::OpRules*>(new detail::RulesOf<T>(op))) {}
+      : rules_(SharedRef<detail::OpRules>::make<detail::RulesOf<T>>(op)) {}
 
-  explicit operator bool() const { return rules_ != nullptr; }
+  explicit operator bool() const { return rules_.get() != nullptr; }
 
   /// The op if it is a `T` or forwards to one, else null.
   template <class T>
@@ -126,7 +130,7 @@ class AnyOp {
   }
 
  private:
-  std::shared_ptr<const detail::OpRules> rules_;
+  SharedRef<detail::OpRules> rules_;
 };
 
 }  // namespace flopwise

@@ -41,6 +41,7 @@ struct BackwardPass {
 namespace detail {
 
 // Follows the gradient from the outputs to the tensors that need one.
+template <class Deferred>
 class GradientFlow {
  public:
   GradientFlow(const Graph& graph, const BackwardOptions& options)
@@ -118,7 +119,7 @@ class GradientFlow {
     return tensor.bytes();
   }
 
-  const Graph* graph_;
+  const BasicGraph<Deferred>* graph_;
   std::vector<bool> needs_;    // computed from something that is trained
   std::vector<bool> reached_;  // has been given a gradient
   std::vector<bool> saved_;
@@ -142,8 +143,8 @@ bool run_backward_rule(OpList<Ops...> ops, const Node& node, BackwardStep& step)
 /// parameter are charged. `Custom` lists the types of your own ops; see `BackwardStep`.
 template <class... Custom>
 [[nodiscard]] BackwardPass backward_pass(const Graph& graph, const BackwardOptions& options = {}) {
-  detail::GradientFlow flow(graph, options);
-  BackwardPass pass;
+  detail::GradientFlow<std::void_t<Custom...>> flow(graph, options);
+  detail::Later<BackwardPass, std::void_t<Custom...>> pass;
   pass.nodes.resize(graph.nodes().size());
   for (NodeId id = graph.nodes().size(); id-- > 0;) {
     const Node& node = graph.nodes()[id];

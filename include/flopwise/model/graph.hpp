@@ -28,8 +28,13 @@ struct Port {
 };
 
 /// Every node of a model with its op, shapes, scope and cost, in an order in which they can run.
-/// `trace` and the importers make one.
-class Graph {
+/// `trace` and the importers make one. Write `Graph`: like the classes that make one, this is a template only so that
+/// a file which keeps no graph compiles none of it.
+template <class Deferred = void>
+class BasicGraph {
+  template <class T>
+  using List = std::vector<detail::Later<T, Deferred>>;
+
  public:
   /// The model's name, for reports.
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -54,7 +59,7 @@ class Graph {
 
   /// The shapes and types of some tensors, such as a node's inputs.
   [[nodiscard]] std::vector<TensorSpec<>> specs(std::span<const TensorId> ids) const {
-    std::vector<TensorSpec<>> list;
+    List<TensorSpec<>> list;
     list.reserve(ids.size());
     for (const TensorId id : ids) list.push_back(tensor(id).spec);
     return list;
@@ -74,7 +79,7 @@ class Graph {
 
   /// The cost of a scope, such as "stage1/block0", with those inside it. A path that is no scope is an error.
   [[nodiscard]] Total total(std::string_view scope_path) const {
-    std::vector<char> inside(scopes_.size());
+    List<char> inside(scopes_.size());
     bool found = false;
     for (ScopeId id = 0; id < scopes_.size(); ++id) {
       const bool named = scopes_[id].path == scope_path;
@@ -101,25 +106,25 @@ class Graph {
 
   /// The nodes of a step that could not be counted.
   [[nodiscard]] std::vector<const Node*> uncounted() const {
-    std::vector<const Node*> list;
+    List<const Node*> list;
     for (const Node& node : nodes_)
       if (!node.counted() && !node.setup) list.push_back(&node);
     return list;
   }
 
   /// Only the nodes that feed the outputs.
-  [[nodiscard]] Graph pruned() const { return pruned(outputs_); }
+  [[nodiscard]] BasicGraph pruned() const { return pruned(outputs_); }
 
   /// Only the nodes that feed the given tensors, which become the outputs.
-  [[nodiscard]] Graph pruned(std::vector<Port> wanted) const {
-    std::vector<char> needed(nodes_.size());
+  [[nodiscard]] BasicGraph pruned(List<Port> wanted) const {
+    List<char> needed(nodes_.size());
     const auto need = [&](TensorId id) {
       if (const NodeId producer = tensor(id).producer; producer != no_id) needed[producer] = 1;
     };
     for (const Port& port : wanted) need(port.tensor);
     for (NodeId id = nodes_.size(); id-- > 0;)
       if (needed[id] != 0) nodes_[id].for_each_source(need);
-    std::vector<Node> kept;
+    List<Node> kept;
     for (NodeId id = 0; id < nodes_.size(); ++id)
       if (needed[id] != 0) kept.push_back(nodes_[id]);
     return rewritten(std::move(kept), tensors_, std::move(wanted));
@@ -127,9 +132,9 @@ class Graph {
 
   /// This graph with other nodes, tensors and outputs, for transformations. The inputs keep their tensor ids.
   /// Producers and storage are worked out again, and each weight is charged to its first user.
-  [[nodiscard]] Graph rewritten(std::vector<Node> new_nodes, std::vector<GraphTensor> new_tensors,
-                                std::vector<Port> new_outputs) const {
-    Graph graph;
+  [[nodiscard]] BasicGraph rewritten(List<Node> new_nodes, List<GraphTensor> new_tensors,
+                                     List<Port> new_outputs) const {
+    BasicGraph graph;
     graph.name_ = name_;
     graph.scopes_ = scopes_;
     graph.inputs_ = inputs_;
@@ -141,7 +146,8 @@ class Graph {
   }
 
  private:
-  friend class GraphBuilder;
+  template <class>
+  friend class BasicGraphBuilder;
 
   template <class Chosen>
   [[nodiscard]] Total sum(Chosen chosen) const {
@@ -180,12 +186,15 @@ class Graph {
   }
 
   std::string name_ = "model";
-  std::vector<Node> nodes_;
-  std::vector<GraphTensor> tensors_;
-  std::vector<Scope> scopes_{Scope{}};
-  std::vector<Port> inputs_;
-  std::vector<Port> outputs_;
-  std::vector<std::string> notes_;
+  List<Node> nodes_;
+  List<GraphTensor> tensors_;
+  List<Scope> scopes_{Scope{}};
+  List<Port> inputs_;
+  List<Port> outputs_;
+  List<std::string> notes_;
 };
+
+/// See `BasicGraph`.
+using Graph = BasicGraph<>;
 
 }  // namespace flopwise

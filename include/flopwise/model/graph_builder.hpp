@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,7 +28,8 @@ struct NodeInfo {
 };
 
 /// Writes a `Graph` node by node, in an order in which they can run. Importers use it.
-class GraphBuilder {
+template <class Deferred = void>
+class BasicGraphBuilder {
  public:
   /// The graph so far.
   [[nodiscard]] const Graph& graph() const { return graph_; }
@@ -45,7 +45,7 @@ class GraphBuilder {
   /// Adds a tensor that no node produces: a weight, state or constant. Without a spec its shape is not known.
   /// A weight is charged to the first node that uses it.
   TensorId add_tensor(std::string name, const std::optional<TensorSpec<>>& spec, Role role,
-                      std::shared_ptr<const TensorData> data = nullptr) {
+                      SharedRef<TensorData> data = nullptr) {
     if (spec && !spec->shape.possible())
       detail::fail(name + ": no tensor can have the shape " + to_string(spec->shape) +
                    ": it has a negative size, more than 8 axes, or 2^63 elements or more");
@@ -57,7 +57,7 @@ class GraphBuilder {
   }
 
   /// Gives a tensor its values, such as those that folding worked out.
-  void set_data(TensorId id, std::shared_ptr<const TensorData> data) { graph_.tensors_.at(id).data = std::move(data); }
+  void set_data(TensorId id, SharedRef<TensorData> data) { graph_.tensors_.at(id).data = std::move(data); }
 
   /// Gives a node further source attributes, such as those that are known only once its outputs are.
   void add_attributes(NodeId id, std::vector<Attribute> more) {
@@ -207,9 +207,14 @@ class GraphBuilder {
     node.outputs.push_back(add_tensor(std::move(name), spec, role));
   }
 
-  Graph graph_;
-  std::unordered_map<std::string, ScopeId> scope_ids_;
-  std::unordered_map<std::string, std::size_t> name_uses_;
+  BasicGraph<Deferred> graph_;
+  using Names = std::unordered_map<detail::Later<std::string, Deferred>, std::size_t>;
+
+  Names scope_ids_;
+  Names name_uses_;
 };
+
+/// See `BasicGraphBuilder`.
+using GraphBuilder = BasicGraphBuilder<>;
 
 }  // namespace flopwise

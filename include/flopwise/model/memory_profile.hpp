@@ -16,10 +16,11 @@ struct MemoryProfile {
 };
 
 /// Follows a graph's activations from node to node. Tensors of unknown shape take nothing.
-inline MemoryProfile memory_profile(const Graph& graph, const MemoryOptions& options = {}) {
-  using Lives = detail::Liveness<detail::Wide>;
+template <class Deferred>
+MemoryProfile memory_profile(const BasicGraph<Deferred>& graph, const MemoryOptions& options = {}) {
+  using Lives = detail::Liveness<detail::Later<detail::Wide, Deferred>>;
   Lives lives;
-  std::vector<Lives::Id> ids(graph.tensors().size(), Lives::none);
+  std::vector<typename Lives::Id> ids(graph.tensors().size(), Lives::none);
   const auto id_of = [&](TensorId id) { return ids[graph.tensor(id).storage]; };
   const auto allocate = [&](TensorId id, std::size_t later) {
     ids[id] = lives.allocate({graph.tensor(id).bytes(), false}, later);
@@ -39,10 +40,10 @@ inline MemoryProfile memory_profile(const Graph& graph, const MemoryOptions& opt
   }
   for (const Port& port : graph.outputs()) lives.use(id_of(port.tensor));
 
-  std::vector<Count> alive{0};
+  std::vector<detail::Later<Count, Deferred>> alive{0};
   if (!lives.sweep([&](std::size_t, Count bytes) { alive.push_back(bytes); }))
     detail::fail("a count does not fit in 128 bits");
-  MemoryProfile profile;
+  detail::Later<MemoryProfile, Deferred> profile;
   profile.peak = alive[graph.inputs().size()];
   for (NodeId id = 0; id < moments.size(); ++id) {
     profile.alive.push_back(alive[moments[id]]);

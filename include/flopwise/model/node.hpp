@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
+
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,7 +41,7 @@ struct GraphTensor {
   NodeId producer = no_id;   ///< None for inputs, weights and constants from a file.
   TensorId storage = no_id;  ///< The tensor whose memory this is: itself, unless it is a view such as a reshape.
   NodeId owner = no_id;      ///< For a weight or state: the first node to use it, whose cost holds it.
-  std::shared_ptr<const TensorData> data{};
+  SharedRef<TensorData> data{};
 
   /// What the tensor takes to store; 0 if its shape is not known.
   [[nodiscard]] Count bytes() const { return known ? detail::bytes_of(Count(spec.elements()), spec.type) : 0; }

@@ -12,6 +12,7 @@
 namespace flopwise {
 namespace detail {
 
+template <class Deferred = void>
 class GraphRecorder : public Recording<true> {
  public:
   using Id = TensorId;
@@ -100,8 +101,8 @@ class GraphRecorder : public Recording<true> {
     return builder_.scope(std::string(frame->name) + number, scope_of(frame->outer));
   }
 
-  GraphBuilder builder_;
-  ShareBook<Count> shares_;
+  BasicGraphBuilder<Deferred> builder_;
+  ShareBook<Later<Count, Deferred>> shares_;
   std::vector<Log> logs_;
 };
 
@@ -110,7 +111,7 @@ class GraphRecorder : public Recording<true> {
 /// Runs a model on inputs of these shapes and keeps every node. A broken rule throws `Error`.
 template <class Model, ModelInput... Inputs>
 [[nodiscard]] Graph trace(Model&& model, const Inputs&... inputs) {
-  detail::GraphRecorder recorder;
+  detail::GraphRecorder<std::void_t<Model>> recorder;
   detail::run_model(recorder, model, inputs...);
   return std::move(recorder).finish();
 }

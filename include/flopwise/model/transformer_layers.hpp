@@ -215,7 +215,8 @@ template <class T>
 MixtureOfExperts(T, ExpertOptions<DimOf<T>> = {}) -> MixtureOfExperts<DimOf<T>>;
 
 /// The parameters that serve one token: all of them, less the experts that it does not visit.
-[[nodiscard]] inline Count active_params(const Graph& graph) {
+template <class Deferred>
+[[nodiscard]] Count active_params(const BasicGraph<Deferred>& graph) {
   Count active = graph.total().params;
   for (const Node& node : graph.nodes())
     if (const auto* op = node.as<Experts<>>())

@@ -11,10 +11,11 @@ namespace flopwise {
 /// What an op's backward rule sees and fills in, for one run of one node. The rule is a free function, found by
 /// argument-dependent lookup: `void backward_rule(const MyOp& op, BackwardStep& step)`. It is given the gradients of
 /// the outputs, and charges only the gradients that are wanted.
-class BackwardStep {
+template <class Deferred = void>
+class BasicBackwardStep {
  public:
   /// `wanted` has a flag for each input of the node, then for each weight.
-  BackwardStep(const Graph& graph, const Node& node, std::vector<bool> wanted)
+  BasicBackwardStep(const BasicGraph<Deferred>& graph, const Node& node, std::vector<bool> wanted)
       : in(graph.specs(node.inputs)), out(graph.specs(node.outputs)), node_(&node), wanted_(std::move(wanted)) {}
 
   std::vector<TensorSpec<>> in;
@@ -56,6 +57,9 @@ class BackwardStep {
   std::vector<TensorId> kept_;
   Count inner_bytes_;
 };
+
+/// See `BasicBackwardStep`.
+using BackwardStep = BasicBackwardStep<>;
 
 namespace detail {
 
