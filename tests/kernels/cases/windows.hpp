@@ -109,7 +109,7 @@ inline void add_contraction_cases(Cases& cases) {
              .adds = "bias y",
              .where = "`c`: input channels per group; `k`: taps in the window, those on padding included"},
             [](Draw& d) {
-              return d.one_of({convolution<Conv<1>>, convolution<Conv<2>>, convolution<Conv<3>>})(d);
+              return d.one_of<Sample (*)(Draw&)>({convolution<Conv<1>>, convolution<Conv<2>>, convolution<Conv<3>>})(d);
             });
   cases.add({.op = "DepthwiseConv1D, 2D, 3D", .macs = "y k", .adds = "bias y", .where = "`k`: taps in the window"},
             [](Draw& d) {
@@ -135,10 +135,14 @@ inline void add_contraction_cases(Cases& cases) {
 inline void add_pooling_cases(Cases& cases) {
   cases.section = "Pools";
   const auto sliding = [](Pooling kind) {
-    return [kind](Draw& d) { return d.one_of({sliding_pool<1>, sliding_pool<2>, sliding_pool<3>})(d, kind); };
+    return [kind](Draw& d) {
+      return d.one_of<Sample (*)(Draw&, Pooling)>({sliding_pool<1>, sliding_pool<2>, sliding_pool<3>})(d, kind);
+    };
   };
   const auto adaptive = [](Pooling kind) {
-    return [kind](Draw& d) { return d.one_of({adaptive_pool<1>, adaptive_pool<2>, adaptive_pool<3>})(d, kind); };
+    return [kind](Draw& d) {
+      return d.one_of<Sample (*)(Draw&, Pooling)>({adaptive_pool<1>, adaptive_pool<2>, adaptive_pool<3>})(d, kind);
+    };
   };
   const auto global = [](Pooling kind) {
     return [kind](Draw& d) { return Sample{GlobalPool{kind, {d.flag(), d.layout()}}, {d.shape(3, 5)}}; };
