@@ -113,7 +113,7 @@ inline void add_contraction_cases(Cases& cases) {
             });
   cases.add({.op = "DepthwiseConv1D, 2D, 3D", .macs = "y k", .adds = "bias y", .where = "`k`: taps in the window"},
             [](Draw& d) {
-              return d.one_of(
+              return d.one_of<Sample (*)(Draw&)>(
                   {convolution<DepthwiseConv<1>>, convolution<DepthwiseConv<2>>, convolution<DepthwiseConv<3>>})(d);
             });
   cases.add({.op = "ConvTranspose1D, 2D, 3D",
@@ -121,7 +121,7 @@ inline void add_contraction_cases(Cases& cases) {
              .adds = "bias y",
              .where = "`f`: filters per group; `k`: taps in the window, cropped ones included"},
             [](Draw& d) {
-              return d.one_of(
+              return d.one_of<Sample (*)(Draw&)>(
                   {convolution<ConvTranspose<1>>, convolution<ConvTranspose<2>>, convolution<ConvTranspose<3>>})(d);
             });
   cases.add({.op = "MatMul", .macs = "y k", .where = "`k`: the inner size"}, matrix_product);
