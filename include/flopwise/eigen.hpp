@@ -1,9 +1,14 @@
-// Everything that needs Eigen: the reference kernels, the counting scalar, the executor and validation.
+// Everything that needs Eigen: the reference kernels, the executor and validation; the fast kernels, timing and
+// fitting.
 #pragma once
 
+#include "flopwise/eigen/calibrate.hpp"
 #include "flopwise/eigen/counted.hpp"
 #include "flopwise/eigen/executor.hpp"
+#include "flopwise/eigen/fast/kernels.hpp"
+#include "flopwise/eigen/fit.hpp"
 #include "flopwise/eigen/shapes.hpp"
+#include "flopwise/eigen/timing.hpp"
 #include "flopwise/eigen/validate.hpp"
 #include "flopwise/eigen/validation_report.hpp"
 #include "flopwise/flopwise.hpp"

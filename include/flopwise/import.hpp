@@ -8,6 +8,7 @@
 #include "flopwise/core/result.hpp"
 #include "flopwise/import/common/format.hpp"
 #include "flopwise/import/common/mapped_file.hpp"
+#include "flopwise/import/device.hpp"
 #include "flopwise/import/onnx.hpp"
 #include "flopwise/import/options.hpp"
 

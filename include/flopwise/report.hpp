@@ -3,4 +3,5 @@
 
 #include "flopwise/flopwise.hpp"
 #include "flopwise/report/diff.hpp"
+#include "flopwise/report/latency_report.hpp"
 #include "flopwise/report/report.hpp"

@@ -50,6 +50,8 @@ TEST(Predict, TheRooflineChargesOnlyTrafficThatNoEngineAvoids) {
   const Graph graph = trace(model, Shape{1, 10});
   EXPECT_DOUBLE_EQ(predict(graph, {"slow memory", {1e30, 4}}).seconds, 10 + 10 * 100 + 100 * 2 + 2);
   EXPECT_DOUBLE_EQ(predict(graph, {"slow core", {1, 1e30}}).seconds, 2 * 10 * 100 + 100 + 2 * 100 * 2);
+  const auto tied = [](auto x) { return call(MatMul{}, x, parameter(x, Shape{10, 7})); };
+  EXPECT_DOUBLE_EQ(predict_seconds({"slow memory", {1e30, 4}}, tied, Shape{1, 10}), 10 + 10 * 7 + 7);
   EXPECT_THROW(predict(graph, Device{}), Error);
   EXPECT_THROW(predict(graph, {"no rates", {1, 1}, DeviceMethod::kernels}), Error);
 }

@@ -2,16 +2,18 @@
 // Which ops have a fast kernel, and with what geometry. An op, or a form of one, that is not described here keeps the
 // kind `other`. Ops come as pointers so that one that derives from a known op finds its base before `void`.
 
+#include <cmath>
+
 #include "flopwise/latency/outline.hpp"
 #include "flopwise/ops/builtin.hpp"
 
 namespace flopwise::detail::fast {
 
 using FastOps =
-    OpList<flopwise::Pointwise, Conv<2>, BatchNorm, Elementwise, Linear<>, MatMul, Permute, Conv<1>, Conv<3>,
-           DepthwiseConv<1>, DepthwiseConv<2>, DepthwiseConv<3>, ConvTranspose<1>, ConvTranspose<2>, ConvTranspose<3>,
-           Pool<1>, Pool<2>, Pool<3>, AdaptivePool<1>, AdaptivePool<2>, AdaptivePool<3>, GlobalPool, LayerNorm, RMSNorm,
-           GroupNorm<>, InstanceNorm, Reduce, Softmax, Concat, Split<>, Slice<>, Pad<>>;
+    OpList<Pointwise, Conv<2>, BatchNorm, Elementwise, Linear<>, MatMul, Permute, Conv<1>, Conv<3>, DepthwiseConv<1>,
+           DepthwiseConv<2>, DepthwiseConv<3>, ConvTranspose<1>, ConvTranspose<2>, ConvTranspose<3>, Pool<1>, Pool<2>,
+           Pool<3>, AdaptivePool<1>, AdaptivePool<2>, AdaptivePool<3>, GlobalPool, LayerNorm, RMSNorm, GroupNorm<>,
+           InstanceNorm, Reduce, Softmax, Concat, Split<>, Slice<>, Pad<>, Attention<>>;
 
 inline void describe(const void* /*op*/, Specs<Dim> /*in*/, Layer& /*layer*/) {}
 
@@ -82,6 +84,21 @@ inline void describe(const MatMul* op, Specs<Dim> in, Layer& layer) {
   layer.transpose_b = op->transpose_b;
 }
 
+inline void describe(const Attention<>* op, Specs<Dim> in, Layer& layer) {
+  const AttentionOptions<>& options = op->options;
+  const AttentionSizes<Dim> sizes = op->sizes(in);
+  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(sizes.key_size)));
+  const bool causal_mask = options.causal != Causal::none;
+  if (sizes.batch.rank() != 1 || in[0].shape[0] != in[1].shape[0] || in[0].shape[0] != in[2].shape[0] ||
+      (options.window && *options.window < sizes.keys + sizes.queries) || options.softcap > 0 || !(scale > 0) ||
+      (causal_mask && sizes.first_position < 0) || (in.size() > 3 && (!is_float(in[3].type) || in[3].rank() == 0)))
+    return;
+  layer.kind = LayerKind::attention;
+  layer.number = static_cast<float>(scale);
+  layer.heads = {sizes.heads, sizes.kv_heads, options.heads.has_value(), options.cached ? Dim{*options.cached} : -1,
+                 causal_mask ? sizes.first_position : -1};
+}
+
 inline void describe_norm(LayerKind kind, int axis, double epsilon, Layer& layer) {
   layer.kind = kind;
   layer.axis = axis;
@@ -117,7 +134,7 @@ inline void describe(const Softmax* op, Specs<Dim> in, Layer& layer) {
   layer.axis = axis_index(op->axis, in[0].rank());
 }
 
-inline std::optional<Mapping> mapping_of(const flopwise::Pointwise& op) {
+inline std::optional<Mapping> mapping_of(const Pointwise& op) {
   const auto a = static_cast<float>(op.a), b = static_cast<float>(op.b);
   const auto line = [](float slope, float offset) {
     return Mapping{.curve = Curve::linear, .alpha = slope, .beta = offset};
@@ -150,7 +167,7 @@ inline std::optional<Mapping> mapping_of(const flopwise::Pointwise& op) {
   }
 }
 
-inline void describe(const flopwise::Pointwise* op, Specs<Dim> in, Layer& layer) {
+inline void describe(const Pointwise* op, Specs<Dim> in, Layer& layer) {
   const std::optional<Mapping> mapping = mapping_of(*op);
   if (!mapping || !is_float(in[0].type)) return;
   layer.kind = LayerKind::activation;

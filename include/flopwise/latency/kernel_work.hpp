@@ -56,7 +56,7 @@ class KernelWork {
         by_row(Term::combined, 2 * rows * real(step.taps), step.width);
         break;
       case Kernel::matmul:
-        pack(outer, step.columns, step.width, plan_.in(step, 1).strides[plan_.in(step, 1).rank() - 1]);
+        pack(outer, plan_.in(step, 1), plan_.in(step, 1).rank() - 2, plan_.in(step, 1).rank() - 1);
         contraction(outer, step.rows, step.width, step.columns, 1, false);
         break;
       case Kernel::attention: attention(step); break;
@@ -80,8 +80,10 @@ class KernelWork {
       }
       case Kernel::copy: {
         const StridedView& source = step.in.empty() ? plan_.out(step) : plan_.in(step);
-        const LoopNest nest(plan_.out(step), source, source);
-        copy(real(nest.count(1)), nest.loops[0].size, nest.loops[0].strides[1]);
+        LoopNest nest(plan_.out(step), source, source);
+        nest.pair_for_transposing();
+        copy(real(nest.count(2)), nest.loops[1].size, nest.loops[0].size, nest.loops[1].strides[1],
+             nest.loops[0].strides[1]);
         break;
       }
       case Kernel::reference:
@@ -133,12 +135,13 @@ class KernelWork {
 
   void attention(const Step& step) {
     const double heads = real(step.outer), rows = heads * real(step.rows);
-    pack(heads, step.columns, step.taps, plan_.in(step, 1).strides[2]);
-    pack(heads, step.taps, step.width, plan_.in(step, 2).strides[3]);
+    const double key_heads = real(plan_.in(step, 1).shape.elements(0, 2));
+    pack(key_heads, plan_.in(step, 1), 3, 2);
+    pack(key_heads, plan_.in(step, 2), 2, 3);
     contraction(heads, step.rows, step.taps, step.columns, 1, false);
     contraction(heads, step.rows, step.width, step.taps, 1, false);
     folded(Term::softmax, Term::softmax_row, rows, step.taps);
-    if (step.in.size() > 3 || plan_.layer(step).causal) by_row(Term::combined, rows, step.taps);
+    if (step.in.size() > 3 || plan_.layer(step).heads.diagonal >= 0) by_row(Term::combined, rows, step.taps);
   }
 
   void window(const Step& step) {
@@ -164,15 +167,19 @@ class KernelWork {
     if (columns < unit_.lanes) add(Term::row_narrow, 2 * rows);
   }
 
-  void copy(double rows, Dim columns, Dim source_stride) {
-    add(Term::row, rows);
-    if (source_stride == 1 && columns >= unit_.lanes) return add(Term::copied, rows * vectors(columns));
-    add(Term::copied_value, rows * real(columns));
-    if (source_stride % 512 == 0) add(Term::copied_value_aliased, rows * real(columns));
+  void copy(double times, Dim rows, Dim columns, Dim row_stride, Dim column_stride) {
+    const double lines = times * real(rows);
+    if (column_stride == 1 && columns >= unit_.lanes) return by_row(Term::copied, lines, columns);
+    if (row_stride == 1 && std::min(rows, columns) >= unit_.lanes)
+      return add(Term::transposed, times * vectors(rows) * unit_.lanes * vectors(columns));
+    add(Term::copied_row, lines * real(parts(columns, 16)));
+    add(Term::copied_value, lines * real(columns));
   }
 
-  void pack(double times, Dim depth, Dim columns, Dim column_stride) {
-    copy(times * real(depth) * vectors(columns), std::min<Dim>(columns, unit_.lanes), column_stride);
+  /// Of matrices whose `depth` and `columns` are on those axes of the view.
+  void pack(double times, const StridedView& view, int depth, int columns) {
+    copy(times * vectors(view.shape[columns]), view.shape[depth], std::min<Dim>(view.shape[columns], unit_.lanes),
+         view.strides[depth], view.strides[columns]);
   }
 
   [[nodiscard]] double weight_bytes(const Step& step) const {
@@ -200,7 +207,8 @@ class KernelWork {
     // Buffers are reused, so however long ago something was touched, no more than one pass's memory lies between.
     plan_.for_each_read(step, [&](const StridedView& view) {
       const Buffer& buffer = plan_.buffers[view.buffer];
-      const double distance = buffer.value != none ? pass_bytes_ : clock_ - last_touched_[view.buffer] + touched / 2;
+      const double distance =
+          buffer.fixed || buffer.value != none ? pass_bytes_ : clock_ - last_touched_[view.buffer] + touched / 2;
       move(tiled      ? Flow::tile_read
            : windowed ? Flow::window_read
                       : Flow::stream_read,

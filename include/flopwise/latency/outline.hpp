@@ -40,6 +40,14 @@ struct Sweep {
   Dim size = 1, stride = 1, dilation = 1, before = 0, after = 0;
 };
 
+/// Of attention.
+struct HeadLayout {
+  Dim queries = 1, keys = 1;  // how many heads each has
+  bool packed = false;        // [batch, tokens, heads * size] rather than [batch, heads, tokens, size]
+  Dim cached = -1;            // positions in the cache before this call, if there is one
+  Dim diagonal = -1;          // if causal, the last key that the first query sees
+};
+
 struct Layer {
   LayerKind kind = LayerKind::other;
   std::size_t node = 0;  // its own place, here and in the graph
@@ -51,7 +59,7 @@ struct Layer {
   std::array<Sweep, 3> window{};
   bool counts_padding = false;  // in an average
   bool transpose_a = false, transpose_b = false;
-  bool causal = false;
+  HeadLayout heads{};
   float number = 0;  // a norm's epsilon, the scale of attention, or the value of padding
   Mapping function{};
   Arithmetic arithmetic = Arithmetic::add;

@@ -201,17 +201,41 @@ class Planner : PlanWriter {
     step.outer = shape_out(l).elements() / (step.rows * step.width);
   }
 
-  /// Inputs are [batch, heads, tokens, size]. The output has its heads inside its tokens, ready to be merged.
+  /// As [batch, heads, tokens, size].
+  std::size_t by_head(const Layer& l, std::size_t view, Dim heads) {
+    if (!l.heads.packed) return view;
+    const Shape<> shape = at(view).shape;
+    return add(permuted(at(reshape(view, Shape{shape[0], shape[1], heads, shape[2] / heads})), {{0, 2, 1, 3}}));
+  }
+
+  /// Appends the new keys or values to their cache, and gives the whole of it.
+  std::size_t with_cache(const Layer& l, std::size_t fresh) {
+    if (l.heads.cached < 0) return fresh;
+    const Shape<> shape = at(fresh).shape;
+    const std::size_t cache = allocate(shape.with(2, l.heads.cached + shape[2]), {});
+    plan.buffers.back().fixed = true;
+    StridedView end = at(cache);
+    end.shape = shape;
+    end.offset = l.heads.cached * end.strides[2];
+    emit(Kernel::copy, {fresh}, add(end));
+    return cache;
+  }
+
+  /// The output has its heads inside its tokens, ready to be merged.
   void attention(const Layer& l) {
-    const std::size_t query = with_contiguous_rows(input(l, 0)), keys = input(l, 1), values = input(l, 2);
+    const std::size_t query = with_contiguous_rows(by_head(l, input(l, 0), l.heads.queries));
+    const std::size_t keys = with_cache(l, by_head(l, input(l, 1), l.heads.keys));
+    const std::size_t values = with_cache(l, by_head(l, input(l, 2), l.heads.keys));
     const std::size_t mask = l.in.size() > 3 ? with_contiguous_rows(input(l, 3)) : none;
-    Step& step = emit(Kernel::attention, {query, keys, values}, output(l, {{0, 2, 1, 3}}));
+    const std::size_t out =
+        by_head(l, output(l, l.heads.packed ? AxisOrder{} : AxisOrder{{0, 2, 1, 3}}), l.heads.queries);
+    Step& step = emit(Kernel::attention, {query, keys, values}, out);
     if (mask != none) step.in.push_back(mask);
-    step.outer = shape_out(l)[0] * shape_out(l)[1];
-    step.rows = shape_out(l)[2];
+    step.outer = at(out).shape.elements(0, 2);
+    step.rows = at(out).shape[2];
     step.columns = at(query).shape[3];
     step.taps = at(keys).shape[2];
-    step.width = shape_out(l)[3];
+    step.width = at(out).shape[3];
   }
 
   void mean(const Layer& l) {

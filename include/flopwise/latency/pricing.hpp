@@ -11,14 +11,17 @@ namespace flopwise::detail::fast {
 /// avoids: weights, state, and the model's inputs and outputs. Calls `visit(layer, bytes)`.
 template <class Visit>
 void for_each_compulsory_traffic(const Outline& outline, Visit visit) {
-  std::vector<bool> crosses(outline.values.size());
+  std::vector<bool> crosses(outline.values.size()), stored;
+  for (const OutlineValue& value : outline.values) stored.push_back(value.fixed);
   for (const auto* ends : {&outline.inputs, &outline.outputs})
     for (const std::size_t value : *ends) crosses[value] = true;
   for (const Layer& layer : outline.layers) {
+    if (layer.kind == LayerKind::constant || (layer.kind == LayerKind::reshape && stored[layer.in[0]]))
+      for (const std::size_t value : layer.out) stored[value] = true;
     double bytes = layer.bytes;
     for (const auto* values : {&layer.out, &layer.in})
       for (const std::size_t value : *values) {
-        if (!crosses[value] && !outline.values[value].fixed) bytes -= outline.values[value].bytes;
+        if (!crosses[value] && !stored[value]) bytes -= outline.values[value].bytes;
         crosses[value] = false;
       }
     visit(layer, std::max(bytes, 0.0));

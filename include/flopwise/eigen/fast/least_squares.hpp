@@ -35,7 +35,8 @@ class TimeEquations {
       for (Eigen::Index i = 0; i < count; ++i) {
         const double target = targets_[static_cast<std::size_t>(i)];
         const double weight = round == 0 ? 1 : outlier / std::max(outlier, std::abs(rows.col(i).dot(x) - target));
-        for (Eigen::Index j = 0; j < terms_; ++j) gram.col(j) += weight * rows(j, i) * rows.col(i);
+        for (Eigen::Index j = 0; j < terms_; ++j)
+          if (rows(j, i) != 0) gram.col(j) += weight * rows(j, i) * rows.col(i);
         moments += weight * target * rows.col(i);
       }
       for (Eigen::Index j = 1; j < terms_; ++j) gram(j, j) *= 1 + ridge;
@@ -47,9 +48,9 @@ class TimeEquations {
  private:
   /// Coordinate descent, which needs no scaling of the terms and does not mind if some are collinear.
   static void descend(const Eigen::MatrixXd& gram, const Eigen::VectorXd& moments, Eigen::Map<Eigen::VectorXd>& x) {
-    constexpr int sweeps = 2000;
+    constexpr int sweeps = 300;
     double progress = 1;
-    for (int sweep = 0; sweep < sweeps && progress > 1e-14; ++sweep) {
+    for (int sweep = 0; sweep < sweeps && progress > 1e-10; ++sweep) {
       progress = 0;
       for (Eigen::Index j = 0; j < x.size(); ++j) {
         if (!(gram(j, j) > 0)) continue;

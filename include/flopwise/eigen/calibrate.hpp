@@ -1,0 +1,72 @@
+#pragma once
+// Measures this machine: times the fast kernels in random networks, and fits a price to each kind of work.
+
+#include <functional>
+
+#include "flopwise/eigen/fast/cross_validation.hpp"
+#include "flopwise/eigen/fast/peaks.hpp"
+#include "flopwise/eigen/fast/prepare.hpp"
+#include "flopwise/eigen/fast/probes.hpp"
+
+namespace flopwise {
+
+/// Options of `calibrate`.
+struct CalibrationOptions {
+  double seconds = 45;                     ///< wall-clock time to spend measuring; less gives a rougher profile
+  std::function<void(double)> progress{};  ///< called often with the share that is done, and last with 1
+};
+
+namespace detail::fast {
+
+inline Observation observe(const Plan& plan, VectorUnit unit, const Laps& laps, std::size_t fold) {
+  Observation seen{std::vector(plan.steps.size(), std::vector<double>(kernel_terms)), laps.fastest, 0, fold};
+  KernelWork(plan, unit, [&](std::size_t step, Term term, double amount) {
+    seen.work[step][static_cast<std::size_t>(term)] += amount;
+  }).count();
+  for (const Layer& layer : plan.outline.layers) seen.flops += layer.flops;
+  return seen;
+}
+
+}  // namespace detail::fast
+
+/// Measures one thread of this machine running `kernels`, for `predict`. A template only so that the kernels
+/// are compiled where it is called: leave `Custom` empty.
+template <class... Custom>
+Calibration calibrate(const FastKernels& kernels, const CalibrationOptions& options = {}) {
+  using namespace detail::fast;
+  detail::require_positive(options.seconds, "the time for calibration must be a number above zero");
+  // Each network is visited in every round, so a disturbance of some seconds spoils only one of its visits.
+  constexpr double rounds = 5, full_budget = 45, full_speed = 5e10;
+  constexpr std::size_t fewest_networks = 12, folds = 4;
+  constexpr int passes = 3;
+  const double start = wall_seconds();
+  const auto done = [&] { return (wall_seconds() - start) / options.seconds; };
+  const double haste = std::min(1.0, 3 * options.seconds / full_budget);
+  const Roofline roofline = measure_roofline(kernels, std::min(1.0, options.seconds));
+  const double scale = std::clamp(haste * std::min(1.0, roofline.peak_flops / full_speed), 0.002, 1.0);
+
+  std::vector<Graph> networks;
+  std::vector<Laps> laps;
+  const auto visit = [&](std::size_t index) {
+    const Pass pass = prepare_pass<Custom...>(networks[index], kernels);
+    for (int i = 0; i < passes; ++i) laps[index].add(pass);
+    if (options.progress) options.progress(std::min(done(), 0.99));
+  };
+  while (networks.size() < fewest_networks || done() < 1 / rounds) {
+    networks.push_back(probe_network(static_cast<std::uint32_t>(networks.size()), scale));
+    laps.emplace_back();
+    visit(networks.size() - 1);
+  }
+  for (std::size_t turn = 0; done() < 1; ++turn) visit(turn % networks.size());
+
+  std::vector<Observation> observations;
+  for (std::size_t i = 0; i < networks.size(); ++i)  // three in a row share a fold, so that each fold has every kind
+    observations.push_back(observe(Planner::make(outline_of(networks[i])), kernels.unit, laps[i], i / 3 % folds));
+  Calibration result = cross_validate(
+      {std::string("flopwise ") + kernels.name + " kernels, one thread", roofline, DeviceMethod::kernels, kernels.unit},
+      observations, {.floor = 1e-5});
+  if (options.progress) options.progress(1);
+  return result;
+}
+
+}  // namespace flopwise

@@ -1,0 +1,11 @@
+include(${PROJECT_SOURCE_DIR}/cli/kernels/link.cmake)
+if(FLOPWISE_X86_KERNELS AND CMAKE_NM)
+  foreach(set avx2 avx512)
+    add_test(NAME latency.${set}_shares_no_code
+             COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:flopwise_kernels_${set}> -P
+                     ${CMAKE_CURRENT_LIST_DIR}/shared_symbols.cmake)
+  endforeach()
+endif()
+if(TARGET flopwise_cli)
+  add_dependencies(${target} flopwise_cli)
+endif()

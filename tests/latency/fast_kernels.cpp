@@ -1,0 +1,172 @@
+// Every set of fast kernels that this processor can run, against the reference kernels.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "flopwise/eigen/calibrate.hpp"
+#include "flopwise/eigen/executor.hpp"
+#include "flopwise/eigen/timing.hpp"
+#include "flopwise/flopwise.hpp"
+#include "flopwise/latency.hpp"
+#include "kernels/host.hpp"
+
+namespace {
+
+using namespace flopwise;
+using detail::fast::Dice;
+using detail::fast::Sketch;
+
+void expect_reference_results(const Graph& graph, bool all_fast = true) {
+  Executor<float> reference(graph);
+  const auto values = [&](TensorId id) {
+    return NdArray<float>(graph.tensor(id).spec, detail::fast::values_for_timing(graph, id));
+  };
+  for (TensorId id = 0; id < graph.tensors().size(); ++id)
+    if (graph.tensor(id).is_weight()) reference.set(id, values(id));
+  std::vector<NdArray<float>> inputs;
+  for (const Port& port : graph.inputs()) inputs.push_back(values(port.tensor));
+  const std::vector<NdArray<float>> expected = reference.run(inputs);
+
+  for (const FastKernels* kernels : host::kernel_sets()) {
+    const auto pass = detail::fast::prepare_pass(graph, *kernels);
+    pass.run();
+    pass.run();  // nothing is left over from the first
+    for (const auto& step : pass.plan().steps) EXPECT_FALSE(all_fast && step.kernel == detail::fast::Kernel::reference);
+    for (std::size_t output = 0; output < expected.size(); ++output) {
+      const std::vector<float> found = pass.read(graph.outputs()[output].tensor);
+      ASSERT_EQ(std::ssize(found), expected[output].size());
+      for (std::size_t i = 0; i < found.size(); ++i) {
+        const float wanted = expected[output].data()[i];
+        ASSERT_NEAR(found[i], wanted, 2e-4 * (1 + std::abs(wanted))) << kernels->name << ", element " << i;
+      }
+    }
+  }
+}
+
+/// The first op takes all the inputs, and each later one the result before it.
+void expect_chain(const std::vector<AnyOp>& ops, const std::vector<Shape<>>& shapes, bool all_fast = true) {
+  SCOPED_TRACE(std::string(ops[0].name()) + " on " + to_string(shapes[0]));
+  Sketch net;
+  std::vector<TensorId> x;
+  for (const Shape<>& shape : shapes) x.push_back(net.input(shape));
+  for (const AnyOp& op : ops) x = {net.apply(op, x)};
+  expect_reference_results(net.finish(x[0]), all_fast);
+}
+
+TEST(FastKernels, ProductsAtEveryEdgeOfATile) {
+  Dice dice(1);
+  for (const Dim columns : {1, 3, 4, 7, 8, 15, 16, 17, 33, 49, 64, 65, 81, 130})
+    expect_chain({Linear(columns), Tanh{}}, {Shape{dice.between(1, 31), dice.between(1, 9)}});
+  for (const Dim columns : {5, 70}) expect_chain({Linear(columns), ReLU{}}, {Shape{8, 600}});  // in chunks
+  expect_chain({MatMul{}}, {Shape{2, 1, 5, 7}, Shape{3, 7, 18}});
+  expect_chain({MatMul{true, true}}, {Shape{2, 7, 9}, Shape{3, 7}});
+}
+
+TEST(FastKernels, RandomWindows) {
+  Dice dice(2);
+  for (int round = 0; round < 24; ++round) {
+    SCOPED_TRACE(round);
+    const Layout layout = dice.pick({Layout::channels_first, Layout::channels_last});
+    const Dim groups = dice.between(1, 2), channels = groups * dice.pick<Dim>({1, 3, 9, 21});
+    const PerAxis<2> kernel{dice.between(1, 3), dice.between(2, 3)}, stride{dice.between(1, 2), dice.between(1, 3)};
+    const Padding<2> padding = dice.pick<Padding<2>>({0, same, {0, 1}});
+    const Dim dilation = dice.between(1, 2);
+    const Shape image = layout == Layout::channels_first ? Shape{2, channels, 5, 6} : Shape{2, 5, 6, channels};
+    const PoolOptions<2> pool{stride, padding, 1, dice.chance(0.5), dice.chance(0.5), layout};
+    const std::array<std::vector<AnyOp>, 4> chains{
+        {{Conv2D(groups * dice.between(1, 18), kernel, {stride, padding, dilation, groups, dice.chance(0.5), layout}),
+          BatchNorm{.layout = layout}, SiLU{}},
+         {DepthwiseConv2D(kernel, {stride, padding, dilation, 1, true, layout}), BatchNorm{.layout = layout},
+          HardSwish{}},
+         {Pool<2>{dice.pick({Pooling::max, Pooling::average}), kernel, pool}},
+         {ConvTranspose2D(dice.between(1, 18), kernel, {stride, padding, 0, dilation, 1, true, layout})}}};
+    expect_chain(chains[static_cast<std::size_t>(round % 4)], {image});
+  }
+  expect_chain({Conv2D(6, 3, {.padding = 1})}, {Shape{1, 70, 2, 3}});  // taps in chunks
+  expect_chain({Conv1D(5, 3, {.padding = causal}), AvgPool1D(2)}, {Shape{1, 4, 9}});
+  expect_chain({Conv3D(5, 2, {.padding = 1}), MaxPool3D(2)}, {Shape{1, 2, 3, 4, 3}});
+  expect_chain({DepthwiseConv2D(2, {.multiplier = 2}), AdaptiveAvgPool2D({2, 1})}, {Shape{1, 3, 5, 4}});
+}
+
+TEST(FastKernels, ActivationsNormsAndMeans) {
+  for (const Dim width : {3, 37}) {
+    const Shape shape{2, 4, 3, width};
+    for (int i = 0; i < detail::unary_count; ++i) {
+      Pointwise op = detail::with_defaults(static_cast<Unary>(i));
+      if (op.a == 0) op.a = 2;
+      if (op.function != Unary::sqrt && detail::fast::mapping_of(op))
+        expect_chain({Pointwise{Unary::scale, 6}, op}, {Shape{width}});
+    }
+    expect_chain({Sigmoid{}, Pointwise{Unary::sqrt}}, {Shape{width}});
+    for (const AnyOp& op : std::vector<AnyOp>{BatchNorm{}, LayerNorm{}, LayerNorm{.axes = 2}, RMSNorm{}, GroupNorm(2),
+                                              InstanceNorm{}, Softmax{}, Softmax{1}, GlobalAvgPool{},
+                                              Reduce{Reduction::mean, {0, 2}}, Reduce{Reduction::mean, {-1}, true}}) {
+      SCOPED_TRACE(op.name());
+      expect_chain({op}, {shape});
+      expect_chain({Conv2D(18, 1), op}, {shape});  // now it lies channels-last
+    }
+  }
+}
+
+TEST(FastKernels, AttentionInEachForm) {
+  const Shape heads{2, 2, 5, 6}, packed{1, 50, 8};
+  expect_chain({Attention<>()}, {heads, Shape{2, 1, 19, 6}, Shape{2, 1, 19, 17}});
+  expect_chain({Attention<>({.scale = 2})}, {heads, heads, heads, Shape{2, 1, 1, 5}});
+  expect_chain({Attention<>({.causal = Causal::top_left, .heads = 2})}, {packed, packed, packed});
+  expect_chain({Attention<>({.causal = Causal::top_left, .cached = 3})}, {heads, heads, heads});
+}
+
+TEST(FastKernels, ViewsCopiesAndBroadcasts) {
+  const Shape image{2, 6, 4, 17};
+  expect_chain({Conv2D(6, 1), Reshape(2, 2, 3, 4, 17), Permute(0, 2, 1, 3, 4), Reshape(image), Conv2D(3, 1)}, {image});
+  expect_chain({Slice(3, 1, 16, 2).also(1, 2, 5), Pad(2, 1, 2).also(3, 0, 1), ReLU{}, Flatten{}}, {image});
+  expect_chain({Permute(1, 0), Flatten{0}}, {Shape{37, 19}});
+  expect_chain({Concat{3}}, {image, Shape{2, 6, 4, 1}});
+  for (const Binary function : {Binary::add, Binary::subtract, Binary::multiply, Binary::divide})
+    for (const Shape<>& other : {image, Shape<>{}, Shape{17}, Shape{6, 1, 1}})
+      expect_chain({Elementwise{function}}, {other, image});
+  expect_chain({Conv2D(4, 1), LogSoftmax{1}, Upsample(2), Conv2D(3, 1)}, {image}, false);
+  expect_chain({Linear(3), ReLU{}}, {Shape{0, 4}}, false);
+}
+
+TEST(FastKernels, FusesOnlyWhatNothingElseNeeds) {
+  const auto model = [](auto x) {
+    const auto a = x | Conv2D(20, 1);
+    const auto b = a | BatchNorm{};  // `a` is used again
+    const auto early = b | Conv2D(20, 3, {.padding = 1, .groups = 2});
+    const auto late = a | MaxPool2D(3, {.stride = 1, .padding = 1});  // not there yet when `early` is written
+    const auto sum = ((((early + late) | Conv2D(20, 1)) + a) | BatchNorm{}) | ReLU{} | Sigmoid{};
+    const auto parts = sum | Split({4, 16});
+    const auto rows = parts[1] | Permute(0, 2, 3, 1);
+    const auto product = call(MatMul{}, rows, parameter(x, Shape{16, 7})) + parameter(x, Shape{7});
+    return std::array{product | GELU{}, call(Maximum{}, rows, parameter(x, Shape{16})),
+                      (parts[0] | Conv2D(4, 1)) + parts[0], late};
+  };
+  expect_reference_results(trace(model, Shape{2, 3, 4, 5}), false);
+}
+
+TEST(Timing, AccountsForEveryKernelAndRefusesWhatDoesNotFit) {
+  const Graph graph = trace(Sequential{Linear(64), ReLU{}, Linear(32), Linear(16)}, Shape{1, 100});
+  const Measurement timed = measure_latency(graph, host::best_kernels(), {.seconds = 0, .least_repeats = 3});
+  EXPECT_EQ(timed.repeats, 3U);
+  EXPECT_GT(timed.nodes[0].seconds, 0);
+  EXPECT_EQ(timed.nodes[1].seconds, 0);
+  EXPECT_DOUBLE_EQ(timed.seconds, timed.nodes[0].seconds + timed.nodes[2].seconds + timed.nodes[3].seconds);
+  EXPECT_EQ(timed.nodes[0].bytes, 4 * (100 + 100 * 64 + 64 + 64));
+  EXPECT_EQ(timed.activation_bytes, 4 * (64 + 32));  // the last output reuses the first
+  EXPECT_THAT([&] { measure_latency(graph, host::best_kernels(), {.max_bytes = 1e4}); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("the limit is")));
+}
+
+TEST(Calibrate, GivesADeviceThatPredictsAndReportsProgress) {
+  std::vector<double> progress;
+  const Calibration result =
+      calibrate(host::best_kernels(), {.seconds = 0.02, .progress = [&](double done) { progress.push_back(done); }});
+  EXPECT_TRUE(std::is_sorted(progress.begin(), progress.end()));
+  EXPECT_EQ(progress.back(), 1);
+  EXPECT_EQ(result.device.unit, host::best_kernels().unit);
+  EXPECT_GT(predict_seconds(result.device, Conv2D(64, 3), Shape{2, 64, 56, 56}),
+            predict_seconds(result.device, Conv2D(64, 3), Shape{1, 64, 14, 14}));
+}
+
+}  // namespace

@@ -1,0 +1,10 @@
+# Fails if LIBRARY defines a function that code for another instruction set could be linked to.
+execute_process(COMMAND ${NM} --defined-only ${LIBRARY} OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL " [TW] [^\n]+" functions "${symbols}")
+if(NOT functions)
+  message(FATAL_ERROR "nm lists no function in ${LIBRARY}")
+endif()
+list(FILTER functions EXCLUDE REGEX "avx|__clang_call_terminate")
+if(functions)
+  message(FATAL_ERROR "These are compiled with wide instructions under a common name: ${functions}")
+endif()
