@@ -1,0 +1,70 @@
+// The flags that time and predict share: how to show the result.
+#pragma once
+
+#include "arguments.hpp"
+#include "flopwise/report/latency_report.hpp"
+#include "model_flags.hpp"
+
+namespace flopwise::cli {
+
+/// Declares `--seconds`, a time above zero.
+inline CLI::Option* add_seconds_flag(CLI::App& app, double& seconds, const std::string& help) {
+  const auto check = [](const std::string& given) {
+    const double value = std::strtod(given.c_str(), nullptr);
+    return value > 0 && value <= 86400 ? "" : '"' + given + "\" is not a number of seconds above 0, up to a day";
+  };
+  return app.add_option("--seconds", seconds, help)->type_name("S")->check(check);
+}
+
+struct LatencyFlags {
+  std::string view = "op";
+  std::string format = "table";
+  std::string depth;
+  std::string path;
+
+  void add_to(CLI::App& app) {
+    add_choice(app, "--view", view, {detail::view_names.begin(), detail::view_names.end()}, "What to give a row");
+    add_choice(app, "--format", format, {"table", "json", "csv", "markdown", "trace", "svg", "roofline"},
+               "What to write (a Chrome trace; svg is FLOPs against time; roofline is an SVG too)");
+    app.add_option("--depth", depth, "Show this many levels of the scope view")->type_name("N");
+    add_output_flag(app, path);
+  }
+
+  /// The options that the flags set. Call it before any long work, since it may refuse them.
+  [[nodiscard]] LatencyReportOptions options() const {
+    const auto place = std::find(detail::view_names.begin(), detail::view_names.end(), view);
+    LatencyReportOptions chosen{.view = static_cast<View>(place - detail::view_names.begin())};
+    if (!depth.empty()) chosen.depth = static_cast<std::size_t>(parse_size(depth, "--depth"));
+    return chosen;
+  }
+
+  void write(const LatencyReport& report) const {
+    write_output(path, [&](std::ostream& out) {
+      if (format == "json") return report.write_json(out);
+      if (format == "csv") return report.write_csv(out);
+      if (format == "markdown") return report.write_markdown(out);
+      if (format == "trace") return report.write_trace(out);
+      if (format == "svg") return report.write_flops_time_svg(out);
+      if (format == "roofline") return report.write_roofline_svg(out);
+      report.write_table(out);
+    });
+  }
+};
+
+/// Says which ops have no fast kernel, and how much of the time is theirs.
+inline void note_reference_kernels(const Graph& graph, const Latency& latency, const std::string& consequence,
+                                   std::vector<std::string>& notes) {
+  std::vector<std::string> ops;
+  double seconds = 0;
+  for (NodeId id = 0; id < graph.nodes().size(); ++id) {
+    if (latency.nodes[id].kernel != "reference") continue;
+    seconds += latency.nodes[id].seconds;
+    const std::string op(graph.nodes()[id].op_name());
+    if (std::find(ops.begin(), ops.end(), op) == ops.end()) ops.push_back(op);
+  }
+  if (seconds > 0.01 * latency.seconds)
+    notes.push_back(detail::with_decimals(100 * seconds / latency.seconds, 0) + "% of the time is in " + joined(ops) +
+                    ", without a fast kernel: " + consequence + '.');
+}
+
+}  // namespace flopwise::cli
