@@ -20,11 +20,7 @@ class DiffCommand : public Command {
     const ReportOptions options = report_.options();
     const Graph before = model_.load(before_);
     const Graph after = model_.load(after_);
-    const Diff changes = diff(before, after, options);
-    write_output(report_.path(), [&](std::ostream& out) { out << changes; });
-    if (changes.complete) return Exit::complete;
-    complain("the diff is incomplete: some nodes could not be counted");
-    return Exit::incomplete;
+    return report_.deliver(diff(before, after, options));
   }
 
  private:

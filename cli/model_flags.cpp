@@ -82,6 +82,20 @@ Graph trace_zoo_model(const ZooEntry& entry, const ModelFlags& flags) {
   return graph.pruned(std::move(outputs));
 }
 
+// Alone, --input_layer changes nothing; but a wrong name must not pass for a cut at that tensor.
+void check_input_layer(const Graph& graph, const std::string& given) {
+  const auto bare = [](const std::string& name) {
+    return name.substr(0, name.size() - (name.ends_with(":0") ? 2 : 0));
+  };
+  std::vector<std::string> names;
+  for (const Port& port : graph.inputs()) {
+    if (bare(given) == bare(port.name) || bare(given) == bare(graph.tensor(port.tensor).name)) return;
+    names.push_back(port.name);
+  }
+  throw Error('"' + given + "\" is not an input of " + graph.name() + ", which has " + joined(names) +
+              "; to start at another tensor, give its shape with --input_shape_override");
+}
+
 Graph import_model_file(const std::string& path, const ModelFlags& flags) {
   const ElementTypes types = flags.element_types();
   if (types.weights || types.activations || types.state || flags.last_token)
@@ -178,6 +192,8 @@ Graph ModelFlags::load(const std::string& name) const {
   if (name.empty()) throw UsageError("give a MODEL: a file, or a name from \"flopwise list\"");
   const bool built_in = std::ranges::count(zoo_entries(), name, &ZooEntry::name) > 0 || is_bare_word(name);
   Graph graph = built_in ? trace_zoo_model(zoo_entry(name), *this) : import_model_file(name, *this);
+  if (shape_override.empty())
+    for (const std::string& layer : input_layers) check_input_layer(graph, layer);
   if (!fuse) return graph;
   return flopwise::fuse(graph);
 }

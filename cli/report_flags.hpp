@@ -1,4 +1,4 @@
-// The flags that shape a report, which count and diff share.
+// The flags that shape a report, which count, diff and compare share.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 
 #include "arguments.hpp"
 #include "command.hpp"
+#include "flopwise/report/comparison.hpp"
 #include "flopwise/report/options.hpp"
 #include "flopwise/report/pattern.hpp"
 
@@ -15,9 +16,21 @@ namespace flopwise::cli {
 /// The flags as they were typed. An empty text is a flag that was not given.
 class ReportFlags {
  public:
-  /// Declares the flags, with `formats` as the choices of `--format`.
-  void add_to(CLI::App& app, std::vector<std::string> formats) {
+  /// Declares the filters, `--per-sample`, `-o`, and `--format` with these choices.
+  void add_basics_to(CLI::App& app, std::vector<std::string> formats) {
     formats_ = std::move(formats);
+    CLI::Option* scope = app.add_option("--scope", options_.scope, "Count only the layers whose name matches");
+    CLI::Option* exclude =
+        app.add_option("--exclude", excluded_, "Leave out those whose name or op matches; repeatable");
+    scope->type_name("REGEX")->group("Report");
+    exclude->type_name("REGEX")->allow_extra_args(false)->group("Report");
+    app.add_flag("--per-sample", options_.per_sample, "Divide by the batch size")->group("Report");
+    add_choice(app, "--format", format_, formats_, "What to write")->group("Report");
+    add_output_flag(app, path_);
+  }
+
+  /// Declares those and all the others.
+  void add_to(CLI::App& app, std::vector<std::string> formats) {
     std::vector<std::string> conventions;
     for (const Convention convention : all_conventions) conventions.emplace_back(name_of(convention));
     const auto& views = detail::view_names;
@@ -26,20 +39,22 @@ class ReportFlags {
              add_choice(app, "--view,--cmd", view_, {views.begin(), views.end()}, "A row for each"),
              add_choice(app, "--convention", convention_, conventions, "Whose FLOPs"),
              app.add_flag("--backward", options_.backward, "Also count the backward pass"),
-             app.add_flag("--per-sample", options_.per_sample, "Divide by the batch size"),
              app.add_flag("--in-place", options_.memory.in_place,
                           "For the peak, let activations overwrite their input"),
-             app.add_option("--scope", options_.scope, "Count only the layers whose name matches")->type_name("REGEX"),
-             app.add_option("--exclude", excluded_, "Leave out those whose name or op matches; repeatable")
-                 ->type_name("REGEX")
-                 ->allow_extra_args(false),
              app.add_option("--depth", depth_, "Show this many levels of scopes")->type_name("N"),
              app.add_option("--min-flops", min_flops_, "Hide rows with fewer FLOPs, such as 10M")->type_name("N"),
              add_choice(app, "--sort", sort_, {keys.begin(), keys.end()}, "Sort rows by"),
-             add_choice(app, "--format", format_, formats_, "What to write"),
          })
       option->group("Report");
-    add_output_flag(app, path_);
+    add_basics_to(app, std::move(formats));
+  }
+
+  /// Writes a comparison where the flags say, and gives the exit status.
+  [[nodiscard]] Exit deliver(const Comparison& comparison) const {
+    write_output(path_, [&](std::ostream& out) { out << comparison; });
+    if (comparison.complete) return Exit::complete;
+    complain("the comparison is incomplete: some nodes could not be counted");
+    return Exit::incomplete;
   }
 
   /// Where to write; empty for standard output.

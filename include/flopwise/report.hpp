@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flopwise/flopwise.hpp"
+#include "flopwise/report/compare.hpp"
 #include "flopwise/report/diff.hpp"
 #include "flopwise/report/latency_report.hpp"
 #include "flopwise/report/report.hpp"

@@ -114,6 +114,7 @@ TEST_F(Count, AMistakeIsOneLineWithItsStatus) {
            {"resnet18 --max-flops 1e99", 2, "too large"},
            {"resnet18 --statistics flop", 2, "did you mean flops?"},
            {classifier + "--type int8", 2, "a file is counted as it is"},
+           {classifier + "--input_layer imgae", 1, "which has image"},
            {"diff resnet18", 2, "AFTER"},
        }) {
     const Finished run = command(c.arguments);
@@ -153,6 +154,7 @@ TEST_F(Count, AFileWithAnUnknownOpEndsInStatus3) {
   EXPECT_EQ(command("out/odd.onnx --max-flops 1G").status, 3);
   EXPECT_EQ(command("out/odd.onnx --max-flops 1").status, 4);
   EXPECT_EQ(command("out/odd.onnx --scope ^features --exclude Hmm --max-memory 1G").status, 3);
+  EXPECT_EQ(command("compare out/odd.onnx").status, 3);
   EXPECT_EQ(command("diff out/odd.onnx " + classifier).status, 3);
 }
 
@@ -161,7 +163,7 @@ TEST_F(Count, TheOldScriptsFlagsWork) {
   ASSERT_EQ(modern.status, 0);
   for (const std::string old :
        {"--input_layer=image --input_shape_override=2,3,8,8 --input_binary=true --graph=",
-        "--input_binary --batch_size 2 --graph_def ", "--input_tensor image --batch_size=2 --meta_graph="})
+        "--input_binary --batch_size 2 --graph_def ", "--input_tensor image:0 --batch_size=2 --meta_graph="})
     EXPECT_EQ(command(old + classifier + "--cmd scope").out, modern.out) << old;
   EXPECT_EQ(command("resnet18 --statistics weight_parameters").out, line_of("weight_parameters", 11'689'512));
 }
@@ -170,6 +172,13 @@ TEST_F(Count, DiffOfTwoNetworks) {
   const Finished run = command("diff resnet18 resnet50");
   EXPECT_EQ(run.status, 0);
   EXPECT_THAT(run.out, HasSubstr("+13,867,520"));  // 25,557,032 - 11,689,512 parameters
+}
+
+TEST_F(Count, CompareShowsEveryConvention) {
+  const Finished run = command("compare resnet18");
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.out, testing::ContainsRegex("Linear +1,025,000 +1,025,000 +1,024,000 +512,000\n"));
+  EXPECT_THAT(run.out, testing::ContainsRegex("pytorch +-1,000 +leaves out the bias +Linear\n"));
 }
 
 TEST_F(Count, WritesThroughLinksAndKeepsPermissions) {

@@ -47,6 +47,7 @@ TEST(Formats, EveryViewInEveryFormatIsPrintable) {
       const ReportOptions options{.view = static_cast<View>(view), .format = format, .backward = true};
       expect_printable(text_of(graph, options));
       expect_printable(diff(graph, Graph(), options).text);
+      expect_printable(compare_conventions(graph, options).text);
       expect_printable(text_of(Graph(), options));
     }
   }

@@ -173,6 +173,25 @@ TEST(Gaps, UncountedSetupAndFoldedNodesAreShownApart) {
   EXPECT_THAT(rest.notes(), testing::Contains("The filters leave out 1 uncounted node."));
 }
 
+TEST(Compare, TheReasonsAddUpToEachDifference) {
+  const Json json = Json::parse(compare_conventions(small_graph(), {.format = Format::json}).text);
+  EXPECT_EQ(json["totals"], Json({{"executed", 1960}, {"tensorflow", 1930}, {"pytorch", 1900}, {"fvcore", 950}}));
+  Json explained = json["totals"];
+  for (const Json& cause : json["differences"]) {
+    Json& total = explained[cause["convention"].get<std::string>()];
+    total = total.get<int>() - cause["flops"].get<int>();
+  }
+  for (const Json& total : explained) EXPECT_EQ(total, 1960);
+  EXPECT_EQ(compare_conventions(small_graph(2), {.format = Format::csv, .per_sample = true}).text,
+            "op,executed,tensorflow,pytorch,fvcore\nLinear,1930,1930,1900,950\nReLU,30,0,0,0\n");
+}
+
+TEST(Compare, AnOpWithoutARuleIsMarked) {
+  const Comparison table = compare_conventions(trace(Unheard{}, Shape{4}));
+  EXPECT_FALSE(table.complete);
+  EXPECT_THAT(table.text, ContainsRegex("Unheard +4 +\\? +\\? +\\?\n"));
+}
+
 TEST(Diff, ShowsOnlyWhatChanged) {
   const ReportOptions options{.view = View::layer, .format = Format::json};
   const Json json = Json::parse(diff(small_graph(1, 5), small_graph(1, 7), options).text);
@@ -186,7 +205,7 @@ TEST(Diff, ShowsOnlyWhatChanged) {
 }
 
 TEST(Diff, AChangeFromALowerBoundIsNotKnown) {
-  const Diff changes = diff(small_graph(), imported_graph(), {.format = Format::json});
+  const Comparison changes = diff(small_graph(), imported_graph(), {.format = Format::json});
   const Json json = Json::parse(changes.text);
   EXPECT_FALSE(changes.complete);
   EXPECT_EQ(json["change"]["flops"], nullptr);

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/report/comparison.hpp"
 #include "flopwise/report/report.hpp"
 
 namespace flopwise {
@@ -116,29 +117,25 @@ class DiffWriter {
 
  private:
   [[nodiscard]] const ReportOptions& options() const { return before_.options(); }
-  [[nodiscard]] bool markdown() const { return options().format == Format::markdown; }
-
-  void write_line(const std::string& line) {
-    out_ << (markdown() ? markdown_text(line) + "\n\n" : printable(line) + '\n');
-  }
-  void write_table(const TextTable& table) {
-    markdown() ? table.write_markdown(out_) : table.write_aligned(out_);
-    out_ << '\n';
-  }
 
   void write_for_people() {
-    write_line("Before: " + before_.graph().name() + ", " + signature_text(before_.graph()));
-    write_line("After:  " + after_.graph().name() + ", " + signature_text(after_.graph()));
-    if (!markdown()) out_ << '\n';
-    if (!rows_.empty()) write_table(rows_table());
-    write_table(totals_table());
+    Prose prose(out_, options().format);
+    prose.line("Before: " + before_.graph().name() + ", " + signature_text(before_.graph()));
+    prose.line("After:  " + after_.graph().name() + ", " + signature_text(after_.graph()));
+    prose.gap();
+    if (!rows_.empty()) {
+      prose.table(rows_table());
+      prose.gap();
+    }
+    prose.table(totals_table());
+    prose.gap();
     const std::string view(name_of(options().view));
-    write_line("Rows that differ in the " + view + " view: " + with_commas(rows_.size()) +
+    prose.line("Rows that differ in the " + view + " view: " + with_commas(rows_.size()) +
                ". FLOPs: " + convention_meaning(options().convention) + '.');
     for (const Survey* side : {&before_, &after_}) {
-      for (const std::string& note : report_notes(*side)) write_line("Note on " + side->graph().name() + ": " + note);
+      for (const std::string& note : report_notes(*side)) prose.line("Note on " + side->graph().name() + ": " + note);
       if (!side->total().complete())
-        write_line("Incomplete: in " + side->graph().name() + ", " + incomplete_headline(*side) + '.');
+        prose.line("Incomplete: in " + side->graph().name() + ", " + incomplete_headline(*side) + '.');
     }
   }
 
@@ -180,8 +177,7 @@ class DiffWriter {
     for (const ChangedRow& row : rows_) {
       Cells cells{row.name, row.status, row.before, row.after};
       for (const FigurePair& pair : row.figures)
-        for (const Figure& figure : {pair.before, pair.after, pair.change()})
-          cells.push_back(figure.if_any() ? to_string(figure.value) : "");
+        for (const Figure& figure : {pair.before, pair.after, pair.change()}) cells.push_back(csv_digits(figure));
       write_csv_row(out_, columns, cells);
     }
   }
@@ -222,20 +218,11 @@ class DiffWriter {
 
 }  // namespace detail
 
-/// What `diff` returns. It holds its text, and so does not need the graphs.
-struct Diff {
-  std::string text;
-  bool complete = true;  ///< Whether both models are wholly counted. A change that is not known reads "?".
-
-  friend std::ostream& operator<<(std::ostream& out, const Diff& diff) { return out << diff.text; }
-};
-
 /// The totals of two graphs side by side, and the rows of the view that differ. `options` and `Custom` are those of
 /// `report`; the format is a table, JSON, CSV or Markdown.
 template <class... Custom>
-[[nodiscard]] Diff diff(const Graph& before, const Graph& after, const ReportOptions& options = {}) {
-  if (options.format == Format::dot || options.format == Format::html)
-    detail::fail("a diff is written as a table, JSON, CSV or Markdown");
+[[nodiscard]] Comparison diff(const Graph& before, const Graph& after, const ReportOptions& options = {}) {
+  detail::require_tabular(options.format);
   const detail::Survey a = detail::survey_of<Custom...>(detail::borrowed(before), options);
   const detail::Survey b = detail::survey_of<Custom...>(detail::borrowed(after), options);
   std::ostringstream out;

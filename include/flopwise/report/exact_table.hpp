@@ -8,14 +8,14 @@
 
 namespace flopwise::detail {
 
-// In CSV a number is bare digits, and one that is not known is an empty field. The totals have no first node.
+// The row of the totals is the one that has no first node.
 inline RowCells exact_cells(const Survey& survey, const ReportRow& row) {
   const View view = survey.options().view;
   const bool csv = survey.options().format == Format::csv;
   const bool is_total = row.first == no_id;
   RowCells line;
   const auto add_figure = [&](const std::string& key, Figure figure) {
-    line.number(key, !csv ? figure.shown(with_commas) : figure.if_any() ? to_string(figure.value) : "");
+    line.number(key, csv ? csv_digits(figure) : figure.shown(with_commas));
   };
   const auto add_share = [&](const char* key, Figure part) {
     const Count whole = survey.total().flops;

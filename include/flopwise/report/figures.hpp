@@ -30,7 +30,8 @@ struct Figure {
   friend bool operator==(const Figure&, const Figure&) = default;
 };
 
-inline std::string all_digits(Count count) { return to_string(count); }
+// In CSV, a count that is not known is an empty field.
+inline std::string csv_digits(Figure figure) { return figure.if_any() ? to_string(figure.value) : ""; }
 
 // Also a statistic such as "expert_params".
 inline bool is_weight_field(std::string_view field) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "flopwise/report/by_convention.hpp"
 #include "flopwise/report/html_script.hpp"
 #include "flopwise/report/html_style.hpp"
 #include "flopwise/report/json_writer.hpp"
@@ -17,40 +18,6 @@ inline std::string breakable_html(std::string_view text) {
   std::string html;
   for (const char letter : xml_text(text)) html.append(1, letter).append(letter == '/' ? "<wbr>" : "");
   return html;
-}
-
-// The FLOPs of each op under every convention.
-inline TextTable conventions_table(const Survey& survey) {
-  using Sums = std::array<Figures, all_conventions.size()>;
-  std::vector<std::pair<std::string, Sums>> ops;
-  std::unordered_map<std::string, std::size_t> positions;
-  const auto sums_of = [&](std::string_view op) -> Sums& {
-    const auto [entry, added] = positions.try_emplace(std::string(op), ops.size());
-    if (added) ops.emplace_back(op, Sums{});
-    return ops[entry->second].second;
-  };
-  for (const ReportRow& row : all_rows(survey, View::op)) sums_of(row.name);
-  Sums total;
-  for (const NodeId id : survey.chosen()) {
-    Sums& sums = sums_of(survey.node(id).op_name());
-    for (std::size_t i = 0; i < sums.size(); ++i) {
-      const Figure flops = survey.flops_of(id, all_conventions[i]);
-      const Figures one{.flops = flops.value, .nodes = 1, .without_flops = flops.if_any() ? 0U : 1U};
-      sums[i] += one;
-      total[i] += one;
-    }
-  }
-  ops.emplace_back("Total", total);
-
-  std::vector<TableColumn> columns{{"Op", CellKind::text}};
-  for (const Convention convention : all_conventions) columns.push_back({std::string(name_of(convention))});
-  TextTable table(columns);
-  for (const auto& [op, sums] : ops) {
-    Cells cells{op};
-    for (const Figures& sum : sums) cells.push_back(sum.for_one_of(survey.samples()).forward().shown(readable_count));
-    if (std::count(cells.begin() + 1, cells.end(), "0") < std::ssize(sums)) table.add_row(std::move(cells));
-  }
-  return table;
 }
 
 // Counts are strings, as JavaScript's numbers stop being exact at 2^53. Names are already printable.
@@ -130,7 +97,7 @@ inline void write_html_report(std::ostream& out, const Survey& survey) {
 <p id="memory-caption" class="caption"></p></section>
 <section id="conventions"><h2>FLOPs by each tool's convention</h2>
 )";
-  conventions_table(survey).write_html(out);
+  conventions_table(survey, [](Figure flops) { return flops.shown(readable_count); }).write_html(out);
   out << R"(</section>
 </div>
 <section><div class="bar"><h2>Layers</h2>

@@ -65,10 +65,10 @@ inline std::string to_string(const Report& report) {
 namespace detail {
 
 template <class... Custom>
-Survey survey_of(std::shared_ptr<const Graph> graph, const ReportOptions& options) {
+Survey survey_of(std::shared_ptr<const Graph> graph, const ReportOptions& options, bool every_convention = false) {
   NodeReadings readings;
   for (const Convention convention : all_conventions)
-    if (convention == options.convention || options.format == Format::html)
+    if (convention == options.convention || every_convention || options.format == Format::html)
       readings.under(convention) = count_as<Custom...>(convention, *graph).nodes;
   if (options.backward) {
     const BackwardPass pass = backward_pass<Custom...>(*graph);

@@ -1,0 +1,30 @@
+// flopwise compare MODEL
+#include "flopwise/report/compare.hpp"
+
+#include "model_flags.hpp"
+#include "report_flags.hpp"
+
+namespace flopwise::cli {
+namespace {
+
+class CompareCommand : public Command {
+ public:
+  void add_flags(CLI::App& app) override {
+    model_.add_to(app);
+    report_.add_basics_to(app, {"table", "json", "csv", "markdown"});
+  }
+
+  Exit run() override {
+    const ReportOptions options = report_.options();
+    return report_.deliver(compare_conventions(model_.load(), options));
+  }
+
+ private:
+  ModelFlags model_;
+  ReportFlags report_;
+};
+
+Registered<CompareCommand> compare_command("compare", "Show what TensorFlow, PyTorch and fvcore would count, and why");
+
+}  // namespace
+}  // namespace flopwise::cli
