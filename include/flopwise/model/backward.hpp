@@ -43,6 +43,8 @@ namespace detail {
 // Follows the gradient from the outputs to the tensors that need one.
 template <class Deferred>
 class GradientFlow {
+  using Flags = Later<std::vector<bool>, Deferred>;
+
  public:
   GradientFlow(const Graph& graph, const BackwardOptions& options)
       : graph_(&graph), needs_(graph.tensors().size()), reached_(needs_.size()), saved_(needs_.size()) {
@@ -65,15 +67,15 @@ class GradientFlow {
     return false;
   }
 
-  [[nodiscard]] BackwardStep step(const Node& node) const {
-    std::vector<bool> wanted;
+  [[nodiscard]] BasicBackwardStep<Deferred> step(const Node& node) const {
+    Flags wanted;
     node.for_each_source([&](TensorId id) { wanted.push_back(needs_[id]); });
     return {*graph_, node, std::move(wanted)};
   }
 
   // A node reads its outputs' gradients, what it kept and, for an input's gradient, its weights. It writes the
   // wanted gradients; one that a later node wrote already is added to.
-  Backward finish(const Node& node, const BackwardStep& step) {
+  Backward finish(const Node& node, const BasicBackwardStep<Deferred>& step) {
     const Work<Count>& work = step.work;
     Cost once{work.macs, work.adds, work.multiplies, work.divides, work.compares, work.transcendentals};
     Backward result;
@@ -120,9 +122,9 @@ class GradientFlow {
   }
 
   const BasicGraph<Deferred>* graph_;
-  std::vector<bool> needs_;    // computed from something that is trained
-  std::vector<bool> reached_;  // has been given a gradient
-  std::vector<bool> saved_;
+  Flags needs_;    // computed from something that is trained
+  Flags reached_;  // has been given a gradient
+  Flags saved_;
 };
 
 template <class... Ops>
@@ -149,7 +151,7 @@ template <class... Custom>
   for (NodeId id = graph.nodes().size(); id-- > 0;) {
     const Node& node = graph.nodes()[id];
     if (!flow.passes(node)) continue;
-    BackwardStep step = flow.step(node);
+    auto step = flow.step(node);
     if (!detail::run_backward_rule(OpList<Custom...>{} + BuiltinOps{}, node, step)) pass.missing.push_back(id);
     pass.nodes[id] = flow.finish(node, step);
     pass.total += pass.nodes[id];

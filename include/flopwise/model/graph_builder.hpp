@@ -3,12 +3,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
+
 #include <utility>
 #include <vector>
 
 #include "flopwise/core/result.hpp"
 #include "flopwise/model/graph.hpp"
+#include "flopwise/model/name_table.hpp"
 
 namespace flopwise {
 
@@ -30,6 +31,8 @@ struct NodeInfo {
 /// Writes a `Graph` node by node, in an order in which they can run. Importers use it.
 template <class Deferred = void>
 class BasicGraphBuilder {
+  using NewNode = detail::Later<Node, Deferred>;
+
  public:
   /// The graph so far.
   [[nodiscard]] const Graph& graph() const { return graph_; }
@@ -72,9 +75,13 @@ class BasicGraphBuilder {
       const std::string_view name = path.substr(0, path.find('/'));
       path.remove_prefix(name.size() < path.size() ? name.size() + 1 : name.size());
       if (name.empty()) continue;
-      const auto [entry, added] = scope_ids_.try_emplace(below(parent, name), graph_.scopes_.size());
-      if (added) graph_.scopes_.push_back({std::string(name), entry->first, parent});
-      parent = entry->second;
+      std::string full = below(parent, name);
+      ScopeId& id = scope_ids_[full];
+      if (id == 0) {
+        id = graph_.scopes_.size();
+        graph_.scopes_.push_back({std::string(name), std::move(full), parent});
+      }
+      parent = id;
     }
     return parent;
   }
@@ -104,7 +111,7 @@ class BasicGraphBuilder {
     const Cost cost = detail::settle(wide, own.possible, check);
     if (!check.ok()) return fault();
 
-    Node node = start(op.name(), std::move(inputs), info);
+    NewNode node = start(op.name(), std::move(inputs), info);
     node.op = op;
     node.cost = cost;
     add_weights(node, declared, weights, types, info.frozen);
@@ -115,7 +122,7 @@ class BasicGraphBuilder {
 
   /// Adds a node that costs nothing because its results are constants: arithmetic on shapes.
   NodeId add_folded(std::vector<TensorId> inputs, const std::vector<TensorSpec<>>& outputs, NodeInfo info) {
-    Node node = start(info.source_op, std::move(inputs), info);
+    NewNode node = start(info.source_op, std::move(inputs), info);
     for (const TensorSpec<>& spec : outputs) add_result(node, spec, Role::constant, info);
     return graph_.append(std::move(node));
   }
@@ -123,7 +130,7 @@ class BasicGraphBuilder {
   /// Adds a node that cannot be counted, with the reason and what is known of its outputs.
   NodeId add_uncounted(std::string reason, std::vector<TensorId> inputs,
                        const std::vector<std::optional<TensorSpec<>>>& outputs, NodeInfo info) {
-    Node node = start(info.source_op, std::move(inputs), info);
+    NewNode node = start(info.source_op, std::move(inputs), info);
     node.uncounted = reason.empty() ? "no reason was given" : std::move(reason);
     for (const auto& spec : outputs) add_result(node, spec, Role::activation, info);
     return graph_.append(std::move(node));
@@ -135,7 +142,7 @@ class BasicGraphBuilder {
     return path.append(path.empty() ? "" : "/").append(name);
   }
 
-  Node start(std::string_view op_name, std::vector<TensorId> inputs, NodeInfo& info) {
+  NewNode start(std::string_view op_name, std::vector<TensorId> inputs, NodeInfo& info) {
     if (info.name.empty()) {
       info.name = below(info.scope, op_name);
       if (const std::size_t uses = ++name_uses_[info.name]; uses > 1) info.name += "_" + std::to_string(uses);
@@ -176,7 +183,7 @@ class BasicGraphBuilder {
     return own;
   }
 
-  void add_weights(Node& node, const detail::WeightList& declared, const std::vector<TensorId>& bound,
+  void add_weights(NewNode& node, const detail::WeightList& declared, const std::vector<TensorId>& bound,
                    const detail::Precision& types, bool frozen) {
     for (const detail::DeclaredWeight& weight : declared.list) {
       TensorId id = node.weights.size() < bound.size() ? bound[node.weights.size()] : no_id;
@@ -189,7 +196,7 @@ class BasicGraphBuilder {
   }
 
   // A contraction counts as integer when both of its operands are.
-  void add_statistics(Node& node, Specs<Dim> in, Specs<Dim> out) const {
+  void add_statistics(NewNode& node, Specs<Dim> in, Specs<Dim> out) const {
     Statistics once;
     node.op.rules().statistics(once, in, out);
     for (const auto& [name, value] : once) node.statistics.add(name, value * node.runs);
@@ -199,7 +206,7 @@ class BasicGraphBuilder {
     if (!is_float(in[0].type) && !is_float(other)) node.statistics.add("integer_macs", node.cost.macs);
   }
 
-  void add_result(Node& node, const std::optional<TensorSpec<>>& spec, Role role, NodeInfo& info) {
+  void add_result(NewNode& node, const std::optional<TensorSpec<>>& spec, Role role, NodeInfo& info) {
     const std::size_t index = node.outputs.size();
     std::string name = index < info.output_names.size() ? std::move(info.output_names[index])
                        : index == 0                     ? node.name
@@ -208,7 +215,7 @@ class BasicGraphBuilder {
   }
 
   BasicGraph<Deferred> graph_;
-  using Names = std::unordered_map<detail::Later<std::string, Deferred>, std::size_t>;
+  using Names = detail::NameTable<detail::Later<std::size_t, Deferred>>;
 
   Names scope_ids_;
   Names name_uses_;

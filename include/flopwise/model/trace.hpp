@@ -14,6 +14,9 @@ namespace detail {
 
 template <class Deferred = void>
 class GraphRecorder : public Recording<true> {
+  using Ids = Later<std::vector<std::size_t>, Deferred>;
+  using Learners = std::vector<Ids>;
+
  public:
   using Id = TensorId;
   static constexpr bool inlined = false;
@@ -47,14 +50,14 @@ class GraphRecorder : public Recording<true> {
  private:
   // The weights of a shared layer's first use, which later uses take in the same order.
   struct Log {
-    std::vector<TensorId> weights;
+    Ids weights;
     std::size_t next = 0;
   };
 
   void add(const AnyOp& op, std::span<const Id> in_ids, std::span<Id> out_ids) {
     const Graph& graph = builder_.graph();
-    std::vector<std::vector<std::size_t>> learners;
-    const std::vector<TensorId> bound = shared_weights(op, in_ids, learners);
+    Learners learners;
+    const Ids bound = shared_weights(op, in_ids, learners);
     const Precision& types = context.precision;
     const auto added = builder_.add(op, {in_ids.begin(), in_ids.end()},
                                     {.scope = scope_of(context.scope),
@@ -74,9 +77,8 @@ class GraphRecorder : public Recording<true> {
 
   // For each weight of the op: the tensor to use again, if any, and the shared layers that meet it for the first time.
   // A weight that does not match is made anew, and `leave_share` reports the difference.
-  std::vector<TensorId> shared_weights(const AnyOp& op, std::span<const Id> in_ids,
-                                       std::vector<std::vector<std::size_t>>& learners) {
-    std::vector<TensorId> bound;
+  Ids shared_weights(const AnyOp& op, std::span<const Id> in_ids, Learners& learners) {
+    Ids bound;
     if (logs_.empty()) return bound;
     WeightList declared;
     op.rules().weights(declared, builder_.graph().specs(in_ids));

@@ -13,9 +13,11 @@ namespace flopwise {
 /// the outputs, and charges only the gradients that are wanted.
 template <class Deferred = void>
 class BasicBackwardStep {
+  using Flags = detail::Later<std::vector<bool>, Deferred>;
+
  public:
   /// `wanted` has a flag for each input of the node, then for each weight.
-  BasicBackwardStep(const BasicGraph<Deferred>& graph, const Node& node, std::vector<bool> wanted)
+  BasicBackwardStep(const BasicGraph<Deferred>& graph, const Node& node, Flags wanted)
       : in(graph.specs(node.inputs)), out(graph.specs(node.outputs)), node_(&node), wanted_(std::move(wanted)) {}
 
   std::vector<TensorSpec<>> in;
@@ -47,13 +49,13 @@ class BasicBackwardStep {
   void keep(Count elements) { keep(elements, out.at(0).type); }
   void keep(Count elements, ElementType type) { inner_bytes_ += detail::bytes_of(elements, type); }
 
-  [[nodiscard]] const std::vector<bool>& wanted() const { return wanted_; }
+  [[nodiscard]] const Flags& wanted() const { return wanted_; }
   [[nodiscard]] const std::vector<TensorId>& kept() const { return kept_; }
   [[nodiscard]] Count inner_bytes() const { return inner_bytes_; }
 
  private:
   const Node* node_;
-  std::vector<bool> wanted_;
+  Flags wanted_;
   std::vector<TensorId> kept_;
   Count inner_bytes_;
 };
