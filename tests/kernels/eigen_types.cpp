@@ -22,7 +22,7 @@ TEST(EigenShapes, AreReadFromValues) {
   EXPECT_EQ(shape_of(Eigen::Tensor<float, 3>(2, 3, 4)), Shape(2, 3, 4));
   EXPECT_EQ(shape_of(Eigen::TensorMap<Eigen::Tensor<float, 4, Eigen::RowMajor>>(matrix.data(), 1, 2, 3, 4)),
             Shape(1, 2, 3, 4));
-  EXPECT_EQ(shape_of(Eigen::TensorFixedSize<float, Eigen::Sizes<2, 3>>()), Shape(2, 3));
+  EXPECT_EQ(shape_of(Eigen::TensorFixedSize<float, Eigen::Sizes<2, 3>>().setZero()), Shape(2, 3));
   EXPECT_EQ(shape_of(Eigen::Tensor<float, 0>()), Shape<>());
 }
 
