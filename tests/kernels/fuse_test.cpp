@@ -11,6 +11,8 @@ TEST(FusedGraph, ExecutesWhatItCounts) {
   const auto model = [](auto x) {
     x = x | Conv2D(4, 3, {.bias = false}) | BatchNorm{} | HardSwish{};
     x = (x + (x | DepthwiseConv2D(3, {.padding = 1}) | BatchNorm{})) | ReLU{};
+    x = x | Conv2D(2, 1);
+    x = x * (x | Sigmoid{});
     return x | Flatten{} | Linear(3, {.bias = false}) | BatchNorm{} | Sigmoid{};
   };
   const Graph graph = fuse(trace(model, Shape{2, 2, 5, 5}));

@@ -138,6 +138,37 @@ TEST(Fuse, FoldsValuesThroughASeparateBiasAndViewsOfWeights) {
   EXPECT_THAT(values_of(graph, graph.nodes()[0].weights[1]), ElementsAre((10 - 4) * 3 + 1, (20 - 8) * 0.5 - 1));
 }
 
+TEST(Fuse, FoldsANormSpelledInPlainOps) {
+  const auto model = [](auto x) {
+    const auto per_channel = [&] { return parameter(x, Shape{8, 1, 1}); };
+    const auto factor = per_channel() * ((per_channel() + 1e-5) | Pointwise{Unary::rsqrt});
+    return (per_channel() + factor * ((x | Conv2D(8, 3, {.bias = false})) - per_channel())) | ReLU{};
+  };
+  const Shape input{1, 3, 10, 10};
+  EXPECT_EQ(fuse(trace(model, input)).total(), fuse(trace(Sequential{Conv2D(8, 3), ReLU{}}, input)).total());
+}
+
+TEST(Fuse, AScaleAloneAddsNoBiasAndOnlyChannelsFold) {
+  const auto scaled_by = [](const Shape<>& scale) {
+    const auto model = [&](auto x) { return (x | Conv2D(8, 3, {.bias = false})) * parameter(x, scale); };
+    return fuse(trace(model, Shape{1, 3, 10, 10})).total();
+  };
+  EXPECT_EQ(scaled_by(Shape{8, 1, 1}).flops(), 2 * 8 * 8 * 8 * 27);
+  EXPECT_EQ(scaled_by(Shape{8}).multiplies, 8 * 8 * 8);
+}
+
+TEST(Fuse, AGateOnItsOwnInputIsAnActivation) {
+  const auto model = [](auto x) {
+    x = x | Linear(100);
+    return x * (x | Sigmoid{});
+  };
+  const Graph plain = trace(model, Shape{1, 10});
+  const Graph fused = fuse(plain);
+  EXPECT_EQ(fused.total().flops(), plain.total().flops());
+  EXPECT_EQ(fused.total().bytes_written, 4 * 100);
+  EXPECT_EQ(memory_profile(fused).peak, 4 * (10 + 100));
+}
+
 TEST(Fuse, ScalesEachFilterOfAGroupedTransposedConvolution) {
   GraphBuilder builder;
   TensorId x = builder.add_input("x", Shape{1, 4, 3});

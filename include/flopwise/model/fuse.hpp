@@ -1,207 +1,236 @@
 // A graph as an inference engine runs it. This header is not part of flopwise.hpp, which it would slow down.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "flopwise/model/fuse_weights.hpp"
 #include "flopwise/model/graph_builder.hpp"
-#include "flopwise/ops/basic_ops.hpp"
 
 namespace flopwise {
 
-/// An activation that the layer before it applies to each result before storing it. Its arithmetic is that of the
-/// `Pointwise` op, which is what `node.as<Pointwise>()` gives; it moves no bytes and takes no memory.
-struct FusedActivation : Pointwise {
+/// A step of an activation that the layer before it applies to each result before storing it. Its arithmetic is that
+/// of `Step`, which is what `node.as<Step>()` gives; it moves no bytes and takes no memory.
+template <class Step>
+struct Fused : Step {
   static constexpr bool aliases = true;
   static constexpr bool in_place = false;
 };
 
 namespace detail {
 
-// A layer that can take in a factor and a term for each output channel.
-struct FoldTarget {
-  AnyOp with_bias;
-  bool had_bias = false;
-  int axis = 0;  // of the channels in its output
-  FilterOrder order{};
-};
-
-inline std::optional<FoldTarget> fold_target(const Node& node, const Graph& graph) {
-  using Layers = OpList<Conv<1>, Conv<2>, Conv<3>, DepthwiseConv<1>, DepthwiseConv<2>, DepthwiseConv<3>,
-                        ConvTranspose<1>, ConvTranspose<2>, ConvTranspose<3>, Linear<>>;
-  if (node.inputs.size() != 1 || node.outputs.size() != 1 || node.weights.empty()) return std::nullopt;
-  const Shape<>& weight = node.weights[0].shape;
-  const Shape<>& output = graph.tensor(node.outputs[0]).spec.shape;
-  std::optional<FoldTarget> target;
-  visit_op(Layers{}, node, [&]<class Layer>(Layer op) {
-    const bool had_bias = std::exchange(op.options.bias, true);
-    int axis = output.rank() - 1;
-    Dim groups = 1;
-    Dim run = weight.elements(1, weight.rank());
-    if constexpr (requires { Layer::transposed; }) {
-      axis = channel_axis(op.options.layout, output.rank());
-      if constexpr (Layer::transposed) {
-        groups = op.options.groups;
-        run = weight.elements(2, weight.rank());
-      }
-    }
-    const auto size = [](Dim n) { return static_cast<std::size_t>(n); };
-    if (node.weights.size() == (had_bias ? 2U : 1U))
-      target = FoldTarget{op, had_bias, axis, {size(output[axis]), size(groups), size(run)}};
-  });
-  return target;
-}
-
 class Fuser {
  public:
   explicit Fuser(const Graph& graph)
       : graph_(graph), nodes_(graph.nodes()), tensors_(graph.tensors()), gone_(nodes_.size()), uses_(tensors_.size()) {
-    for (const Node& node : nodes_) node.for_each_source([&](TensorId id) { ++uses_[id]; });
+    for (const Node& node : nodes_) {
+      node.for_each_source([&](TensorId id) { ++uses_[id]; });
+      fixed_.push_back(reads_only_weights(node));
+    }
     for (const Port& port : graph.outputs()) ++uses_[port.tensor];
   }
 
   Graph run() && {
-    std::size_t folded = 0;
+    std::size_t norms = 0;
     std::size_t left = 0;
-    std::size_t fused = 0;
+    std::size_t steps = 0;
+    std::size_t activations = 0;
     for (NodeId id = 0; id < nodes_.size(); ++id) {
-      if (nodes_[id].setup) continue;
-      if (nodes_[id].as<BatchNorm>() != nullptr) ++(fold_norm(id) ? folded : left);
-      if (fuse_activation(nodes_[id])) ++fused;
+      if (nodes_[id].setup || gone_[id]) continue;
+      if (nodes_[id].as<BatchNorm>() != nullptr) ++(fold_norm(id) ? norms : left);
+      if (fold_step(id)) ++steps;
+      if (fuse_activation(nodes_[id]) || fuse_gate(nodes_[id])) ++activations;
     }
     std::vector<Node> kept;
     for (NodeId id = 0; id < nodes_.size(); ++id)
       if (!gone_[id]) kept.push_back(std::move(nodes_[id]));
     Graph graph = graph_.rewritten(std::move(kept), std::move(tensors_), graph_.outputs());
-    graph.add_note("fused as deployed: " + std::to_string(folded) + " of " + std::to_string(folded + left) +
-                   " batch norms folded, activations fused: " + std::to_string(fused));
+    graph.add_note("fused: " + std::to_string(norms) + " of " + std::to_string(norms + left) + " batch norms, " +
+                   std::to_string(steps) + " other scales and biases, " + std::to_string(activations) + " activations");
     return graph;
   }
 
  private:
-  // The node that gives `id` to `reader` and to nothing else, at the same type and as often; or null.
-  Node* sole_source(const Node& reader, TensorId id) {
+  // The node that gives `id`, which has no more than these uses, at the reader's type and as often; or null.
+  Node* sole_source(const Node& reader, TensorId id, std::size_t uses = 1) {
     const GraphTensor& tensor = tensors_[id];
-    if (tensor.producer == no_id || uses_[id] != 1 || reader.outputs.size() != 1) return nullptr;
+    if (tensor.producer == no_id || uses_[id] != uses || reader.outputs.size() != 1) return nullptr;
     Node& source = nodes_[tensor.producer];
     const bool alike = source.runs == reader.runs && tensor.spec == tensors_[reader.outputs[0]].spec;
     return alike && source.op && !source.op.aliases() && !source.setup ? &source : nullptr;
   }
 
-  // Whether the values are there before the model runs.
   [[nodiscard]] bool is_stored(TensorId id) const {
     const GraphTensor& tensor = tensors_[tensors_[id].storage];
     return tensor.is_weight() || tensor.role == Role::constant;
   }
 
-  bool fuse_activation(Node& node) {
-    const auto* activation = node.as<Pointwise>();
-    if (activation == nullptr || activation->function > Unary::hard_swish || node.op.aliases() ||
-        node.inputs.size() != 1)
-      return false;
-    const Node* layer = sole_source(node, node.inputs[0]);
-    if (layer == nullptr || (!fold_target(*layer, graph_) && layer->as<MatMul>() == nullptr &&
-                             layer->as<Elementwise>() == nullptr && layer->as<BatchNorm>() == nullptr))
-      return false;
-    node.op = FusedActivation{*activation};
+  // Whether the values can be worked out when the model is loaded, as a batch norm's factors in plain ops can.
+  [[nodiscard]] bool is_fixed(TensorId id) const {
+    return is_stored(id) || (tensors_[id].producer < fixed_.size() && fixed_[tensors_[id].producer]);
+  }
+
+  [[nodiscard]] bool reads_only_weights(const Node& node) const {
+    bool fixed = node.op.aliases() || node.as<Pointwise>() != nullptr || node.as<Elementwise>() != nullptr;
+    node.for_each_source([&](TensorId id) { fixed = fixed && is_fixed(id); });
+    return fixed;
+  }
+
+  [[nodiscard]] bool takes_activation(const Node* layer) const {
+    return layer != nullptr && (fold_target(*layer, graph_) || layer->as<MatMul>() != nullptr ||
+                                layer->as<Elementwise>() != nullptr || layer->as<BatchNorm>() != nullptr);
+  }
+
+  static bool is_activation(const Node& node) {
+    const auto* op = node.as<Pointwise>();
+    return op != nullptr && op->function <= Unary::hard_swish && !node.op.aliases() && node.inputs.size() == 1;
+  }
+
+  template <class Step>
+  static void make_fused(Node& node) {
+    node.op = Fused<Step>{*node.as<Step>()};
     node.cost.bytes_read = node.cost.bytes_written = 0;
+  }
+
+  bool fuse_activation(Node& node) {
+    if (!is_activation(node) || !takes_activation(sole_source(node, node.inputs[0]))) return false;
+    make_fused<Pointwise>(node);
     return true;
   }
 
-  // Some formats add a bias in a node of its own. This is that bias, if `node` adds one along `axis`.
-  [[nodiscard]] std::optional<TensorId> added_bias(const Node& node, int axis) const {
-    const auto* sum = node.as<Elementwise>();
-    if (sum == nullptr || sum->function != Binary::add || node.inputs.size() != 2 || !is_stored(node.inputs[1]))
-      return std::nullopt;
-    const Shape<>& output = tensors_[node.outputs[0]].spec.shape;
-    const Shape<>& bias = tensors_[node.inputs[1]].spec.shape;
-    const int back = axis - output.rank();
-    if (-back > bias.rank() || bias[back] != output[axis] || bias.elements() != output[axis]) return std::nullopt;
-    return node.inputs[1];
+  // x * sigmoid(x) and its kin, for which some formats have no op.
+  bool fuse_gate(Node& node) {
+    const auto* product = node.as<Elementwise>();
+    if (product == nullptr || product->function != Binary::multiply || node.inputs.size() != 2) return false;
+    for (const std::size_t side : {0U, 1U}) {
+      const TensorId x = node.inputs[side];
+      Node* gate = sole_source(node, node.inputs[1 - side]);
+      if (gate == nullptr || !is_activation(*gate) || gate->inputs[0] != x) continue;
+      if (!takes_activation(sole_source(node, x, 2))) continue;
+      make_fused<Pointwise>(*gate);
+      make_fused<Elementwise>(node);
+      return true;
+    }
+    return false;
   }
 
   bool fold_norm(NodeId id) {
     const Node& node = nodes_[id];
     const BatchNorm& norm = *node.as<BatchNorm>();
     if (norm.uses_batch_statistics()) return false;
-    const int axis = channel_axis(norm.layout, tensors_[node.inputs[0]].spec.rank());
-    Node* layer = sole_source(node, node.inputs[0]);
-    const std::optional<TensorId> separate_bias = layer != nullptr ? added_bias(*layer, axis) : std::nullopt;
-    if (separate_bias) layer = sole_source(*layer, layer->inputs[0]);
-    const auto target = layer != nullptr ? fold_target(*layer, graph_) : std::nullopt;
-    if (!target || target->axis != axis || (separate_bias && target->had_bias)) return false;
+    const auto slot = [&](std::string_view name) {
+      for (const WeightSlot& weight : node.weights)
+        if (name == weight.name) return weight.tensor;
+      return no_id;
+    };
+    return fold(id, node.inputs[0], channel_axis(norm.layout, tensors_[node.inputs[0]].spec.rank()),
+                {slot("weight"), slot("bias"), slot("running_mean"), slot("running_var")}, norm.epsilon);
+  }
 
-    // In the order of NormFolding.
-    std::vector<TensorId> parts{layer->weights[0].tensor,
-                                target->had_bias ? layer->weights[1].tensor : separate_bias.value_or(no_id)};
-    for (const std::string_view name : {"weight", "bias", "running_mean", "running_var"}) {
-      parts.push_back(no_id);
-      for (const WeightSlot& slot : node.weights)
-        if (name == slot.name) parts.back() = slot.tensor;
+  // A bias in a node of its own, or one step of a batch norm that a file spells in plain ops.
+  bool fold_step(NodeId id) {
+    const Node& node = nodes_[id];
+    const auto* op = node.as<Elementwise>();
+    if (op == nullptr || op->function > Binary::multiply || node.inputs.size() != 2) return false;
+    const std::size_t side = op->function != Binary::subtract && is_fixed(node.inputs[0]) ? 1 : 0;
+    const TensorId operand = node.inputs[1 - side];
+    const Shape<>& sizes = tensors_[operand].spec.shape;
+    const auto only = [&](Binary function) { return op->function == function ? operand : no_id; };
+    for (int axis = 0; axis < sizes.rank(); ++axis) {
+      const Shape<>& output = tensors_[node.outputs[0]].spec.shape;
+      const int aligned = axis + output.rank() - sizes.rank();
+      if (sizes[axis] == sizes.elements() && sizes[axis] == output[aligned] &&
+          fold(id, node.inputs[side], aligned,
+               {only(Binary::multiply), only(Binary::add), only(Binary::subtract), no_id}, 0))
+        return true;
     }
-    for (const TensorId part : parts)
-      if (part != no_id && !is_stored(part)) return false;
+    return false;
+  }
 
-    rewrite(*layer, *target, folded_weight(*layer, parts, norm.epsilon, target->order));
+  // The scale, shift, mean and variance of NormFolding.
+  using Factors = std::array<TensorId, 4>;
+
+  // Folds node `id`, which applies the factors along an axis of `input`, into the layer that gives that input.
+  bool fold(NodeId id, TensorId input, int axis, const Factors& factors, double epsilon) {
+    Node* layer = sole_source(nodes_[id], input);
+    const auto target = layer != nullptr ? fold_target(*layer, graph_) : std::nullopt;
+    if (!target || target->axis != axis) return false;
+    for (const WeightSlot& slot : layer->weights)
+      if (!is_stored(slot.tensor)) return false;
+    for (const TensorId factor : factors)
+      if (factor != no_id && !is_fixed(factor)) return false;
+
+    const std::vector<WeightSlot> before = layer->weights;
+    const std::vector<TensorId> after = folded_weights(*layer, *target, factors, epsilon);
+    recount(*layer, after.size() == 2 ? target->with_bias : layer->op, after);
     gone_[id] = true;
-    if (separate_bias) gone_[tensors_[node.inputs[0]].producer] = true;
-    tensors_[node.outputs[0]].producer = tensors_[layer->outputs[0]].producer;
-    layer->outputs = node.outputs;
-    for (const TensorId part : parts)
-      if (part != no_id) release(part);
+    tensors_[nodes_[id].outputs[0]].producer = tensors_[input].producer;
+    layer->outputs = nodes_[id].outputs;
+    for (const WeightSlot& slot : before)
+      if (slot.tensor != after[0]) release(slot.tensor);
+    for (const TensorId factor : factors)
+      if (factor != no_id) release(factor);
     return true;
   }
 
-  // Makes the new weight, with the new bias right after it. Uses of one shared layer and norm share them too.
-  TensorId folded_weight(const Node& layer, const std::vector<TensorId>& parts, double epsilon,
-                         const FilterOrder& order) {
-    const auto [entry, is_new] = folded_.try_emplace({parts, epsilon}, tensors_.size());
-    if (!is_new) return entry->second;
-    const auto part = [&](std::size_t at) {
+  // The layer's new weight, and its bias if it needs one. Uses of one shared layer and norm share them too.
+  std::vector<TensorId> folded_weights(const Node& layer, const FoldTarget& target, const Factors& factors,
+                                       double epsilon) {
+    const TensorId weight = layer.weights[0].tensor;
+    const TensorId bias = target.had_bias ? layer.weights[1].tensor : no_id;
+    std::vector<TensorId>& made = folded_[{weight, bias, factors, epsilon}];
+    if (!made.empty()) return made;
+    const auto part = [&](TensorId id) {
       std::optional<GraphTensor> tensor;
-      if (parts[at] != no_id) tensor = tensors_[parts[at]];
+      if (id != no_id) tensor = tensors_[id];
       if (tensor && !tensor->data) tensor->data = tensors_[tensor->storage].data;
       return tensor;
     };
-    const NormFolding folding{part(0), part(1), part(2), part(3), part(4), part(5), epsilon, order};
-    const Role role = tensors_[folding.weight->storage].role == Role::parameter ? Role::parameter : Role::buffer;
+    const NormFolding folding{part(weight),     part(bias),       part(factors[0]), part(factors[1]),
+                              part(factors[2]), part(factors[3]), epsilon,          target.order};
+    const Role role = tensors_[tensors_[weight].storage].role == Role::parameter ? Role::parameter : Role::buffer;
     const auto add = [&](const char* suffix, const TensorSpec<>& spec, bool is_bias) {
       tensors_.push_back({.name = layer.name + suffix, .spec = spec, .role = role, .storage = tensors_.size()});
       if (folding.has_values()) tensors_.back().data = std::make_shared<FoldedValues>(folding, is_bias);
+      return tensors_.size() - 1;
     };
-    add(".weight", folding.weight->spec.with(layer.weights[0].shape), false);
-    add(".bias", {Shape<>(static_cast<Dim>(order.filters)), (folding.bias ? folding.bias : folding.mean)->spec.type},
-        true);
-    return entry->second;
+    const bool scaled = folding.scale || folding.variance;
+    made.push_back(scaled ? add(".weight", folding.weight->spec.with(layer.weights[0].shape), false) : weight);
+    if (const auto& term = folding.bias ? folding.bias : folding.mean ? folding.mean : folding.shift)
+      made.push_back(add(".bias", {Shape<>(static_cast<Dim>(target.order.filters)), term->spec.type}, true));
+    return made;
   }
 
-  // Runs the rules of the layer with a bias.
-  void rewrite(Node& layer, const FoldTarget& target, TensorId weight) const {
+  // Gives the layer another op and weights, and runs that op's rules.
+  void recount(Node& layer, const AnyOp& op, const std::vector<TensorId>& weights) const {
     GraphBuilder scratch;
     const auto copy = [&](TensorId id) { return scratch.add_tensor("", tensors_[id].spec, Role::buffer); };
+    std::vector<TensorId> copies;
+    for (const TensorId id : weights) copies.push_back(copy(id));
     const NodeInfo info{.runs = layer.runs, .output_type = tensors_[layer.outputs[0]].spec.type};
-    const NodeId id = *scratch.add(target.with_bias, {copy(layer.inputs[0])}, info, {copy(weight), copy(weight + 1)});
+    const NodeId id = *scratch.add(op, {copy(layer.inputs[0])}, info, copies);
     const Node& counted = scratch.graph().nodes()[id];
     layer.op = counted.op;
     layer.cost = counted.cost;
     layer.weights = counted.weights;
-    layer.weights[0].tensor = weight;
-    layer.weights[1].tensor = weight + 1;
+    for (std::size_t i = 0; i < weights.size(); ++i) layer.weights[i].tensor = weights[i];
   }
 
-  // Ends one use of a stored tensor. Views of it that nothing reads any more would keep it in the count, so they go.
+  // Ends one use of a fixed tensor. Nodes that only prepared it would keep old weights in the count, so they go.
   void release(TensorId id) {
     const NodeId producer = tensors_[id].producer;
     if (producer == no_id || --uses_[id] != 0 || nodes_[producer].outputs.size() != 1) return;
     gone_[producer] = true;
     nodes_[producer].for_each_source([&](TensorId source) {
-      if (is_stored(source)) release(source);
+      if (is_fixed(source)) release(source);
     });
   }
 
@@ -209,17 +238,18 @@ class Fuser {
   std::vector<Node> nodes_;
   std::vector<GraphTensor> tensors_;
   std::vector<bool> gone_;
+  std::vector<bool> fixed_;  // by node
   std::vector<std::size_t> uses_;
-  std::map<std::pair<std::vector<TensorId>, double>, TensorId> folded_;
+  std::map<std::tuple<TensorId, TensorId, Factors, double>, std::vector<TensorId>> folded_;
 };
 
 }  // namespace detail
 
 /// The graph as an inference engine runs it, with a note that says what was done.
 ///
-/// A batch normalization with stored statistics goes into the convolution or linear layer before it, which gains a
-/// bias. An activation after such a layer, a matrix product, an elementwise op or a remaining batch normalization
-/// becomes a `FusedActivation`. Neither happens if something else reads the tensor in between.
+/// A batch normalization with stored statistics, or a scale or bias for each channel, goes into the weights of the
+/// convolution or linear layer before it. An activation after such a layer, a matrix product, an elementwise op or a
+/// remaining batch normalization becomes `Fused`. Neither happens if something else reads the tensor in between.
 [[nodiscard]] inline Graph fuse(const Graph& graph) { return detail::Fuser(graph).run(); }
 
 }  // namespace flopwise

@@ -1,4 +1,4 @@
-// The values of weights that a batch normalization is folded into. They are worked out only if they are read.
+// The layers that a batch normalization can be folded into, and their new weights, which are worked out only if read.
 #pragma once
 
 #include <cmath>
@@ -8,7 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/model/node.hpp"
+#include "flopwise/model/graph.hpp"
+#include "flopwise/ops/basic_ops.hpp"
 
 namespace flopwise::detail {
 
@@ -25,7 +26,41 @@ struct FilterOrder {
   }
 };
 
-// scale * (weight x + bias - mean) / sqrt(variance + epsilon) + shift, of which any but the statistics may be absent.
+// A layer that can take in a factor and a term for each output channel.
+struct FoldTarget {
+  AnyOp with_bias;
+  bool had_bias = false;
+  int axis = 0;  // of the channels in its output
+  FilterOrder order{};
+};
+
+inline std::optional<FoldTarget> fold_target(const Node& node, const Graph& graph) {
+  using Layers = OpList<Conv<1>, Conv<2>, Conv<3>, DepthwiseConv<1>, DepthwiseConv<2>, DepthwiseConv<3>,
+                        ConvTranspose<1>, ConvTranspose<2>, ConvTranspose<3>, Linear<>>;
+  if (node.inputs.size() != 1 || node.outputs.size() != 1 || node.weights.empty()) return std::nullopt;
+  const Shape<>& weight = node.weights[0].shape;
+  const Shape<>& output = graph.tensor(node.outputs[0]).spec.shape;
+  std::optional<FoldTarget> target;
+  visit_op(Layers{}, node, [&]<class Layer>(Layer op) {
+    const bool had_bias = std::exchange(op.options.bias, true);
+    int axis = output.rank() - 1;
+    Dim groups = 1;
+    Dim run = weight.elements(1, weight.rank());
+    if constexpr (requires { Layer::transposed; }) {
+      axis = channel_axis(op.options.layout, output.rank());
+      if constexpr (Layer::transposed) {
+        groups = op.options.groups;
+        run = weight.elements(2, weight.rank());
+      }
+    }
+    const auto size = [](Dim n) { return static_cast<std::size_t>(n); };
+    if (node.weights.size() == (had_bias ? 2U : 1U))
+      target = FoldTarget{op, had_bias, axis, {size(output[axis]), size(groups), size(run)}};
+  });
+  return target;
+}
+
+// scale * (weight x + bias - mean) / sqrt(variance + epsilon) + shift, of which all but the weight may be absent.
 struct NormFolding {
   std::optional<GraphTensor> weight{}, bias{}, scale{}, shift{}, mean{}, variance{};
   double epsilon = 0;
@@ -45,7 +80,7 @@ class FoldedValues final : public TensorData {
   [[nodiscard]] bool read(std::span<double> values) const override {
     const std::size_t filters = parts_.order.filters;
     std::vector<double> factors(filters, 1.0);
-    std::vector<double> variance(filters);
+    std::vector<double> variance(filters, 1.0);
     if (!load(parts_.scale, factors) || !load(parts_.variance, variance)) return false;
     for (std::size_t i = 0; i < filters; ++i) factors[i] /= std::sqrt(variance[i] + parts_.epsilon);
     if (is_bias_) return read_bias(factors, values);
