@@ -109,6 +109,7 @@ TEST(Formula, RequirementsStayWithAllThatIsComputedFromIt) {
         ThrowsMessage<Error>("Conv2D: 30 input channels are not divisible by 4 groups (input 1x30x28x28)"));
   EXPECT_THAT([&] { return substitute(conv, {{"side", 5}}); }, ThrowsMessage<Error>(HasSubstr("a window of 3")));
   EXPECT_THAT(requirements(substitute(conv.macs, {{"width", 4 * symbol("k")}})), ElementsAre("side >= 6"));
+  EXPECT_THAT(requirements(formula(Slice(0, width, side), Shape{9}).macs), ElementsAre("side >= width", "side <= 9"));
   // The weights do not depend on the side, so it need not be given.
   EXPECT_EQ(evaluate(conv.params, {{"width", 8}}), 8 * 2 * 9 + 8);
 }

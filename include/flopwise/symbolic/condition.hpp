@@ -75,12 +75,19 @@ inline bool implies(const Test& known, const Test& test) {
   return known.a == test.a && known.b.offset() >= test.b.offset();
 }
 
+// Each term of an inequality goes to the side where it is positive.
+inline std::string inequality_text(const Polynomial& difference) {
+  const Polynomial larger = positive_terms(difference);
+  const Polynomial smaller = larger - difference;
+  return larger.constant() ? text_of(smaller) + " <= " + text_of(larger) : text_of(larger) + " >= " + text_of(smaller);
+}
+
 inline std::string text_of(const Test& test) {
   const std::string a = text_of(test.a);
   const std::string b = text_of(test.b);
   switch (test.relation) {
     case Relation::equal: return a + " = " + b;
-    case Relation::at_least: return a + " >= " + b;
+    case Relation::at_least: return inequality_text(test.a - test.b);
     case Relation::divisible: return b + " divides " + a;
     default: return a + " broadcasts with " + b;
   }

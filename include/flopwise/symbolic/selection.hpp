@@ -26,6 +26,13 @@ inline Polynomial symmetric(Atom::Kind kind, Polynomial a, Polynomial b) {
   return from_atom({.kind = kind, .left = a, .right = b, .least = least < 0 ? std::nullopt : std::optional(least)});
 }
 
+inline Polynomial positive_terms(const Polynomial& p) {
+  std::vector<Term> terms;
+  for (const Term& term : p.terms())
+    if (term.coefficient > 0) terms.push_back(term);
+  return Polynomial(std::move(terms), p.denominator());
+}
+
 // A minimum or maximum. What the sides share moves outside: max(2 a + 1, 2 b + 1) is 2 max(a, b) + 1.
 inline Polynomial extremum(Atom::Kind kind, const Polynomial& a, const Polynomial& b) {
   const bool largest = kind == Atom::Kind::maximum;
@@ -33,10 +40,7 @@ inline Polynomial extremum(Atom::Kind kind, const Polynomial& a, const Polynomia
   if (never_negative(difference)) return largest ? a : b;
   if (never_negative(difference.scaled(-1))) return largest ? b : a;
   if (difference.denominator() != 1) return symmetric(kind, a, b);
-  std::vector<Term> excess;
-  for (const Term& term : difference.terms())
-    if (term.coefficient > 0) excess.push_back(term);
-  const Polynomial above(std::move(excess));
+  const Polynomial above = positive_terms(difference);
   const Count scale = common_factor(difference.terms()).coefficient;
   return a - above + symmetric(kind, above.scaled(1, scale), (above - difference).scaled(1, scale)).scaled(scale);
 }
