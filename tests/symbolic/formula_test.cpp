@@ -114,6 +114,16 @@ TEST(Formula, RequirementsStayWithAllThatIsComputedFromIt) {
   EXPECT_EQ(evaluate(conv.params, {{"width", 8}}), 8 * 2 * 9 + 8);
 }
 
+TEST(Formula, AnEinsumHoldsOnlyWhereItsPlanDoes) {
+  const Expr n = symbol("n");
+  const Expr both = formula(Einsum("i,i->"), Shape{n}, Shape{symbol("m")}).macs;
+  EXPECT_EQ(evaluate(both, {{"n", 5}, {"m", 5}}), 5);
+  EXPECT_THROW(static_cast<void>(evaluate(both, {{"n", 5}, {"m", 1}})), Error);
+  const Expr one = formula(Einsum("i,i->"), Shape{n}, Shape{1}).adds;
+  EXPECT_EQ(evaluate(one, {{"n", 5}}), 5);
+  EXPECT_THROW(static_cast<void>(evaluate(one, {{"n", 1}})), Error);
+}
+
 TEST(Formula, ARuleBrokenAtEverySizeIsAnErrorAtOnce) {
   const Expr n = symbol("n");
   EXPECT_THAT(

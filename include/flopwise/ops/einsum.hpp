@@ -196,14 +196,25 @@ class EinsumPlanner {
     }
   }
 
+  // The plan depends on which axes are broadcast, so a formula holds only at sizes where that is as it is written.
+  void require_same_plan(const D& size, std::size_t label) {
+    const D& full = plan_.sizes[label];
+    if (!is_one(size))
+      check_->equal(size, full, "in a formula only a written 1 broadcasts, not a symbol: sizes {0} and {1} differ");
+    else if (!full.constant() && (plan_.output.labels & Plan::bit(label)) == 0)
+      check_->at_least(full, D(2), "in a formula a summed size that a 1 broadcasts to must be 2 or more, not {0}");
+  }
+
   constexpr void schedule(Specs<D> in) {
     Labels once = 0;
     Labels shared = plan_.output.labels;
     for (std::size_t i = 0; i < in.size(); ++i) {
       Term& term = plan_.operands[i];
-      for (std::size_t axis = 0; axis < term.rank; ++axis)
+      for (std::size_t axis = 0; axis < term.rank; ++axis) {
+        if constexpr (!std::is_same_v<D, Dim>) require_same_plan(in[i].shape[axis], term.axes[axis]);
         if (!is_one(in[i].shape[axis]) || is_one(plan_.sizes[term.axes[axis]]))
           term.labels |= Plan::bit(term.axes[axis]);
+      }
       shared |= once & term.labels;
       once |= term.labels;
     }

@@ -39,7 +39,7 @@ inline Test not_negative(const Polynomial& p) {
   const Polynomial whole = p.numerator();
   const Polynomial varying = whole - whole.offset();
   const Count scale = std::max(common_factor(varying.terms()).coefficient, Count(1));
-  const Test test{Relation::at_least, varying.scaled(1, scale), ceil_div(-whole.offset(), scale)};
+  Test test{Relation::at_least, varying.scaled(1, scale), ceil_div(-whole.offset(), scale)};
   const Atom* atom = test.a.lone_atom();
   if (atom == nullptr || atom->kind != Atom::Kind::quotient || !atom->right.constant()) return test;
   return not_negative(atom->left - test.b * atom->right);

@@ -131,7 +131,7 @@ inline Polynomial slope(const Polynomial& p, const std::string& name, const Poly
 
 // The slope of the side that a minimum, maximum or broadcast takes. At a tie it is that of the side taken next.
 inline Polynomial slope_of_choice(const Atom& atom, const std::string& name, const Polynomial& weight) {
-  const Polynomial left = slope(atom.left, name, weight);
+  Polynomial left = slope(atom.left, name, weight);
   const Polynomial right = slope(atom.right, name, weight);
   if (left == right) return left;
   const Count sign = atom.kind == Atom::Kind::minimum ? -1 : 1;
