@@ -1,5 +1,6 @@
 // Time and memory to count an ONNX file, and how the time grows with the graph.
 #include <benchmark/benchmark.h>
+#include <sys/resource.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -27,14 +28,6 @@ std::string blocks(std::int64_t count) {
   return model(graph + output("x" + std::to_string(count)));
 }
 
-void nodes(benchmark::State& state) {
-  const std::string file = blocks(state.range(0) / 7);
-  for ([[maybe_unused]] auto _ : state)
-    benchmark::DoNotOptimize(flopwise::import_onnx(std::as_bytes(std::span(file))).total());
-  state.SetItemsProcessed(state.iterations() * state.range(0));
-}
-BENCHMARK(nodes)->Arg(700)->Arg(7'000)->Arg(70'000)->Unit(benchmark::kMillisecond);
-
 /// From opening the file to the total, on the reference file or the one that FLOPWISE_BERT names.
 void bert_base(benchmark::State& state) {
   std::filesystem::path path;
@@ -45,7 +38,19 @@ void bert_base(benchmark::State& state) {
   if (path.empty()) return state.SkipWithError("set FLOPWISE_BERT to a BERT-base export");
   for ([[maybe_unused]] auto _ : state)
     benchmark::DoNotOptimize(flopwise::import_onnx(path, {.inputs = {{"", {1, 128}}}}).total());
+  // Of the whole process, which is why this benchmark comes first. Linux gives kilobytes.
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  state.counters["peak_MB"] = static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
 }
 BENCHMARK(bert_base)->Unit(benchmark::kMillisecond);
+
+void nodes(benchmark::State& state) {
+  const std::string file = blocks(state.range(0) / 7);
+  for ([[maybe_unused]] auto _ : state)
+    benchmark::DoNotOptimize(flopwise::import_onnx(std::as_bytes(std::span(file))).total());
+  state.SetItemsProcessed(state.iterations() * state.range(0));
+}
+BENCHMARK(nodes)->Arg(70)->Arg(700)->Arg(7'000)->Arg(70'000)->Unit(benchmark::kMillisecond);
 
 }  // namespace

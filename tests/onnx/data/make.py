@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx.parser
-import onnxruntime  # type: ignore[import-untyped]
+import onnxruntime
 from onnx import helper, numpy_helper
 
 HEADER = '<ir_version: 9, opset_import: ["" : 18, "com.microsoft" : 1, "local" : 1]>'
