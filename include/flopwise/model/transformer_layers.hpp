@@ -143,7 +143,7 @@ struct MultiHeadAttention {
   FLOPWISE_INLINE constexpr X project(const char* name, const X& x, const Size<D>& count,
                                       const typename X::Dimension& width, bool rotate) const {
     using E = typename X::Dimension;
-    const X y = reordered(x | scope(name, Linear<E>(width, {options.bias})));
+    X y = reordered(x | scope(name, Linear<E>(width, {options.bias})));
     if (!rotate || !options.rotary_base) return y;
     const Size<D> position = options.cached.value_or(0);
     return y | RotaryEmbedding<D>({.heads = count, .first_position = position, .base = *options.rotary_base});
