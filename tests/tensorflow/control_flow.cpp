@@ -61,13 +61,18 @@ std::string while_loop(const std::string& bound, const std::string& work,
 const std::string squaring = node("next", "MatMul", "h h");
 
 TEST(TensorFlowFlow, WhileIsItsBodyTimesItsTrips) {
-  for (const Dim trips : {0, 1, 300}) {
+  for (const Dim trips : {0, 1, 2, 3, 300, 2'000'000'000}) {
     const Graph graph = read(while_loop(ints("n", std::to_string(trips)), squaring));
     EXPECT_TRUE(graph.total().complete);
     EXPECT_EQ(graph.total().flops(), 2 * trips * square_product);  // counting the trips is free
     EXPECT_LT(graph.nodes().size(), 5U);
     EXPECT_EQ(output_shapes(graph), (std::vector<Sizes>{{4, 4}}));
   }
+}
+
+TEST(TensorFlowFlow, AConditionThatMayHoldAgainIsFollowedTripByTrip) {
+  EXPECT_EQ(read(while_loop(ints("n", "11"), squaring, node("go", "NotEqual", "i n"))).total().macs,
+            11 * square_product);
 }
 
 TEST(TensorFlowFlow, TheLastCountIsKnownAfterTheLoop) {
@@ -114,8 +119,10 @@ TEST(TensorFlowFlow, TripsThatDependOnDataAreNeverPassedOffAsKnown) {
 }
 
 TEST(TensorFlowFlow, EndlessLoopsAndRecursionMeetALimit) {
+  EXPECT_THAT(first_uncounted(read(while_loop(ints("n", "0"), squaring, node("go", "GreaterEqual", "i n")))),
+              HasSubstr("has no bound"));
   const ImportOptions small{.limits = {.nesting = 8, .nodes = 500}};
-  EXPECT_THAT(refusal(while_loop(ints("n", "0"), squaring, node("go", "GreaterEqual", "i n")), small),
+  EXPECT_THAT(refusal(while_loop(ints("n", "-1"), squaring, node("go", "NotEqual", "i n")), small),
               HasSubstr("limit of 500 nodes"));
   EXPECT_THAT(
       refusal(input("x", {4}) + function("f", "a", node("again", "f", "a"), "again:r0:0") + node("y", "f", "x"), small),

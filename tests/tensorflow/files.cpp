@@ -50,6 +50,13 @@ TEST(TensorFlowInputs, UnsortedNodesAndInputPipelines) {
   EXPECT_EQ(read(pipeline, {.batch = 6}).total().macs, 6 * 8 * 4);
 }
 
+TEST(TensorFlowInputs, OpenShapesInOldGraphs) {
+  const std::string text = input("x", {}) + input("keep_prob", {}) + node("y", "Mul", "x keep_prob");
+  EXPECT_THAT(refusal(text + "versions { producer: 21 }"), HasSubstr("input 'x' has no declared shape"));
+  EXPECT_EQ(read(text + "versions { producer: 22 }").total().flops(), 1);
+  EXPECT_EQ(read(text, {.inputs = {{"", {2, 3}}}}).total().flops(), 2 * 3);
+}
+
 TEST(TensorFlowInputs, Signatures) {
   const auto signature = [](const std::string& key, const std::string& output) {
     return "signature_def { key: '" + key +
@@ -79,6 +86,26 @@ TEST(TensorFlowVariables, InitializersAndSaversAreSetup) {
   EXPECT_EQ(graph.total().params, 8 * 4);
   EXPECT_EQ(graph.inputs().size(), 1U);
   EXPECT_EQ(graph.outputs().size(), 1U);
+}
+
+// The nodes of a large file are copied out of it, but for the values of its constants.
+TEST(TensorFlowInputs, ALargeFile) {
+  const std::string megabytes(std::size_t{4} * 1100 * 1000, '?');
+  std::string order = "0";
+  for (int i = 1; i < 600; ++i) order += ", " + std::to_string(i);
+  const std::string text = input("x", {2, 1100}) +
+                           node("w", "Const", "",
+                                attr("value", "tensor { dtype: DT_FLOAT tensor_shape { " + axes({1100, 1000}) +
+                                                  "} tensor_content: '" + megabytes + "' }")) +
+                           node("y", "MatMul", "x w") + ints("order", order, {600}) + ints("axis", "0") +
+                           node("last", "Max", "order axis") + node("range", "Range", "axis last last");
+  std::ofstream("large.pb", std::ios::binary) << detail::tf::TextTranslator(text).translate(detail::tf::Holds::graph);
+  const Graph graph = import_tensorflow("large.pb", {.outputs = {"y", "range"}});
+  std::filesystem::remove("large.pb");
+  EXPECT_EQ(output_shapes(graph), (std::vector<Sizes>{{2, 1000}, {1}}));
+  std::vector<double> values(std::size_t{1100} * 1000);
+  ASSERT_TRUE(graph.tensor(graph.find("y")->inputs[1]).data->read(values));
+  EXPECT_EQ(values.back(), static_cast<double>(std::bit_cast<float>(0x3F3F3F3FU)));
 }
 
 TEST(TensorFlowOps, FusedOps) {

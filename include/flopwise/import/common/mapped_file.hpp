@@ -38,6 +38,14 @@ class MappedFile {
 
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
 
+  /// Takes the pages read so far out of this process's memory; they come back if read again. A system may map a
+  /// megabyte around each byte that is touched, so hopping over weights alone does not keep them out.
+  void release_pages() const {
+#ifdef MADV_DONTNEED
+    if (!bytes_.empty()) ::madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
+#endif
+  }
+
  private:
   [[noreturn]] static void refuse(const std::filesystem::path& path, const std::string& cause) {
     fail_import("cannot read " + in_quotes(path.string()) + ": " + cause);

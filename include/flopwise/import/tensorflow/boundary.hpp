@@ -119,7 +119,14 @@ inline bool is_setting(const Feed& feed) {
 }
 
 /// Gives every feed its shape, and returns the assumptions made.
-inline std::vector<std::string> bind_feeds(std::vector<Feed>& feeds, const ImportOptions& options) {
+inline std::vector<std::string> bind_feeds(std::vector<Feed>& feeds, const ImportOptions& options, bool legacy_shapes) {
+  // The oldest graphs have no version either; there a shape given without a name has only "scalars" to go to.
+  const auto scalar = [](const Feed& feed) { return feed.shape == Dims{}; };
+  if (legacy_shapes ||
+      (std::ranges::all_of(feeds, scalar) && std::ranges::count(options.inputs, "", &InputShape::name) > 0))
+    for (Feed& feed : feeds)
+      if (scalar(feed)) feed.shape.reset();
+
   std::vector<std::string> notes;
   std::vector<DeclaredInput> declared;
   std::vector<Feed*> bound_feeds;
@@ -132,7 +139,6 @@ inline std::vector<std::string> bind_feeds(std::vector<Feed>& feeds, const Impor
     if (!given && (!element_type(feed.data_type) || feed.shape == Dims{})) continue;
     bound_feeds.push_back(&feed);
     DeclaredInput& input = declared.emplace_back(DeclaredInput{feed.name});
-    // Before TensorFlow 1.0 an open shape was written like a scalar's.
     if (!feed.shape || feed.shape->empty()) continue;
     input.axes.emplace();
     for (const std::int64_t size : *feed.shape) input.axes->push_back({size});

@@ -51,6 +51,8 @@ class Emitter {
     }
     /// Whether some node's work depended on a value that was not known.
     [[nodiscard]] bool missed_values() const { return missed_values_; }
+    /// Whether its nodes only added, subtracted, and required inequalities.
+    [[nodiscard]] bool linear() const { return linear_; }
 
    private:
     friend Emitter;
@@ -59,6 +61,7 @@ class Emitter {
     Site site_;
     GraphBuilder builder_;
     bool missed_values_ = false;
+    bool linear_ = true;
   };
 
   /// Without variables, the file's constants are its weights.
@@ -77,6 +80,15 @@ class Emitter {
       throw OverLimit{"with its functions and loops expanded, the graph has more than the limit of " +
                       std::to_string(limits_.nodes) + " nodes"};
     spent_ += nodes;
+  }
+
+  /// Accounts for running a node of that op.
+  void visit(std::string_view op) {
+    static constexpr std::string_view linear[] = {"Const",      "Identity", "NoOp",         "Add",     "AddV2",
+                                                  "Sub",        "Less",     "LessEqual",    "Greater", "GreaterEqual",
+                                                  "LogicalAnd", "LoopCond", "NextIteration"};
+    spend();
+    if (in_trial() && std::ranges::count(linear, op) == 0) trial_->linear_ = false;
   }
 
   /// Whether a tensor is small enough to be worked out. Real numbers matter only as the few that scale a size.
@@ -111,9 +123,10 @@ class Emitter {
         frozen_ && !shape.empty() && (is_float(*type) || (bit_size(*type) <= 8 && *type != ElementType::boolean));
     has_frozen_weights_ = has_frozen_weights_ || weight;
     Value value = stored(site.name, {checked_shape(shape), *type}, weight ? Role::parameter : Role::constant);
+    const std::string_view whole = def.bulk.empty() ? tensor : def.bulk;
     if (may_fold(shape, *type))
-      if (auto values = decode_tensor(tensor, *type, shape)) remember(value, std::move(*values));
-    value.origin->data = std::make_shared<StoredData>(file_.owner, tensor, *type, shape);
+      if (auto values = decode_tensor(whole, *type, shape)) remember(value, std::move(*values));
+    value.origin->data = std::make_shared<StoredData>(file_.owner, whole, *type, shape);
     return constants_[&def] = value;
   }
 

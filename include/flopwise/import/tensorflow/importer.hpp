@@ -89,7 +89,7 @@ class Importer {
           feeds.push_back(std::move(each));
     }
     feeds.insert(feeds.end(), cuts_.begin(), cuts_.end());
-    for (std::string& assumption : bind_feeds(feeds, options_)) note(std::move(assumption));
+    for (std::string& assumption : bind_feeds(feeds, options_, file_.legacy_shapes)) note(std::move(assumption));
     for (const Feed& each : feeds) {
       const auto type = element_type(each.data_type);
       Outcome& outcome = top.outcomes[each.port.step];
@@ -132,14 +132,19 @@ class Importer {
 
   void name_outputs(const Activation& top) {
     const bool named = whole_ && std::ranges::any_of(output_names_, is_result_name);
+    std::vector<bool> read(out_.builder().graph().tensors().size());
+    for (const Node& node : out_.builder().graph().nodes()) node.for_each_source([&](TensorId id) { read[id] = true; });
     std::vector<Port> results;
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       const Value& value = top.value(outputs_[i]);
       if (value.kind == Value::Kind::opaque || value.list || (named && !is_result_name(output_names_[i]))) continue;
-      // Many steps that nothing reads are no results either: spare constants, and reads of variables.
+      // Many steps that nothing reads are no results either: spare constants, reads of variables, and other
+      // names for what goes on.
       const bool spare =
           setup_[outputs_[i].step] || value.dead || value.known || (value.origin && value.origin->stored);
-      if (whole_ && spare) continue;
+      const bool alias = !named && body_.steps[outputs_[i].step].def.op.starts_with("Identity");
+      const bool goes_on = alias && value.origin && value.origin->id < read.size() && read[value.origin->id];
+      if (whole_ && (spare || goes_on)) continue;
       out_.site = {output_names_[i], body_.steps[outputs_[i].step].def.op};
       out_.builder().add_output(output_names_[i], out_.id_of(value));
       results.push_back(outputs_[i]);
@@ -184,12 +189,12 @@ class Importer {
   bool whole_ = false;
 };
 
-/// `owner` keeps `bytes` alive.
-inline Graph import_bytes(std::string_view bytes, std::shared_ptr<const void> owner, const ImportOptions& options) {
+/// `bytes` are those of `mapped`, if that is given.
+inline Graph import_bytes(std::string_view bytes, const std::shared_ptr<const MappedFile>& mapped,
+                          const ImportOptions& options) {
   try {
-    return reading_protobuf("TensorFlow file", [&] {
-      return Importer(read_model_file(bytes, std::move(owner), options.limits), options).run();
-    });
+    return reading_protobuf("TensorFlow file",
+                            [&] { return Importer(read_model_file(bytes, mapped, options.limits), options).run(); });
   } catch (const OverLimit& limit) {
     fail_import(limit.cause);
   }

@@ -47,7 +47,7 @@ class Interpreter {
 
   void enter_site(const Activation& now, std::size_t at) {
     const NodeDef& def = now.body->steps[at].def;
-    out_.spend();
+    out_.visit(def.op);
     out_.site.name = def.name.starts_with(now.prefix) ? std::string(def.name) : now.prefix + std::string(def.name);
     out_.site.op = def.op;
     if (now.setup != nullptr) out_.site.setup = (*now.setup)[at];
@@ -227,6 +227,7 @@ class Interpreter {
     }
     for (const std::size_t enter : parts.enters) now.outcomes[enter].values[0].dead = false;
     enter_site(now, *frame.condition);
+    out_.visit("While");
     if (dead) out_.site.runs = 0;
     Values first;
     for (const Carried& carried : frame.carried) first.push_back(now.value(carried.first));

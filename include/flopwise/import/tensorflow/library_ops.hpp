@@ -13,9 +13,9 @@
 
 namespace flopwise::detail::tf {
 
-inline std::vector<AxisRange> whole_ranges(const Dims& shape) {
+inline std::vector<AxisRange> whole_ranges(const Value& x) {
   std::vector<AxisRange> ranges;
-  for (const std::int64_t size : shape) ranges.push_back({0, size, 1});
+  for (const std::int64_t size : x.spec.shape) ranges.push_back({0, size, 1});
   return ranges;
 }
 
@@ -105,7 +105,7 @@ class LibraryOps {
   }
 
   Value narrow(const Value& x, std::size_t axis, std::int64_t start, std::int64_t count) {
-    std::vector<AxisRange> ranges = whole_ranges(x.dims());
+    std::vector<AxisRange> ranges = whole_ranges(x);
     ranges.at(axis) = {start, count, 1};
     return slice(x, ranges);
   }

@@ -38,7 +38,8 @@ class LoopCounter {
     repeat(trips.value_or(1));
     Values results = loop_.advance(typical_, nullptr);
     out_.site = site_;
-    if (!trips) out_.uncounted("the number of trips depends on data; the body is counted once", {}, true);
+    if (!trips)
+      out_.uncounted("the number of trips depends on data or has no bound; the body is counted once", {}, true);
     if (trips && may_end_early_)
       out_.assume("loop " + in_quotes(site_.name) + " may end early on some data; its bound of " +
                   std::to_string(*trips) + " trips was counted");
@@ -78,21 +79,74 @@ class LoopCounter {
     }
   }
 
+  // Whether there is another trip; nothing if that depends on data without a bound.
+  std::optional<bool> goes_on(const Values& values) {
+    const Value condition = loop_.test(values);
+    if (truth(condition) || !condition.bounded) return truth(condition);
+    may_end_early_ = true;
+    return true;
+  }
+
   // Leaves the counters' last values in `values`.
   std::optional<std::int64_t> follow_counters(Values& values) {
+    std::optional<Dims> last_steps;
     for (std::int64_t trips = 0;; ++trips) {
       const Emitter::Trial trial(out_);
-      const Value condition = loop_.test(values);
-      if (truth(condition) == false) return trips;
-      if (!truth(condition) && (!condition.bounded || trips == largest_bound)) return std::nullopt;
-      may_end_early_ = may_end_early_ || !truth(condition);
-      if (std::ranges::count(counters_, true) == 0) return std::nullopt;
+      const std::optional<bool> more = goes_on(values);
+      if (more == false) return trips;
+      if (!more || std::ranges::count(counters_, true) == 0 || (may_end_early_ && trips == largest_bound))
+        return std::nullopt;
       const Values next = loop_.advance(values, &counters_);
+      const std::optional<Dims> steps = trial.linear() ? steps_between(values, next) : std::nullopt;
+      if (steps && steps == last_steps) {
+        const auto rest = leap(values, *steps);
+        return rest && !(may_end_early_ && trips + *rest > largest_bound) ? std::optional(trips + *rest) : std::nullopt;
+      }
+      last_steps = steps;
       for (std::size_t i = 0; i < values.size(); ++i) {
         counters_[i] = counters_[i] && (next[i].known || (next[i].list && next[i].list->length));
         values[i] = counters_[i] ? next[i] : typical_[i];
       }
     }
+  }
+
+  // By how much each counter moves, if all are single integers of moderate size.
+  [[nodiscard]] std::optional<Dims> steps_between(const Values& now, const Values& next) const {
+    const auto plain = [](const Value& value) {
+      return value.known && value.known->kind == Constant::Kind::integer && value.spec.rank() == 0 &&
+             value.known->integers[0] > -most_trips / 2 && value.known->integers[0] < most_trips / 2;
+    };
+    Dims steps(now.size());
+    for (std::size_t i = 0; i < now.size(); ++i) {
+      if (!counters_[i]) continue;
+      if (!plain(now[i]) || !plain(next[i])) return std::nullopt;
+      steps[i] = next[i].known->integers[0] - now[i].known->integers[0];
+    }
+    return steps;
+  }
+
+  // Counters that are only added to, and took the same steps twice, always will; and inequalities on them hold for one
+  // stretch of trips. So its end is found by bisection. The condition holds on `values`.
+  std::optional<std::int64_t> leap(Values& values, const Dims& steps) {
+    const Values start = values;
+    const auto ends_at = [&](std::int64_t trips) {
+      for (std::size_t i = 0; i < values.size(); ++i)
+        if (counters_[i])
+          values[i] =
+              out_.constant(Constant::scalar(start[i].known->integers[0] + trips * steps[i]), start[i].spec.type);
+      return goes_on(values) == false;
+    };
+    std::int64_t running = 0, ended = 1;
+    for (; !ends_at(ended); ended *= 2) {
+      if (ended == most_trips) return std::nullopt;
+      running = ended;
+    }
+    while (ended - running > 1) {
+      const std::int64_t middle = running + (ended - running) / 2;
+      (ends_at(middle) ? ended : running) = middle;
+    }
+    ends_at(ended);
+    return ended;
   }
 
   Values unroll() {
@@ -107,7 +161,7 @@ class LoopCounter {
         continue;
       }
       out_.site = site_;
-      out_.uncounted("the number of trips depends on data; the body is counted once", {}, true);
+      out_.uncounted("the number of trips depends on data or has no bound; the body is counted once", {}, true);
       for (std::size_t i = 0; i < values.size(); ++i) {
         const bool steady = values[i].is_tensor() && next[i].is_tensor() && values[i].spec == next[i].spec;
         values[i] = steady ? Emitter::forget(next[i]) : Value{};
@@ -118,6 +172,7 @@ class LoopCounter {
 
   // A bound past this is taken to be a stand-in for "none".
   static constexpr std::int64_t largest_bound = 20'000;
+  static constexpr std::int64_t most_trips = std::int64_t{1} << 31;
 
   Emitter& out_;
   const Loop& loop_;

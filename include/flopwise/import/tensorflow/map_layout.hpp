@@ -113,7 +113,7 @@ inline Values lower_strided_slice(Call& c) {
 }
 
 inline Values lower_reverse(Call& c) {
-  std::vector<AxisRange> ranges = whole_ranges(c.dims(0));
+  std::vector<AxisRange> ranges = whole_ranges(c[0]);
   for (const std::int64_t axis : c.integers(1)) {
     AxisRange& range = ranges[normal_axis(axis, ranges.size())];
     if (range.count > 0) range = {range.count - 1, range.count, -1};
@@ -159,7 +159,7 @@ inline Values lower_batch_to_space(Call& c) {
     whole.push_back(times(shape[i + 1], block[i]));
   }
   const Value woven = c.reshape(c.permute(cut, joined({order, {2 * axes + 1}})), joined({whole, tail}));
-  std::vector<AxisRange> ranges = whole_ranges(woven.dims());
+  std::vector<AxisRange> ranges = whole_ranges(woven);
   for (std::size_t i = 0; i < block.size(); ++i)
     ranges[i + 1] = {crops[2 * i], minus(whole[i + 1], plus(crops[2 * i], crops[2 * i + 1])), 1};
   return {c.slice(woven, ranges)};

@@ -129,6 +129,7 @@ struct NodeDef {
   std::string_view op;
   std::vector<std::string_view> inputs;
   std::vector<Entry> attributes;
+  std::string_view bulk{};  ///< A large constant's whole tensor, if `value` was cut down to its type and shape.
 
   /// The serialized AttrValue of that name.
   [[nodiscard]] std::optional<std::string_view> find(std::string_view key) const {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -18,7 +19,10 @@ namespace flopwise::detail::tf {
 
 struct ModelFile {
   std::shared_ptr<const void> owner;  ///< Keeps alive the bytes that all the rest views.
+  const MappedFile* large = nullptr;  ///< Set if the nodes are copied out, so that the pages around them can go.
+  std::deque<std::string> copies;
   bool saved_model = false;
+  bool legacy_shapes = false;  ///< Up to version 21, an open shape was written like a scalar's.
   std::vector<NodeDef> nodes;
   std::unordered_map<std::string_view, std::string_view> functions;  ///< FunctionDefs by name, read when called.
   std::vector<Entry> signatures;
@@ -32,14 +36,50 @@ inline void check_node_count(std::size_t count, const ImportLimits& limits) {
     fail_import("the graph has more than the limit of " + std::to_string(limits.nodes) + " nodes");
 }
 
+inline constexpr std::size_t large_file = std::size_t{4} << 20U;
+
+/// A node that views only `file.copies`, but for the values of a large constant.
+inline NodeDef copy_node(std::string_view message, ModelFile& file) {
+  constexpr std::size_t large_tensor = 512;
+  const auto keep = [&](std::string_view bytes) { return std::string_view(file.copies.emplace_back(bytes)); };
+  if (message.size() <= large_tensor) return read_node(keep(message));
+  NodeDef node = read_node(message);
+  node.name = keep(node.name);
+  node.op = keep(node.op);
+  for (std::string_view& input : node.inputs) input = keep(input);
+  for (auto& [key, value] : node.attributes) {
+    key = keep(key);
+    const std::string_view tensor = key == "value" ? last_bytes(value, 8) : std::string_view{};
+    if (key == "value") node.bulk = tensor;
+    if (tensor.empty()) {
+      value = keep(value);
+      continue;
+    }
+    std::string outline;
+    protozero::pbf_writer writer(outline);
+    writer.add_int64(1, last_int(tensor, 1));
+    writer.add_bytes(2, std::string(last_bytes(tensor, 2)));
+    protozero::pbf_writer(file.copies.emplace_back()).add_bytes(8, outline);
+    value = file.copies.back();
+  }
+  return node;
+}
+
 inline void read_graph(std::string_view graph, const ImportLimits& limits, ModelFile& file) {
+  std::size_t passed = 0;
   for (auto reader = fields_of(graph); reader.next();) {
     if (reader.tag_and_type() == bytes_field(1)) {
-      file.nodes.push_back(read_node(take_bytes(reader)));
+      const std::string_view node = take_bytes(reader);
+      file.nodes.push_back(file.large != nullptr ? copy_node(node, file) : read_node(node));
+      passed += node.size();
+      if (file.large != nullptr && passed > large_file) file.large->release_pages();
+      if (passed > large_file) passed = 0;
       check_node_count(file.nodes.size(), limits);
     } else if (reader.tag_and_type() == bytes_field(2)) {
       for (const auto function : all_bytes(take_bytes(reader), 1))
         file.functions[last_bytes(last_bytes(function, 1), 1)] = function;
+    } else if (reader.tag_and_type() == bytes_field(4)) {
+      file.legacy_shapes = last_int(take_bytes(reader), 1) <= 21;
     } else {
       reader.skip();
     }
@@ -79,8 +119,8 @@ inline bool starts_with_node(std::string_view message) {
 
 /// The three binary files share field numbers, and differ in how deep the nodes lie.
 inline Holds binary_root(std::string_view bytes) {
-  if (last_int(bytes, 1) != 0) return Holds::saved_model;
   if (starts_with_node(bytes)) return Holds::graph;
+  if (last_int(bytes, 1) != 0) return Holds::saved_model;
   if (starts_with_node(first_bytes(bytes, 2))) return Holds::meta_graph;
   const bool unversioned = first_bytes(bytes, 1).empty() && starts_with_node(first_bytes(first_bytes(bytes, 2), 2));
   if (unversioned) return Holds::saved_model;
@@ -88,11 +128,12 @@ inline Holds binary_root(std::string_view bytes) {
   return first_bytes(first_bytes(bytes, 1), 2).empty() ? Holds::graph : Holds::meta_graph;
 }
 
-/// `owner` keeps `bytes` alive. Damage is thrown as `protozero::exception`.
-inline ModelFile read_model_file(std::string_view bytes, std::shared_ptr<const void> owner,
+/// `bytes` are those of `mapped`, if that is given. Damage is thrown as `protozero::exception`.
+inline ModelFile read_model_file(std::string_view bytes, const std::shared_ptr<const MappedFile>& mapped,
                                  const ImportLimits& limits) {
   ModelFile file;
-  file.owner = std::move(owner);
+  file.owner = mapped;
+  if (bytes.size() > large_file) file.large = mapped.get();
   const ModelFormat format = model_format(bytes);
   if (format != ModelFormat::tensorflow && format != ModelFormat::tensorflow_text)
     fail_import(std::string("the file is ") + (format == ModelFormat::onnx ? "an ONNX" : "a Keras") +
@@ -102,6 +143,7 @@ inline ModelFile read_model_file(std::string_view bytes, std::shared_ptr<const v
     const auto binary = std::make_shared<const std::string>(TextTranslator(bytes).translate(root));
     bytes = *binary;
     file.owner = binary;
+    file.large = nullptr;
   }
   if (root == Holds::graph) read_graph(bytes, limits, file);
   if (root == Holds::meta_graph) read_meta_graph(bytes, limits, file);
