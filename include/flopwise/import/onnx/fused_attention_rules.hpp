@@ -13,8 +13,8 @@ inline Value key_mask(const Value& mask, const Value& queries, Dim keys) {
   if (!mask) return mask;
   const Dim batch = queries.dim(0);
   if (mask.rank() == 1) {
-    const Value at = iota(mask, keys),
-                before_end = binary(Binary::less, at, along_axis(narrow(mask, 0, 0, batch), 0, 4));
+    const Value at = iota(mask, keys);
+    Value before_end = binary(Binary::less, at, along_axis(narrow(mask, 0, 0, batch), 0, 4));
     if (mask.elements() != 2 * batch) return before_end;
     return both(before_end, binary(Binary::greater_equal, at, along_axis(narrow(mask, 0, batch, batch), 0, 4)));
   }

@@ -136,8 +136,8 @@ inline std::filesystem::path external_file(const std::filesystem::path& folder, 
       location.find('\0') != std::string_view::npos)
     refuse();
   std::error_code error;
-  const auto base = std::filesystem::canonical(folder, error),
-             file = std::filesystem::canonical(folder / relative, error);
+  const auto base = std::filesystem::canonical(folder, error);
+  auto file = std::filesystem::canonical(folder / relative, error);
   if (error || base.empty()) throw Uncountable(subject + ", " + in_quotes(location) + ", is absent");
   if (std::mismatch(base.begin(), base.end(), file.begin(), file.end()).first != base.end()) refuse();
   return file;
