@@ -108,11 +108,11 @@ TEST(Fuse, ANormAfterAnActivationStays) {
 TEST(Fuse, SharedWeightsAreCopiedOnlyForDifferentNorms) {
   const auto one_norm = [](auto x) {
     const auto block = share(x, Sequential{Linear(4), BatchNorm{}});
-    return x | block | block;
+    return x | repeat(2, block);
   };
   const auto two_norms = [](auto x) {
     const auto layer = share(x, Linear(4));
-    return x | layer | BatchNorm{} | layer | BatchNorm{};
+    return x | repeat(2, Sequential{layer, BatchNorm{}});
   };
   EXPECT_EQ(fuse(trace(one_norm, Shape{1, 4})).total().params, 4 * 4 + 4);
   EXPECT_EQ(fuse(trace(two_norms, Shape{1, 4})).total().params, 2 * (4 * 4 + 4));

@@ -33,7 +33,7 @@ TEST(Formula, OpsWithSymbolicOptionsAgreeWithCost) {
   check("share", [](auto a, auto) {
     return [=](auto x) {
       const auto layer = share(x, Linear(a));
-      return x | layer | layer;
+      return x | repeat(2, layer);
     };
   });
 }
