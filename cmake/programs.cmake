@@ -45,6 +45,12 @@ function(flopwise_add_program target)
   target_link_libraries(${target} PRIVATE flopwise_program)
 endfunction()
 
+# Tests the code as users' optimised builds have it, even in GCC's unoptimised build. Clang's has the sanitizers.
+function(flopwise_force_inlining target)
+  set_target_properties(${target} PROPERTIES FLOPWISE_FORCED_INLINING ON)
+  target_compile_options(${target} PRIVATE $<$<AND:$<CONFIG:Check>,$<CXX_COMPILER_ID:GNU>>:-O1>)
+endfunction()
+
 # Tells a test or a benchmark where its files are. A folder that was not given stays undefined, for `#ifdef`.
 function(flopwise_define_paths target)
   target_compile_definitions(${target} PRIVATE FLOPWISE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

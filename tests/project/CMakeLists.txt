@@ -22,5 +22,5 @@ set(eigen_flags "-isystem$<JOIN:$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUD
 foreach(setting bare_metal no_exceptions crowded cxx23)
   add_script_test(core_${setting} toolchains hostile.sh ${setting} ${eigen_flags})
 endforeach()
-add_script_test(headers_alone toolchains headers.sh ${eigen_flags})
-set_tests_properties(headers_alone PROPERTIES RUN_SERIAL ON)
+add_test(NAME headers_alone COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/headers.py ${eigen_flags})
+set_tests_properties(headers_alone PROPERTIES LABELS toolchains SKIP_RETURN_CODE 77 RUN_SERIAL ON)
