@@ -36,7 +36,7 @@ Calibration calibrate(const FastKernels& kernels, const CalibrationOptions& opti
   using namespace detail::fast;
   detail::require_positive(options.seconds, "the time for calibration must be a number above zero");
   // Each network is visited in every round, so a disturbance of some seconds spoils only one of its visits.
-  constexpr double rounds = 5, full_budget = 45, full_speed = 5e10;
+  constexpr double rounds = 7, full_budget = 45, full_speed = 5e10;
   constexpr std::size_t fewest_networks = 12, folds = 4;
   constexpr int passes = 3;
   const double start = wall_seconds();
@@ -47,9 +47,11 @@ Calibration calibrate(const FastKernels& kernels, const CalibrationOptions& opti
 
   std::vector<Graph> networks;
   std::vector<Laps> laps;
+  FloatPool memory;  // reused, or a quarter of the time would go on fresh pages
   const auto visit = [&](std::size_t index) {
-    const Pass pass = prepare_pass<Custom...>(networks[index], kernels);
+    Pass pass = prepare_pass<Custom...>(networks[index], kernels, INFINITY, std::move(memory));
     for (int i = 0; i < passes; ++i) laps[index].add(pass);
+    memory = std::move(pass).recycle();
     if (options.progress) options.progress(std::min(done(), 0.99));
   };
   while (networks.size() < fewest_networks || done() < 1 / rounds) {
@@ -60,11 +62,11 @@ Calibration calibrate(const FastKernels& kernels, const CalibrationOptions& opti
   for (std::size_t turn = 0; done() < 1; ++turn) visit(turn % networks.size());
 
   std::vector<Observation> observations;
-  for (std::size_t i = 0; i < networks.size(); ++i)  // three in a row share a fold, so that each fold has every kind
-    observations.push_back(observe(Planner::make(outline_of(networks[i])), kernels.unit, laps[i], i / 3 % folds));
+  for (std::size_t i = 0; i < networks.size(); ++i)  // five in a row share a fold, so that each has every size
+    observations.push_back(observe(Planner::make(outline_of(networks[i])), kernels.unit, laps[i], i / 5 % folds));
   Calibration result = cross_validate(
       {std::string("flopwise ") + kernels.name + " kernels, one thread", roofline, DeviceMethod::kernels, kernels.unit},
-      observations, {.floor = 1e-5});
+      observations, {.floor = 5e-6});
   if (options.progress) options.progress(1);
   return result;
 }

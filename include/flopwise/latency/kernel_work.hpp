@@ -218,6 +218,7 @@ class KernelWork {
     move(tiled ? Flow::tile_write : Flow::stream_write, plan_.out(step).bytes(),
          std::min(touched + previous_, pass_bytes_));
     last_touched_[plan_.out(step).buffer] = clock_ + touched / 2;
+    move(Flow::call, 1, pass_bytes_);
     if (weights > 0) {
       // Each of the first few row tiles fetches a part of the next weights; with fewer tiles the kernel waits.
       move(Flow::weights, weights, pass_bytes_);

@@ -115,6 +115,7 @@ inline constexpr std::array work_term_names{"call",
 static_assert(work_term_names.size() == static_cast<std::size_t>(Term::first_of_memory));
 
 /// Bytes are priced by who moves them, since arithmetic hides some, and by how far away they are.
+/// So is a call, whose code and tables a large model evicts before the next pass.
 enum class Flow : std::size_t {
   tile_read,
   tile_write,
@@ -122,11 +123,13 @@ enum class Flow : std::size_t {
   stream_read,
   stream_write,
   weights,
-  weights_awaited
+  weights_awaited,
+  call
 };
 
-inline constexpr std::array flow_names{"tile_read",    "tile_write", "window_read",    "stream_read",
-                                       "stream_write", "weights",    "weights_awaited"};
+inline constexpr std::array flow_names{
+    "tile_read_byte",    "tile_write_byte", "window_read_byte",    "stream_read_byte",
+    "stream_write_byte", "weight_byte",     "awaited_weight_byte", "call"};
 
 /// Distance is the bytes touched since the last use. Each level's price sets in gradually up to that many, from a
 /// quarter of them, so no cache size has to be known.
@@ -142,7 +145,7 @@ inline constexpr std::size_t kernel_terms = work_term_names.size() + flow_names.
 inline std::string kernel_term_name(std::size_t term) {
   if (term < work_term_names.size()) return work_term_names[term];
   term -= work_term_names.size();
-  return std::string(flow_names[term / level_names.size()]) + "_byte_" + level_names[term % level_names.size()];
+  return std::string(flow_names[term / level_names.size()]) + '_' + level_names[term % level_names.size()];
 }
 
 /// Work of an engine whose kernels are unknown: coarse, since it is fitted on a few whole-model times.

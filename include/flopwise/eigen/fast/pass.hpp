@@ -24,8 +24,8 @@ inline double bytes_beside_arena(const Plan& plan) {
 
 class Pass {
  public:
-  Pass(Plan plan, const FastKernels& kernels, const Sources& sources, double max_bytes)
-      : plan_(std::move(plan)), buffers_(plan_.buffers.size()) {
+  Pass(Plan plan, const FastKernels& kernels, const Sources& sources, double max_bytes, FloatPool memory)
+      : plan_(std::move(plan)), pool_(std::move(memory)), buffers_(plan_.buffers.size()) {
     for (const Buffer& buffer : plan_.buffers)
       if (buffer.size > std::numeric_limits<std::int32_t>::max())
         throw Error("a tensor of " + std::to_string(buffer.size) + " elements is too large to run here");
@@ -47,6 +47,12 @@ class Pass {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const std::vector<Job>& jobs() const { return jobs_; }
   [[nodiscard]] Dim arena_bytes() const { return arena_bytes_; }
+
+  /// Its memory, for another pass.
+  [[nodiscard]] FloatPool recycle() && {
+    pool_.rewind();
+    return std::move(pool_);
+  }
 
   void run() const {
     for (const Job& job : jobs_) job();

@@ -70,7 +70,7 @@ inline Job reference_kernel(const Graph& graph, const Node& node, const NodeKern
 
 /// The graph must outlive the pass.
 template <class... Custom>
-Pass prepare_pass(const Graph& graph, const FastKernels& kernels, double max_bytes = 1e300) {
+Pass prepare_pass(const Graph& graph, const FastKernels& kernels, double max_bytes = INFINITY, FloatPool memory = {}) {
   const Sources sources{[&](TensorId id) { return values_for_timing(graph, id); },
                         [&](NodeId node, std::string_view name) {
                           for (const WeightSlot& slot : graph.nodes()[node].weights)
@@ -83,7 +83,7 @@ Pass prepare_pass(const Graph& graph, const FastKernels& kernels, double max_byt
                                                   find_kernel<float>(OpList<Custom...>{} + BuiltinOps{}, chosen),
                                                   std::move(in), std::move(out));
                         }};
-  return {Planner::make(outline_of(graph)), kernels, sources, max_bytes};
+  return {Planner::make(outline_of(graph)), kernels, sources, max_bytes, std::move(memory)};
 }
 
 }  // namespace flopwise::detail::fast

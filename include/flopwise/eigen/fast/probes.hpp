@@ -164,7 +164,8 @@ class Probe {
 };
 
 inline Graph probe_network(std::uint32_t index, double scale) {
-  Probe probe(index, scale);
+  // Two in five are small enough to stay in the caches.
+  Probe probe(index, index % 5 == 0 ? scale / 40 : index % 5 == 2 ? scale / 6 : scale);
   if (index % 24 == 1) return probe.fallbacks();
   return index % 4 == 3 ? probe.tokens() : index % 24 == 10 ? probe.bulk() : probe.images();
 }

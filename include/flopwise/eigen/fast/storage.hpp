@@ -35,25 +35,39 @@ class FloatPool {
     return result;
   }
 
+  /// Takes back all that was handed out, and keeps the blocks.
+  void rewind() { used_ = left_ = 0; }
+
  private:
   static constexpr std::size_t huge_page = std::size_t{2} << 20U;
   struct Free {
     void operator()(float* block) const { ::operator delete (block, std::align_val_t{huge_page}); }
   };
+  struct Block {
+    std::unique_ptr<float, Free> floats;
+    std::size_t size = 0;
+  };
 
-  void grow(std::size_t size) {
+  static Block new_block(std::size_t size) {
     const std::size_t bytes = std::max((size * sizeof(float) / huge_page + 1) * huge_page, 4 * huge_page);
-    std::unique_ptr<float, Free> block(static_cast<float*>(::operator new (bytes, std::align_val_t{huge_page})));
+    void* const memory = ::operator new (bytes, std::align_val_t{huge_page});
 #if defined(MADV_HUGEPAGE)
     // With huge pages, cache conflicts no longer depend on where the system happened to put each small one.
-    static_cast<void>(madvise(block.get(), bytes, MADV_HUGEPAGE));
+    static_cast<void>(madvise(memory, bytes, MADV_HUGEPAGE));
 #endif
-    next_ = block.get();
-    left_ = bytes / sizeof(float);
-    blocks_.push_back(std::move(block));
+    return {std::unique_ptr<float, Free>(static_cast<float*>(memory)), bytes / sizeof(float)};
   }
 
-  std::vector<std::unique_ptr<float, Free>> blocks_;
+  void grow(std::size_t size) {
+    if (used_ == blocks_.size()) blocks_.emplace_back();
+    Block& block = blocks_[used_++];
+    if (block.size < size) block = new_block(size);
+    next_ = block.floats.get();
+    left_ = block.size;
+  }
+
+  std::vector<Block> blocks_;
+  std::size_t used_ = 0;
   float* next_ = nullptr;
   std::size_t left_ = 0;
 };
