@@ -29,9 +29,9 @@ inline Values lower_cudnn(Call& c) {
   const Value weights = c.reshape(c[3], {c[3].spec.elements()});
   std::int64_t used = 0;
   const auto take = [&](std::int64_t columns) {
-    const Value part = c.narrow(weights, 0, used, times(rows, columns));
-    used += part.spec.elements();
-    return part;
+    Value taken = c.narrow(weights, 0, used, times(rows, columns));
+    used += taken.spec.elements();
+    return taken;
   };
   Value x = c.reshape(c[0], c.dims(0, 3, 3));
   for (std::int64_t first = 0; first < h.spec.shape[0]; first += directions) {
