@@ -47,7 +47,7 @@ TEST(Views, SourceLines) {
 TEST(Views, ASharedWeightIsListedOnce) {
   const auto model = [](auto x) {
     const auto twice = share(x, Linear(4, {.bias = false}));
-    return x | twice | twice | frozen(Linear(2, {.bias = false}));
+    return twice(twice(x)) | frozen(Linear(2, {.bias = false}));
   };
   const Json rows = json_of(trace(model, Shape{1, 4}), {.view = View::weights})["weights"];
   EXPECT_EQ(column(rows, "uses"), Json({2, 1}));
