@@ -22,7 +22,7 @@ using detail::fast::Sketch;
 struct Case {
   std::string family;
   Graph graph;
-  double seconds = INFINITY;  // its fastest pass
+  double seconds = INFINITY;  // as `flopwise time` takes it
 };
 
 std::map<std::string, Case> cases;
@@ -70,6 +70,8 @@ void add_cases() {
   add("Zoo", "mobilenet_v2", trace(zoo::mobilenet_v2(), image));
   add("Zoo", "efficientnet_b0", trace(zoo::efficientnet_b0(), image));
   add("Zoo", "convnext_tiny", trace(zoo::convnext_tiny(), image));
+  add("Zoo", "vit_b_16", trace(zoo::vit_b_16(), image));
+  add("Zoo", "gpt2", trace(zoo::gpt2(), TensorSpec(Shape{1, 128}, ElementType::int64)));
   add("Zoo", "bert_base", trace(zoo::bert_base(), TensorSpec(Shape{1, 128}, ElementType::int64)));
 }
 
@@ -112,7 +114,9 @@ int main(int argc, char** argv) {
   for (auto& entry : cases) {
     const auto run = [&chosen = entry.second, roofline](benchmark::State& state) {
       const auto pass = detail::fast::prepare_pass(chosen.graph, host::best_kernels());
-      chosen.seconds = std::min(chosen.seconds, detail::fast::fastest_of(3, [&] { pass.run(); }));
+      detail::fast::Laps laps;
+      for (int repeat = 0; repeat < 5; ++repeat) laps.add(pass);
+      chosen.seconds = std::min(chosen.seconds, laps.seconds());
       for ([[maybe_unused]] auto turn : state) pass.run();
       add_counters(state, chosen.graph.total(), roofline);
     };

@@ -57,7 +57,7 @@ TEST(LatencyCommand, ADataSheetGivesALabelledLowerBoundInEveryView) {
   const json report = json_of("predict resnet18 --format json --view scope --depth 1" + sheet);
   const double seconds = report["totals"]["seconds"];
   EXPECT_EQ(report["basis"], "lower bound");
-  EXPECT_GT(seconds, 2 * 1'814'073'344 / 1e12);                            // torchvision's MACs
+  EXPECT_GT(seconds, 2.0 * 1'814'073'344 / 1e12);                          // torchvision's MACs
   EXPECT_LT(seconds, 2 * 1.01 * 1'814'073'344 / 1e12 + 4 * 12e6 / 100e9);  // and its weights
   EXPECT_NEAR(sum_of(report["rows"], "seconds"), seconds, 1e-9);
   EXPECT_NEAR(json_of("predict resnet18 --format json --view graph" + sheet)["rows"].back()["upstream_seconds"],

@@ -22,9 +22,7 @@ TEST(TimingsCsv, ReadsTheSameTableHoweverItWasSaved) {
            "model,input,milliseconds\nnet,1x3x8,12.5\nbig,2x4,1500\n",
            "\xEF\xBB\xBFModel;Input Shape;Time (ms)\r\nnet;1x3x8;12,5\r\n;;\r\n\r\nbig;2x4;1.500,0",
            "Model timings, latency in ms\n\nMODEL,SHAPE,MS,\n net , \"1,3,8\" ,\"12,5\",\nbig,\"[2, 4]\",1 500\n",
-           "sep=;\nlatency [s];notes;network;input\n0,0125;\"a;\n\"\"b\";net;1\xC3\x97"
-           "3\xC3\x97"
-           "8\n1,5;;big;(2,4)\n",
+           "sep=;\nlatency [s];notes;network;input\n0,0125;\"a;\n\"\"b\";net;1\u00D73\u00D78\n1,5;;big;(2,4)\n",
            "model|input|time\rnet|1 x 3 x 8|12500 \xC2\xB5s\r# a remark\rmodel|input|time\rbig|2X4|1.5 s\r",
            "model,input,ms\nnet,1x3x8,1.25E+01\nbig,2x4,\"1,500\"\n",
            as_utf16("model\tinput\tms\r\nnet\t1x3x8\t12.5\r\nbig\t2x4\t1500\r\n"),
