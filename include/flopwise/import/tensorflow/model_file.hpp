@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <flopwise/import/common/format.hpp>
+#include <flopwise/import/common/mapped_file.hpp>
 #include <flopwise/import/options.hpp>
 #include <flopwise/import/tensorflow/messages.hpp>
 #include <flopwise/import/tensorflow/text_format.hpp>
