@@ -89,7 +89,9 @@ def main() -> int:
         for header in HEADERS:
             source(header).write_text(f"#include <{header}>\n" * 2)
         bases = set(base_of.values())
-        if not all(list(pool.map(precompile, bases))) or not all(list(pool.map(check, set(HEADERS) - bases))):
+        failed = {base for base, passed in zip(bases, pool.map(precompile, bases)) if not passed}
+        rest = [header for header in HEADERS if header not in bases and base_of.get(header) not in failed]
+        if not all(list(pool.map(check, rest))) or failed:
             return 1
     print(f"{len(HEADERS)} headers compile alone, on {len(bases)} precompiled ones")
     return 0
