@@ -225,6 +225,23 @@ TEST(OnnxFiles, ExternalDataStaysInsideTheModelsFolder) {
     EXPECT_THAT(refusal([&] { with_location(location); }), HasSubstr("outside the model's folder"));
 }
 
+TEST(OnnxFiles, ValuesAmongLargeWeightsStayReadable) {
+  constexpr Dim side = 1536;
+  const std::string ones(side * side * 4, '\x01');
+  std::ofstream("large_model.onnx", std::ios::binary)
+      << model(input("x", {"2", "768"}) + bytes_field(5, tensor("w", {side, side}) + bytes_field(9, ones)) +
+               integers("s", {2}, {1, side}) + node("Reshape", {"x", "s"}, {"h"}) + node("MatMul", {"h", "w"}, {"y"}) +
+               output("y"));
+  const Graph graph = import_model("large_model.onnx");
+  std::filesystem::remove("large_model.onnx");
+  EXPECT_EQ(graph.total().macs, side * side);
+  std::vector<double> sizes(2);
+
+  const auto stored = std::ranges::find(graph.tensors(), "s", &GraphTensor::name);
+  ASSERT_TRUE(stored != graph.tensors().end() && stored->data->read(sizes));
+  EXPECT_THAT(sizes, ElementsAre(1, side));
+}
+
 TEST(OnnxFiles, TryImportGivesTheErrorAsAValue) {
   const auto missing = try_import_model("no_such_model.onnx");
   ASSERT_FALSE(missing);

@@ -21,7 +21,7 @@ inline Graph import_bytes(std::string_view bytes, Storage storage, const ImportO
   if (model_format(bytes) != ModelFormat::onnx)
     fail_import("the file is not ONNX, but looks like a TensorFlow or Keras model");
   if (!options.signature.empty()) fail_import("--signature is for SavedModels; an ONNX file has none");
-  const FileModel model = read_model(bytes, options.limits);
+  const FileModel model = read_model(bytes, options.limits, storage.owner.get());
   Graph graph = import_graph({model, options, mappings, rule_table(), std::move(storage)});
   if (const auto opset = model.opsets.find(""); opset != model.opsets.end() && opset->second > newest_opset)
     graph.add_note("the file has opset " + std::to_string(opset->second) + "; its ops were read as in opset " +

@@ -60,7 +60,8 @@ struct StoredTensor {
   DataType type = DataType::undefined;
   std::string_view message{};
   bool external = false;
-  bool sparse = false;  ///< `message` is then a `SparseTensorProto`.
+  bool sparse = false;                        ///< `message` is then a `SparseTensorProto`.
+  std::shared_ptr<const std::string> copy{};  ///< What the views point to, where that is not the file.
 };
 
 /// The declared type of a graph's input, output or interior tensor.

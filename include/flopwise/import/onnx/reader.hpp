@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "flopwise/import/common/mapped_file.hpp"
 #include "flopwise/import/common/proto.hpp"
 #include "flopwise/import/onnx/file.hpp"
 #include "flopwise/import/options.hpp"
@@ -127,7 +128,7 @@ inline void find_captures(FileGraph& graph) {
 /// Reads the messages that nest, within the limits.
 class ModelReader {
  public:
-  explicit ModelReader(const ImportLimits& limits) : limits_(limits) {}
+  ModelReader(const ImportLimits& limits, const MappedFile* file) : limits_(limits), file_(file) {}
 
   FileModel read_model(std::string_view message) {
     FileModel model;
@@ -154,13 +155,31 @@ class ModelReader {
       fail_import("subgraphs are nested more than " + std::to_string(limits_.nesting) + " deep");
     for (ProtoReader in(message); in.next();) switch (in.field()) {
         case 1: graph.nodes.push_back(read_node(in.bytes(), depth)); break;
-        case 5: graph.initializers.push_back(read_tensor(in.bytes())); break;
+        case 5: graph.initializers.push_back(read_initializer(in.bytes())); break;
         case 11: graph.inputs.push_back(read_value_info(in.bytes())); break;
         case 12: graph.outputs.push_back(read_value_info(in.bytes())); break;
         case 13: graph.value_infos.push_back(in.bytes()); break;
         case 15: graph.initializers.push_back(read_sparse_tensor(in.bytes())); break;
         default: in.skip();
       }
+  }
+
+  /// Touching one byte can map megabytes of the weights around it. So what counting needs is copied out, a name and
+  /// the values of a small tensor, and the pages are let go as the reader passes them.
+  StoredTensor read_initializer(std::string_view message) {
+    constexpr std::size_t small_tensor = 1 << 10, stretch = 1 << 20;
+    StoredTensor tensor = read_tensor(message);
+    if (file_ == nullptr || file_->bytes().size() < 8 * stretch) return tensor;
+    const bool small = message.size() <= small_tensor;
+    tensor.copy = std::make_shared<const std::string>(std::string(tensor.name).append(small ? message : ""));
+    const std::string_view copied = *tensor.copy;
+    tensor.name = copied.substr(0, tensor.name.size());
+    if (small) tensor.message = copied.substr(tensor.name.size());
+    if ((passed_ += message.size()) > stretch) {
+      file_->release_pages();
+      passed_ = 0;
+    }
+    return tensor;
   }
 
   FileNode read_node(std::string_view message, int depth) {
@@ -234,12 +253,13 @@ class ModelReader {
   }
 
   ImportLimits limits_;
-  std::size_t nodes_ = 0;
+  const MappedFile* file_;
+  std::size_t nodes_ = 0, passed_ = 0;
 };
 
-/// The model in `bytes`, which must outlive it.
-inline FileModel read_model(std::string_view bytes, const ImportLimits& limits) {
-  return reading_protobuf("ONNX file", [&] { return ModelReader(limits).read_model(bytes); });
+/// The model in `bytes`, which must outlive it. `file` is where they are mapped from, if anywhere.
+inline FileModel read_model(std::string_view bytes, const ImportLimits& limits, const MappedFile* file = nullptr) {
+  return reading_protobuf("ONNX file", [&] { return ModelReader(limits, file).read_model(bytes); });
 }
 
 }  // namespace flopwise::detail::onnx

@@ -15,7 +15,7 @@ namespace flopwise::detail::onnx {
 
 /// Where the file's bytes are. The graph holds on to `owner`, so that weights can be read later.
 struct Storage {
-  std::shared_ptr<const void> owner;
+  std::shared_ptr<const MappedFile> owner;
   std::filesystem::path folder;
 };
 
