@@ -2,6 +2,9 @@
 // What calibration runs: chains of layers of random kinds and sizes, which follow no real architecture.
 // A kernel is timed inside a chain, never alone, so that it meets the caches as it would in a network.
 
+#include <algorithm>
+#include <numeric>
+
 #include "flopwise/eigen/fast/dice.hpp"
 #include "flopwise/eigen/fast/sketch.hpp"
 
