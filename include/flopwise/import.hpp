@@ -9,16 +9,10 @@
 #include "flopwise/import/common/format.hpp"
 #include "flopwise/import/common/mapped_file.hpp"
 #include "flopwise/import/device.hpp"
+#include "flopwise/import/keras.hpp"
 #include "flopwise/import/onnx.hpp"
 #include "flopwise/import/options.hpp"
-
 #include "flopwise/import/tensorflow.hpp"
-
-#if __has_include("flopwise/import/keras.hpp")
-#include "flopwise/import/keras.hpp"
-#else
-#define import_keras(path, options) (throw Error("Keras files are not supported"), Graph{})
-#endif
 
 namespace flopwise {
 
