@@ -125,6 +125,22 @@ class Tally : public Recording<Throws> {
     }
   }
 
+  // Counts `times` more copies of all that was counted since the total was `before`, each with weights of its own.
+  // False, with nothing done, where the copies must run instead: in a shared layer, or if their sum might not fit.
+  constexpr bool repeat_since(const Cost& before, Dim times) {
+    constexpr Count most = Count(largest_dim) * (Dim{1} << 31);
+    Cost copies = total();
+    bool safe = !this->failed() && ops_left_ > 0 && times >= 0 && times < (Dim{1} << 31);
+    Cost::for_each_field(
+        [&](const char*, Count& field, const Count& earlier) {
+          safe = safe && field < most;
+          if (safe) field = (field - earlier) * times;
+        },
+        copies, before);
+    if (safe) started(*exact_).total += copies;
+    return safe;
+  }
+
   constexpr std::size_t new_share() { return started(*exact_).shares.add(); }
 
   struct ShareToken {
