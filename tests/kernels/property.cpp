@@ -10,7 +10,6 @@
 #include "cases/imported.hpp"
 #include "cases/page.hpp"
 #include "cases/sequence.hpp"
-#include "cases/training.hpp"
 
 namespace op_cases {
 namespace {
@@ -20,7 +19,6 @@ Cases all_cases() {
   add_basic_cases(cases);
   add_sequence_cases(cases);
   add_imported_cases(cases);
-  add_training_cases(cases);
   return cases;
 }
 

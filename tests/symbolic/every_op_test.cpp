@@ -5,7 +5,6 @@
 #include "kernels/cases/basic.hpp"
 #include "kernels/cases/imported.hpp"
 #include "kernels/cases/sequence.hpp"
-#include "kernels/cases/training.hpp"
 
 namespace {
 
@@ -73,7 +72,6 @@ TEST(Formula, EveryOpAgreesWithCost) {
   add_basic_cases(cases);
   add_sequence_cases(cases);
   add_imported_cases(cases);
-  add_training_cases(cases);
   for (const op_cases::Case& entry : cases.list) {
     SCOPED_TRACE(entry.row.op);
     op_cases::Draw draw(1);

@@ -30,7 +30,6 @@
 #define FLOPWISE_INLINE
 #define FLOPWISE_INLINE_LAMBDA
 #endif
-#define FLOPWISE_UNROLL
 
 #define FLOPWISE_COLD [[gnu::cold, gnu::noinline]]
 

@@ -4,4 +4,3 @@
 #include "flopwise/eigen/kernels/basic_kernels.hpp"
 #include "flopwise/eigen/kernels/imported_kernels.hpp"
 #include "flopwise/eigen/kernels/sequence_kernels.hpp"
-#include "flopwise/eigen/kernels/training_kernels.hpp"

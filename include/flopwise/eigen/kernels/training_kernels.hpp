@@ -1,4 +1,0 @@
-// The kernels of the ops in ops/training_ops.hpp.
-#pragma once
-
-#include "flopwise/eigen/kernel.hpp"
