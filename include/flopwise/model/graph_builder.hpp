@@ -66,6 +66,7 @@ class BasicGraphBuilder {
   void add_attributes(NodeId id, std::vector<Attribute> more) {
     for (Attribute& entry : more) graph_.nodes_.at(id).attributes.push_back(std::move(entry));
   }
+  void rename(TensorId id, std::string name) { graph_.tensors_.at(id).name = std::move(name); }
   void add_output(std::string name, TensorId id) { graph_.outputs_.push_back({std::move(name), id}); }
   void add_note(std::string note) { graph_.add_note(std::move(note)); }
 

@@ -149,7 +149,7 @@ class Lowering {
   void name(const Value& value, std::string_view text) {
     if (value.is_sequence()) return;
     const GraphTensor& tensor = builder_.graph().tensor(value.facts().id);
-    if (tensor.producer != no_id || tensor.name.empty()) const_cast<GraphTensor&>(tensor).name = text;
+    if (tensor.producer != no_id || tensor.name.empty()) builder_.rename(value.facts().id, std::string(text));
   }
   [[nodiscard]] std::string quoted_name(const Value& value) const {
     return in_quotes(builder_.graph().tensor(value.facts().id).name);
