@@ -97,7 +97,7 @@ FLOPWISE_INLINE constexpr OutputList<T, D> infer(const T& op, Checker<D>& check,
       !check.that(in.size() <= arity.most, "has {0} inputs but takes {1}", given, static_cast<Dim>(arity.most)))
     return {};
   auto out = as_list(op.shape(check, in));
-if (!check.ok()) return out;
+  if (!check.ok()) return out;
   for_each_index(out, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA {
     TensorSpec<D>& spec = out[i];
     check.possible(spec.shape);

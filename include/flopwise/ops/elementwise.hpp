@@ -58,9 +58,9 @@ struct Elementwise {
     Shape<D> sizes = detail::broadcast_all(check, in);
     if (detail::facts(function).predicate) return {sizes, ElementType::boolean};
     TensorSpec<D> first = in[0].with(sizes);
-TensorSpec<D> second = in[1].with(sizes);
-if (first.type == ElementType::boolean) first = second;
-return first;
+    TensorSpec<D> second = in[1].with(sizes);
+    if (first.type == ElementType::boolean) first = second;
+    return first;
   }
 
   // The function runs once for each output element and each input after the first.

@@ -49,9 +49,10 @@ struct Split : detail::NoArithmetic {
 
   constexpr explicit Split(Size<Dim> count, int along = 1) : parts(count), axis(along) {}
   constexpr explicit Split(std::initializer_list<Size<D>> each, int along = 1) : parts(0), axis(along) { take(each); }
-  template <class Range>
-  requires requires(const Range& range) { Size<D>(*range.begin()); }
-  constexpr explicit Split(const Range& each, int along = 1) : parts(0), axis(along) { take(each); }
+  template <detail::RangeOfSizes<D> Range>
+  constexpr explicit Split(const Range& each, int along = 1) : parts(0), axis(along) {
+    take(each);
+  }
 
   [[nodiscard]] constexpr std::size_t output_count() const {
     return static_cast<std::size_t>(parts > 0 && parts <= most_parts ? parts : 1);
