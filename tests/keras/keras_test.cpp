@@ -101,6 +101,16 @@ TEST(Keras, ListsCustomLayersAndCountsOn) {
   }
 }
 
+TEST(Keras, CountsOnAfterALambdaInASequential) {
+  const Graph graph = import_keras_json(R"({"class_name": "Sequential", "config": {"layers": [
+      {"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [null, 3]}},
+      {"class_name": "Lambda", "config": {"name": "code"}},
+      {"class_name": "Dense", "config": {"name": "last", "units": 2}, "build_config": {"input_shape": [null, 6]}}]}})",
+                                        {.batch = 5});
+  EXPECT_EQ(graph.uncounted().size(), 1U);
+  EXPECT_EQ(graph.total().macs, 5 * 6 * 2);
+}
+
 TEST(Keras, CutsAtLayers) {
   const Json config = config_of("signal_keras");
   const auto name = [&](std::size_t i) { return config["config"]["layers"][i]["config"]["name"].get<std::string>(); };

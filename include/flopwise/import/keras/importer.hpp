@@ -97,11 +97,7 @@ class Importer {
 
   Tensors run_model(const Json& model, Tensors inputs, const Place& place) {
     const Json& config = model.at("config");
-    if (!config.contains("input_layers")) {
-      for (const Json& layer : config.at("layers"))
-        if (class_of(layer) != "InputLayer") inputs = run_layer(layer, {Json::array({as_json(inputs)})}, place, {});
-      return inputs;
-    }
+    if (!config.contains("input_layers")) return run_sequential(config.at("layers"), std::move(inputs), place);
     CallTable table(config);
     std::size_t next = 0;
     resolved(config.at("input_layers"), true,
@@ -113,6 +109,17 @@ class Importer {
       if (CallTable::Call& call = table.calls[index]; call.inbound != nullptr)
         call.results = run_layer(*call.layer, arguments_of(*call.inbound, tensor), place, call.used_outputs);
     return tensors_in(resolved(config.at("output_layers"), true, tensor));
+  }
+
+  // The shape that the next layer was built for is the record of a layer's output.
+  Tensors run_sequential(const Json& layers, Tensors x, const Place& place) {
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      if (class_of(layers.at(i)) == "InputLayer") continue;
+      const Json record{{"shape", i + 1 < layers.size() ? input_shape_of(layers[i + 1]) : Json()}};
+      x = run_layer(layers[i], {Json::array({as_json(x)})}, place,
+                    {{0, record["shape"].is_array() ? &record : nullptr}});
+    }
+    return x;
   }
 
   static Json as_json(const Tensors& ids) {

@@ -149,7 +149,7 @@ inline Tensors pad(LayerCall& call) {
   for (int axis = 0; axis < call.rank(call.input()); ++axis) {
     const bool each = widths.is_array() && !widths.empty() && untupled(widths[0]).is_array();
     const Dims ends = fixed_sizes(each ? widths.at(static_cast<std::size_t>(axis) % widths.size()) : widths);
-    op = op.also(axis, ends.at(0), ends.back());
+    op = op.also(axis, ends.at(0), ends.at(ends.size() - 1));
   }
   return {call.apply(op, call.input())};
 }

@@ -97,8 +97,8 @@ Tensors pad_or_crop(LayerCall& call) {
   for (int index = 0; index < Rank; ++index) {
     const Dims ends = sizes_of(Rank > 1 && amounts.is_array() ? amounts.at(static_cast<std::size_t>(index)) : amounts);
     const int axis = spatial_axis(call.layout(), index);
-    pad = pad.also(axis, ends.at(0), ends.back());
-    slice = slice.also(axis, ends.at(0), call.shape(call.input())[axis] - ends.back());
+    pad = pad.also(axis, ends.at(0), ends.at(ends.size() - 1));
+    slice = slice.also(axis, ends.at(0), call.shape(call.input())[axis] - ends.at(ends.size() - 1));
   }
   return {crop ? call.apply(slice, call.input()) : call.apply(pad, call.input())};
 }
