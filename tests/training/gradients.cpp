@@ -1,0 +1,222 @@
+// The contractions' backward rules against executed gradient kernels, and those against finite differences.
+#include <gtest/gtest.h>
+
+#include <flopwise/eigen/gradients/attention.hpp>
+#include <flopwise/eigen/gradients/einsum.hpp>
+#include <flopwise/eigen/gradients/products.hpp>
+#include <flopwise/flopwise.hpp>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace {
+
+using namespace flopwise;
+using Values = NdArray<Counted>;
+using GradientCall = detail::GradientCall<Counted>;
+
+// An op's two kernels and its backward rule, without its type.
+struct Differentiable {
+  std::function<void(KernelCall<Counted>&)> forward;
+  std::function<void(GradientCall&)> keep;
+  std::function<void(GradientCall&)> backward;
+  std::function<void(BackwardStep&)> rule;
+};
+
+class Gradients : public ::testing::Test {
+ protected:
+  static constexpr int rounds = 12;
+
+  Dim draw(Dim low, Dim high) { return low + static_cast<Dim>(noise_.next() * static_cast<double>(high - low + 1)); }
+  bool coin() { return draw(0, 1) == 1; }
+
+  template <class T>
+  void check(const T& op, const std::vector<Shape<>>& shapes) {
+    GraphBuilder builder;
+    std::vector<TensorId> inputs;
+    std::string description = "input";
+    for (const Shape<>& shape : shapes) {
+      inputs.push_back(builder.add_input("x" + std::to_string(inputs.size()), shape));
+      description += " " + to_string(shape);
+    }
+    SCOPED_TRACE(description);
+    const Result<NodeId> added = builder.add(op, inputs);
+    ASSERT_TRUE(added) << added.error().message();
+    check_every_subset(builder.graph(), {[&](KernelCall<Counted>& call) { kernel(op, call); },
+                                         [&](GradientCall& call) {
+                                           if constexpr (requires { keep_for_gradients(op, call); })
+                                             keep_for_gradients(op, call);
+                                         },
+                                         [&](GradientCall& call) { gradient_kernel(op, call); },
+                                         [&](BackwardStep& step) { backward_rule(op, step); }});
+  }
+
+  template <int Rank>
+  void check_convolutions() {
+    for (int round = 0; round < rounds / Rank; ++round) {
+      const Dim groups = draw(1, 3);
+      const Layout layout = coin() ? Layout::channels_first : Layout::channels_last;
+      PerAxis<Rank> window = 1;
+      PerAxis<Rank> stride = 1;
+      PerAxis<Rank> dilation = 1;
+      PerAxis<Rank> extra = 0;
+      Shape<> x{draw(1, 2)};
+      if (layout == Layout::channels_first) x.push_back(groups * draw(1, 2));
+      for (std::size_t axis = 0; axis < Rank; ++axis) {
+        window.values[axis] = draw(1, Rank == 1 ? 3 : 2);
+        stride.values[axis] = draw(1, 2);
+        dilation.values[axis] = draw(1, 2);
+        extra.values[axis] = draw(0, stride.values[axis] - 1);
+        x.push_back(Rank == 1 ? draw(5, 7) : draw(3, 6 - Rank));
+      }
+      if (layout == Layout::channels_last) x.push_back(groups * draw(1, 2));
+      const Padding<Rank> given = PerAxis<Rank>(Rank == 3 ? 0 : draw(0, 1));
+      const Padding<Rank> padding = coin() ? given : Padding<Rank>(same);
+      check(Conv<Rank>(groups * draw(1, 2), window, {stride, padding, dilation, groups, coin(), layout}), {x});
+      check(ConvTranspose<Rank>(groups * draw(1, 2), window, {stride, given, extra, dilation, groups, coin(), layout}),
+            {x});
+      check(DepthwiseConv<Rank>(window,
+                                {.stride = stride, .padding = padding, .multiplier = draw(1, 2), .layout = layout}),
+            {x});
+    }
+  }
+
+ private:
+  Values seeded(const Shape<>& shape) {
+    Values values(shape);
+    for (Counted& value : values) value = Counted(2 * noise_.next() - 1);
+    return values;
+  }
+
+  static double dot(const Values& a, const Values& b) {
+    EXPECT_EQ(a.shape(), b.shape());
+    double sum = 0;
+    for (Dim i = 0; i < std::min(a.size(), b.size()); ++i) sum += static_cast<double>(a[i] * b[i]);
+    return sum;
+  }
+
+  // How fast the output, weighted by its gradient, changes as one source moves in a direction.
+  static double slope(const Differentiable& op, const GradientCall& call, std::size_t source, const Values& direction) {
+    const auto loss_at = [&](double distance) {
+      GradientCall moved = call;
+      for (Dim i = 0; i < direction.size(); ++i) moved.source(source)[i] += Counted(distance) * direction[i];
+      op.forward(moved.forward);
+      return dot(moved.forward.outputs.at(0), call.output_gradient);
+    };
+    constexpr double step = 1e-5;
+    return (loss_at(step) - loss_at(-step)) / (2 * step);
+  }
+
+  // A random direction has a part along every element, so one wrong element of a gradient shows in the slope.
+  void check_every_subset(const Graph& graph, const Differentiable& op) {
+    const Node& node = graph.nodes().at(0);
+    GradientCall given;
+    for (const TensorId id : node.inputs) given.forward.inputs.push_back(seeded(graph.tensor(id).spec.shape));
+    for (const WeightSlot& slot : node.weights) {
+      given.forward.weights.push_back(seeded(slot.shape));
+      given.forward.weight_names.emplace_back(slot.name);
+    }
+    given.output_gradient = seeded(graph.tensor(node.outputs[0]).spec.shape);
+    op.keep(given);
+
+    const std::size_t sources = node.inputs.size() + node.weights.size();
+    std::vector<Values> directions;
+    std::vector<double> slopes;
+    for (std::size_t i = 0; i < sources; ++i) {
+      directions.push_back(seeded(given.source(i).shape()));
+      slopes.push_back(slope(op, given, i, directions[i]));
+    }
+
+    for (unsigned subset = 1; subset < 1U << sources; ++subset) {
+      SCOPED_TRACE(node.name + ", wanted gradients " + std::to_string(subset));
+      std::vector<bool> wanted(sources);
+      for (std::size_t i = 0; i < sources; ++i) wanted[i] = (subset >> i & 1U) != 0;
+      BackwardStep step(graph, node, wanted);
+      op.rule(step);
+      GradientCall call{given.forward, given.output_gradient, wanted, given.kept};
+      const Operations executed = count_operations([&] { op.backward(call); });
+      EXPECT_EQ(Count(executed.multiplies), step.work.macs + step.work.multiplies);
+      EXPECT_EQ(Count(executed.adds), step.work.macs + step.work.adds);
+      EXPECT_EQ(Count(executed.divides), step.work.divides);
+      EXPECT_EQ(Count(executed.compares), step.work.compares);
+      EXPECT_EQ(Count(executed.transcendentals), step.work.transcendentals);
+      for (std::size_t i = 0; i < sources; ++i) {
+        if (!wanted[i]) continue;
+        EXPECT_NEAR(dot(call.gradient(i), directions[i]), slopes[i], 1e-6) << "source " << i;
+      }
+    }
+  }
+
+  detail::Noise noise_{5};
+};
+
+TEST_F(Gradients, Convolutions) {
+  check_convolutions<1>();
+  check_convolutions<2>();
+  check_convolutions<3>();
+}
+
+TEST_F(Gradients, Linear) {
+  for (int round = 0; round < rounds; ++round)
+    check(Linear(draw(1, 4), {.bias = coin()}), {Shape<>::generate(1 + round % 3, [&](int) { return draw(1, 4); })});
+}
+
+TEST_F(Gradients, MatMul) {
+  for (int round = 0; round < rounds; ++round) {
+    const MatMul op{.transpose_a = round % 2 == 1, .transpose_b = round % 4 > 1};
+    const Dim inner = draw(1, 4);
+    const auto operand = [&](bool inner_first) {
+      Shape<> shape = Shape<>::generate(static_cast<int>(draw(0, 2)), [&](int) { return coin() ? 1 : 2; });
+      const Dim outer = draw(1, 4);
+      return detail::joined(shape, inner_first ? Shape{inner, outer} : Shape{outer, inner});
+    };
+    check(op, {operand(op.transpose_a), operand(!op.transpose_b)});
+  }
+  check(MatMul{}, {Shape{3}, Shape{2, 3, 4}});
+  check(MatMul{}, {Shape{2, 4, 3}, Shape{3}});
+  check(MatMul{}, {Shape{3}, Shape{3}});
+}
+
+TEST_F(Gradients, Attention) {
+  for (int round = 0; round < rounds; ++round) {
+    const Dim kv_heads = draw(1, 2);
+    const Dim heads = kv_heads * draw(1, 2);
+    const Dim queries = draw(2, 3);
+    const Dim keys = draw(2, 4);
+    const Dim key_size = draw(1, 3);
+    AttentionOptions<> options{.causal = static_cast<Causal>(round % 3), .softcap = coin() ? 1.5 : 0};
+    if (coin()) options.window = draw(2, 3);
+    if (round % 2 == 1) {
+      options.heads = heads;
+      options.kv_heads = kv_heads;
+    }
+    const auto tensor = [&](Dim count, Dim positions, Dim size) {
+      const Dim batch = draw(1, 2);
+      return options.heads ? Shape{batch, positions, count * size} : Shape{batch, count, positions, size};
+    };
+    std::vector shapes{tensor(heads, queries, key_size), tensor(kv_heads, keys, key_size),
+                       tensor(kv_heads, keys, draw(1, 3))};
+    if (round % 4 > 1) shapes.emplace_back(coin() ? heads : 1, queries, keys);
+    check(Attention(options), shapes);
+  }
+}
+
+TEST_F(Gradients, Einsum) {
+  for (const std::string equation : {"ij,jk->ki", "bij,bjk->bik", "i,j->ij", "ij,ij->ij", "ij,j->ij", "ii,ij->j",
+                                     "ijk,j->i", "ij->j", "i,i->", "ij,jk,kl->il", "i,j,ij->", "bi,ijk,bj->bk"}) {
+    SCOPED_TRACE(equation);
+    std::map<char, Dim> sizes;
+    std::vector<Shape<>> shapes(1);
+    for (const char label : equation.substr(0, equation.find('-'))) {
+      if (label == ',')
+        shapes.emplace_back();
+      else
+        shapes.back().push_back(sizes.emplace(label, draw(2, 4)).first->second);
+    }
+    check(Einsum(equation), shapes);
+  }
+  check(Einsum("...ij,...jk->...ik"), {Shape{2, 1, 2, 3}, Shape{3, 3, 2}});
+}
+
+}  // namespace
