@@ -64,7 +64,8 @@ TEST(Backward, ASharedWeightHasOneGradientThatEveryUseAddsTo) {
   const Backward three_uses = backward_cost(
       [](auto x) {
         const auto layer = share(x, Linear(7, {.bias = false}));
-        return x | layer | layer | layer;
+        for (int use = 0; use < 3; ++use) x = x | layer;
+        return x;
       },
       five_rows);
   EXPECT_EQ(three_uses.macs, (3 + 2) * 5 * 7 * 7);
