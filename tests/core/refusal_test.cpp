@@ -64,6 +64,14 @@ TEST(TryCost, KeepsTheFirstErrorAndRunsOn) {
   EXPECT_THAT(try_cost(scope(std::string(500, 'x'), Linear(0)), Shape{1}).error().message(), StartsWith("...xx"));
 }
 
+TEST(TryCost, GivesTheCauseWhenTheModelTripsAfterIt) {
+  const auto model = [](auto x) {
+    x = x | Linear(0);
+    return concat(std::vector(static_cast<std::size_t>(x.shape()[1] / 4), x));
+  };
+  EXPECT_EQ(try_cost(model, Shape{1, 8}).error().path(), "Linear");
+}
+
 static_assert(!try_cost(Linear(0), Shape{1}) && try_count_macs(Linear(3), Shape{2}).value() == 6);
 static_assert(cost(Conv2D(4, 3), Shape{0, 2, 8, 8}).flops() == 0);
 

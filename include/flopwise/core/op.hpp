@@ -74,6 +74,26 @@ inline constexpr bool works_in_place = requires {
   requires T::in_place;
 };
 
+// A name is ambiguous in a probe exactly if the op has a member of that name, of whatever signature. An optional rule
+// that is there but cannot be called must not pass for an absent one.
+struct OptionalRules {
+  int weights, traffic, statistics;
+};
+template <class T>
+struct Probe : std::conditional_t<std::is_final_v<T>, Arity, T>, OptionalRules {};
+template <class T>
+concept LacksWeights = requires {
+  &Probe<T>::weights;
+};
+template <class T>
+concept LacksTraffic = requires {
+  &Probe<T>::traffic;
+};
+template <class T>
+concept LacksStatistics = requires {
+  &Probe<T>::statistics;
+};
+
 // A shape rule's result as a list.
 template <class D>
 FLOPWISE_INLINE constexpr std::array<TensorSpec<D>, 1> as_list(const TensorSpec<D>& spec) {
@@ -111,7 +131,10 @@ FLOPWISE_INLINE constexpr OutputList<T, D> infer(const T& op, Checker<D>& check,
 
 template <class T, class Ledger, class D>
 FLOPWISE_INLINE constexpr void declare_weights(const T& op, Ledger& own, Specs<D> in) {
-  if constexpr (requires { op.weights(own, in); }) op.weights(own, in);
+  if constexpr (requires { op.weights(own, in); })
+    op.weights(own, in);
+  else
+    static_assert(LacksWeights<T>, "write the rule as: template <class D> void weights(auto& own, Specs<D> in) const");
 }
 
 // The whole cost of one op that owns the weights summed in `own`.
@@ -129,6 +152,8 @@ FLOPWISE_INLINE constexpr BasicCost<N> measure(const T& op, const In& inputs, co
     if constexpr (requires { op.traffic(traffic, in, out); }) {
       op.traffic(traffic, in, out);
     } else {
+      static_assert(LacksTraffic<T>,
+                    "write the rule as a const template: void traffic(Traffic<N>&, Specs<D>, Specs<D>) const");
       read = own.weight_bytes + own.state_bytes;
       written = own.state_bytes;
       for_each_index(inputs, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { traffic.read(inputs[i]); });

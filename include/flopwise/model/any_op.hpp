@@ -91,7 +91,11 @@ class RulesOf final : public OpRules {
     return detail::measure(op_, in, out, own);
   }
   void statistics(Statistics& named, Specs<Dim> in, Specs<Dim> out) const override {
-    if constexpr (requires { op_.statistics(named, in, out); }) op_.statistics(named, in, out);
+    if constexpr (requires { op_.statistics(named, in, out); })
+      op_.statistics(named, in, out);
+    else
+      static_assert(LacksStatistics<T>,
+                    "write the rule as: void statistics(Statistics&, Specs<Dim>, Specs<Dim>) const");
   }
 
  private:

@@ -20,6 +20,7 @@ requires(TensorHandle<First> || HandleRange<First>)
   if constexpr (Op<T> && TensorHandle<First>) {
     return detail::apply_to_handles(layer, first, rest...);
   } else if constexpr (Op<T>) {
+    static_assert(sizeof...(Rest) == 0, "an op takes either handles or one range of them");
     return detail::apply_to_range(layer, first);
   } else if constexpr (requires { layer.valueless_by_exception(); }) {
     return visit([&](auto& chosen) { return call(chosen, first, rest...); }, layer);

@@ -44,10 +44,9 @@ template <class Model, ModelInput... Inputs>
 /// thrown or allocated for it.
 template <class Model, ModelInput... Inputs>
 FLOPWISE_FLATTEN constexpr Result<Cost> try_cost(Model&& model, const Inputs&... inputs) {
-  std::optional<Fault> fault;
-  Cost total = detail::run_tally<false, false>(&fault, model, inputs...);
-  if (fault) return *fault;
-  return total;
+  return detail::keeping_fault<Cost>([&](std::optional<Fault>* kept) FLOPWISE_INLINE_LAMBDA {
+    return detail::run_tally<false, false>(kept, model, inputs...);
+  });
 }
 
 /// `cost(...).macs` alone, with every shape check, in less time.
@@ -59,10 +58,9 @@ template <class Model, ModelInput... Inputs>
 /// `count_macs`, with the error as a value.
 template <class Model, ModelInput... Inputs>
 FLOPWISE_FLATTEN constexpr Result<Count> try_count_macs(Model&& model, const Inputs&... inputs) {
-  std::optional<Fault> fault;
-  const Count macs = detail::run_tally<false, true>(&fault, model, inputs...).macs;
-  if (fault) return *fault;
-  return macs;
+  return detail::keeping_fault<Count>([&](std::optional<Fault>* kept) FLOPWISE_INLINE_LAMBDA {
+    return detail::run_tally<false, true>(kept, model, inputs...).macs;
+  });
 }
 
 /// `cost`, spelled in types: `cost_v<Net, Extents<1, 3, 224, 224>>`.

@@ -88,10 +88,9 @@ template <class Model, ModelInput First, ModelInput... Inputs>
 template <class Model, ModelInput... Inputs>
 FLOPWISE_FLATTEN constexpr Result<Count> try_peak_memory(const MemoryOptions& options, Model&& model,
                                                          const Inputs&... inputs) {
-  std::optional<Fault> fault;
-  const Count peak = detail::run_memory<false>(&fault, options, model, inputs...);
-  if (fault) return *fault;
-  return peak;
+  return detail::keeping_fault<Count>([&](std::optional<Fault>* kept) FLOPWISE_INLINE_LAMBDA {
+    return detail::run_memory<false>(kept, options, model, inputs...);
+  });
 }
 
 /// `try_peak_memory` with the default options.

@@ -15,6 +15,7 @@
 
 #include "flopwise/core/fault.hpp"
 #include "flopwise/core/op.hpp"
+#include "flopwise/core/result.hpp"
 
 namespace flopwise {
 
@@ -70,6 +71,25 @@ FLOPWISE_COLD constexpr void explain(const T& op, Specs<Dim> in, const ScopeFram
   Checker<Dim> check(violation, kept == nullptr);
   infer(op, check, in, {});
   deliver(locate(violation, op_name(op), in, scope), kept);
+}
+
+// The result of `run(where to keep a fault)`. A model that runs on after a fault may trip over the stand-in shapes,
+// as by joining no tensors at all; the fault is the cause of that too.
+template <class T, class Run>
+FLOPWISE_INLINE constexpr Result<T> keeping_fault(Run&& run) {
+  std::optional<Fault> fault;
+#if defined(__cpp_exceptions)
+  try {
+    T value = run(&fault);
+    if (!fault) return value;
+  } catch (const Error&) {
+    if (!fault) throw;
+  }
+#else
+  T value = run(&fault);
+  if (!fault) return value;
+#endif
+  return *fault;
 }
 
 struct NoId {};
