@@ -63,7 +63,10 @@ class Shape {
       : rank_(sizeof...(Ts)) {
     static_assert(sizeof...(Ts) <= max_rank, "a shape has at most 8 axes");
     fill(std::index_sequence_for<Ts...>{}, sizes...);
-    recount();
+    if constexpr (concrete && sizeof...(Ts) == 1)
+      elements_ = maximum(sizes_[0], detail::negative_size);
+    else
+      recount();
   }
 
   /// From any range of sizes, such as a `std::vector` or a shape of another dimension type.

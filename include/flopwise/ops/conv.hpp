@@ -61,6 +61,7 @@ struct ConvRules {
   FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
     if (!check.rank(in[0], Rank + 2)) return Shape<D>::placeholder(Rank + 2);
     const D filters = self().channels(check, in[0]).filters;
+    if (!check.ok()) return Shape<D>::placeholder(Rank + 2);
     return image_like(in[0], self().options.layout, filters, window_outputs<Rank>(self(), check, in[0]));
   }
 

@@ -46,7 +46,6 @@ struct Elementwise {
   using Forwards = Elementwise;
   static constexpr Arity arity{2, any_number};
   static constexpr bool in_place = true;
-  static constexpr bool pure = true;
 
   Binary function;
 
