@@ -21,7 +21,8 @@ struct RandomNet {
       const int size = pick(1, 3);
       const int stride = pick(1, 2);
       const auto type = size == 1 ? ElementType::int4 : ElementType::float16;
-      const Conv2D conv(2 * pick(1, 4), size, {.stride = stride, .padding = size / 2, .groups = pick(1, 2)});
+      const int filters = 2 * pick(1, 4);
+      const Conv2D conv(filters, size, {.stride = stride, .padding = size / 2, .groups = pick(1, 2)});
       if (kind == 0) x = x | with_types({.weights = type}, conv);
       if (kind == 1) x = x + (x | BatchNorm{} | GELU{});
       if (kind == 2) x = x | MaxPool2D(size, {.stride = stride, .ceil_mode = true});
