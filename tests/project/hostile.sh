@@ -29,6 +29,9 @@ case $1 in
     IFS=, read -ra eigen <<<"$2"
     run_with_each_compiler -std=c++20 "${eigen[@]}" "$sources/crowded.cpp"
     ;;
+  optimised)
+    run_with_each_compiler -std=c++20 -O2 "$sources"/{firmware,optimised}.cpp
+    ;;
   cxx23)
     run_with_each_compiler -std=c++2b "$sources"/{firmware,traced}.cpp
     ;;

@@ -1,5 +1,4 @@
-// The numbers that cost rules compute in: an integer that remembers an overflow instead of failing on it.
-// A tally tries 64 bits first, and repeats only an op that overflowed in 128.
+// An integer that remembers an overflow instead of failing on it.
 #pragma once
 
 #include "flopwise/core/count.hpp"
@@ -17,10 +16,6 @@ FLOPWISE_INLINE constexpr bool product_overflows(Dim a, Dim b, Dim& result) {
   return __builtin_mul_overflow(a, b, &result);
 }
 
-// In 64 bits, a size of 2^44 or more counts as an overflow. The optimiser can then prove most sums and small
-// multiples of sizes safe, and drops their checks.
-inline constexpr Dim small_sizes = (Dim{1} << 44) - 1;
-
 template <class T>
 struct Guarded {
   T value = 0;
@@ -28,12 +23,7 @@ struct Guarded {
 
   constexpr Guarded() = default;
   template <Integer I>
-  FLOPWISE_INLINE constexpr Guarded(I size) : value(static_cast<Dim>(size)) {
-    if constexpr (std::is_same_v<T, Dim>) {
-      overflow = value & ~small_sizes;
-      value &= small_sizes;
-    }
-  }
+  FLOPWISE_INLINE constexpr Guarded(I size) : value(static_cast<Dim>(size)) {}
   FLOPWISE_INLINE constexpr Guarded(T result, Dim overflowed) : value(result), overflow(overflowed) {}
 
   FLOPWISE_INLINE friend constexpr Guarded operator+(Guarded a, Guarded b) {
@@ -55,12 +45,6 @@ struct Guarded {
   FLOPWISE_INLINE constexpr Guarded& operator-=(Guarded other) { return *this = *this - other; }
   FLOPWISE_INLINE constexpr Guarded& operator*=(Guarded other) { return *this = *this * other; }
 
-  // The whole bytes that so many elements take, without a branch on their width.
-  [[nodiscard]] FLOPWISE_INLINE constexpr Guarded bytes(int bits) const requires std::is_same_v<T, Dim> {
-    constexpr Dim small = 4 * small_sizes + 3;
-    return {((value & small) * (bits & 0x7c) + 7) >> 3, overflow | (value & ~small)};
-  }
-
   FLOPWISE_INLINE friend constexpr Guarded floor_div(Guarded a, Dim b) {
     using flopwise::floor_div;
     return {floor_div(a.value, T(b)), a.overflow};
@@ -71,7 +55,6 @@ struct Guarded {
   }
 };
 
-using Narrow = Guarded<Dim>;
 using Wide = Guarded<Count>;
 
 }  // namespace flopwise::detail

@@ -7,12 +7,15 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
 #if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(FLOPWISE_NO_FORCED_INLINING)
 #if defined(__clang__)
-// Clang's flatten reaches one call deep, so each function on the way asks for itself.
+// Clang's flatten reaches one call deep, so each function on the way asks for itself, and the one that calls a user's
+// model asks for that.
+#define FLOPWISE_INLINE_MODEL [[gnu::always_inline, gnu::flatten]]
 #define FLOPWISE_FLATTEN [[gnu::flatten]]
 #define FLOPWISE_STAGE [[gnu::always_inline]]
 #define FLOPWISE_INLINE [[gnu::always_inline]]
@@ -22,18 +25,31 @@
 #define FLOPWISE_FLATTEN [[gnu::flatten]]
 #define FLOPWISE_STAGE [[gnu::flatten]]
 #define FLOPWISE_INLINE
+#define FLOPWISE_INLINE_MODEL
 #define FLOPWISE_INLINE_LAMBDA
 #endif
 #else
 #define FLOPWISE_STAGE
 #define FLOPWISE_FLATTEN
 #define FLOPWISE_INLINE
+#define FLOPWISE_INLINE_MODEL
 #define FLOPWISE_INLINE_LAMBDA
 #endif
 
 #define FLOPWISE_COLD [[gnu::cold, gnu::noinline]]
 
 namespace flopwise::detail {
+
+// A part of the hot recorders' types. Nothing can ask Clang to inline the functions that a user's model calls, but it
+// inlines the only call of a function that is local to its file, as one on such a recorder's handles is. Each file's
+// copy of a model then differs in that name alone, and no handle outlives its run, so the linker may keep any of them.
+#if defined(__clang__) && defined(__OPTIMIZE__)
+namespace {
+struct ThisFile;
+}  // namespace
+#else
+struct ThisFile;
+#endif
 
 template <class Step, std::size_t... Index>
 FLOPWISE_INLINE constexpr void unrolled([[maybe_unused]] Step&& step, std::index_sequence<Index...> /*indices*/) {
@@ -60,5 +76,14 @@ template <class T>
 FLOPWISE_INLINE constexpr std::conditional_t<std::is_trivially_copyable_v<T>, T, const T&> detached(const T& value) {
   return value;
 }
+
+// An empty optional for a cold path to fill. GCC zeroes all the storage of a local one whose initial value it can
+// work out while compiling, and asking whether it is compiling hides that value.
+template <class T>
+struct Unset : std::optional<T> {
+  FLOPWISE_INLINE constexpr Unset() {
+    if (std::is_constant_evaluated()) this->reset();
+  }
+};
 
 }  // namespace flopwise::detail

@@ -8,6 +8,7 @@
 #include "flopwise/core/checker.hpp"
 #include "flopwise/core/cost.hpp"
 #include "flopwise/core/ledgers.hpp"
+#include "flopwise/core/narrow.hpp"
 #include "flopwise/core/small_vector.hpp"
 
 namespace flopwise {

@@ -21,6 +21,11 @@ inline constexpr Dim negative_size = -1;
 inline constexpr Dim too_many_elements = -2;
 inline constexpr Dim too_many_axes = -3;
 
+// So many sizes of so many bits each have a product that fits in a Dim.
+FLOPWISE_INLINE constexpr int safe_bits(int rank) {
+  return rank <= 2 ? 31 : rank == 3 ? 21 : rank == 4 ? 15 : rank == 5 ? 12 : 7;
+}
+
 // The sizes other than zero must multiply to less than 2^63, so that the product of any axes fits in a Dim.
 // They come as scalars so that the caller's shape can stay in registers.
 [[gnu::const]] FLOPWISE_COLD constexpr Dim unusual_elements(Dim a, Dim b, Dim c, Dim d, Dim e, Dim f, Dim g, Dim h) {
@@ -93,7 +98,7 @@ class Shape {
   FLOPWISE_INLINE static constexpr Shape placeholder(int rank) {
     Shape shape;
     shape.rank_ = rank;
-    shape.placeholder_ = true;
+    shape.kind_ = Kind::placeholder;
     return shape;
   }
 
@@ -133,14 +138,14 @@ class Shape {
   /// Whether a tensor can have this shape.
   [[nodiscard]] FLOPWISE_INLINE constexpr bool possible() const {
     if constexpr (concrete) return elements_ >= 0;
-    return !overfull_;
+    return !overfull();
   }
 
   /// This shape with one axis resized.
   [[nodiscard]] FLOPWISE_INLINE constexpr Shape with(int axis, const Size<D>& size) const {
     Shape shape = *this;
     shape.set(position(axis), size);
-    shape.finish(!overfull_);
+    shape.finish(!overfull());
     return shape;
   }
 
@@ -148,7 +153,7 @@ class Shape {
   FLOPWISE_INLINE constexpr void push_back(const Size<D>& size) { finish(append(size)); }
 
   /// Whether a ninth axis was asked for.
-  [[nodiscard]] FLOPWISE_INLINE constexpr bool overfull() const { return overfull_; }
+  [[nodiscard]] FLOPWISE_INLINE constexpr bool overfull() const { return kind_ == Kind::overfull; }
 
   FLOPWISE_INLINE friend constexpr bool operator==(const Shape& a, const Shape& b) {
     if (a.rank_ != b.rank_) return false;
@@ -159,11 +164,13 @@ class Shape {
   }
 
  private:
+  enum class Kind { plain, overfull, placeholder };
+
   // max_rank stands for an axis that a placeholder lacks.
   [[nodiscard]] FLOPWISE_INLINE constexpr std::size_t position(Dim axis) const {
     if (axis >= -rank_ && axis < rank_) [[likely]]
       return static_cast<std::size_t>(axis < 0 ? axis + rank_ : axis);
-    if (possible() && !placeholder_) detail::no_such_axis(axis, rank_);
+    if (possible() && kind_ != Kind::placeholder) detail::no_such_axis(axis, rank_);
     return max_rank;
   }
 
@@ -185,7 +192,7 @@ class Shape {
   }
 
   FLOPWISE_INLINE constexpr void finish(bool fits) {
-    overfull_ = !fits;
+    if (!fits) kind_ = Kind::overfull;
     recount();
     if constexpr (concrete) elements_ = fits ? elements_ : detail::too_many_axes;
   }
@@ -193,12 +200,12 @@ class Shape {
   FLOPWISE_INLINE constexpr void recount() {
     const auto& [a, b, c, d, e, f, g, h] = sizes_;
     if constexpr (concrete) {
-      Dim n = 0;
-      const bool unusual = __builtin_mul_overflow(a, b, &n) || __builtin_mul_overflow(n, c, &n) ||
-                           __builtin_mul_overflow(n, d, &n) || __builtin_mul_overflow(n, e, &n) ||
-                           __builtin_mul_overflow(n, f, &n) || __builtin_mul_overflow(n, g, &n) ||
-                           __builtin_mul_overflow(n, h, &n) || (a | b | c | d | e | f | g | h) < 0 || n <= 0;
-      elements_ = unusual ? detail::unusual_elements(a, b, c, d, e, f, g, h) : n;
+      if (static_cast<std::uint64_t>(a | b | c | d | e | f | g | h) >> detail::safe_bits(rank_) == 0) [[likely]] {
+        elements_ = a * b * c * d * e * f * g * h;
+        if (elements_ < 0) __builtin_unreachable();  // lets the optimiser drop the caller's `possible()`
+      } else {
+        elements_ = detail::unusual_elements(a, b, c, d, e, f, g, h);
+      }
     } else {
       elements_ = a * b * c * d * e * f * g * h;
     }
@@ -208,8 +215,7 @@ class Shape {
   std::array<D, max_rank> sizes_{D(1), D(1), D(1), D(1), D(1), D(1), D(1), D(1)};
   D elements_ = D(1);
   int rank_ = 0;
-  bool overfull_ = false;
-  bool placeholder_ = false;
+  Kind kind_ = Kind::plain;
 };
 
 template <class T, class... Ts>

@@ -36,12 +36,13 @@ class SmallVector {
     if (size_ < Capacity) [[likely]]
       local_[size_] = value;
     else
-      spill(value);
+      spill(detail::detached(value));
     ++size_;
   }
 
  private:
-  FLOPWISE_COLD constexpr void spill(T value) {
+  FLOPWISE_COLD constexpr void spill(const T& given) {
+    T value = given;  // it may be one of the elements that move
     if (size_ == Capacity)
       for (T& earlier : local_) heap_.push_back(static_cast<T&&>(earlier));
     heap_.push_back(static_cast<T&&>(value));

@@ -14,8 +14,8 @@ namespace flopwise {
 /// - a `std::variant` of layers;
 /// - a range of layers, applied in order: a list built at run time.
 template <class Layer, class First, class... Rest>
-requires(TensorHandle<First> || HandleRange<First>)
-    FLOPWISE_INLINE constexpr auto call(Layer&& layer, First&& first, const Rest&... rest) {
+requires(TensorHandle<First> || HandleRange<First>) FLOPWISE_INLINE_MODEL
+    constexpr auto call(Layer&& layer, First&& first, const Rest&... rest) {
   using T = std::remove_cvref_t<Layer>;
   if constexpr (Op<T> && TensorHandle<First>) {
     return detail::apply_to_handles(layer, first, rest...);

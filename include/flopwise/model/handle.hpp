@@ -79,7 +79,7 @@ constexpr SmallVector<T, Capacity> list_like(const SmallVector<S, Capacity>& oth
 // Stand-ins for the outputs of an op that was refused or skipped. They have the usual rank, so that ranks stay
 // constants for the optimiser; `Handle::shape` hides their sizes.
 template <class T, class D>
-FLOPWISE_INLINE constexpr OutputList<T, D> stand_ins(const T& op, Specs<D> in) {
+FLOPWISE_STAGE constexpr OutputList<T, D> stand_ins(const T& op, Specs<D> in) {
   OutputList<T, D> out{};
   if constexpr (requires { out.push_back({}); })
     while (out.size() < op.output_count()) out.push_back({});
@@ -108,23 +108,23 @@ FLOPWISE_STAGE constexpr auto infer_staged(const T& op, Checker<Dim>& check, con
 template <class R, class T, class In, class Ids>
 FLOPWISE_INLINE constexpr auto apply_inline(R& recorder, const T& op, const In& in, const Ids& in_ids) {
   using D = typename R::Dimension;
-  if (is_pure<T> || !recorder.failed()) [[likely]] {
-    Checker<D> check = recorder.checker();
-    auto out = [&]() FLOPWISE_INLINE_LAMBDA {
-      if constexpr (R::inlined)
-        return infer_staged(op, check, in, recorder.context.precision);
-      else
-        return infer(op, check, Specs<D>(in), recorder.context.precision);
-    }();
-    if (check.ok()) [[likely]] {
-      auto ids = list_like(out, typename R::Id{});
-      recorder.record(op, in, in_ids, out, ids);
-      return make_handles<T>(recorder, out, ids);
-    }
-    recorder.refuse(op, in, check);
+  const bool runs = is_pure<T> || !recorder.failed();
+  Checker<D> check = recorder.checker();
+  auto out = [&]() FLOPWISE_INLINE_LAMBDA {
+    if (!runs) return OutputList<T, D>{};
+    if constexpr (R::inlined)
+      return infer_staged(op, check, in, recorder.context.precision);
+    else
+      return infer(op, check, Specs<D>(in), recorder.context.precision);
+  }();
+  if (!runs || !check.ok()) [[unlikely]] {
+    if (runs) recorder.refuse(op, in, check);
+    out = stand_ins(op, Specs<D>(in));
   }
-  auto out = stand_ins(op, Specs<D>(in));
-  return make_handles<T>(recorder, out, list_like(out, typename R::Id{}));
+  auto ids = list_like(out, typename R::Id{});
+  if (runs && check.ok()) [[likely]]
+    recorder.record(op, in, in_ids, out, ids);
+  return make_handles<T>(recorder, out, ids);
 }
 
 template <class R, class T, class In, class Ids>

@@ -18,7 +18,7 @@ struct MemoryOptions {
 namespace detail {
 
 // Time is counted in tensors: moment i is when tensor i has just been allocated. An op's inputs and outputs all
-// live at the moment of its last output. N is Narrow or Wide.
+// live at the moment of its last output. N is a Guarded number.
 template <class N>
 class Liveness {
  public:
@@ -28,7 +28,8 @@ class Liveness {
   // Allocates a tensor of an op that has `later` more outputs to come.
   FLOPWISE_INLINE constexpr Id allocate(const N& bytes, std::size_t later) {
     const auto id = static_cast<Id>(tensors_.size());
-    overflow_ = overflow_ || bytes.overflow != 0;
+    if (bytes.overflow != 0) [[unlikely]]
+      overflow_ = true;
     tensors_.push_back({bytes.value, 0, id + static_cast<Id>(later), none, none});
     return id;
   }

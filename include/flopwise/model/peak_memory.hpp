@@ -10,10 +10,10 @@
 namespace flopwise {
 namespace detail {
 
-template <bool Throws>
+template <bool Throws, class = ThisFile>
 class MemoryRecorder : public Recording<Throws>, public IgnoresShares {
  public:
-  using Lives = Liveness<Narrow>;
+  using Lives = Liveness<Guarded<Dim>>;
   using Id = Lives::Id;
 
   FLOPWISE_INLINE constexpr MemoryRecorder(Lives& lives, const MemoryOptions& options, std::size_t inputs,
@@ -41,9 +41,7 @@ class MemoryRecorder : public Recording<Throws>, public IgnoresShares {
 
  private:
   FLOPWISE_INLINE constexpr Id allocate(const TensorSpec<>& spec, std::size_t later) {
-    const int bits = bit_size(spec.type);
-    if (bits < 8) return lives_->allocate({ceil_div(spec.elements(), 2), 0}, later);
-    return lives_->allocate(Narrow(spec.elements(), 0) * Narrow(bits / 8), later);
+    return lives_->allocate(bytes_of(Guarded<Dim>(spec.elements()), spec.type), later);
   }
 
   Lives* lives_;
@@ -52,13 +50,13 @@ class MemoryRecorder : public Recording<Throws>, public IgnoresShares {
 };
 
 FLOPWISE_COLD constexpr void too_much_memory(std::optional<Fault>* kept) {
-  deliver(locate({"2^63 bytes or more are alive at once"}, "peak_memory", {}, nullptr), kept);
+  deliver({"2^63 bytes or more are alive at once"}, "peak_memory", {}, nullptr, kept);
 }
 
 template <bool Throws, class Model, class... Inputs>
 FLOPWISE_INLINE constexpr Count run_memory(std::optional<Fault>* kept, const MemoryOptions& options, Model& model,
                                            const Inputs&... inputs) {
-  Liveness<Narrow> lives;
+  Liveness<Guarded<Dim>> lives;
   MemoryRecorder<Throws> recorder(lives, options, sizeof...(Inputs), kept);
   run_model(recorder, model, inputs...);
   Dim peak = 0;

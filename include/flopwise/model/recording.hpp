@@ -46,8 +46,7 @@ struct Context {
   const ScopeFrame* scope = nullptr;
 };
 
-constexpr Fault locate(const Violation& violation, std::string_view layer, Specs<Dim> in, const ScopeFrame* scope) {
-  Fault fault(violation, in);
+constexpr void name_layer(Fault& fault, std::string_view layer, const ScopeFrame* scope) {
   fault.prepend(layer);
   for (; scope != nullptr; scope = scope->outer) {
     fault.prepend("/");
@@ -55,29 +54,37 @@ constexpr Fault locate(const Violation& violation, std::string_view layer, Specs
       fault.prepend(std::string_view("0123456789").substr(static_cast<std::size_t>(rest % 10), 1));
     fault.prepend(scope->name);
   }
+}
+
+constexpr Fault locate(const Violation& violation, std::string_view layer, Specs<Dim> in, const ScopeFrame* scope) {
+  Fault fault(violation, in);
+  name_layer(fault, layer, scope);
   return fault;
 }
 
-// Throws the fault if there is nowhere to keep it.
-constexpr void deliver(const Fault& fault, std::optional<Fault>* kept) {
-  if (kept == nullptr) fail(fault.message());
-  if (!kept->has_value()) *kept = std::optional<Fault>(fault);
+// Throws the fault if there is nowhere to keep it. A kept one is built in its place, because it is large.
+constexpr void deliver(const Violation& violation, std::string_view layer, Specs<Dim> in, const ScopeFrame* scope,
+                       std::optional<Fault>* kept) {
+  if (kept == nullptr) fail(locate(violation, layer, in, scope).message());
+  if (!kept->has_value()) name_layer(kept->emplace(violation, in), layer, scope);
 }
 
 // Rules are pure, so the first run only notes that one broke, and this second run finds out which.
+// It is not marked cold: GCC 12 would then take all of `try_cost` for cold, and compile it for size.
 template <class T>
-FLOPWISE_COLD constexpr void explain(const T& op, Specs<Dim> in, const ScopeFrame* scope, std::optional<Fault>* kept) {
+[[gnu::noinline]] constexpr void explain(const T& op, Specs<Dim> in, const ScopeFrame* scope,
+                                         std::optional<Fault>* kept) {
   Violation violation;
   Checker<Dim> check(violation, kept == nullptr);
   infer(op, check, in, {});
-  deliver(locate(violation, op_name(op), in, scope), kept);
+  deliver(violation, op_name(op), in, scope, kept);
 }
 
 // The result of `run(where to keep a fault)`. A model that runs on after a fault may trip over the stand-in shapes,
 // as by joining no tensors at all; the fault is the cause of that too.
 template <class T, class Run>
 FLOPWISE_INLINE constexpr Result<T> keeping_fault(Run&& run) {
-  std::optional<Fault> fault;
+  Unset<Fault> fault;
 #if defined(__cpp_exceptions)
   try {
     T value = run(&fault);

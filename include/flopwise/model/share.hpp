@@ -32,6 +32,9 @@ class ShareBook {
     return entries_.size() - 1;
   }
 
+  // Whether a shared layer is running.
+  [[nodiscard]] constexpr bool inside() const { return open_ != none; }
+
   // Returns what `leave` needs.
   constexpr std::size_t enter(std::size_t id) {
     if (id >= entries_.size()) fail("a shared layer is used outside the run of the model that made it");
@@ -80,7 +83,7 @@ constexpr bool same_weights(const ShareBook<Count>::Entry& entry, const ScopeFra
   Violation violation;
   Checker<Dim> check(violation, kept == nullptr);
   if (check.that(entry.seen == entry.first, share_mismatch, clamped(entry.seen), clamped(entry.first))) return true;
-  deliver(locate(violation, "shared layer", {}, scope), kept);
+  deliver(violation, "shared layer", {}, scope, kept);
   return false;
 }
 

@@ -8,30 +8,46 @@
 
 namespace flopwise::detail {
 
-// Sums modulo 2^64, and modulo 2^128 for MACs.
-struct WrappingSums {
-  BasicCost<std::uint64_t> low;
-  std::uint64_t mac_carries = 0;
-
+// Sums modulo 2^64. Three fields hold only what they differ by from their usual values, which is nothing for most ops,
+// so that the optimiser has fewer sums to keep.
+class WrappingSums {
+ public:
   FLOPWISE_INLINE constexpr void add(const BasicCost<Narrow>& cost) {
-    std::uint64_t macs = 0;
-    mac_carries += __builtin_add_overflow(low.macs, static_cast<std::uint64_t>(cost.macs.value), &macs) ? 1U : 0U;
-    Cost::for_each_field([](const char*, std::uint64_t& sum, const Narrow& term)
-                             FLOPWISE_INLINE_LAMBDA { sum += static_cast<std::uint64_t>(term.value); },
-                         low, cost);
+    Words terms;
+    Cost::for_each_field([](const char*, std::uint64_t& term, const Narrow& field)
+                             FLOPWISE_INLINE_LAMBDA { term = field.value(); },
+                         terms, cost);
+    terms.bytes_read -= terms.bytes_written + terms.weight_bytes;
+    terms.weight_bytes -= 4 * (terms.params + terms.buffers);
+    terms.adds -= terms.multiplies;
+    Cost::for_each_field(
+        [](const char*, std::uint64_t& sum, std::uint64_t term) FLOPWISE_INLINE_LAMBDA { sum += term; }, sums_, terms);
   }
 
-  constexpr void subtract(const WrappingSums& other) {
-    mac_carries -= other.mac_carries + (low.macs < other.low.macs ? 1U : 0U);
-    low -= other.low;
+  [[nodiscard]] constexpr WrappingSums without(WrappingSums other) const {
+    other.sums_ = sums_ - other.sums_;
+    return other;
   }
 
-  [[nodiscard]] FLOPWISE_INLINE constexpr Cost low_words() const {
-    Cost cost;
-    Cost::for_each_field([](const char*, Count& field, std::uint64_t sum) FLOPWISE_INLINE_LAMBDA { field = sum; }, cost,
-                         low);
-    return cost;
+  [[nodiscard]] FLOPWISE_INLINE constexpr Cost total() const {
+    const std::uint64_t weight_bytes = sums_.weight_bytes + 4 * (sums_.params + sums_.buffers);
+    return {sums_.macs,
+            sums_.adds + sums_.multiplies,
+            sums_.multiplies,
+            sums_.divides,
+            sums_.compares,
+            sums_.transcendentals,
+            sums_.params,
+            sums_.buffers,
+            sums_.bytes_read + sums_.bytes_written + weight_bytes,
+            sums_.bytes_written,
+            weight_bytes,
+            sums_.state_bytes};
   }
+
+ private:
+  using Words = BasicCost<std::uint64_t>;
+  Words sums_;
 };
 
 // The part of a tally that the hot path never touches: the ops that are too large for 64 bits or inside a shared layer.
@@ -42,13 +58,12 @@ struct ExactSums {
 
   // Leaves room for the tally's own sums, so that adding them at the end cannot fail.
   constexpr void add(Cost cost, Checker<Dim>& check) {
-    constexpr Count headroom = Count(largest_dim) * (Dim{1} << 48);
     if (!check.ok()) return;
     shares.discount(cost);
     Cost::for_each_field(
         [&](const char*, Count& sum, const Count& term) {
           Count ceiling;
-          check.that(!sum_overflows(sum, term, sum) && !sum_overflows(sum, headroom, ceiling),
+          check.that(!sum_overflows(sum, term, sum) && !sum_overflows(sum, largest_dim, ceiling),
                      "a count does not fit in 128 bits");
         },
         total, cost);
@@ -82,21 +97,18 @@ FLOPWISE_COLD constexpr bool recount(std::optional<ExactSums>& exact, const T& o
   const auto own = weight_totals<Wide>(op, in, now.precision, now.frozen);
   started(exact).add(settle(measure(op, in, out, own), own.possible, check), check);
   exact->mistaken.add(narrow_cost<MacsOnly>(op, in, out, now));
-  if (!check.ok()) deliver(locate(violation, op_name(op), in, now.scope), kept);
+  if (!check.ok()) deliver(violation, op_name(op), in, now.scope, kept);
   return check.ok();
 }
 
-FLOPWISE_COLD constexpr Cost completed(WrappingSums sums, const std::optional<ExactSums>& exact) {
-  if (exact) sums.subtract(exact->mistaken);
-  Cost cost = sums.low_words();
-  cost.macs += Count(sums.mac_carries) * (Count(UINT64_MAX) + 1);
-  return exact ? cost + exact->total : cost;
+FLOPWISE_COLD constexpr Cost completed(const WrappingSums& sums, const ExactSums& exact) {
+  return sums.without(exact.mistaken).total() + exact.total;
 }
 
-// Sums in 64 bits, which is safe for 4,096 ops whose counts are each below 2^52; MACs have a carry instead.
-// Any other op is counted again exactly. Its 64-bit counts are added all the same and taken back at the end, because
-// sums without branches are what the optimiser can merge from op to op.
-template <bool Throws, bool MacsOnly = false>
+// Sums in 64 bits, which is safe while the bounds of the ops' counts add up to less than `Narrow::limit`.
+// An op that would pass it is counted again exactly. Its 64-bit counts are added all the same and taken back at the
+// end, because sums without branches are what the optimiser can merge from op to op.
+template <bool Throws, bool MacsOnly = false, class = ThisFile>
 class Tally : public Recording<Throws> {
  public:
   using Id = NoId;
@@ -112,17 +124,13 @@ class Tally : public Recording<Throws> {
                                        OutIds& /*out_ids*/) {
     BasicCost<Narrow> cost = narrow_cost<MacsOnly>(op, in, out, this->context);
     sums_.add(cost);
-    Dim unsafe = cost.macs.overflow | cost.macs.value >> 63;
-    if constexpr (!MacsOnly) {
-      cost.macs = {};
-      Cost::for_each_field([&](const char*, const Narrow& field)
-                               FLOPWISE_INLINE_LAMBDA { unsafe |= field.overflow | field.value >> 52; },
-                           cost);
-      --ops_left_;
-    }
-    if (unsafe != 0 || (!MacsOnly && ops_left_ < 0)) [[unlikely]] {
-      if (!recount<MacsOnly>(*exact_, detached(op), detached(in), detached(this->context), this->kept())) this->stop();
-    }
+    std::uint64_t bound = 0;
+    Cost::for_each_field([&](const char*, const Narrow& field) FLOPWISE_INLINE_LAMBDA { bound |= field.bound(); },
+                         cost);
+    if (bound <= room_) [[likely]]
+      room_ -= bound;
+    else if (!recount<MacsOnly>(*exact_, detached(op), detached(in), detached(this->context), this->kept()))
+      this->stop();
   }
 
   // Counts `times` more copies of all that was counted since the total was `before`, each with weights of its own.
@@ -130,7 +138,8 @@ class Tally : public Recording<Throws> {
   constexpr bool repeat_since(const Cost& before, Dim times) {
     constexpr Count most = Count(largest_dim) * (Dim{1} << 31);
     Cost copies = total();
-    bool safe = !this->failed() && ops_left_ > 0 && times >= 0 && times < (Dim{1} << 31);
+    const bool shared = exact_->has_value() && (*exact_)->shares.inside();
+    bool safe = !this->failed() && !shared && times >= 0 && times < (Dim{1} << 31);
     Cost::for_each_field(
         [&](const char*, Count& field, const Count& earlier) {
           safe = safe && field < most;
@@ -145,27 +154,27 @@ class Tally : public Recording<Throws> {
 
   struct ShareToken {
     std::size_t outer;
-    Dim ops_left;
+    std::uint64_t room;
   };
-  // With no ops left, all those of a shared layer go to the exact sums, which know of sharing.
+  // With no room, every op of a shared layer that has weights goes to the exact sums, which know of sharing.
   FLOPWISE_INLINE constexpr ShareToken enter_share(std::size_t id) {
-    return {started(*exact_).shares.enter(id), std::exchange(ops_left_, 0)};
+    return {started(*exact_).shares.enter(id), MacsOnly ? room_ : std::exchange(room_, 0U)};
   }
   FLOPWISE_INLINE constexpr void leave_share(std::size_t id, const ShareToken& token) {
-    ops_left_ = token.ops_left;
+    room_ = token.room;
     const auto& entry = started(*exact_).shares.leave(id, token.outer);
     if (!MacsOnly && !this->failed() && !same_weights(entry, this->context.scope, this->kept())) this->stop();
   }
 
   [[nodiscard]] FLOPWISE_INLINE constexpr Cost total() const {
-    if (exact_->has_value() || sums_.mac_carries != 0) [[unlikely]]
-      return completed(detached(sums_), *exact_);
-    return sums_.low_words();
+    if (exact_->has_value()) [[unlikely]]
+      return completed(detached(sums_), **exact_);
+    return sums_.total();
   }
 
  private:
   WrappingSums sums_;
-  Dim ops_left_ = 4096;
+  std::uint64_t room_ = Narrow::limit - 1;
   std::optional<ExactSums>* exact_;
 };
 

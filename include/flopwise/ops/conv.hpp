@@ -62,7 +62,9 @@ struct ConvRules {
     if (!check.rank(in[0], Rank + 2)) return Shape<D>::placeholder(Rank + 2);
     const D filters = self().channels(check, in[0]).filters;
     if (!check.ok()) return Shape<D>::placeholder(Rank + 2);
-    return image_like(in[0], self().options.layout, filters, window_outputs<Rank>(self(), check, in[0]));
+    auto sides = window_outputs<Rank>(self(), check, in[0]);
+    if (!check.ok()) return Shape<D>::placeholder(Rank + 2);
+    return image_like(in[0], self().options.layout, filters, sides);
   }
 
   // PyTorch's layouts: filters x inputs per group x window, or transposed, inputs x filters per group x window.

@@ -17,10 +17,13 @@ template <class D>
 
 template <class D>
 FLOPWISE_INLINE constexpr Shape<D> broadcast_shapes(Checker<D>& check, const Shape<D>& a, const Shape<D>& b) {
-  if constexpr (std::is_same_v<D, Dim>)
+  if constexpr (std::is_same_v<D, Dim>) {
     if (a == b) [[likely]]
       return a;
-  if constexpr (std::is_same_v<D, Dim>) {
+    // Inline, so that what the optimiser knows of these sizes it also knows of the result.
+    if (a.rank() == b.rank())
+      return Shape<D>::generate(a.rank(),
+                                [&](int axis) FLOPWISE_INLINE_LAMBDA { return check.broadcast(a[axis], b[axis]); });
     Checker<D> copy = check;
     Shape<D> shape = broadcast_unequal(copy, detached(a), detached(b));
     check = copy;
@@ -46,6 +49,7 @@ struct Elementwise {
   using Forwards = Elementwise;
   static constexpr Arity arity{2, any_number};
   static constexpr bool in_place = true;
+  static constexpr bool pure = true;
 
   Binary function;
 

@@ -92,6 +92,20 @@ struct Window {
   }
 };
 
+// `check.sum` for terms that are not negative, whose overflow shows in the sign alone.
+template <class D>
+FLOPWISE_INLINE constexpr D sum_of_sizes(Checker<D>& check, const D& a, const D& b) {
+  if constexpr (std::is_same_v<D, Dim>) {
+    const auto sum = static_cast<Dim>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+    if (sum >= 0) [[likely]]
+      return sum;
+    check.that(false, "the size {0} + {1} is past 2^63", a, b);
+    return 1;
+  } else {
+    return check.sum(a, b);
+  }
+}
+
 // In ceil mode a last, partial window counts if it starts inside the input or the padding before it.
 template <class D>
 FLOPWISE_INLINE constexpr WindowAxis<D> slide(Checker<D>& check, const D& input, Window window, bool ceil_mode) {
@@ -106,7 +120,8 @@ FLOPWISE_INLINE constexpr WindowAxis<D> slide(Checker<D>& check, const D& input,
     return axis;
   }
   if (window.rule == PaddingRule::causal) axis.before = D(span - 1);
-  const D padded = check.sum(input, check.sum(axis.before, axis.after));
+  const D padded = sum_of_sizes(check, input, sum_of_sizes(check, axis.before, axis.after));
+  if (!check.ok()) return axis;
   if (ceil_mode) {
     check.at_least(padded, D(span < stride ? 1 : span - stride + 1),
                    "a window of {1} is larger than the padded input of {0}");
@@ -115,7 +130,7 @@ FLOPWISE_INLINE constexpr WindowAxis<D> slide(Checker<D>& check, const D& input,
     if (check.ok() && stride > span - window.after)
       axis.output = minimum(axis.output, maximum(ceil_div(input + axis.before, stride), axis.output - 1));
   } else {
-    check.at_least(padded, D(span), "a window of {1} is larger than the padded input of {0}");
+    if (!check.at_least(padded, D(span), "a window of {1} is larger than the padded input of {0}")) return axis;
     axis.output = floor_div(padded - span, stride) + 1;
   }
   return axis;
