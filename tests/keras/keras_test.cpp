@@ -53,7 +53,31 @@ TEST(Keras, AgreesWithBothVersionsOfKeras) {
     for (std::size_t i = 0; i < graph.outputs().size(); ++i)
       EXPECT_EQ(port_shape(graph, graph.outputs()[i]), Shape<>(model["outputs"][i].get<std::vector<Dim>>()));
   }
-  EXPECT_EQ(models().size(), 12U);
+  EXPECT_EQ(models().size(), 15U);
+}
+
+// What an .h5 file holds.
+void drop_modules(Json& value) {
+  if (value.is_object()) value.erase("module");
+  if (value.is_structured())
+    for (Json& item : value) drop_modules(item);
+}
+
+TEST(Keras, TellsOperationsFromLayersWithoutTheirModules) {
+  for (const Json& model : models()) {
+    Json bare = model["config"];
+    drop_modules(bare);
+    const Total total = import_keras_json(bare.dump(), {.batch = 2}).total();
+    EXPECT_TRUE(total.complete) << model["name"];
+    EXPECT_EQ(total.flops(), import_keras_json(model["config"].dump(), {.batch = 2}).total().flops()) << model["name"];
+  }
+}
+
+TEST(Keras, KnowsTheApplicationsOwnLayersByTheirRegisteredNames) {
+  const Graph graph = import_keras_json(R"({"class_name": "Sequential", "config": {"layers": [
+      {"class_name": "InputLayer", "config": {"name": "x", "batch_input_shape": [2, 3]}},
+      {"class_name": "Custom>LayerScale", "config": {"name": "scale", "projection_dim": 3}}]}})");
+  EXPECT_EQ(graph.total().multiplies, 2 * 3);
 }
 
 TEST(Keras, AgreesWithTheReferenceFiles) {

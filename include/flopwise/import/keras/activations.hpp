@@ -43,6 +43,12 @@ inline std::optional<Pointwise> pointwise_activation(const Json& activation) {
   return function;
 }
 
+// One half of an axis, times the sigmoid of the other.
+inline TensorId gated(LayerCall& call, TensorId x, int axis) {
+  const Tensors halves = call.apply_all(Split<>(2, axis), {x});
+  return call.combine(Binary::multiply, halves[0], call.apply(Sigmoid{}, halves[1]));
+}
+
 // The layer's `activation`, which may be a layer itself.
 inline TensorId activate(LayerCall& call, TensorId x) {
   const Json& activation = call.option("activation");
@@ -50,6 +56,7 @@ inline TensorId activate(LayerCall& call, TensorId x) {
     return call.call_inner(activation, Json::array({tensor_value(x)})).at(0);
   const std::string name = activation_name(activation);
   if (name == "softmax") return call.apply(Softmax{}, x);
+  if (name == "glu") return gated(call, x, -1);
   if (name == "logsoftmax") return call.apply(LogSoftmax{}, x);
   const auto function = pointwise_activation(activation);
   return function ? call.apply(*function, x) : x;

@@ -19,6 +19,8 @@ struct Unsupported {
   std::string reason;
 };
 
+inline constexpr const char* advice = "; export a SavedModel with model.export and count that";
+
 // Python writes NaN and Infinity, which JSON lacks. The depth is bounded so that the rest may recurse.
 inline Json parse_config(std::string_view text, int most_models) {
   const long most_depth = 4L * most_models + 32;

@@ -7,7 +7,21 @@
 
 namespace flopwise::detail::keras {
 
+// With LoRA the kernel is frozen, and each call adds the scaled product of two thin factors to it.
+inline TensorId adapted_dense(LayerCall& call, TensorId x) {
+  const Dim inputs = call.shape(x)[-1];
+  const Dim units = call.size("units");
+  const Dim rank = call.size("lora_rank");
+  const Tensors factors{call.weight("lora_kernel_a", {inputs, rank}), call.weight("lora_kernel_b", {rank, units})};
+  const double scale = call.number({"lora_alpha", "lora_rank"}, 1) / static_cast<double>(rank);
+  const TensorId change = call.apply(Pointwise{Unary::scale, scale}, call.apply(MatMul{}, factors));
+  const TensorId kernel = call.combine(Binary::add, call.weight("kernel", {inputs, units}, false), change);
+  const TensorId y = call.apply(MatMul{}, {x, kernel});
+  return call.flag("use_bias", true) ? call.combine(Binary::add, y, call.weight("bias", {units})) : y;
+}
+
 inline Tensors dense(LayerCall& call) {
+  if (call.size("lora_rank", 0) != 0) return {activate(call, adapted_dense(call, call.as_float(call.input())))};
   const Linear<> op(call.size("units"), {.bias = call.flag("use_bias", true)});
   return {activate(call, call.apply(op, call.as_float(call.input())))};
 }
@@ -233,6 +247,8 @@ inline void add_core_layers(Mappings& layers) {
     const TensorId scaled = c.apply(Pointwise{Unary::scale, c.number({"scale"}, 1)}, c.inputs().at(1));
     return Tensors{c.combine(Binary::add, c.input(), scaled)};
   };
+  // An .h5 file of Keras 2 has the names that they are registered under.
+  for (const std::string name : {"LayerScale", "CustomScaleLayer"}) layers["Custom>" + name] = layers[name];
 }
 
 }  // namespace flopwise::detail::keras

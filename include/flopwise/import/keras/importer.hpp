@@ -38,8 +38,6 @@ class Importer {
   }
 
  private:
-  static constexpr const char* advice = "; export a SavedModel with model.export and count that";
-
   // Where a layer is called.
   struct Place {
     std::string path{};
@@ -200,15 +198,14 @@ class Importer {
     if (type && is_float(*type)) call.info.types = {mixed ? ElementType::float32 : *type, *type};
     if (call.kind == "TFOpLambda" || call.kind == "SlicingOpLambda")
       return operation(call, text_of(call.option("function")));
-    if (builtin && (module.find(".ops") != std::string::npos || module.find(".activations.") != std::string::npos))
-      return operation(call, call.kind);
+    if (builtin && is_operation(layer)) return operation(call, call.kind);
     const auto mapping = mappings.find(call.kind);
     if (!builtin || mapping == mappings.end())
       throw Unsupported{(call.kind == "Lambda"
                              ? "a Lambda layer holds code, which is never run"
                              : "the layer " + in_quotes(call.kind) + " is a custom one, or has no mapping") +
                         advice};
-    if (policy.find("_from_") != std::string::npos || !call.option("lora_rank").is_null())
+    if (policy.find("_from_") != std::string::npos || (call.kind != "Dense" && !call.option("lora_rank").is_null()))
       throw Unsupported{std::string("a quantized or LoRA layer has no mapping") + advice};
     return mapping->second(call);
   }

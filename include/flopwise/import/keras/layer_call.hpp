@@ -77,14 +77,15 @@ struct LayerCall {
     return axis_index(axis, axes);
   }
 
-  // The first node has the layer's name, and the others are named after it.
-  Tensors apply_all(const AnyOp& op, Tensors inputs) {
+  // The first node has the layer's name, and the others are named after it. Unless `weights` are given, the op has its
+  // own.
+  Tensors apply_all(const AnyOp& op, Tensors inputs, Tensors weights = {}) {
     NodeInfo node = info;
     node.name = added == 0 ? name : name + "/" + std::string(op.name()) + "_" + std::to_string(added);
     ++added;
     WeightList declared;
     op.rules().weights(declared, accepted(op, inputs));
-    Tensors* earlier = declared.list.empty() ? nullptr : &next_weights();
+    Tensors* earlier = declared.list.empty() ? nullptr : weights.empty() ? &next_weights() : &weights;
     const auto id = builder->add(op, std::move(inputs), std::move(node), earlier != nullptr ? *earlier : Tensors{});
     if (!id) fail_import(id.error().reason());
     const Node& made = builder->graph().nodes()[*id];
