@@ -18,6 +18,7 @@ TEST(OnnxFixtures, HaveTheRightCountsAndValues) {
       {"masked_attention", 6 * 8 * 24 + 2 * (2 * 3 * 3 * 8) + 2 * (2 * 3 * 5 * 8)},
       {"fused_decoder", 32 * 96 + 2 * (4 * 4 * 16)},
       {"fused_quantized", 2 * 2 * 3 * 18 + 3 * 5 + 5 * 2},
+      {"quantized_lstm", 3 * 2 * 4 * (2 + 1)},
       {"functions", 2 * (2 * 4 * 4)},
       {"loop", 3 * (2 * 4 * 4)},
       {"scan", 5 * (2 * 3 * 4)},

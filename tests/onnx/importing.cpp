@@ -60,6 +60,26 @@ TEST(OnnxOptions, SupplyAShapeThatDependsOnData) {
   EXPECT_EQ(supplied.total().params, 4 * 4);
 }
 
+TEST(OnnxOptions, SupplyTheLengthOfARangeOrASlice) {
+  const std::string file =
+      model(input("x", {"8", "4"}) + input("end", {"1"}, int64_type) + input("limit", {}, int64_type) +
+            integers("zero", {}, {0}) + integers("one", {}, {1}) + integers("start", {1}, {0}) + weight("w", {4, 4}) +
+            node("Slice", {"x", "start", "end"}, {"part"}) + node("Range", {"zero", "limit", "one"}, {"rows"}) +
+            node("Gather", {"part", "rows"}, {"picked"}) + node("MatMul", {"picked", "w"}, {"y"}) + output("y"));
+  EXPECT_FALSE(imported(file).total().complete);
+  const Graph graph = imported(file, {.inputs = {{"part", {5, 4}}, {"rows", {3}}}});
+  EXPECT_THAT(reasons(graph), testing::IsEmpty());
+  EXPECT_EQ(graph.total().macs, 3 * 4 * 4);
+  EXPECT_EQ(graph.total().flops(), 2 * 3 * 4 * 4);
+}
+
+TEST(OnnxOptions, AllThatFollowsFromAnUnknownShapeNamesIt) {
+  const Graph graph =
+      imported(model(input("x", {"8"}) + node("NonZero", {"x"}, {"places"}) + node("Transpose", {"places"}, {"rows"}) +
+                     node("Neg", {"rows"}, {"y"}) + output("y")));
+  EXPECT_THAT(reasons(graph), ElementsAre(HasSubstr("'x'"), HasSubstr("'places'"), HasSubstr("'places'")));
+}
+
 TEST(OnnxShapes, ArithmeticIsFoldedAndFree) {
   const Graph graph =
       imported(model(input("x", {"2", "3", "4"}) + integers("two", {1}, {2}) + integers("open", {1}, {-1}) +

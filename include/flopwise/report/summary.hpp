@@ -111,18 +111,19 @@ inline std::string incomplete_headline(const Survey& survey) {
   return counted_noun(gaps, "node") + " could not be counted, so the totals are lower bounds";
 }
 
-// The nodes that are not counted, grouped by op and reason. The first groups come first: the rest often follow from
-// them.
+// The nodes that are not counted, grouped by reason. The first groups come first: the rest often follow from them.
 inline TextTable gap_table(const Survey& survey) {
   constexpr std::size_t most = 20;  // groups past these share one row
   std::vector<Cells> groups;
   std::vector<std::size_t> sizes;
   std::unordered_map<std::string, std::size_t> positions;
   survey.for_each_gap([&](const Node& node, const std::string& reason) {
-    const auto [entry, added] = positions.try_emplace(std::string(node.op_name()) + '\n' + reason, groups.size());
+    const auto [entry, added] = positions.try_emplace(reason, positions.size());
     if (added && groups.size() < most) groups.push_back({std::string(node.op_name()), "", node.name, reason});
-    sizes.resize(std::max(sizes.size(), entry->second + 1));
-    ++sizes[entry->second];
+    const std::size_t row = std::min(entry->second, most);
+    if (row < most && groups[row][0] != node.op_name()) groups[row][0] = "(several)";
+    sizes.resize(std::max(sizes.size(), row + 1));
+    ++sizes[row];
   });
   if (sizes.size() > most) groups.push_back({"(others)", "", "", "the JSON format lists every node"});
   TextTable table({{"Op", CellKind::text}, {"Nodes"}, {"First", CellKind::text}, {"Reason", CellKind::text}});

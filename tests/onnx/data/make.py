@@ -66,6 +66,13 @@ MODELS = {
         e = Flatten (d)
         f = com.microsoft.QGemm (e, t, z, V, s, z)
         y = com.microsoft.DynamicQuantizeMatMul (f, U, s, z) }""",
+    "quantized_lstm": """g (float[3,1,2] x, uint8[2,2,4] W, uint8[2,1,4] R, float[2,8] B) => (float[?,?,?,?] y) {
+        s = Constant <value = float[2,4] {0.001, 0.0004, 0.0007, 0.0002, 0.0003, 0.0009, 0.0005, 0.0008}> ()
+        t = Constant <value = float[2] {0.002, 0.001}> ()
+        z = Constant <value = uint8[2] {128, 100}> ()
+        zeros = Constant <value = uint8[2,4] {120, 120, 120, 120, 120, 120, 120, 120}> ()
+        y = com.microsoft.DynamicQuantizeLSTM <hidden_size = 1, direction = "bidirectional">
+            (x, W, R, B, , , , , s, zeros, t, z) }""",
     "functions": """g (float[2,4] x, float[4,4] W) => (float[?,?] y) {
         [first] a = local.Block <slope = 0.3> (x, W)
         [second] y = local.Block (a, W) }

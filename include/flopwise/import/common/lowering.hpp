@@ -16,6 +16,9 @@ namespace flopwise::detail {
 
 using Value = ImportedTensor;
 
+/// The reason to give for a node that reads a tensor of unknown shape.
+inline std::string why_unknown(const Value& value);
+
 /// A weight of at most this many elements may be a size or a scale factor, so arithmetic on it is folded.
 inline constexpr Dim small_constant = 8;
 
@@ -127,7 +130,13 @@ class Lowering {
   }
   std::vector<Value> uncounted(std::string reason, const std::vector<Value>& inputs,
                                const std::vector<std::optional<TensorSpec<>>>& outputs) {
-    return outputs_of(builder_.add_uncounted(std::move(reason), ids(inputs), outputs, next_node()));
+    const auto explains = [&](const Value& input) { return input && !input.known() && why_unknown(input) == reason; };
+    const bool follows = std::ranges::any_of(inputs, explains);
+    std::vector<Value> results = outputs_of(builder_.add_uncounted(reason, ids(inputs), outputs, next_node()));
+    // All that follows from one unknown tensor names that tensor, since it is the one to supply.
+    for (Value& result : results)
+      if (follows && !result.known()) result = Value({.lowering = this, .id = result.facts().id, .obstacle = reason});
+    return results;
   }
 
   /// The same tensor, with its values forgotten.
@@ -227,10 +236,10 @@ class Lowering {
   std::unordered_map<const void*, Value> remembered_;
 };
 
-/// The reason to give for a node that reads a tensor of unknown shape.
 inline std::string why_unknown(const Value& value) {
   if (!value.facts().obstacle.empty()) return value.facts().obstacle;
-  return "the shape of " + value.lowering().quoted_name(value) + " is not known; supply it with --input";
+  return "it follows from " + value.lowering().quoted_name(value) +
+         ", whose shape is not known; supply it with --input";
 }
 
 /// The values of a tensor that decides a shape. If they depend on data, the node is left uncounted.

@@ -132,7 +132,7 @@ class ImportedTensor {
     std::shared_ptr<const detail::LazyConstant> values{};
     bool foldable = false;  ///< Arithmetic on it is folded. That on all but the smallest weights is not.
     std::optional<std::vector<ImportedTensor>> items{};  ///< If it is a sequence of tensors.
-    std::string obstacle{};                              ///< Why there is no spec, if not for an uncounted producer.
+    std::string obstacle{};                              ///< Why there is no spec, if the cause is not its producer.
   };
 
   ImportedTensor() = default;

@@ -20,6 +20,13 @@ inline void lower_transpose(OnnxNode& node) {
 
 inline void lower_slice(OnnxNode& node) {
   const Value& x = node.input(0);
+  // With bounds that depend on data, only the amount that is copied is followed, not where it starts.
+  for (const std::size_t bounds : {1U, 2U})
+    if (const Dims* shape = supplied_shape(node, bounds); shape != nullptr && shape->size() == x.rank()) {
+      std::vector<AxisRange> front;
+      for (const Dim size : *shape) front.push_back(clamped_range(size, 0, size, 1));
+      return node.output(slice(x, front));
+    }
   const bool old = node.opset() < 10;
   const Dims starts = old ? node.integers("starts") : node.input_integers(1),
              ends = old ? node.integers("ends") : node.input_integers(2);

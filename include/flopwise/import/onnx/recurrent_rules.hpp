@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "flopwise/import/common/quantize_steps.hpp"
 #include "flopwise/import/onnx/control_rules.hpp"
 #include "flopwise/import/onnx/math_rules.hpp"
 #include "flopwise/ops/recurrent.hpp"
@@ -58,21 +59,20 @@ inline RecurrentOptions<Dim> recurrent_options(const OnnxNode& node, Cell cell) 
 }
 
 /// `sequence_lens` is not read: every sequence counts at the full length.
-template <Cell Kind>
-void lower_recurrent(OnnxNode& node) {
-  const Value &x = node.input(0), &hidden_weights = node.input(2);
-  const RecurrentOptions<Dim> options = recurrent_options(node, Kind);
+inline void recur(OnnxNode& node, Cell cell, const Value& input_weights, const Value& hidden_weights) {
+  const Value& x = node.input(0);
+  const RecurrentOptions<Dim> options = recurrent_options(node, cell);
   const Dim hidden = hidden_weights.dim(2), directions = hidden_weights.dim(0);
   if (x.rank() != 3) fail_import("the input must have three axes");
   if (node.has_input(4))
     x.lowering().note("recurrent layers were counted at the full length, whatever their sequence_lens");
   const auto swapped = [&](const Value& state) { return options.batch_first ? permute(state, {1, 0, 2}) : state; };
-  std::vector<Value> inputs{x}, weights{node.input(1), hidden_weights, node.optional_input(3), node.optional_input(7)};
+  std::vector<Value> inputs{x}, weights{input_weights, hidden_weights, node.optional_input(3), node.optional_input(7)};
   if (node.has_input(5) || node.has_input(6))
     inputs.push_back(swapped(node.has_input(5) ? node.input(5) : expand(like(x, 0), node.input(6).dims())));
   if (node.has_input(6)) inputs.push_back(swapped(node.input(6)));
   std::erase_if(weights, [](const Value& weight) { return !weight; });
-  const std::vector<Value> results = node.apply_all(Recurrent<>(Kind, hidden, options), inputs, weights);
+  const std::vector<Value> results = node.apply_all(Recurrent<>(cell, hidden, options), inputs, weights);
   if (node.wants(0)) {
     const Value y = reshape(results[0], {x.dim(0), x.dim(1), directions, hidden});
     node.output(options.batch_first ? y
@@ -81,6 +81,25 @@ void lower_recurrent(OnnxNode& node) {
   }
   for (std::size_t i = 1; i < results.size(); ++i)
     if (node.wants(i)) node.output(i, swapped(results[i]));
+}
+
+template <Cell Kind>
+void lower_recurrent(OnnxNode& node) {
+  recur(node, Kind, node.input(1), node.input(2));
+}
+
+/// The weights are stored transposed, with a scale for each direction, or for each direction and column.
+inline void lower_dynamic_quantize_lstm(OnnxNode& node) {
+  const auto restored = [&](const Value& weights, std::size_t scale) {
+    const bool by_column = node.input(scale).rank() == 2;
+    const auto factor = [&](std::size_t at) { return by_column ? unsqueeze(node.input(at), {1}) : node.input(at); };
+    const Value scales = factor(scale);
+    const Dim block = by_column ? weights.dim(1) : 0;
+    return permute(dequantize(weights, scales, factor(scale + 1), by_column ? 1 : 0, block, scales.type()), {0, 2, 1});
+  };
+  node.input(0).lowering().note("DynamicQuantizeLSTM was counted as an LSTM on its dequantized weights");
+  const Value input_weights = restored(node.input(1), 8);
+  recur(node, Cell::lstm, input_weights, restored(node.input(2), 10));
 }
 
 /// Each head keeps a matrix of key size x value size, which every token decays, corrects, adds to and reads.
@@ -132,9 +151,8 @@ inline void lower_linear_attention(OnnxNode& node) {
 }
 
 inline constexpr Rule recurrent_rules[] = {
-    {"RNN", lower_recurrent<Cell::rnn>},
-    {"GRU", lower_recurrent<Cell::gru>},
-    {"LSTM", lower_recurrent<Cell::lstm>},
+    {"RNN", lower_recurrent<Cell::rnn>},         {"GRU", lower_recurrent<Cell::gru>},
+    {"LSTM", lower_recurrent<Cell::lstm>},       {"com.microsoft.DynamicQuantizeLSTM", lower_dynamic_quantize_lstm},
     {"LinearAttention", lower_linear_attention},
 };
 

@@ -51,6 +51,11 @@ inline void lower_shape(OnnxNode& node) {
 }
 
 inline void lower_range(OnnxNode& node) {
+  for (std::size_t index = 0; index < 3; ++index)
+    if (const Dims* shape = supplied_shape(node, index); shape != nullptr && shape->size() == 1) {
+      const Value steps = cast(iota(node.input(0), (*shape)[0]), node.input(0).type()) * node.input(2);
+      return node.output(node.input(0) + steps);
+    }
   const Constant &start = single_value(node, 0), &limit = single_value(node, 1), &step = single_value(node, 2);
   node.output(node.context().lowering.folded_lazily(
       all_inputs(node), {fold::range_length(start, limit, step)}, node.input(0).type(),

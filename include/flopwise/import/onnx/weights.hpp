@@ -43,6 +43,7 @@ inline WeightUses weight_uses(const FileGraph& graph) {
       {"RNN", "-ppp"},
       {"GRU", "-ppp"},
       {"LSTM", "-ppp"},
+      {"DynamicQuantizeLSTM", "-ppp---pbbbb"},
       {"PRelu", "-p"},
       {"QuantizeLinear", "-bb"},
       {"DequantizeLinear", "pbb"},
