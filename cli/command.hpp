@@ -60,9 +60,6 @@ class Registered {
   T command_;
 };
 
-/// Declares `-o FILE`.
-void add_output_flag(CLI::App& app, std::string& path);
-
 /// Declares a flag whose value is one of a few words. `value` holds the default.
 CLI::Option* add_choice(CLI::App& app, const std::string& flag, std::string& value,
                         const std::vector<std::string>& words, const std::string& help);

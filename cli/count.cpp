@@ -42,7 +42,7 @@ class CountCommand : public Command {
     const Statistics totals = result.totals();
 
     const std::string lines = statistics_.empty() ? "" : statistic_lines(totals);
-    write_output(report_.path(), [&](std::ostream& out) { lines.empty() ? out << result : out << lines; });
+    report_.output().write([&](std::ostream& out) { lines.empty() ? out << result : out << lines; });
     if (!lines.empty() || options.format == Format::csv)
       for (const std::string& note : result.notes()) complain("note: " + note);
 

@@ -8,6 +8,7 @@
 #include "command.hpp"
 #include "flopwise/report/json_writer.hpp"
 #include "flopwise/symbolic.hpp"
+#include "output_flags.hpp"
 #include "zoo_models.hpp"
 
 namespace flopwise::cli {
@@ -22,11 +23,11 @@ class FormulaCommand : public Command {
     app.add_option("--batch", batch_, "The size of the leading axis: a number or a name")->type_name("N");
     app.add_option("--dim", dim_, "The tokens in a language model's cache: a number or a name")->type_name("cached=N");
     app.add_flag("--last-token", last_token_, "Compute a language model's logits for the last token only");
-    add_choice(app, "--format", format_, {"text", "latex", "json"}, "What to write");
-    add_output_flag(app, path_);
+    output_.add_to(app, {"text", "latex", "json"});
   }
 
   Exit run() override {
+    const std::string format = output_.format();
     const ZooEntry entry = find_entry();
     const Shape<Expr> shape = input_shape(entry);
     const TensorSpec<Expr> input = entry.tokens ? TensorSpec<Expr>(shape, ElementType::int64) : TensorSpec<Expr>(shape);
@@ -35,9 +36,9 @@ class FormulaCommand : public Command {
                     [&](const ZooEntry& /*entry*/, const auto& model) { total = formula(model, input); });
     const Rows rows{
         {{"FLOPs", "flops", total.flops()}, {"MACs", "macs", total.macs}, {"Params", "params", total.params}}};
-    write_output(path_, [&](std::ostream& out) {
-      if (format_ == "json") return write_json(out, shape, rows);
-      format_ == "latex" ? write_latex(out, rows) : write_text(out, shape, rows);
+    output_.write([&](std::ostream& out) {
+      if (format == "json") return write_json(out, shape, rows);
+      format == "latex" ? write_latex(out, rows) : write_text(out, shape, rows);
     });
     return Exit::complete;
   }
@@ -131,8 +132,7 @@ class FormulaCommand : public Command {
   std::string batch_;
   std::string dim_;
   bool last_token_ = false;
-  std::string format_ = "text";
-  std::string path_;
+  OutputFlags output_;
 };
 
 Registered<FormulaCommand> formula_command("formula", "Print a built-in model's FLOPs, MACs and params as formulas");

@@ -4,6 +4,7 @@
 #include "arguments.hpp"
 #include "flopwise/report/latency_report.hpp"
 #include "model_flags.hpp"
+#include "output_flags.hpp"
 
 namespace flopwise::cli {
 
@@ -18,20 +19,19 @@ inline CLI::Option* add_seconds_flag(CLI::App& app, double& seconds, const std::
 
 struct LatencyFlags {
   std::string view = "op";
-  std::string format = "table";
   std::string depth;
-  std::string path;
+  OutputFlags output;
 
   void add_to(CLI::App& app) {
     add_choice(app, "--view", view, {detail::view_names.begin(), detail::view_names.end()}, "What to give a row");
-    add_choice(app, "--format", format, {"table", "json", "csv", "markdown", "trace", "svg", "roofline"},
-               "What to write (a Chrome trace; svg is FLOPs against time; roofline is an SVG too)");
+    output.add_to(app, {"table", "json", "csv", "markdown", "trace", "svg", "roofline"},
+                  "What to write (trace is for Chrome, svg plots FLOPs against time, roofline is an SVG too)");
     app.add_option("--depth", depth, "Show this many levels of the scope view")->type_name("N");
-    add_output_flag(app, path);
   }
 
   /// The options that the flags set. Call it before any long work, since it may refuse them.
   [[nodiscard]] LatencyReportOptions options() const {
+    static_cast<void>(output.format());
     const auto place = std::find(detail::view_names.begin(), detail::view_names.end(), view);
     LatencyReportOptions chosen{.view = static_cast<View>(place - detail::view_names.begin())};
     if (!depth.empty()) chosen.depth = static_cast<std::size_t>(parse_size(depth, "--depth"));
@@ -39,7 +39,8 @@ struct LatencyFlags {
   }
 
   void write(const LatencyReport& report) const {
-    write_output(path, [&](std::ostream& out) {
+    const std::string format = output.format();
+    output.write([&](std::ostream& out) {
       if (format == "json") return report.write_json(out);
       if (format == "csv") return report.write_csv(out);
       if (format == "markdown") return report.write_markdown(out);

@@ -3,6 +3,7 @@
 #include "flopwise/report/text_table.hpp"
 #include "flopwise/report/units.hpp"
 #include "model_flags.hpp"
+#include "output_flags.hpp"
 #include "zoo_models.hpp"
 
 namespace flopwise::cli {
@@ -10,21 +11,19 @@ namespace {
 
 class ListCommand : public Command {
  public:
-  void add_flags(CLI::App& app) override {
-    add_choice(app, "--format", format_, {"table", "json", "csv", "markdown"}, "What to write");
-    add_output_flag(app, path_);
-  }
+  void add_flags(CLI::App& app) override { output_.add_to(app, {"table", "json", "csv", "markdown"}); }
 
   Exit run() override {
-    write_output(path_, [&](std::ostream& out) { format_ == "json" ? write_json(out) : write_table(out); });
+    const std::string format = output_.format();
+    output_.write([&](std::ostream& out) { format == "json" ? write_json(out) : write_table(out, format); });
     return Exit::complete;
   }
 
  private:
   static Cost usual_cost(const ZooEntry& entry) { return ModelFlags{}.load(std::string(entry.name)).total(); }
 
-  void write_table(std::ostream& out) const {
-    const bool csv = format_ == "csv";
+  static void write_table(std::ostream& out, const std::string& format) {
+    const bool csv = format == "csv";
     const auto number = [&](Count count) { return csv ? to_string(count) : detail::readable_count(count); };
     constexpr auto text = detail::CellKind::text;
     detail::TextTable table({{csv ? "name" : "Name", text},
@@ -39,7 +38,7 @@ class ListCommand : public Command {
                      number(total.params), std::string(entry.summary)});
     }
     if (csv) return table.write_csv(out);
-    format_ == "table" ? table.write_aligned(out) : table.write_markdown(out);
+    format == "table" ? table.write_aligned(out) : table.write_markdown(out);
   }
 
   static void write_json(std::ostream& out) {
@@ -61,8 +60,7 @@ class ListCommand : public Command {
     });
   }
 
-  std::string format_ = "table";
-  std::string path_;
+  OutputFlags output_;
 };
 
 Registered<ListCommand> list_command("list", "Name the built-in models, with their usual input and cost");

@@ -86,10 +86,6 @@ void write_output(const std::string& path, const std::function<void(std::ostream
   if (error) cannot_write(path, error.value());
 }
 
-void add_output_flag(CLI::App& app, std::string& path) {
-  app.add_option("-o", path, "Write to this file instead of standard output")->type_name("FILE");
-}
-
 void complain(const std::string& message) { std::cerr << "flopwise: " << detail::printable(message) << '\n'; }
 
 }  // namespace flopwise::cli

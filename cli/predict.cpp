@@ -21,7 +21,7 @@ class PredictCommand : public Command {
   Exit run() override {
     LatencyReportOptions options = shown_.options();
     const Device device = chosen_device();
-    if (shown_.format == "roofline" && device.method == DeviceMethod::timings)
+    if (shown_.output.format() == "roofline" && device.method == DeviceMethod::timings)
       throw Error("a device that was fitted on timings has no roofline to plot");
     const Graph graph = model_.load();
     const Latency latency = predict(graph, device);

@@ -10,6 +10,7 @@
 #include "flopwise/report/comparison.hpp"
 #include "flopwise/report/options.hpp"
 #include "flopwise/report/pattern.hpp"
+#include "output_flags.hpp"
 
 namespace flopwise::cli {
 
@@ -18,15 +19,13 @@ class ReportFlags {
  public:
   /// Declares the filters, `--per-sample`, `-o`, and `--format` with these choices.
   void add_basics_to(CLI::App& app, std::vector<std::string> formats) {
-    formats_ = std::move(formats);
     CLI::Option* scope = app.add_option("--scope", options_.scope, "Count only the layers whose name matches");
     CLI::Option* exclude =
         app.add_option("--exclude", excluded_, "Leave out those whose name or op matches; repeatable");
     scope->type_name("REGEX")->group("Report");
     exclude->type_name("REGEX")->allow_extra_args(false)->group("Report");
     app.add_flag("--per-sample", options_.per_sample, "Divide by the batch size")->group("Report");
-    add_choice(app, "--format", format_, formats_, "What to write")->group("Report");
-    add_output_flag(app, path_);
+    output_.add_to(app, std::move(formats))->group("Report");
   }
 
   /// Declares those and all the others.
@@ -51,21 +50,20 @@ class ReportFlags {
 
   /// Writes a comparison where the flags say, and gives the exit status.
   [[nodiscard]] Exit deliver(const Comparison& comparison) const {
-    write_output(path_, [&](std::ostream& out) { out << comparison; });
+    output_.write([&](std::ostream& out) { out << comparison; });
     if (comparison.complete) return Exit::complete;
     complain("the comparison is incomplete: some nodes could not be counted");
     return Exit::incomplete;
   }
 
-  /// Where to write; empty for standard output.
-  [[nodiscard]] const std::string& path() const { return path_; }
+  /// Where to write.
+  [[nodiscard]] const OutputFlags& output() const { return output_; }
 
-  /// The flags, read. Without `--view`, `--depth` asks for the scope tree; without `--format`, the file's ending
-  /// decides.
+  /// The flags, read. Without `--view`, `--depth` asks for the scope tree.
   [[nodiscard]] ReportOptions options() const {
     ReportOptions options = options_;
     options.view = !view_.empty() ? named<View>(detail::view_names, view_) : depth_.empty() ? View::op : View::scope;
-    options.format = named<Format>(detail::format_names, format_.empty() ? format_of_path() : format_);
+    options.format = named<Format>(detail::format_names, output_.format());
     options.convention = *parse_convention(convention_);
     if (!sort_.empty()) options.sort = named<SortBy>(detail::sort_names, sort_);
     if (!min_flops_.empty()) options.min_flops = parse_amount(min_flops_, "FLOP", "--min-flops");
@@ -90,22 +88,14 @@ class ReportFlags {
     }
   }
 
-  [[nodiscard]] std::string format_of_path() const {
-    for (const std::string& format : formats_)
-      if (path_.ends_with(format == "markdown" ? ".md" : '.' + format)) return format;
-    return "table";
-  }
-
   ReportOptions options_;  // those that need no reading
-  std::vector<std::string> formats_;
+  OutputFlags output_;
   std::string view_;
-  std::string format_;
   std::string convention_ = "executed";
   std::vector<std::string> excluded_;
   std::string depth_;
   std::string min_flops_;
   std::string sort_;
-  std::string path_;
 };
 
 }  // namespace flopwise::cli

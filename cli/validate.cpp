@@ -9,6 +9,7 @@
 #include "arguments.hpp"
 #include "flopwise/eigen/validation_report.hpp"
 #include "model_flags.hpp"
+#include "output_flags.hpp"
 
 namespace flopwise::cli {
 namespace {
@@ -57,17 +58,17 @@ class ValidateCommand : public Command {
     app.add_option("--memory-limit", limit_, "Refuse a run that needs more, at 8 bytes an element (default 2GiB)")
         ->type_name("BYTES");
     app.add_option("--seed", seed_, "For the inputs and weights that have no values (default 0)")->type_name("N");
-    add_choice(app, "--format", format_, {"table", "json", "markdown"}, "What to write");
-    add_output_flag(app, path_);
+    output_.add_to(app, {"table", "json", "markdown"});
   }
 
   Exit run() override {
+    const std::string format = output_.format();
     ValidateOptions options{.seed = static_cast<std::uint64_t>(parse_size(seed_, "--seed"))};
     if (!limit_.empty()) options.memory_limit = parse_amount(limit_, "B", "--memory-limit");
     const Validation result = validated(model_.load(), options);
-    write_output(path_, [&](std::ostream& out) {
-      if (format_ == "json") return write_json(out, result);
-      format_ == "table" ? write_table(out, result) : write_markdown(out, result);
+    output_.write([&](std::ostream& out) {
+      if (format == "json") return write_json(out, result);
+      format == "table" ? write_table(out, result) : write_markdown(out, result);
     });
     if (result.ok()) return Exit::complete;
     const Verdict worst = result.count(Verdict::differs) > 0 ? Verdict::differs : Verdict::not_validated;
@@ -93,8 +94,7 @@ class ValidateCommand : public Command {
   ModelFlags model_;
   std::string limit_;
   std::string seed_ = "0";
-  std::string format_ = "table";
-  std::string path_;
+  OutputFlags output_;
 };
 
 Registered<ValidateCommand> validate_command("validate",

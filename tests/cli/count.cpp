@@ -155,6 +155,7 @@ TEST_F(Count, AFileWithAnUnknownOpEndsInStatus3) {
   EXPECT_EQ(command("out/odd.onnx --max-flops 1").status, 4);
   EXPECT_EQ(command("out/odd.onnx --scope ^features --exclude Hmm --max-memory 1G").status, 3);
   EXPECT_EQ(command("compare out/odd.onnx").status, 3);
+  EXPECT_EQ(command("validate out/odd.onnx").status, 3);
   EXPECT_EQ(command("diff out/odd.onnx " + classifier).status, 3);
 }
 
@@ -179,6 +180,31 @@ TEST_F(Count, CompareShowsEveryConvention) {
   EXPECT_EQ(run.status, 0);
   EXPECT_THAT(run.out, testing::ContainsRegex("Linear +1,025,000 +1,025,000 +1,024,000 +512,000\n"));
   EXPECT_THAT(run.out, testing::ContainsRegex("pytorch +-1,000 +leaves out the bias +Linear\n"));
+}
+
+TEST_F(Count, TheEndingOfTheFileChoosesTheFormat) {
+  const auto written = [](const std::string& arguments, const std::string& file) {
+    EXPECT_EQ(command(arguments + " -o " + file).status, 0) << arguments;
+    return support::text_of_file(file);
+  };
+  const std::string predict = "predict --peak-flops 1T --bandwidth 1GB/s " + classifier;
+  const std::vector<std::string> subcommands{classifier, "compare " + classifier, "validate " + classifier,
+                                             predict,    "formula alexnet",       "list"};
+  for (const std::string& arguments : subcommands)
+    EXPECT_THAT(written(arguments, "out/a.json"), StartsWith("{\n  \"format_version\": 1,")) << arguments;
+  EXPECT_THAT(written(predict, "out/a.svg"), HasSubstr("<svg"));
+  EXPECT_THAT(written("formula alexnet", "out/a.tex"), HasSubstr("\\begin{align*}"));
+  EXPECT_THAT(written("list", "out/a.txt"), StartsWith("Name"));
+  EXPECT_THAT(written("list --format csv", "out/a.html"), StartsWith("name,input,"));
+}
+
+TEST_F(Count, AnEndingThatCannotBeHonouredIsRefused) {
+  for (const std::string arguments : {"diff alexnet vgg16", "compare alexnet", "time alexnet", "validate alexnet"}) {
+    const Finished run = command(arguments + " -o out/a.html");
+    EXPECT_EQ(run.status, 2) << arguments;
+    EXPECT_THAT(run.err, HasSubstr("asks for html"));
+  }
+  EXPECT_TRUE(fs::is_empty("out"));
 }
 
 TEST_F(Count, WritesThroughLinksAndKeepsPermissions) {
