@@ -6,9 +6,9 @@
 #include <system_error>
 
 #include "flopwise/core/result.hpp"
-#include "flopwise/import/common/format.hpp"
-#include "flopwise/import/common/mapped_file.hpp"
 #include "flopwise/import/device.hpp"
+#include "flopwise/import/io/format.hpp"
+#include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/keras.hpp"
 #include "flopwise/import/onnx.hpp"
 #include "flopwise/import/options.hpp"

@@ -5,10 +5,10 @@
 #include <limits>
 #include <string>
 
-#include "flopwise/import/common/binding.hpp"
-#include "flopwise/import/common/fold_arithmetic.hpp"
-#include "flopwise/import/common/format.hpp"
-#include "flopwise/import/common/order.hpp"
+#include "flopwise/import/io/format.hpp"
+#include "flopwise/import/lower/binding.hpp"
+#include "flopwise/import/lower/fold_arithmetic.hpp"
+#include "flopwise/import/lower/order.hpp"
 #include "onnx/checks.hpp"
 
 namespace common_tests {

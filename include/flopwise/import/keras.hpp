@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <string_view>
 
-#include "flopwise/import/common/format.hpp"
-#include "flopwise/import/common/mapped_file.hpp"
+#include "flopwise/import/io/format.hpp"
+#include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/keras/containers.hpp"
 #include "flopwise/import/keras/importer.hpp"
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "flopwise/import/common/format.hpp"
-#include "flopwise/import/common/mapped_file.hpp"
+#include "flopwise/import/io/format.hpp"
+#include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/onnx/importer.hpp"
 #include "flopwise/import/onnx/rules.hpp"
 

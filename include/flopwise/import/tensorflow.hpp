@@ -8,8 +8,8 @@
 #include <string>
 #include <system_error>
 
-#include <flopwise/import/common/mapped_file.hpp>
-#include <flopwise/import/tensorflow/importer.hpp>
+#include "flopwise/import/io/mapped_file.hpp"
+#include "flopwise/import/tensorflow/importer.hpp"
 
 namespace flopwise {
 

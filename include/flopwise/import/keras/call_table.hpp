@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "flopwise/import/common/order.hpp"
 #include "flopwise/import/keras/wiring.hpp"
+#include "flopwise/import/lower/order.hpp"
 
 namespace flopwise::detail::keras {
 

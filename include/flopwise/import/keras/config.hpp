@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwise/import/common/failure.hpp"
+#include "flopwise/import/io/failure.hpp"
 #include "flopwise/model/node.hpp"
 
 namespace flopwise::detail::keras {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "flopwise/import/common/failure.hpp"
+#include "flopwise/import/io/failure.hpp"
 
 #ifdef FLOPWISE_HAVE_LIBZIP
 #include <zip.h>

@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "flopwise/import/common/binding.hpp"
 #include "flopwise/import/keras/call_table.hpp"
 #include "flopwise/import/keras/operations.hpp"
 #include "flopwise/import/keras/sequence_layers.hpp"
+#include "flopwise/import/lower/binding.hpp"
 
 namespace flopwise::detail::keras {
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/common/layout_steps.hpp"
+#include "flopwise/import/lower/layout_steps.hpp"
 #include "flopwise/import/onnx/frame.hpp"
 
 namespace flopwise::detail::onnx {

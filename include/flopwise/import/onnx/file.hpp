@@ -9,8 +9,8 @@
 #include <tuple>
 #include <vector>
 
-#include "flopwise/import/common/binding.hpp"
-#include "flopwise/import/common/failure.hpp"
+#include "flopwise/import/io/failure.hpp"
+#include "flopwise/import/lower/binding.hpp"
 
 namespace flopwise::detail::onnx {
 

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/common/name_map.hpp"
-#include "flopwise/import/common/order.hpp"
+#include "flopwise/import/io/name_map.hpp"
+#include "flopwise/import/lower/order.hpp"
 #include "flopwise/import/onnx/node.hpp"
 #include "flopwise/import/onnx/scopes.hpp"
 #include "flopwise/import/onnx/weights.hpp"

@@ -1,7 +1,7 @@
 // The two losses, with their class weights and ignored labels.
 #pragma once
 
-#include "flopwise/import/common/math_steps.hpp"
+#include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/import/onnx/node.hpp"
 
 namespace flopwise::detail::onnx {

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/common/math_steps.hpp"
+#include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/import/onnx/file.hpp"
 #include "flopwise/import/onnx/types.hpp"
 #include "flopwise/import/options.hpp"

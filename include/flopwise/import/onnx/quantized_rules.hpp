@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "flopwise/import/common/quantize_steps.hpp"
+#include "flopwise/import/lower/quantize_steps.hpp"
 #include "flopwise/import/onnx/math_rules.hpp"
 #include "flopwise/import/onnx/window_rules.hpp"
 

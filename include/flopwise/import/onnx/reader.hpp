@@ -6,8 +6,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "flopwise/import/common/mapped_file.hpp"
-#include "flopwise/import/common/proto.hpp"
+#include "flopwise/import/io/mapped_file.hpp"
+#include "flopwise/import/io/proto.hpp"
 #include "flopwise/import/onnx/file.hpp"
 #include "flopwise/import/options.hpp"
 

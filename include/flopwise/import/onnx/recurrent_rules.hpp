@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "flopwise/import/common/quantize_steps.hpp"
+#include "flopwise/import/lower/quantize_steps.hpp"
 #include "flopwise/import/onnx/control_rules.hpp"
 #include "flopwise/import/onnx/math_rules.hpp"
 #include "flopwise/ops/recurrent.hpp"

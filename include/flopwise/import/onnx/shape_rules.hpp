@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/common/math_steps.hpp"
+#include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/import/onnx/frame.hpp"
 #include "flopwise/ops/data_dependent.hpp"
 

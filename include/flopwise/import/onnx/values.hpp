@@ -11,10 +11,10 @@
 #include <string>
 #include <string_view>
 
-#include "flopwise/import/common/constant.hpp"
-#include "flopwise/import/common/fold_layout.hpp"
-#include "flopwise/import/common/mapped_file.hpp"
-#include "flopwise/import/common/value.hpp"
+#include "flopwise/import/io/mapped_file.hpp"
+#include "flopwise/import/lower/constant.hpp"
+#include "flopwise/import/lower/fold_layout.hpp"
+#include "flopwise/import/lower/value.hpp"
 #include "flopwise/import/onnx/reader.hpp"
 
 namespace flopwise::detail::onnx {

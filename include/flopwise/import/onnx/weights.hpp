@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "flopwise/import/common/lowering.hpp"
-#include "flopwise/import/common/name_map.hpp"
+#include "flopwise/import/io/name_map.hpp"
+#include "flopwise/import/lower/lowering.hpp"
 #include "flopwise/import/onnx/types.hpp"
 #include "flopwise/import/onnx/values.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "flopwise/import/common/layer_steps.hpp"
+#include "flopwise/import/lower/layer_steps.hpp"
 #include "flopwise/import/onnx/layout_rules.hpp"
 #include "flopwise/import/onnx/math_rules.hpp"
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include <flopwise/import/tensorflow/emitter.hpp>
-#include <flopwise/import/tensorflow/schedule.hpp>
+#include "flopwise/import/tensorflow/emitter.hpp"
+#include "flopwise/import/tensorflow/schedule.hpp"
 
 namespace flopwise::detail::tf {
 

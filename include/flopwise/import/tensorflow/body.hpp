@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include <flopwise/import/tensorflow/model_file.hpp>
+#include "flopwise/import/tensorflow/model_file.hpp"
 
 namespace flopwise::detail::tf {
 

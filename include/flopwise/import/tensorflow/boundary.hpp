@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include <flopwise/import/common/binding.hpp>
-#include <flopwise/import/tensorflow/schedule.hpp>
-#include <flopwise/import/tensorflow/tensors.hpp>
+#include "flopwise/import/lower/binding.hpp"
+#include "flopwise/import/tensorflow/schedule.hpp"
+#include "flopwise/import/tensorflow/tensors.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include <flopwise/import/tensorflow/library_ops.hpp>
+#include "flopwise/import/tensorflow/library_ops.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -12,11 +12,11 @@
 #include <utility>
 #include <vector>
 
-#include <flopwise/conventions/tensorflow_statistics.hpp>
-#include <flopwise/import/tensorflow/model_file.hpp>
-#include <flopwise/import/tensorflow/value.hpp>
-#include <flopwise/model/graph_builder.hpp>
-#include <flopwise/ops/reshape.hpp>
+#include "flopwise/conventions/tensorflow_statistics.hpp"
+#include "flopwise/import/tensorflow/model_file.hpp"
+#include "flopwise/import/tensorflow/value.hpp"
+#include "flopwise/model/graph_builder.hpp"
+#include "flopwise/ops/reshape.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include <flopwise/import/tensorflow/boundary.hpp>
-#include <flopwise/import/tensorflow/interpreter.hpp>
-#include <flopwise/import/tensorflow/variables.hpp>
+#include "flopwise/import/tensorflow/boundary.hpp"
+#include "flopwise/import/tensorflow/interpreter.hpp"
+#include "flopwise/import/tensorflow/variables.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include <flopwise/import/tensorflow/activation.hpp>
-#include <flopwise/import/tensorflow/loop.hpp>
-#include <flopwise/import/tensorflow/op_table.hpp>
+#include "flopwise/import/tensorflow/activation.hpp"
+#include "flopwise/import/tensorflow/loop.hpp"
+#include "flopwise/import/tensorflow/op_table.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include <flopwise/import/tensorflow/emitter.hpp>
-#include <flopwise/import/tensorflow/pointwise_words.hpp>
-#include <flopwise/ops/basic_ops.hpp>
+#include "flopwise/import/tensorflow/emitter.hpp"
+#include "flopwise/import/tensorflow/pointwise_words.hpp"
+#include "flopwise/ops/basic_ops.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include <flopwise/import/tensorflow/emitter.hpp>
+#include "flopwise/import/tensorflow/emitter.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -6,9 +6,9 @@
 #include <span>
 #include <string_view>
 
-#include <flopwise/import/tensorflow/map_math.hpp>
-#include <flopwise/import/tensorflow/map_windows.hpp>
-#include <flopwise/ops/recurrent.hpp>
+#include "flopwise/import/tensorflow/map_math.hpp"
+#include "flopwise/import/tensorflow/map_windows.hpp"
+#include "flopwise/ops/recurrent.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <vector>
 
-#include <flopwise/import/tensorflow/call.hpp>
-#include <flopwise/import/tensorflow/strided_slice.hpp>
+#include "flopwise/import/tensorflow/call.hpp"
+#include "flopwise/import/tensorflow/strided_slice.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -7,8 +7,8 @@
 #include <span>
 #include <string_view>
 
-#include <flopwise/import/tensorflow/recipes.hpp>
-#include <flopwise/ops/einsum.hpp>
+#include "flopwise/import/tensorflow/recipes.hpp"
+#include "flopwise/ops/einsum.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -8,7 +8,7 @@
 #include <optional>
 #include <span>
 
-#include <flopwise/import/tensorflow/call.hpp>
+#include "flopwise/import/tensorflow/call.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include <flopwise/import/tensorflow/call.hpp>
+#include "flopwise/import/tensorflow/call.hpp"
 
 namespace flopwise::detail::tf {
 

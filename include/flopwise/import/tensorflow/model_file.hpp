@@ -10,11 +10,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include <flopwise/import/common/format.hpp>
-#include <flopwise/import/common/mapped_file.hpp>
-#include <flopwise/import/options.hpp>
-#include <flopwise/import/tensorflow/messages.hpp>
-#include <flopwise/import/tensorflow/text_format.hpp>
+#include "flopwise/import/io/format.hpp"
+#include "flopwise/import/io/mapped_file.hpp"
+#include "flopwise/import/options.hpp"
+#include "flopwise/import/tensorflow/messages.hpp"
+#include "flopwise/import/tensorflow/text_format.hpp"
 
 namespace flopwise::detail::tf {
 

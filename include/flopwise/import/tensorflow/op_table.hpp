@@ -8,11 +8,11 @@
 #include <unordered_map>
 #include <utility>
 
-#include <flopwise/import/tensorflow/map_fused.hpp>
-#include <flopwise/import/tensorflow/map_layout.hpp>
-#include <flopwise/import/tensorflow/map_math.hpp>
-#include <flopwise/import/tensorflow/map_state.hpp>
-#include <flopwise/import/tensorflow/map_windows.hpp>
+#include "flopwise/import/tensorflow/map_fused.hpp"
+#include "flopwise/import/tensorflow/map_layout.hpp"
+#include "flopwise/import/tensorflow/map_math.hpp"
+#include "flopwise/import/tensorflow/map_state.hpp"
+#include "flopwise/import/tensorflow/map_windows.hpp"
 
 namespace flopwise::detail::tf {
 

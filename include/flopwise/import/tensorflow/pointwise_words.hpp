@@ -4,8 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include <flopwise/import/common/fold_arithmetic.hpp>
-#include <flopwise/ops/functions.hpp>
+#include "flopwise/import/lower/fold_arithmetic.hpp"
+#include "flopwise/ops/functions.hpp"
 
 namespace flopwise::detail::tf {
 

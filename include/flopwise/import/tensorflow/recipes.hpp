@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include <flopwise/import/tensorflow/call.hpp>
+#include "flopwise/import/tensorflow/call.hpp"
 
 namespace flopwise::detail::tf {
 

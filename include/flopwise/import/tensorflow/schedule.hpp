@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include <flopwise/import/common/order.hpp>
-#include <flopwise/import/tensorflow/body.hpp>
+#include "flopwise/import/lower/order.hpp"
+#include "flopwise/import/tensorflow/body.hpp"
 
 namespace flopwise::detail::tf {
 

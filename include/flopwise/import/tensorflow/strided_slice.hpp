@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include <flopwise/import/common/fold_layout.hpp>
-#include <flopwise/import/tensorflow/messages.hpp>
+#include "flopwise/import/lower/fold_layout.hpp"
+#include "flopwise/import/tensorflow/messages.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -13,11 +13,11 @@
 #include <string_view>
 #include <utility>
 
-#include <flopwise/import/common/fold_layout.hpp>
-#include <flopwise/import/common/proto.hpp>
-#include <flopwise/import/tensorflow/messages.hpp>
-#include <flopwise/import/tensorflow/text_schema.hpp>
-#include <flopwise/model/node.hpp>
+#include "flopwise/import/io/proto.hpp"
+#include "flopwise/import/lower/fold_layout.hpp"
+#include "flopwise/import/tensorflow/messages.hpp"
+#include "flopwise/import/tensorflow/text_schema.hpp"
+#include "flopwise/model/node.hpp"
 
 namespace flopwise::detail::tf {
 

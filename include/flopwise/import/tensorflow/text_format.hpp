@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include <flopwise/import/tensorflow/text_schema.hpp>
-#include <flopwise/import/tensorflow/text_tokens.hpp>
+#include "flopwise/import/tensorflow/text_schema.hpp"
+#include "flopwise/import/tensorflow/text_tokens.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include <flopwise/import/common/failure.hpp>
+#include "flopwise/import/io/failure.hpp"
 
 namespace flopwise::detail::tf {
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <flopwise/import/tensorflow/tensors.hpp>
+#include "flopwise/import/tensorflow/tensors.hpp"
 
 namespace flopwise::detail::tf {
 

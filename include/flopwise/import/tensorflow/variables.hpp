@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include <flopwise/import/tensorflow/body.hpp>
-#include <flopwise/import/tensorflow/schedule.hpp>
+#include "flopwise/import/tensorflow/body.hpp"
+#include "flopwise/import/tensorflow/schedule.hpp"
 
 namespace flopwise::detail::tf {
 

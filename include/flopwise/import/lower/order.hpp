@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/common/failure.hpp"
+#include "flopwise/import/io/failure.hpp"
 
 namespace flopwise::detail {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "flopwise/import/common/math_steps.hpp"
+#include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/ops/conv.hpp"
 #include "flopwise/ops/normalization.hpp"
 #include "flopwise/ops/pooling.hpp"

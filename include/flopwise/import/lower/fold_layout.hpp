@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/common/constant.hpp"
+#include "flopwise/import/lower/constant.hpp"
 
 namespace flopwise::detail {
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "flopwise/import/common/constant.hpp"
-#include "flopwise/import/common/fold_layout.hpp"
+#include "flopwise/import/lower/constant.hpp"
+#include "flopwise/import/lower/fold_layout.hpp"
 
 namespace flopwise::detail::fold {
 

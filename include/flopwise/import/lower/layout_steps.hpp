@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/common/fold_indexing.hpp"
-#include "flopwise/import/common/lowering.hpp"
+#include "flopwise/import/lower/fold_indexing.hpp"
+#include "flopwise/import/lower/lowering.hpp"
 #include "flopwise/ops/indexing.hpp"
 #include "flopwise/ops/join.hpp"
 #include "flopwise/ops/reshape.hpp"

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwise/import/common/failure.hpp"
+#include "flopwise/import/io/failure.hpp"
 
 namespace flopwise::detail {
 

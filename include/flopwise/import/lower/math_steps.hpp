@@ -4,8 +4,8 @@
 #include <optional>
 #include <utility>
 
-#include "flopwise/import/common/fold_arithmetic.hpp"
-#include "flopwise/import/common/layout_steps.hpp"
+#include "flopwise/import/lower/fold_arithmetic.hpp"
+#include "flopwise/import/lower/layout_steps.hpp"
 #include "flopwise/ops/elementwise.hpp"
 #include "flopwise/ops/matmul.hpp"
 #include "flopwise/ops/pointwise.hpp"

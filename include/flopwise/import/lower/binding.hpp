@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/common/failure.hpp"
+#include "flopwise/import/io/failure.hpp"
 #include "flopwise/import/options.hpp"
 
 namespace flopwise::detail {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "flopwise/import/common/fold_layout.hpp"
+#include "flopwise/import/lower/fold_layout.hpp"
 
 namespace flopwise::detail::fold {
 

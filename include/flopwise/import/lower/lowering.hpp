@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/common/value.hpp"
+#include "flopwise/import/lower/value.hpp"
 #include "flopwise/model/graph_builder.hpp"
 
 namespace flopwise::detail {

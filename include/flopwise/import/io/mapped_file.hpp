@@ -13,7 +13,7 @@
 #include <fstream>
 #endif
 
-#include "flopwise/import/common/failure.hpp"
+#include "flopwise/import/io/failure.hpp"
 
 namespace flopwise::detail {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "flopwise/import/common/math_steps.hpp"
+#include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/ops/quantize.hpp"
 
 namespace flopwise::detail::steps {
