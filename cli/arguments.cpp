@@ -1,25 +1,21 @@
 #include "arguments.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <numeric>
 #include <optional>
 
 #include "command.hpp"
+#include "flopwise/text/strings.hpp"
 
 namespace flopwise::cli {
 namespace {
 
+using detail::in_lower_case;
+
 std::string_view without_margins(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
   return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
-
-std::string in_lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
 }
 
 std::vector<std::string> split_at(std::string_view text, std::string_view separators) {

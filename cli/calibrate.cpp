@@ -74,7 +74,7 @@ class CalibrateCommand : public Command {
     flags.inputs = row.inputs;
     if (row.batch) flags.batch = std::to_string(*row.batch);
     std::error_code ignored;
-    const std::string lowered = detail::sheet::lower(row.model);
+    const std::string lowered = detail::in_lower_case(row.model);
     for (const ZooEntry& entry : zoo_entries())
       if (entry.name == lowered) return flags.load(lowered);
     const std::filesystem::path beside = std::filesystem::path(from_).parent_path() / row.model;
@@ -94,7 +94,7 @@ class CalibrateCommand : public Command {
     for (const TimingRow& row : parse_timings(text)) {
       try {
         const Graph graph = load(row);
-        fit.add(graph, row.seconds, detail::sheet::lower(row.model));
+        fit.add(graph, row.seconds, detail::in_lower_case(row.model));
         points.push_back({.series = graph.name(), .label = "row " + std::to_string(row.line)});
       } catch (const std::runtime_error& error) {
         throw Error("row " + std::to_string(row.line) + ": " + error.what());

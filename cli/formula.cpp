@@ -6,8 +6,8 @@
 
 #include "arguments.hpp"
 #include "command.hpp"
-#include "flopwise/report/json_writer.hpp"
 #include "flopwise/symbolic.hpp"
+#include "flopwise/text/json_writer.hpp"
 #include "output_flags.hpp"
 #include "zoo_models.hpp"
 

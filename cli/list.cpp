@@ -1,7 +1,7 @@
 // flopwise list
-#include "flopwise/report/json_writer.hpp"
 #include "flopwise/report/text_table.hpp"
-#include "flopwise/report/units.hpp"
+#include "flopwise/text/json_writer.hpp"
+#include "flopwise/text/units.hpp"
 #include "model_flags.hpp"
 #include "output_flags.hpp"
 #include "zoo_models.hpp"

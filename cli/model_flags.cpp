@@ -6,7 +6,7 @@
 #include "arguments.hpp"
 #include "flopwise/import.hpp"
 #include "flopwise/model/fuse.hpp"
-#include "flopwise/report/units.hpp"
+#include "flopwise/text/units.hpp"
 #include "zoo_models.hpp"
 
 namespace flopwise::cli {

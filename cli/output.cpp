@@ -11,7 +11,7 @@
 
 #include "command.hpp"
 #include "flopwise/core/error.hpp"
-#include "flopwise/report/text.hpp"
+#include "flopwise/text/escape.hpp"
 
 namespace flopwise::cli {
 namespace {

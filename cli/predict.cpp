@@ -54,8 +54,7 @@ class PredictCommand : public Command {
       throw UsageError(
           "give either --device FILE, which \"flopwise calibrate\" writes, or --peak-flops and --bandwidth");
     const Roofline sheet{rate(peak_, "FLOP", "--peak-flops"), rate(bandwidth_, "B", "--bandwidth")};
-    return {detail::plot::with_prefix(sheet.peak_flops, "FLOP/s") + ", " +
-                detail::plot::with_prefix(sheet.bandwidth, "B/s"),
+    return {detail::with_prefix(sheet.peak_flops, "FLOP/s") + ", " + detail::with_prefix(sheet.bandwidth, "B/s"),
             sheet};
   }
 

@@ -3,7 +3,7 @@
 # shellcheck source=tests/project/common.sh
 source "$(dirname "$0")/common.sh"
 
-layers=(core ops model flopwise symbolic search conventions zoo latency report eigen import)
+layers=(core ops model flopwise text symbolic search conventions zoo latency report eigen import)
 
 # A header belongs to its top folder, and an umbrella header to the folder of its name.
 rank_of() {

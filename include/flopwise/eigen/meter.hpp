@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "flopwise/core/count.hpp"
-#include "flopwise/report/units.hpp"
+#include "flopwise/text/units.hpp"
 
 namespace flopwise {
 

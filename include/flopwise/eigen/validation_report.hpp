@@ -5,9 +5,9 @@
 #include <string>
 
 #include "flopwise/eigen/validation.hpp"
-#include "flopwise/report/json_writer.hpp"
 #include "flopwise/report/text_table.hpp"
-#include "flopwise/report/units.hpp"
+#include "flopwise/text/json_writer.hpp"
+#include "flopwise/text/units.hpp"
 
 namespace flopwise {
 namespace detail {

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "flopwise/core/error.hpp"
-#include "flopwise/latency/spreadsheet.hpp"
+#include "flopwise/text/csv.hpp"
 
 namespace flopwise {
 
@@ -21,14 +21,14 @@ struct TimingRow {
   double seconds = 0;
 };
 
-namespace detail::sheet {
+namespace detail::csv {
 
 [[noreturn]] inline void refuse(const Row& row, const std::string& cause) {
   throw Error("row " + std::to_string(row.line) + ": " + cause);
 }
 
 inline std::vector<std::string> words_of(const std::string& cell) {
-  std::string text = lower(cell);
+  std::string text = in_lower_case(cell);
   for (const char* micro : {"\xC2\xB5", "\xCE\xBC"}) replace_all(text, micro, "u");
   std::vector<std::string> words(1);
   for (const char c : text) {
@@ -122,7 +122,7 @@ inline std::vector<std::string> read_shapes(const Row& row, const std::string& c
 inline std::pair<std::string, std::string> split_unit(const std::string& cell) {
   const std::size_t last = cell.find_last_of("0123456789");
   if (last == std::string::npos) return {cell, ""};
-  return {cell.substr(0, last + 1), trim(cell.substr(last + 1))};
+  return {cell.substr(0, last + 1), trimmed(cell.substr(last + 1))};
 }
 
 /// The whole column decides, since a number such as 1,234 reads both ways.
@@ -186,12 +186,12 @@ inline std::vector<TimingRow> read_body(const Row& titles, std::vector<Row> rows
   return timings;
 }
 
-}  // namespace detail::sheet
+}  // namespace detail::csv
 
 /// Reads a table with columns for the model, the input shape (optional) and the time, in any order and letter case.
 /// Times are milliseconds unless the heading or the cell names another unit. Throws an `Error` that names the row.
 inline std::vector<TimingRow> parse_timings(std::string_view file_contents) {
-  using namespace detail::sheet;
+  using namespace detail::csv;
   const std::string text = plain_text(file_contents);
   // A title may mention a model and a time too, so the header is the row that names the most columns.
   int best = 0;

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/report/survey.hpp"
+#include "flopwise/report/content.hpp"
 #include "flopwise/report/text_table.hpp"
 
 namespace flopwise::detail {
@@ -33,14 +33,14 @@ struct OpUnderConventions {
 };
 
 // The dearest op first, and the totals last. An op that is free under every convention is left out.
-inline std::vector<OpUnderConventions> ops_under_conventions(const Survey& survey) {
+inline std::vector<OpUnderConventions> ops_under_conventions(const ReportContent& content) {
   std::vector<OpUnderConventions> ops;
   std::unordered_map<std::string, std::size_t> positions;
   OpUnderConventions total{"Total"};
-  for (const NodeId id : survey.chosen()) {
-    OpUnderConventions& op = entry_named(ops, positions, op_name_in_file(survey.node(id)));
+  for (const NodeId id : content.chosen()) {
+    OpUnderConventions& op = entry_named(ops, positions, op_name_in_file(content.node(id)));
     for (std::size_t i = 0; i < all_conventions.size(); ++i) {
-      const Figure flops = survey.flops_of(id, all_conventions[i]);
+      const Figure flops = content.flops_of(id, all_conventions[i]);
       const Figures one{.flops = flops.value, .nodes = 1, .without_flops = flops.if_any() ? 0U : 1U};
       op.sums[i] += one;
       total.sums[i] += one;
@@ -54,18 +54,18 @@ inline std::vector<OpUnderConventions> ops_under_conventions(const Survey& surve
   });
   ops.push_back(std::move(total));
   for (OpUnderConventions& op : ops)
-    for (Figures& sum : op.sums) sum = sum.for_one_of(survey.samples());
+    for (Figures& sum : op.sums) sum = sum.for_one_of(content.samples());
   return ops;
 }
 
 // `cell_of(figure)` gives the text of each count.
 template <class CellOf>
-TextTable conventions_table(const Survey& survey, CellOf cell_of) {
-  const bool csv = survey.options().format == Format::csv;
+TextTable conventions_table(const ReportContent& content, CellOf cell_of) {
+  const bool csv = content.options().format == Format::csv;
   std::vector<TableColumn> columns{{csv ? "op" : "Op", CellKind::text}};
   for (const Convention convention : all_conventions) columns.push_back({std::string(name_of(convention))});
   TextTable table(columns);
-  const std::vector<OpUnderConventions> ops = ops_under_conventions(survey);
+  const std::vector<OpUnderConventions> ops = ops_under_conventions(content);
   for (const OpUnderConventions& op : ops) {
     if (&op == &ops.back() && csv) break;  // so that a column can be summed
     if (&op == &ops.back()) table.add_rule();
@@ -84,15 +84,15 @@ struct Discrepancy {
 };
 
 // The largest first. Together they are the whole difference on the nodes that both sides count.
-inline std::vector<Discrepancy> discrepancies(const Survey& survey, Convention convention) {
+inline std::vector<Discrepancy> discrepancies(const ReportContent& content, Convention convention) {
   const auto for_each_difference = [&](auto visit) {
-    for (const NodeId id : survey.chosen()) {
-      const Figure theirs = survey.flops_of(id, convention);
-      const Figure ours = survey.flops_of(id, Convention::executed);
+    for (const NodeId id : content.chosen()) {
+      const Figure theirs = content.flops_of(id, convention);
+      const Figure ours = content.flops_of(id, Convention::executed);
       if (!theirs.if_any() || !ours.if_any() || theirs == ours) continue;
       const char* why =
-          survey.node(id).setup ? "counts initializers and savers" : survey.readings().under(convention)[id].why;
-      visit(op_name_in_file(survey.node(id)), std::string(why), theirs.value - ours.value);
+          content.node(id).setup ? "counts initializers and savers" : content.readings().under(convention)[id].why;
+      visit(op_name_in_file(content.node(id)), std::string(why), theirs.value - ours.value);
     }
   };
   // A node of a file may have become several here, of which only one gives the reason.
@@ -108,7 +108,7 @@ inline std::vector<Discrepancy> discrepancies(const Survey& survey, Convention c
     cause.flops += flops;
     if (std::find(cause.ops.begin(), cause.ops.end(), op) == cause.ops.end()) cause.ops.push_back(op);
   });
-  for (Discrepancy& cause : causes) cause.flops /= survey.samples();
+  for (Discrepancy& cause : causes) cause.flops /= content.samples();
   std::erase_if(causes, [](const Discrepancy& cause) { return cause.flops == 0; });
   std::sort(causes.begin(), causes.end(), [](const Discrepancy& a, const Discrepancy& b) {
     const Count first = std::max(a.flops, -a.flops);

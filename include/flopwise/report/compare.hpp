@@ -13,18 +13,18 @@
 namespace flopwise {
 namespace detail {
 
-inline bool all_conventions_complete(const Survey& survey) {
-  const auto totals = ops_under_conventions(survey).back().sums;
+inline bool all_conventions_complete(const ReportContent& content) {
+  const auto totals = ops_under_conventions(content).back().sums;
   return std::all_of(totals.begin(), totals.end(), [](const Figures& total) { return total.complete(); });
 }
 
-inline void write_conventions_for_people(std::ostream& out, const Survey& survey) {
-  Prose prose(out, survey.options().format);
-  prose.line(survey.graph().name() + ": " + signature_text(survey.graph()));
+inline void write_conventions_for_people(std::ostream& out, const ReportContent& content) {
+  Prose prose(out, content.options().format);
+  prose.line(content.graph().name() + ": " + signature_text(content.graph()));
   prose.gap();
   prose.line("FLOPs by each tool's convention. A MAC is 2, but 1 for fvcore.");
   prose.gap();
-  prose.table(conventions_table(survey, [](Figure flops) { return flops.shown(with_commas); }));
+  prose.table(conventions_table(content, [](Figure flops) { return flops.shown(with_commas); }));
 
   TextTable causes({{"Convention", CellKind::text},
                     {"Against executed"},
@@ -32,7 +32,7 @@ inline void write_conventions_for_people(std::ostream& out, const Survey& survey
                     {"In", CellKind::text}});
   bool any = false;
   for (const Convention convention : all_conventions)
-    for (const Discrepancy& cause : discrepancies(survey, convention)) {
+    for (const Discrepancy& cause : discrepancies(content, convention)) {
       std::string ops;
       for (const std::string& op : cause.ops) ops += (ops.empty() ? "" : ", ") + op;
       causes.add_row(
@@ -43,16 +43,16 @@ inline void write_conventions_for_people(std::ostream& out, const Survey& survey
   if (any) prose.table(causes);
 
   std::vector<std::string> remarks;
-  for (const std::string& note : report_notes(survey)) remarks.push_back("Note: " + note);
-  if (!all_conventions_complete(survey))
+  for (const std::string& note : report_notes(content)) remarks.push_back("Note: " + note);
+  if (!all_conventions_complete(content))
     remarks.emplace_back("Incomplete: \"?\" marks an op that is not counted, or for which a convention has no rule.");
   if (!remarks.empty()) prose.gap();
   for (const std::string& remark : remarks) prose.line(remark);
 }
 
-inline void write_conventions_json(std::ostream& out, const Survey& survey) {
+inline void write_conventions_json(std::ostream& out, const ReportContent& content) {
   JsonWriter json(out);
-  std::vector<OpUnderConventions> ops = ops_under_conventions(survey);
+  std::vector<OpUnderConventions> ops = ops_under_conventions(content);
   const OpUnderConventions total = ops.back();
   ops.pop_back();
   const auto write_counts = [&](const OpUnderConventions& op) {
@@ -60,7 +60,7 @@ inline void write_conventions_json(std::ostream& out, const Survey& survey) {
       write_figure(json.key(name_of(all_conventions[i])), op.sums[i].forward());
   };
   const auto write_causes = [&](Convention convention) {
-    for (const Discrepancy& cause : discrepancies(survey, convention))
+    for (const Discrepancy& cause : discrepancies(content, convention))
       json.object([&] {
         json.key("convention").text(name_of(convention));
         json.key("flops").integer(cause.flops);
@@ -70,9 +70,9 @@ inline void write_conventions_json(std::ostream& out, const Survey& survey) {
   };
   json.object([&] {
     json.key("format_version").integer(json_format_version);
-    json.key("model").text(survey.graph().name());
-    json.key("complete").boolean(all_conventions_complete(survey));
-    json.key("notes").texts(report_notes(survey));
+    json.key("model").text(content.graph().name());
+    json.key("complete").boolean(all_conventions_complete(content));
+    json.key("notes").texts(report_notes(content));
     json.key("totals").object([&] { write_counts(total); });
     json.key("by_op").array([&] {
       for (const OpUnderConventions& op : ops)
@@ -96,15 +96,16 @@ template <class... Custom>
   detail::require_tabular(options.format);
   const ReportOptions used{
       .format = options.format, .per_sample = options.per_sample, .scope = options.scope, .exclude = options.exclude};
-  const detail::Survey survey = detail::survey_of<Custom...>(detail::borrowed(graph), used, /*every_convention=*/true);
+  const detail::ReportContent content =
+      detail::report_content<Custom...>(detail::borrowed(graph), used, /*every_convention=*/true);
   std::ostringstream out;
   if (options.format == Format::json)
-    detail::write_conventions_json(out, survey);
+    detail::write_conventions_json(out, content);
   else if (options.format == Format::csv)
-    detail::conventions_table(survey, detail::csv_digits).write_csv(out);
+    detail::conventions_table(content, detail::csv_digits).write_csv(out);
   else
-    detail::write_conventions_for_people(out, survey);
-  return {std::move(out).str(), detail::all_conventions_complete(survey)};
+    detail::write_conventions_for_people(out, content);
+  return {std::move(out).str(), detail::all_conventions_complete(content)};
 }
 
 }  // namespace flopwise

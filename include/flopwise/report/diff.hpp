@@ -54,15 +54,15 @@ std::vector<FigurePair> paired_figures(Before list_before, After list_after) {
 }
 
 // Either row may be null. None if nothing differs, or the options hide both.
-inline std::optional<ChangedRow> changed_row(const Survey& a, const ReportRow* before, const Survey& b,
+inline std::optional<ChangedRow> changed_row(const ReportContent& a, const ReportRow* before, const ReportContent& b,
                                              const ReportRow* after) {
   if ((!before || is_hidden(a, *before)) && (!after || is_hidden(b, *after))) return std::nullopt;
   const View view = a.options().view;
-  const auto describe = [&](const Survey& survey, const ReportRow* row) -> std::string {
+  const auto describe = [&](const ReportContent& content, const ReportRow* row) -> std::string {
     if (row == nullptr) return "";
     if (groups_nodes(view)) return counted_noun(row->figures.nodes, "node");
-    return (lists_nodes(view) ? std::string(survey.node(row->first).op_name()) + ' ' : "") +
-           shapes_text(survey.graph(), row_outputs(survey, view, *row));
+    return (lists_nodes(view) ? std::string(content.node(row->first).op_name()) + ' ' : "") +
+           shapes_text(content.graph(), row_outputs(content, view, *row));
   };
   const auto list = [&](const ReportRow* row) {
     return [&a, row](auto visit) { (row ? row->figures : Figures{}).for_each_figure(a.options().backward, visit); };
@@ -78,7 +78,7 @@ inline std::optional<ChangedRow> changed_row(const Survey& a, const ReportRow* b
 }
 
 // Rows are matched by name, and rows of the same name in their order.
-inline std::vector<ChangedRow> changed_rows(const Survey& a, const Survey& b) {
+inline std::vector<ChangedRow> changed_rows(const ReportContent& a, const ReportContent& b) {
   const ReportRows before = all_rows(a, a.options().view);
   const ReportRows after = all_rows(b, b.options().view);
   std::unordered_map<std::string, std::vector<std::size_t>> unmatched;  // the last first
@@ -102,7 +102,7 @@ inline std::vector<ChangedRow> changed_rows(const Survey& a, const Survey& b) {
 
 class DiffWriter {
  public:
-  DiffWriter(std::ostream& out, const Survey& before, const Survey& after)
+  DiffWriter(std::ostream& out, const ReportContent& before, const ReportContent& after)
       : out_(out),
         before_(before),
         after_(after),
@@ -132,7 +132,7 @@ class DiffWriter {
     const std::string view(name_of(options().view));
     prose.line("Rows that differ in the " + view + " view: " + with_commas(rows_.size()) +
                ". FLOPs: " + convention_meaning(options().convention) + '.');
-    for (const Survey* side : {&before_, &after_}) {
+    for (const ReportContent* side : {&before_, &after_}) {
       for (const std::string& note : report_notes(*side)) prose.line("Note on " + side->graph().name() + ": " + note);
       if (!side->total().complete())
         prose.line("Incomplete: in " + side->graph().name() + ", " + incomplete_headline(*side) + '.');
@@ -210,8 +210,8 @@ class DiffWriter {
   }
 
   std::ostream& out_;
-  const Survey& before_;
-  const Survey& after_;
+  const ReportContent& before_;
+  const ReportContent& after_;
   std::vector<ChangedRow> rows_;
   std::vector<FigurePair> totals_;
 };
@@ -223,8 +223,8 @@ class DiffWriter {
 template <class... Custom>
 [[nodiscard]] Comparison diff(const Graph& before, const Graph& after, const ReportOptions& options = {}) {
   detail::require_tabular(options.format);
-  const detail::Survey a = detail::survey_of<Custom...>(detail::borrowed(before), options);
-  const detail::Survey b = detail::survey_of<Custom...>(detail::borrowed(after), options);
+  const detail::ReportContent a = detail::report_content<Custom...>(detail::borrowed(before), options);
+  const detail::ReportContent b = detail::report_content<Custom...>(detail::borrowed(after), options);
   std::ostringstream out;
   detail::DiffWriter(out, a, b).write();
   return {std::move(out).str(), a.total().complete() && b.total().complete()};

@@ -29,10 +29,10 @@ inline std::string dot_label(const std::vector<std::string>& lines) {
 
 class DotWriter {
  public:
-  DotWriter(std::ostream& out, const Survey& survey)
+  DotWriter(std::ostream& out, const ReportContent& content)
       : out_(out),
-        survey_(survey),
-        graph_(survey.graph()),
+        content_(content),
+        graph_(content.graph()),
         box_of_(graph_.nodes().size(), no_id),
         boxes_in_(graph_.scopes().size()),
         scopes_in_(graph_.scopes().size()) {
@@ -40,10 +40,10 @@ class DotWriter {
   }
 
   void write() {
-    std::vector<std::string> title{graph_.name(), survey_.total().forward().shown(readable_count) + " FLOPs (" +
-                                                      convention_meaning(survey_.options().convention) + ')'};
-    if (!survey_.total().complete()) title.push_back("Incomplete: " + incomplete_headline(survey_));
-    for (const std::string& note : report_notes(survey_))
+    std::vector<std::string> title{graph_.name(), content_.total().forward().shown(readable_count) + " FLOPs (" +
+                                                      convention_meaning(content_.options().convention) + ')'};
+    if (!content_.total().complete()) title.push_back("Incomplete: " + incomplete_headline(content_));
+    for (const std::string& note : report_notes(content_))
       if (title.size() < 12) title.push_back(note);
     out_ << "digraph model {\n  graph [fontname=Helvetica, labelloc=t, label=" << dot_label(title) << "];\n"
          << "  node [fontname=Helvetica, fontsize=11, shape=box, style=\"rounded,filled\", color=\"#666666\"];\n"
@@ -67,26 +67,26 @@ class DotWriter {
 
   void make_boxes() {
     const std::vector<Scope>& scopes = graph_.scopes();
-    const std::size_t limit = std::clamp(survey_.options().depth.value_or(deepest), std::size_t{1}, deepest);
+    const std::size_t limit = std::clamp(content_.options().depth.value_or(deepest), std::size_t{1}, deepest);
     std::vector<ScopeId> closed(scopes.size(), no_id);  // the scope at the limit that each one lies in
     for (ScopeId id = 1; id < scopes.size(); ++id)
-      closed[id] = survey_.depth_of(id) == limit ? id : closed[scopes[id].parent];
+      closed[id] = content_.depth_of(id) == limit ? id : closed[scopes[id].parent];
     std::vector<std::size_t> box_of_scope(scopes.size(), no_id);
-    for (const NodeId id : survey_.listed()) {
-      const ScopeId whole = closed[survey_.node(id).scope];
+    for (const NodeId id : content_.listed()) {
+      const ScopeId whole = closed[content_.node(id).scope];
       if (whole == no_id) {
-        boxes_.push_back({{.name = survey_.node(id).name}, survey_.node(id).scope});
+        boxes_.push_back({{.name = content_.node(id).name}, content_.node(id).scope});
       } else if (box_of_scope[whole] == no_id) {
         box_of_scope[whole] = boxes_.size();
         boxes_.push_back({{.name = scopes[whole].name}, scopes[whole].parent, true});
       }
       box_of_[id] = whole == no_id ? boxes_.size() - 1 : box_of_scope[whole];
-      boxes_[box_of_[id]].row.add(survey_.figures_of(id), id, id);
+      boxes_[box_of_[id]].row.add(content_.figures_of(id), id, id);
     }
     for (std::size_t i = 0; i < boxes_.size(); ++i) {
       Box& box = boxes_[i];
-      box.row.figures = box.row.figures.for_one_of(survey_.samples());
-      box.shown = !is_hidden(survey_, box.row);
+      box.row.figures = box.row.figures.for_one_of(content_.samples());
+      box.shown = !is_hidden(content_, box.row);
       if (box.shown) boxes_in_[box.scope].push_back(i);
       dearest_ = std::max(dearest_, box.row.figures.flops);
     }
@@ -106,7 +106,7 @@ class DotWriter {
   void write_box(std::size_t index, const std::string& indent) {
     const Box& box = boxes_[index];
     const Figures& figures = box.row.figures;
-    const Node& last = survey_.node(box.row.last);
+    const Node& last = content_.node(box.row.last);
     const std::string prefix = graph_.scopes()[box.scope].path + '/';
     const std::string name =
         box.row.name.substr(!box.whole_scope && box.row.name.starts_with(prefix) ? prefix.size() : 0);
@@ -141,7 +141,7 @@ class DotWriter {
     }
     std::vector<std::pair<std::size_t, std::size_t>> edges;
     for (NodeId id = 0; id < box_of_.size(); ++id) {
-      const Node& node = survey_.node(id);
+      const Node& node = content_.node(id);
       std::vector<std::size_t> from;
       node.for_each_source(
           [&](TensorId source) { from.insert(from.end(), origins[source].begin(), origins[source].end()); });
@@ -167,7 +167,7 @@ class DotWriter {
   }
 
   std::ostream& out_;
-  const Survey& survey_;
+  const ReportContent& content_;
   const Graph& graph_;
   std::vector<Box> boxes_;
   std::vector<std::size_t> box_of_;  // by node

@@ -9,30 +9,30 @@
 namespace flopwise::detail {
 
 // The row of the totals is the one that has no first node.
-inline RowCells exact_cells(const Survey& survey, const ReportRow& row) {
-  const View view = survey.options().view;
-  const bool csv = survey.options().format == Format::csv;
+inline RowCells exact_cells(const ReportContent& content, const ReportRow& row) {
+  const View view = content.options().view;
+  const bool csv = content.options().format == Format::csv;
   const bool is_total = row.first == no_id;
   RowCells line;
   const auto add_figure = [&](const std::string& key, Figure figure) {
     line.number(key, csv ? csv_digits(figure) : figure.shown(with_commas));
   };
   const auto add_share = [&](const char* key, Figure part) {
-    const Count whole = survey.total().flops;
+    const Count whole = content.total().flops;
     const bool defined = part.if_any() && whole != 0;
     line.number(key, !csv      ? share_text(part, whole)
                      : defined ? with_decimals(part.value.to_double() / whole.to_double(), 6)
                                : "");
   };
   const auto shapes = [&](auto tensors_of) {
-    return is_total ? "" : shapes_text(survey.graph(), tensors_of(survey, view, row));
+    return is_total ? "" : shapes_text(content.graph(), tensors_of(content, view, row));
   };
 
   line.text(view == View::op ? "op" : "name", row.name);
-  if (lists_nodes(view)) line.text("op", is_total ? "" : std::string(survey.node(row.first).op_name()));
+  if (lists_nodes(view)) line.text("op", is_total ? "" : std::string(content.node(row.first).op_name()));
   if (view == View::weights) {
     line.text("shape", shapes(row_outputs));
-    line.text("type", is_total ? "" : std::string(name_of(survey.graph().tensor(row.weight).spec.type)));
+    line.text("type", is_total ? "" : std::string(name_of(content.graph().tensor(row.weight).spec.type)));
     line.number("uses", is_total ? "" : std::to_string(row.figures.nodes));
     row.figures.for_each_figure(false, [&](const char* key, Figure figure) {
       if (is_weight_field(key)) add_figure(key, figure);
@@ -49,8 +49,8 @@ inline RowCells exact_cells(const Survey& survey, const ReportRow& row) {
   const Figure running = is_total ? row.figures.forward() : row.running_flops;
   if (groups_nodes(view)) add_share("cumulative_share", running);
   if (view == View::graph) add_figure("upstream_flops", running);
-  row.figures.for_each_figure(survey.options().backward, add_figure);
-  for (const auto& statistic : survey.total().statistics) {
+  row.figures.for_each_figure(content.options().backward, add_figure);
+  for (const auto& statistic : content.total().statistics) {
     if (const auto value = row.figures.statistics.find(statistic.name))
       add_figure(statistic.name, row.figures.of_cost(*value));
     else
@@ -61,28 +61,28 @@ inline RowCells exact_cells(const Survey& survey, const ReportRow& row) {
 }
 
 // There is no row of totals, so that a column can be summed.
-inline void write_csv_report(std::ostream& out, const Survey& survey) {
-  const std::vector<TableColumn> columns = exact_cells(survey, {}).columns;
+inline void write_csv_report(std::ostream& out, const ReportContent& content) {
+  const std::vector<TableColumn> columns = exact_cells(content, {}).columns;
   write_csv_header(out, columns);
-  for (const ReportRow& row : shown_rows(survey, survey.options().view))
-    write_csv_row(out, columns, exact_cells(survey, row).cells);
+  for (const ReportRow& row : shown_rows(content, content.options().view))
+    write_csv_row(out, columns, exact_cells(content, row).cells);
 }
 
-inline void write_markdown_report(std::ostream& out, const Survey& survey) {
-  out << "## " << markdown_text(survey.graph().name())
-      << "\n\nShapes: " << markdown_text(signature_text(survey.graph())) << "\n\n";
-  if (!survey.total().complete()) {
-    out << "**Incomplete:** " << incomplete_headline(survey) << ".\n\n";
-    gap_table(survey).write_markdown(out);
+inline void write_markdown_report(std::ostream& out, const ReportContent& content) {
+  out << "## " << markdown_text(content.graph().name())
+      << "\n\nShapes: " << markdown_text(signature_text(content.graph())) << "\n\n";
+  if (!content.total().complete()) {
+    out << "**Incomplete:** " << incomplete_headline(content) << ".\n\n";
+    gap_table(content).write_markdown(out);
     out << '\n';
   }
   TextTable summary({{"Total", CellKind::text}, {"About"}, {"Exactly"}, {"Remark", CellKind::text}});
-  for (const SummaryLine& line : summary_lines(survey))
+  for (const SummaryLine& line : summary_lines(content))
     summary.add_row({line.label, line.readable, line.exact, line.remark});
   summary.write_markdown(out);
-  for (const std::string& note : report_notes(survey)) out << "\nNote: " << markdown_text(note) << '\n';
+  for (const std::string& note : report_notes(content)) out << "\nNote: " << markdown_text(note) << '\n';
   out << '\n';
-  view_table(survey, exact_cells).write_markdown(out);
+  view_table(content, exact_cells).write_markdown(out);
 }
 
 }  // namespace flopwise::detail

@@ -9,7 +9,7 @@
 
 #include "flopwise/core/cost.hpp"
 #include "flopwise/core/statistics.hpp"
-#include "flopwise/report/units.hpp"
+#include "flopwise/text/units.hpp"
 
 namespace flopwise::detail {
 

@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "flopwise/report/by_convention.hpp"
-#include "flopwise/report/html_script.hpp"
-#include "flopwise/report/html_style.hpp"
-#include "flopwise/report/json_writer.hpp"
+#include "flopwise/report/page.hpp"
 #include "flopwise/report/summary.hpp"
+#include "flopwise/text/json_writer.hpp"
 
 namespace flopwise::detail {
 
@@ -21,25 +20,25 @@ inline std::string breakable_html(std::string_view text) {
 }
 
 // Counts are strings, as JavaScript's numbers stop being exact at 2^53. Names are already printable.
-inline void write_page_data(std::ostream& out, const Survey& survey) {
-  const Graph& graph = survey.graph();
+inline void write_page_data(std::ostream& out, const ReportContent& content) {
+  const Graph& graph = content.graph();
   JsonWriter json(out);
   const auto write_count = [&](Figure figure) { figure.if_any() ? json.text(to_string(figure.value)) : json.null(); };
   const auto write_layer = [&](const ReportRow& row) {
-    const Node& node = survey.node(row.first);
+    const Node& node = content.node(row.first);
     json.text(printable(row.name));
     json.text(printable(node.op_name()));
     json.text(shapes_text(graph, node.outputs));
     json.integer(node.scope);
-    json.boolean(is_hidden(survey, row));
+    json.boolean(is_hidden(content, row));
     write_count(row.figures.forward());
     write_count(row.figures.of_cost(row.figures.cost.macs));
     write_count(row.figures.of_cost(row.figures.cost.params));
     write_count(row.figures.traffic());
-    if (survey.options().backward) write_count(row.figures.backward());
+    if (content.options().backward) write_count(row.figures.backward());
   };
   json.object([&] {
-    json.key("backward").boolean(survey.options().backward);
+    json.key("backward").boolean(content.options().backward);
     json.key("scopes").array([&] {
       for (const Scope& scope : graph.scopes())
         json.array([&] {
@@ -48,25 +47,25 @@ inline void write_page_data(std::ostream& out, const Survey& survey) {
         });
     });
     json.key("layers").array([&] {
-      for (const ReportRow& row : all_rows(survey, View::layer)) json.array([&] { write_layer(row); });
+      for (const ReportRow& row : all_rows(content, View::layer)) json.array([&] { write_layer(row); });
     });
     json.key("memory").array([&] {
       const auto write_moment = [&](std::string_view name, Count bytes) {
         json.array([&] {
           json.text(printable(name));
-          json.integer(bytes / survey.samples());
+          json.integer(bytes / content.samples());
         });
       };
-      if (survey.memory().peak_node == no_id) write_moment("the inputs", survey.memory().peak);
+      if (content.memory().peak_node == no_id) write_moment("the inputs", content.memory().peak);
       for (NodeId id = 0; id < graph.nodes().size(); ++id)
-        if (!survey.node(id).setup && !survey.node(id).folded())
-          write_moment(survey.node(id).name, survey.memory().alive[id]);
+        if (!content.node(id).setup && !content.node(id).folded())
+          write_moment(content.node(id).name, content.memory().alive[id]);
     });
   });
 }
 
-inline void write_html_report(std::ostream& out, const Survey& survey) {
-  const std::string name = xml_text(survey.graph().name());
+inline void write_html_report(std::ostream& out, const ReportContent& content) {
+  const std::string name = xml_text(content.graph().name());
   out << R"(<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -76,15 +75,15 @@ inline void write_html_report(std::ostream& out, const Survey& survey) {
       content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
 <title>)"
       << name << " - flopwise</title>\n<style>" << page_style << "</style>\n</head>\n<body>\n"
-      << "<header><h1>" << name << "</h1><p>" << xml_text(signature_text(survey.graph())) << "</p></header>\n";
-  if (!survey.total().complete()) {
-    out << "<section id=\"uncounted\"><h2>Incomplete: " << incomplete_headline(survey) << "</h2>\n";
-    gap_table(survey).write_html(out);
+      << "<header><h1>" << name << "</h1><p>" << xml_text(signature_text(content.graph())) << "</p></header>\n";
+  if (!content.total().complete()) {
+    out << "<section id=\"uncounted\"><h2>Incomplete: " << incomplete_headline(content) << "</h2>\n";
+    gap_table(content).write_html(out);
     out << "</section>\n";
   }
-  for (const std::string& note : report_notes(survey)) out << "<p class=\"note\">" << xml_text(note) << "</p>\n";
+  for (const std::string& note : report_notes(content)) out << "<p class=\"note\">" << xml_text(note) << "</p>\n";
   out << "<dl id=\"totals\">\n";
-  for (const SummaryLine& line : summary_lines(survey))
+  for (const SummaryLine& line : summary_lines(content))
     out << "<div><dt>" << xml_text(line.label) << "</dt><dd class=\"large\">" << xml_text(line.readable) << "</dd><dd>"
         << xml_text(line.exact) << "</dd><dd>" << breakable_html(line.remark) << "</dd></div>\n";
   out << R"(</dl>
@@ -97,7 +96,7 @@ inline void write_html_report(std::ostream& out, const Survey& survey) {
 <p id="memory-caption" class="caption"></p></section>
 <section id="conventions"><h2>FLOPs by each tool's convention</h2>
 )";
-  conventions_table(survey, [](Figure flops) { return flops.shown(readable_count); }).write_html(out);
+  conventions_table(content, [](Figure flops) { return flops.shown(readable_count); }).write_html(out);
   out << R"(</section>
 </div>
 <section><div class="bar"><h2>Layers</h2>
@@ -106,7 +105,7 @@ inline void write_html_report(std::ostream& out, const Survey& survey) {
 <p class="caption"><span id="layer-count"></span> <button id="more">Show more</button></p></section>
 <script id="data" type="application/json">
 )";
-  write_page_data(out, survey);
+  write_page_data(out, content);
   out << "</script>\n<script>" << page_script << "</script>\n</body>\n</html>\n";
 }
 

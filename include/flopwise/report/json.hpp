@@ -4,8 +4,8 @@
 #include <ostream>
 #include <string>
 
-#include "flopwise/report/json_writer.hpp"
 #include "flopwise/report/summary.hpp"
+#include "flopwise/text/json_writer.hpp"
 
 namespace flopwise::detail {
 
@@ -39,9 +39,9 @@ inline void write_extras(JsonWriter& json, const Figures& figures) {
   });
 }
 
-inline void write_json_row(JsonWriter& json, const Survey& survey, View view, const ReportRow& row) {
-  const Graph& graph = survey.graph();
-  const Node& node = survey.node(row.first);
+inline void write_json_row(JsonWriter& json, const ReportContent& content, View view, const ReportRow& row) {
+  const Graph& graph = content.graph();
+  const Node& node = content.node(row.first);
   const auto write_keyed = [&](const char* key, Figure figure) {
     if (view != View::weights || is_weight_field(key)) write_figure(json.key(key), figure);
   };
@@ -60,18 +60,18 @@ inline void write_json_row(JsonWriter& json, const Survey& survey, View view, co
   }
   if (view == View::scope) json.key("depth").integer(row.depth);
   if (!groups_nodes(view)) {
-    write_shapes(json.key("input_shapes"), graph, row_inputs(survey, view, row));
-    write_shapes(json.key("output_shapes"), graph, row_outputs(survey, view, row));
+    write_shapes(json.key("input_shapes"), graph, row_inputs(content, view, row));
+    write_shapes(json.key("output_shapes"), graph, row_outputs(content, view, row));
   }
   if (view == View::graph) write_keyed("upstream_flops", row.running_flops);
-  row.figures.for_each_figure(survey.options().backward, write_keyed);
+  row.figures.for_each_figure(content.options().backward, write_keyed);
   write_extras(json, row.figures);
   json.key("complete").boolean(row.figures.complete());
 }
 
 // The members that describe the model as a whole. A total is an integer even if incomplete: then it is a lower bound.
-inline void write_json_overview(JsonWriter& json, const Survey& survey) {
-  const Graph& graph = survey.graph();
+inline void write_json_overview(JsonWriter& json, const ReportContent& content) {
+  const Graph& graph = content.graph();
   const auto write_ports = [&](const char* key, const std::vector<Port>& ports) {
     json.key(key).array([&] {
       for (const Port& port : ports)
@@ -79,28 +79,28 @@ inline void write_json_overview(JsonWriter& json, const Survey& survey) {
     });
   };
   json.key("model").text(graph.name());
-  json.key("convention").text(name_of(survey.options().convention));
-  json.key("complete").boolean(survey.total().complete());
-  json.key("per_sample").boolean(survey.options().per_sample);
+  json.key("convention").text(name_of(content.options().convention));
+  json.key("complete").boolean(content.total().complete());
+  json.key("per_sample").boolean(content.options().per_sample);
   write_ports("inputs", graph.inputs());
   write_ports("outputs", graph.outputs());
   json.key("totals").object([&] {
-    survey.for_each_total([&](const char* key, Figure figure) { json.key(key).integer(figure.value); });
-    write_extras(json, survey.total());
+    content.for_each_total([&](const char* key, Figure figure) { json.key(key).integer(figure.value); });
+    write_extras(json, content.total());
   });
-  const NodeId peak_node = survey.memory().peak_node;
-  peak_node == no_id ? json.key("peak_layer").null() : json.key("peak_layer").text(survey.node(peak_node).name);
-  json.key("folded_nodes").integer(survey.folded_nodes());
-  if (const Figures& setup = survey.setup(); setup.nodes > 0)
+  const NodeId peak_node = content.memory().peak_node;
+  peak_node == no_id ? json.key("peak_layer").null() : json.key("peak_layer").text(content.node(peak_node).name);
+  json.key("folded_nodes").integer(content.folded_nodes());
+  if (const Figures& setup = content.setup(); setup.nodes > 0)
     json.key("setup").object([&] {
       json.key("nodes").integer(setup.nodes);
       json.key("flops").integer(setup.flops);
       json.key("macs").integer(setup.cost.macs);
       json.key("complete").boolean(setup.complete());
     });
-  json.key("notes").texts(report_notes(survey));
+  json.key("notes").texts(report_notes(content));
   json.key("uncounted").array([&] {
-    survey.for_each_gap([&](const Node& node, const std::string& reason) {
+    content.for_each_gap([&](const Node& node, const std::string& reason) {
       json.object([&] {
         json.key("name").text(node.name);
         json.key("op").text(node.op_name());
@@ -110,18 +110,18 @@ inline void write_json_overview(JsonWriter& json, const Survey& survey) {
   });
 }
 
-inline void write_json_report(std::ostream& out, const Survey& survey) {
+inline void write_json_report(std::ostream& out, const ReportContent& content) {
   JsonWriter json(out);
   const auto write_view = [&](const char* key, View view) {
     json.key(key).array([&] {
-      for (const ReportRow& row : shown_rows(survey, view))
-        json.object([&] { write_json_row(json, survey, view, row); });
+      for (const ReportRow& row : shown_rows(content, view))
+        json.object([&] { write_json_row(json, content, view, row); });
     });
   };
-  const View view = survey.options().view;
+  const View view = content.options().view;
   json.object([&] {
     json.key("format_version").integer(json_format_version);
-    write_json_overview(json, survey);
+    write_json_overview(json, content);
     write_view("by_op", View::op);
     if (view == View::scope) write_view("by_scope", view);
     if (view == View::code) write_view("by_line", view);

@@ -4,10 +4,10 @@
 #include <ostream>
 
 #include "flopwise/latency/utilisation.hpp"
-#include "flopwise/report/json_writer.hpp"
 #include "flopwise/report/latency_rows.hpp"
 #include "flopwise/report/plots.hpp"
 #include "flopwise/report/text_table.hpp"
+#include "flopwise/text/json_writer.hpp"
 
 namespace flopwise {
 
@@ -52,7 +52,8 @@ class LatencyReport {
     detail::write_csv_header(out, columns);
     for (const Row& row : rows(options_.view)) {
       detail::Cells cells{row.name, row.op, row.kernel, limit(row)};
-      for (const auto& entry : figures(row)) cells.push_back(std::isfinite(entry.second) ? plain(entry.second) : "");
+      for (const auto& entry : figures(row))
+        cells.push_back(std::isfinite(entry.second) ? detail::shortest_digits(entry.second) : "");
       detail::write_csv_row(out, columns, cells);
     }
   }
@@ -140,11 +141,6 @@ class LatencyReport {
 
  private:
   using Row = detail::LatencyRow;
-
-  static std::string plain(double value) {
-    std::array<char, 32> digits{};
-    return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
-  }
 
   [[nodiscard]] std::vector<Row> rows(View view) const {
     return detail::latency_rows(graph_, latency_, view, options_.depth.value_or(no_id));

@@ -5,7 +5,7 @@
 #include "flopwise/latency/agreement.hpp"
 #include "flopwise/latency/device.hpp"
 #include "flopwise/report/scatter.hpp"
-#include "flopwise/report/units.hpp"
+#include "flopwise/text/units.hpp"
 
 namespace flopwise {
 namespace detail::plot {
@@ -38,7 +38,7 @@ inline std::string flops_time_svg(const std::vector<PlotPoint>& points,
     figure.guides = {{.slope = detail::quantile_of(slopes, 0.5), .dashed = true}};
     figure.subtitle = "Pearson " + correlation_text(pearson(flops, seconds)) + ", Spearman " +
                       correlation_text(spearman(flops, seconds)) + ". The line is the median rate, " +
-                      with_prefix(1 / figure.guides[0].slope, "FLOP/s") + ".";
+                      detail::with_prefix(1 / figure.guides[0].slope, "FLOP/s") + ".";
   }
   return draw(figure);
 }
@@ -66,8 +66,8 @@ inline std::string roofline_svg(const std::vector<PlotPoint>& points, const Roof
   detail::require_usable(device);
   const double ridge = device.peak_flops / device.bandwidth;
   return draw({title,
-               "Peak " + with_prefix(device.peak_flops, "FLOP/s") + ", memory " + with_prefix(device.bandwidth, "B/s") +
-                   ". A point above the slope was served by a cache.",
+               "Peak " + detail::with_prefix(device.peak_flops, "FLOP/s") + ", memory " +
+                   detail::with_prefix(device.bandwidth, "B/s") + ". A point above the slope was served by a cache.",
                {"Intensity (FLOPs per byte)", ""},
                {"Achieved FLOP/s", ""},
                points,

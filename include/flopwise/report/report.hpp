@@ -20,39 +20,39 @@ namespace flopwise {
 /// What `report` returns. Write it to a stream with `<<`, or take it with `to_string`.
 class Report {
  public:
-  explicit Report(detail::Survey survey) : survey_(std::move(survey)) {}
+  explicit Report(detail::ReportContent content) : content_(std::move(content)) {}
 
   /// False if a node lacks a count, a rule of the convention, or a backward rule that is needed.
   /// The totals are then lower bounds.
-  [[nodiscard]] bool complete() const { return survey_.total().complete(); }
+  [[nodiscard]] bool complete() const { return content_.total().complete(); }
 
   /// The totals under their JSON keys, such as "flops" and "peak_activation_bytes", and the ops' own statistics.
   [[nodiscard]] Statistics totals() const {
     Statistics all;
-    survey_.for_each_total([&](const char* key, detail::Figure figure) { all.add(key, figure.value); });
-    for (const auto& [name, value] : survey_.total().statistics)
+    content_.for_each_total([&](const char* key, detail::Figure figure) { all.add(key, figure.value); });
+    for (const auto& [name, value] : content_.total().statistics)
       if (!all.find(name)) all.add(name, value);
     return all;
   }
 
   /// What a reader of the counts should know. Every format but CSV includes them.
-  [[nodiscard]] std::vector<std::string> notes() const { return detail::report_notes(survey_); }
+  [[nodiscard]] std::vector<std::string> notes() const { return detail::report_notes(content_); }
 
   friend std::ostream& operator<<(std::ostream& out, const Report& report) {
-    const detail::Survey& survey = report.survey_;
-    switch (survey.options().format) {
-      case Format::table: detail::write_table_report(out, survey); break;
-      case Format::json: detail::write_json_report(out, survey); break;
-      case Format::csv: detail::write_csv_report(out, survey); break;
-      case Format::markdown: detail::write_markdown_report(out, survey); break;
-      case Format::dot: detail::DotWriter(out, survey).write(); break;
-      case Format::html: detail::write_html_report(out, survey); break;
+    const detail::ReportContent& content = report.content_;
+    switch (content.options().format) {
+      case Format::table: detail::write_table_report(out, content); break;
+      case Format::json: detail::write_json_report(out, content); break;
+      case Format::csv: detail::write_csv_report(out, content); break;
+      case Format::markdown: detail::write_markdown_report(out, content); break;
+      case Format::dot: detail::DotWriter(out, content).write(); break;
+      case Format::html: detail::write_html_report(out, content); break;
     }
     return out;
   }
 
  private:
-  detail::Survey survey_;
+  detail::ReportContent content_;
 };
 
 /// The whole text of a report.
@@ -65,7 +65,8 @@ inline std::string to_string(const Report& report) {
 namespace detail {
 
 template <class... Custom>
-Survey survey_of(std::shared_ptr<const Graph> graph, const ReportOptions& options, bool every_convention = false) {
+ReportContent report_content(std::shared_ptr<const Graph> graph, const ReportOptions& options,
+                             bool every_convention = false) {
   NodeReadings readings;
   for (const Convention convention : all_conventions)
     if (convention == options.convention || every_convention || options.format == Format::html)
@@ -89,13 +90,13 @@ inline std::shared_ptr<const Graph> borrowed(const Graph& graph) { return {std::
 /// node throws `Error`.
 template <class... Custom>
 [[nodiscard]] Report report(const Graph& graph, const ReportOptions& options = {}) {
-  return Report(detail::survey_of<Custom...>(detail::borrowed(graph), options));
+  return Report(detail::report_content<Custom...>(detail::borrowed(graph), options));
 }
 
 /// A report that keeps its graph: `report(trace(model, shape))`.
 template <class... Custom>
 [[nodiscard]] Report report(Graph&& graph, const ReportOptions& options = {}) {
-  return Report(detail::survey_of<Custom...>(std::make_shared<const Graph>(std::move(graph)), options));
+  return Report(detail::report_content<Custom...>(std::make_shared<const Graph>(std::move(graph)), options));
 }
 
 }  // namespace flopwise

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/report/survey.hpp"
+#include "flopwise/report/content.hpp"
 #include "flopwise/report/upstream.hpp"
 
 namespace flopwise::detail {
@@ -74,76 +74,76 @@ inline std::string source_line_of(const Node& node) {
   return node.where.line == 0 ? "(no source line)" : node.where.file + (':' + std::to_string(node.where.line));
 }
 
-inline ReportRows grouped_rows(const Survey& survey, View view) {
+inline ReportRows grouped_rows(const ReportContent& content, View view) {
   ReportRows rows;
   std::unordered_map<std::string, std::size_t> positions;
-  for (const NodeId id : survey.listed()) {
-    const Node& node = survey.node(id);
+  for (const NodeId id : content.listed()) {
+    const Node& node = content.node(id);
     const auto [entry, added] =
         positions.try_emplace(view == View::op ? std::string(node.op_name()) : source_line_of(node), rows.size());
     if (added) rows.push_back({.name = entry->first});
-    rows[entry->second].add(survey.figures_of(id), id, id);
+    rows[entry->second].add(content.figures_of(id), id, id);
   }
   return rows;
 }
 
-inline ReportRows layer_rows(const Survey& survey) {
+inline ReportRows layer_rows(const ReportContent& content) {
   ReportRows rows;
-  rows.reserve(survey.listed().size());
-  for (const NodeId id : survey.listed()) {
-    const Node& node = survey.node(id);
-    rows.push_back({node.name, survey.figures_of(id), id, id, no_id, survey.depth_of(node.scope)});
+  rows.reserve(content.listed().size());
+  for (const NodeId id : content.listed()) {
+    const Node& node = content.node(id);
+    rows.push_back({node.name, content.figures_of(id), id, id, no_id, content.depth_of(node.scope)});
   }
   return rows;
 }
 
-inline ReportRows data_flow_rows(const Survey& survey) {
-  ReportRows rows = layer_rows(survey);
-  std::vector<Count> flops(survey.graph().nodes().size());
+inline ReportRows data_flow_rows(const ReportContent& content) {
+  ReportRows rows = layer_rows(content);
+  std::vector<Count> flops(content.graph().nodes().size());
   std::vector<Count> gaps(flops.size());
   for (const ReportRow& row : rows) {
     flops[row.first] = row.figures.flops;
     gaps[row.first] = row.figures.without_flops;
   }
-  flops = upstream_sums(survey.graph(), flops);
-  if (survey.total().without_flops > 0) gaps = upstream_sums(survey.graph(), gaps);
+  flops = upstream_sums(content.graph(), flops);
+  if (content.total().without_flops > 0) gaps = upstream_sums(content.graph(), gaps);
   for (ReportRow& row : rows)
-    row.running_flops = {flops[row.first] / survey.samples(), gaps[row.first] == 0 ? Known::exactly : Known::at_least};
+    row.running_flops = {flops[row.first] / content.samples(), gaps[row.first] == 0 ? Known::exactly : Known::at_least};
   return rows;
 }
 
 // Each weight is listed at the node that is charged for it; `nodes` counts those that use it.
-inline ReportRows weight_rows(const Survey& survey) {
-  const Graph& graph = survey.graph();
+inline ReportRows weight_rows(const ReportContent& content) {
+  const Graph& graph = content.graph();
   ReportRows rows;
   std::unordered_map<TensorId, std::size_t> positions;
-  for (const NodeId id : survey.listed()) {
-    if (survey.node(id).setup) continue;
-    survey.node(id).for_each_source([&](TensorId source) {
+  for (const NodeId id : content.listed()) {
+    if (content.node(id).setup) continue;
+    content.node(id).for_each_source([&](TensorId source) {
       const TensorId stored = graph.tensor(source).storage;
       const GraphTensor& weight = graph.tensor(stored);
       if (weight.is_weight() && weight.owner == id && positions.try_emplace(stored, rows.size()).second) {
-        rows.push_back({weight.name, {}, id, id, stored, survey.depth_of(survey.node(id).scope)});
+        rows.push_back({weight.name, {}, id, id, stored, content.depth_of(content.node(id).scope)});
         Cost& cost = rows.back().figures.cost;
         (weight.role == Role::parameter ? cost.params : cost.buffers) = weight.spec.elements();
         cost.weight_bytes = weight.bytes();
       }
       const auto entry = positions.find(stored);
-      if (entry != positions.end() && !survey.node(id).op.aliases()) ++rows[entry->second].figures.nodes;
+      if (entry != positions.end() && !content.node(id).op.aliases()) ++rows[entry->second].figures.nodes;
     });
   }
   return rows;
 }
 
 // Each scope before those inside it. Nodes that stand beside inner scopes get a row too, so that every level adds up.
-inline ReportRows scope_rows(const Survey& survey, SortBy key) {
-  const std::vector<Scope>& scopes = survey.graph().scopes();
+inline ReportRows scope_rows(const ReportContent& content, SortBy key) {
+  const std::vector<Scope>& scopes = content.graph().scopes();
   ReportRows rows(scopes.size());  // at first of each scope's own nodes
-  for (const NodeId id : survey.listed()) rows[survey.node(id).scope].add(survey.figures_of(id), id, id);
+  for (const NodeId id : content.listed()) rows[content.node(id).scope].add(content.figures_of(id), id, id);
   const auto name_row = [&](ReportRow& row, ScopeId parent, const std::string& own_name) {
     row.name = parent == 0 ? own_name : scopes[parent].path + '/' + own_name;
     row.own_name_at = row.name.size() - own_name.size();
-    row.depth = survey.depth_of(parent) + 1;
+    row.depth = content.depth_of(parent) + 1;
   };
 
   std::vector<std::vector<std::size_t>> inner(scopes.size());
@@ -173,46 +173,47 @@ inline ReportRows scope_rows(const Survey& survey, SortBy key) {
 }
 
 // Sorted and divided by the samples, with none hidden.
-inline ReportRows all_rows(const Survey& survey, View view) {
-  const SortBy key = survey.options().sort.value_or(groups_nodes(view) ? SortBy::flops : SortBy::order);
-  ReportRows rows = view == View::scope     ? scope_rows(survey, key)
-                    : view == View::layer   ? sorted_rows(layer_rows(survey), key)
-                    : view == View::graph   ? sorted_rows(data_flow_rows(survey), key)
-                    : view == View::weights ? sorted_rows(weight_rows(survey), key)
-                                            : sorted_rows(grouped_rows(survey, view), key);
+inline ReportRows all_rows(const ReportContent& content, View view) {
+  const SortBy key = content.options().sort.value_or(groups_nodes(view) ? SortBy::flops : SortBy::order);
+  ReportRows rows = view == View::scope     ? scope_rows(content, key)
+                    : view == View::layer   ? sorted_rows(layer_rows(content), key)
+                    : view == View::graph   ? sorted_rows(data_flow_rows(content), key)
+                    : view == View::weights ? sorted_rows(weight_rows(content), key)
+                                            : sorted_rows(grouped_rows(content, view), key);
   Figures so_far;
   for (ReportRow& row : rows) {
-    if (groups_nodes(view)) row.running_flops = (so_far += row.figures).for_one_of(survey.samples()).forward();
-    if (survey.samples() != 1) row.figures = row.figures.for_one_of(survey.samples());
+    if (groups_nodes(view)) row.running_flops = (so_far += row.figures).for_one_of(content.samples()).forward();
+    if (content.samples() != 1) row.figures = row.figures.for_one_of(content.samples());
   }
   return rows;
 }
 
 // A row whose FLOPs are not all known may be over any threshold, and so stays. A weight goes with its layer.
-inline bool is_hidden(const Survey& survey, const ReportRow& row) {
-  const ReportOptions& options = survey.options();
+inline bool is_hidden(const ReportContent& content, const ReportRow& row) {
+  const ReportOptions& options = content.options();
   if (options.depth && row.depth > *options.depth) return true;
   if (options.min_flops <= 0) return false;
-  const Figures figures = row.weight == no_id ? row.figures : survey.figures_of(row.first).for_one_of(survey.samples());
+  const Figures figures =
+      row.weight == no_id ? row.figures : content.figures_of(row.first).for_one_of(content.samples());
   return figures.without_flops == 0 && figures.flops < options.min_flops;
 }
 
-inline ReportRows shown_rows(const Survey& survey, View view) {
-  ReportRows rows = all_rows(survey, view);
-  std::erase_if(rows, [&](const ReportRow& row) { return is_hidden(survey, row); });
+inline ReportRows shown_rows(const ReportContent& content, View view) {
+  ReportRows rows = all_rows(content, view);
+  std::erase_if(rows, [&](const ReportRow& row) { return is_hidden(content, row); });
   return rows;
 }
 
 // The tensors that enter a row's first node and leave its last. Ops and source lines are scattered, and have none.
-inline std::span<const TensorId> row_inputs(const Survey& survey, View view, const ReportRow& row) {
+inline std::span<const TensorId> row_inputs(const ReportContent& content, View view, const ReportRow& row) {
   if (groups_nodes(view) || view == View::weights) return {};
-  return survey.node(row.first).inputs;
+  return content.node(row.first).inputs;
 }
 
-inline std::span<const TensorId> row_outputs(const Survey& survey, View view, const ReportRow& row) {
+inline std::span<const TensorId> row_outputs(const ReportContent& content, View view, const ReportRow& row) {
   if (groups_nodes(view)) return {};
   if (view == View::weights) return {&row.weight, 1};
-  return survey.node(row.last).outputs;
+  return content.node(row.last).outputs;
 }
 
 // "1x64x56x56 1x64x56x56", with "?" for a shape that is not known.

@@ -9,7 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "flopwise/report/text.hpp"
+#include "flopwise/text/escape.hpp"
+#include "flopwise/text/units.hpp"
 
 namespace flopwise {
 
@@ -41,20 +42,6 @@ struct Figure {
   std::vector<Guide> guides{};
   std::vector<PlotPoint> also_show{};  // corners that must be in view
 };
-
-/// Three significant digits and an SI prefix: "1.25 ms".
-inline std::string with_prefix(double value, const std::string& unit) {
-  constexpr std::array prefixes{"p", "n", "\xC2\xB5", "m", "", "k", "M", "G", "T", "P", "E"};
-  const double lowest = unit == "s" ? -4 : 0, highest = unit == "s" ? 0 : 6;
-  const double step = value > 0 ? std::clamp(std::floor(std::log10(value * 1.0005) / 3), lowest, highest) : 0;
-  const double scaled = value / std::pow(1000, step);
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
-  out.precision(scaled >= 999.5 ? 4 : 3);
-  const std::string suffix = prefixes[static_cast<std::size_t>(step + 4)] + unit;
-  out << scaled << (suffix.empty() ? "" : " ") << suffix;
-  return out.str();
-}
 
 /// Maps values to pixels, by their logarithm.
 struct Scale {

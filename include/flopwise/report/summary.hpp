@@ -49,14 +49,14 @@ inline std::string statistic_label(std::string name) {
   return name;
 }
 
-inline std::vector<SummaryLine> summary_lines(const Survey& survey) {
-  const Figures& total = survey.total();
+inline std::vector<SummaryLine> summary_lines(const ReportContent& content) {
+  const Figures& total = content.total();
   const Cost& cost = total.cost;
   std::vector<SummaryLine> lines;
   const auto add = [&](std::string label, Figure figure, std::string (*spell)(Count), std::string remark) {
     lines.push_back({std::move(label), figure.shown(spell), figure.shown(with_commas), std::move(remark)});
   };
-  add("FLOPs", total.forward(), readable_count, convention_meaning(survey.options().convention));
+  add("FLOPs", total.forward(), readable_count, convention_meaning(content.options().convention));
   add("MACs", total.of_cost(cost.macs), readable_count, "in convolutions and matrix products");
   add("Params", total.of_cost(cost.params), readable_count,
       cost.buffers == 0 ? "" : "and " + counted_noun(cost.buffers, "buffer element"));
@@ -64,60 +64,60 @@ inline std::vector<SummaryLine> summary_lines(const Survey& survey) {
     add(statistic_label(name), total.of_cost(value), readable_count, "");
   add("Weights", total.of_cost(cost.weight_bytes), readable_bytes, "");
   if (cost.state_bytes != 0) add("Cache", total.of_cost(cost.state_bytes), readable_bytes, "state kept between calls");
-  const NodeId peak_node = survey.memory().peak_node;
-  add("Peak activations", survey.peak(), readable_bytes,
-      "at " + (peak_node == no_id ? "the inputs" : survey.node(peak_node).name));
+  const NodeId peak_node = content.memory().peak_node;
+  add("Peak activations", content.peak(), readable_bytes,
+      "at " + (peak_node == no_id ? "the inputs" : content.node(peak_node).name));
   const std::optional<double> intensity = total.intensity();
   add("Bytes moved", total.traffic(), readable_bytes,
       intensity ? "arithmetic intensity " + three_digits(*intensity) + " FLOPs/byte" : "");
-  if (survey.options().backward) {
+  if (content.options().backward) {
     add("Backward FLOPs", total.backward(), readable_count,
-        "with " + survey.backward_macs().shown(with_commas) + " MACs");
-    add("Kept for backward", survey.saved_bytes(), readable_bytes, "activations");
+        "with " + content.backward_macs().shown(with_commas) + " MACs");
+    add("Kept for backward", content.saved_bytes(), readable_bytes, "activations");
   }
-  if (survey.setup().nodes > 0)
-    add("Setup FLOPs", survey.setup().forward(), readable_count,
-        "executed by " + counted_noun(survey.setup().nodes, "node") + " of initializers and savers; " +
-            (survey.options().convention == Convention::tensorflow ? "the profiler's total has them too"
-                                                                   : "not in the totals"));
+  if (content.setup().nodes > 0)
+    add("Setup FLOPs", content.setup().forward(), readable_count,
+        "executed by " + counted_noun(content.setup().nodes, "node") + " of initializers and savers; " +
+            (content.options().convention == Convention::tensorflow ? "the profiler's total has them too"
+                                                                    : "not in the totals"));
   return lines;
 }
 
 // The graph's own notes, and what the options did to the totals.
-inline std::vector<std::string> report_notes(const Survey& survey) {
-  std::vector<std::string> notes = survey.graph().notes();
-  const std::size_t all_nodes = survey.graph().nodes().size();
-  if (survey.chosen().size() < all_nodes) {
+inline std::vector<std::string> report_notes(const ReportContent& content) {
+  std::vector<std::string> notes = content.graph().notes();
+  const std::size_t all_nodes = content.graph().nodes().size();
+  if (content.chosen().size() < all_nodes) {
     Count whole_flops;
-    for (NodeId id = 0; id < all_nodes; ++id) whole_flops += survey.flops_of(id, survey.options().convention).value;
+    for (NodeId id = 0; id < all_nodes; ++id) whole_flops += content.flops_of(id, content.options().convention).value;
     notes.push_back(
-        "The totals are of " + with_commas(survey.chosen().size()) + " of " + counted_noun(all_nodes, "node") +
+        "The totals are of " + with_commas(content.chosen().size()) + " of " + counted_noun(all_nodes, "node") +
         (whole_flops == 0
              ? ""
-             : ", with " + percent(survey.total().flops, whole_flops / survey.samples()) + " of the FLOPs") +
+             : ", with " + percent(content.total().flops, whole_flops / content.samples()) + " of the FLOPs") +
         "; the peak is of them all.");
-    if (const std::size_t outside = survey.graph().uncounted().size() - survey.total().without_cost; outside > 0)
+    if (const std::size_t outside = content.graph().uncounted().size() - content.total().without_cost; outside > 0)
       notes.push_back("The filters leave out " + counted_noun(outside, "uncounted node") + ".");
   }
-  if (survey.options().per_sample)
+  if (content.options().per_sample)
     notes.push_back("Counts are per sample: all but the weights are divided by a batch of " +
-                    to_string(survey.samples()) + " and rounded down.");
+                    to_string(content.samples()) + " and rounded down.");
   return notes;
 }
 
-inline std::string incomplete_headline(const Survey& survey) {
+inline std::string incomplete_headline(const ReportContent& content) {
   std::size_t gaps = 0;
-  survey.for_each_gap([&](const Node& /*node*/, const std::string& /*reason*/) { ++gaps; });
+  content.for_each_gap([&](const Node& /*node*/, const std::string& /*reason*/) { ++gaps; });
   return counted_noun(gaps, "node") + " could not be counted, so the totals are lower bounds";
 }
 
 // The nodes that are not counted, grouped by reason. The first groups come first: the rest often follow from them.
-inline TextTable gap_table(const Survey& survey) {
+inline TextTable gap_table(const ReportContent& content) {
   constexpr std::size_t most = 20;  // groups past these share one row
   std::vector<Cells> groups;
   std::vector<std::size_t> sizes;
   std::unordered_map<std::string, std::size_t> positions;
-  survey.for_each_gap([&](const Node& node, const std::string& reason) {
+  content.for_each_gap([&](const Node& node, const std::string& reason) {
     const auto [entry, added] = positions.try_emplace(reason, positions.size());
     if (added && groups.size() < most) groups.push_back({std::string(node.op_name()), "", node.name, reason});
     const std::size_t row = std::min(entry->second, most);

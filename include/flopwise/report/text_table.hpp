@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/report/text.hpp"
+#include "flopwise/text/csv.hpp"
 
 namespace flopwise::detail {
 
@@ -23,7 +23,7 @@ struct TableColumn {
 using Cells = std::vector<std::string>;
 
 inline void write_csv_header(std::ostream& out, const std::vector<TableColumn>& columns) {
-  for (std::size_t i = 0; i < columns.size(); ++i) out << (i > 0 ? "," : "") << csv_text(columns[i].title);
+  for (std::size_t i = 0; i < columns.size(); ++i) out << (i > 0 ? "," : "") << csv::field_of(columns[i].title);
   out << '\n';
 }
 
@@ -31,7 +31,7 @@ inline void write_csv_header(std::ostream& out, const std::vector<TableColumn>& 
 inline void write_csv_row(std::ostream& out, const std::vector<TableColumn>& columns, const Cells& cells) {
   std::string line;
   for (std::size_t i = 0; i < columns.size(); ++i)
-    line.append(i > 0 ? "," : "").append(columns[i].kind == CellKind::text ? csv_text(cells.at(i)) : cells.at(i));
+    line.append(i > 0 ? "," : "").append(columns[i].kind == CellKind::text ? csv::field_of(cells.at(i)) : cells.at(i));
   out << line << '\n';
 }
 

@@ -10,6 +10,8 @@
 #include <string_view>
 
 #include "flopwise/import/io/failure.hpp"
+#include "flopwise/text/strings.hpp"
+#include "flopwise/text/utf8.hpp"
 
 namespace flopwise::detail::tf {
 
@@ -53,8 +55,8 @@ class TextTokens {
     const std::size_t start = at_;
     for (; at_ < text_.size(); ++at_) {
       const char next = text_[at_];
-      const bool exponent_sign = numeric && (next == '+' || next == '-') && lower(text_[at_ - 1]) == 'e';
-      const bool letter = (lower(next) >= 'a' && lower(next) <= 'z') || next == '_';
+      const bool exponent_sign = numeric && (next == '+' || next == '-') && in_lower_case(text_[at_ - 1]) == 'e';
+      const bool letter = (in_lower_case(next) >= 'a' && in_lower_case(next) <= 'z') || next == '_';
       if (!letter && !is_digit(next) && next != '.' && !exponent_sign) break;
     }
     return text_.substr(start, at_ - start);
@@ -81,7 +83,7 @@ class TextTokens {
     std::string_view digits = word();
     int base = 10;
     if (digits.size() > 1 && digits[0] == '0') {
-      base = lower(digits[1]) == 'x' ? 16 : 8;
+      base = in_lower_case(digits[1]) == 'x' ? 16 : 8;
       digits.remove_prefix(base == 16 ? 2 : 1);
     }
     std::uint64_t value = 0;
@@ -94,7 +96,8 @@ class TextTokens {
   double real() {
     const double sign = accept('-') ? -1.0 : 1.0;
     std::string_view digits = word();
-    if (digits.size() > 1 && lower(digits.back()) == 'f' && lower(digits[0]) != 'i') digits.remove_suffix(1);
+    if (digits.size() > 1 && in_lower_case(digits.back()) == 'f' && in_lower_case(digits[0]) != 'i')
+      digits.remove_suffix(1);
     double value = 0;
     const char* const end = digits.data() + digits.size();
     const auto parsed = std::from_chars(digits.data(), end, value);
@@ -112,7 +115,6 @@ class TextTokens {
 
  private:
   static constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-  static constexpr char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
   char in_string() {
     if (at_ >= text_.size() || text_[at_] == '\n') fail("a string is not closed");
@@ -135,10 +137,12 @@ class TextTokens {
     const char kind = in_string();
     if (const auto simple = letters.find(kind); simple != std::string_view::npos) {
       out += meanings[simple];
-    } else if (lower(kind) == 'x') {
+    } else if (in_lower_case(kind) == 'x') {
       out += static_cast<char>(escaped_number(16, 1, 2));
-    } else if (lower(kind) == 'u') {
-      append_utf8(out, kind == 'u' ? escaped_code_point() : escaped_number(16, 8, 8));
+    } else if (in_lower_case(kind) == 'u') {
+      const std::uint32_t code = kind == 'u' ? escaped_code_point() : escaped_number(16, 8, 8);
+      if (code > 0x10FFFF) fail("a string has an invalid escape");
+      append_utf8(out, code);
     } else {
       --at_;
       out += static_cast<char>(escaped_number(8, 1, 3));
@@ -148,20 +152,9 @@ class TextTokens {
   // Four digits, or a surrogate pair of two such escapes.
   std::uint32_t escaped_code_point() {
     const std::uint32_t first = escaped_number(16, 4, 4);
-    if (first < 0xD800 || first > 0xDBFF || !text_.substr(at_).starts_with("\\u")) return first;
+    if (!is_high_surrogate(first) || !text_.substr(at_).starts_with("\\u")) return first;
     at_ += 2;
-    return 0x10000 + ((first & 0x3FFU) << 10U) + (escaped_number(16, 4, 4) & 0x3FFU);
-  }
-
-  void append_utf8(std::string& out, std::uint32_t code) const {
-    if (code > 0x10FFFF) fail("a string has an invalid escape");
-    if (code < 0x80) {
-      out += static_cast<char>(code);
-      return;
-    }
-    unsigned tail = 1U + unsigned{code >= 0x800} + unsigned{code >= 0x10000};
-    out += static_cast<char>((0xFF80U >> tail) | (code >> (6 * tail)));
-    while (tail-- > 0) out += static_cast<char>(0x80U | ((code >> (6 * tail)) & 0x3FU));
+    return joined_surrogates(first, escaped_number(16, 4, 4));
   }
 
   std::string_view text_;

@@ -1,10 +1,7 @@
-#pragma once
-
-namespace flopwise::detail {
-
-// The script of the HTML report. Names reach the page only as text nodes. It draws what can be seen and no more, so
-// the size of the document does not grow with the model.
-inline constexpr const char* page_script = R"js(
+/* The script of the HTML report. This file is also a C++ string literal: page.hpp tells how. *\
+/ R"js( */
+// Names reach the page only as text nodes. The script draws what can be seen and no more, so the size of the document
+// does not grow with the model.
 "use strict";
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -218,6 +215,4 @@ for (const redraw of [drawFlame, drawMemory]) addEventListener("resize", redraw)
 drawFlame();
 drawTable();
 drawMemory();
-)js";
-
-}  // namespace flopwise::detail
+/* )js" /**/

@@ -1,5 +1,5 @@
+// Writes CSV fields, and reads delimited text as spreadsheets and people save it.
 #pragma once
-// Delimited text as spreadsheets and people save it.
 
 #include <algorithm>
 #include <cstddef>
@@ -8,34 +8,21 @@
 #include <utility>
 #include <vector>
 
-namespace flopwise::detail::sheet {
+#include "flopwise/text/escape.hpp"
+#include "flopwise/text/strings.hpp"
 
-inline void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  std::size_t done = 0;
-  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
-    result.append(text, done, at - done).append(to);
-    done = at + from.size();
-  }
-  text = result.append(text, done);
-}
+namespace flopwise::detail::csv {
 
-inline std::string lower(std::string text) {
-  for (char& c : text)
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  return text;
-}
-
-inline std::string trim(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t\n");
-  return first == std::string_view::npos ? ""
-                                         : std::string(text.substr(first, text.find_last_not_of(" \t\n") - first + 1));
-}
-
-inline void append_utf8(std::string& text, char32_t code) {
-  const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(extra == 0 ? code : (0xFF80U >> extra) | (code >> (6 * extra)));
-  for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
+// A CSV field (RFC 4180). A spreadsheet would run one that starts like a formula, so that gets an apostrophe first.
+inline std::string field_of(std::string_view text) {
+  std::string field = printable(text);
+  const std::size_t first = field.find_first_not_of(' ');
+  if (first != std::string::npos && std::string_view("=+-@").find(field[first]) != std::string_view::npos)
+    field.insert(field.begin(), '\'');
+  if (field.find_first_of(",;\"") == std::string::npos) return field;
+  std::string quoted = "\"";
+  for (const char letter : field) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
 }
 
 inline std::string from_utf16(std::string_view bytes, bool big_endian) {
@@ -46,15 +33,17 @@ inline std::string from_utf16(std::string_view bytes, bool big_endian) {
   std::string text;
   for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
     char32_t code = unit(at);
-    if (code >= 0xD800 && code < 0xDC00 && at + 3 < bytes.size()) {
+    if (is_high_surrogate(code) && at + 3 < bytes.size()) {
       at += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10U) + (unit(at) & 0x3FFU);
+      code = joined_surrogates(code, unit(at));
     }
     append_utf8(text, code);
   }
   return text;
 }
 
+// Checks only that each sequence has its length. This is looser than `first_character` on purpose: one overlong or
+// surrogate sequence must not turn a whole file into Latin-1.
 inline bool looks_like_utf8(std::string_view bytes) {
   int pending = 0;
   for (const char c : bytes) {
@@ -97,7 +86,7 @@ inline std::vector<Row> split_rows(std::string_view text, char delimiter) {
   std::size_t line = 1;
   Row row{line, {}};
   std::string cell;
-  const auto end_cell = [&] { row.cells.push_back(trim(std::exchange(cell, {}))); };
+  const auto end_cell = [&] { row.cells.push_back(trimmed(std::exchange(cell, {}))); };
   const auto end_row = [&] {
     end_cell();
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
@@ -110,7 +99,7 @@ inline std::vector<Row> split_rows(std::string_view text, char delimiter) {
     if (row.open_quote && c == '"') {
       row.open_quote = text.substr(at).starts_with("\"\"");
       if (row.open_quote) cell += text[++at];
-    } else if (!row.open_quote && c == '"' && trim(cell).empty()) {
+    } else if (!row.open_quote && c == '"' && trimmed(cell).empty()) {
       row.open_quote = true;
     } else if (!row.open_quote && c == delimiter) {
       end_cell();
@@ -153,4 +142,4 @@ inline std::string without_grouping(std::string_view number, char mark) {
   return plain;
 }
 
-}  // namespace flopwise::detail::sheet
+}  // namespace flopwise::detail::csv

@@ -1,8 +1,6 @@
 // Writes JSON as it goes. Reports depend on no library, and the usual ones stop at 64-bit integers.
 #pragma once
 
-#include <array>
-#include <charconv>
 #include <cmath>
 #include <cstddef>
 #include <ostream>
@@ -10,12 +8,27 @@
 #include <string_view>
 
 #include "flopwise/core/count.hpp"
-#include "flopwise/report/text.hpp"
+#include "flopwise/text/escape.hpp"
+#include "flopwise/text/units.hpp"
 
 namespace flopwise::detail {
 
 // The version of the JSON documents. It rises when a key is removed or changes its meaning, not when one is added.
 inline constexpr int json_format_version = 1;
+
+// A JSON string, which may also stand inside an HTML script element. JSON cannot hold a stray byte: it is spelled out.
+inline std::string json_string(std::string_view text) {
+  std::string quoted = "\"";
+  for_each_character(text, [&](Character character, std::string_view bytes) {
+    if (!character.valid)
+      quoted += "\\\\x" + hex_digits(character.code, 2);
+    else if (is_control(character.code) || character.code == '<')
+      quoted += "\\u" + hex_digits(character.code, 4);
+    else
+      quoted.append(character.code == '"' || character.code == '\\' ? 1 : 0, '\\').append(bytes);
+  });
+  return quoted + '"';
+}
 
 // json.object([&] {
 //   json.key("model").text(name);
@@ -39,11 +52,7 @@ class JsonWriter {
   void null() { put("null"); }
 
   // JSON has no infinity and no NaN: they become null.
-  void real(double value) {
-    if (!std::isfinite(value)) return null();
-    std::array<char, 32> digits{};
-    put({digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr});
-  }
+  void real(double value) { put(std::isfinite(value) ? shortest_digits(value) : "null"); }
 
   template <class Members>
   void object(Members&& members) {

@@ -5,40 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include "flopwise/text/utf8.hpp"
+
 namespace flopwise::detail {
-
-// The first character of a text. A byte that starts no well-formed UTF-8 sequence is one invalid character.
-struct Character {
-  char32_t code = 0;
-  std::size_t size = 1;
-  bool valid = true;
-};
-
-inline Character first_character(std::string_view text) {
-  const auto byte = [&](std::size_t i) -> char32_t { return static_cast<unsigned char>(text[i]); };
-  if (byte(0) < 0x80) return {byte(0)};
-  const Character invalid{byte(0), 1, false};
-  const std::size_t size = byte(0) >= 0xf0 ? 4 : byte(0) >= 0xe0 ? 3 : 2;
-  if (byte(0) < 0xc2 || byte(0) > 0xf4 || size > text.size()) return invalid;
-  char32_t code = byte(0) & (0x7fU >> size);
-  for (std::size_t i = 1; i < size; ++i) {
-    if ((byte(i) & 0xc0U) != 0x80) return invalid;
-    code = code << 6U | (byte(i) & 0x3fU);
-  }
-  const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  return overlong || surrogate || code > 0x10ffff ? invalid : Character{code, size};
-}
-
-// Calls `visit(character, its bytes)` for each character.
-template <class Visit>
-void for_each_character(std::string_view text, Visit&& visit) {
-  while (!text.empty()) {
-    const Character character = first_character(text);
-    visit(character, text.substr(0, character.size));
-    text.remove_prefix(character.size);
-  }
-}
 
 // Characters that act instead of showing: C0 and C1 controls, line separators, changes of writing direction, and the
 // two that XML forbids.
@@ -121,32 +90,6 @@ inline std::string markdown_text(std::string_view text) {
     escaped += plain[i];
   }
   return escaped;
-}
-
-// A CSV field (RFC 4180). A spreadsheet would run one that starts like a formula, so that gets an apostrophe first.
-inline std::string csv_text(std::string_view text) {
-  std::string field = printable(text);
-  const std::size_t first = field.find_first_not_of(' ');
-  if (first != std::string::npos && std::string_view("=+-@").find(field[first]) != std::string_view::npos)
-    field.insert(field.begin(), '\'');
-  if (field.find_first_of(",;\"") == std::string::npos) return field;
-  std::string quoted = "\"";
-  for (const char letter : field) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
-// A JSON string, which may also stand inside an HTML script element. JSON cannot hold a stray byte: it is spelled out.
-inline std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  for_each_character(text, [&](Character character, std::string_view bytes) {
-    if (!character.valid)
-      quoted += "\\\\x" + hex_digits(character.code, 2);
-    else if (is_control(character.code) || character.code == '<')
-      quoted += "\\u" + hex_digits(character.code, 4);
-    else
-      quoted.append(character.code == '"' || character.code == '\\' ? 1 : 0, '\\').append(bytes);
-  });
-  return quoted + '"';
 }
 
 }  // namespace flopwise::detail

@@ -1,8 +1,10 @@
 // Numbers for people to read. Nothing here depends on the locale.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstddef>
 #include <initializer_list>
 #include <string>
@@ -18,6 +20,12 @@ inline std::string with_decimals(double value, int decimals) {
   const auto end =
       std::to_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::fixed, decimals);
   return {digits.data(), end.ptr};
+}
+
+// The fewest digits that read back as the same number: "0.1" or "1e+20".
+inline std::string shortest_digits(double value) {
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
 }
 
 // "4.09", "25.6" or "224".
@@ -56,6 +64,19 @@ inline std::string readable_bytes(Count bytes) {
 // "12.3 ms".
 inline std::string readable_seconds(double seconds) {
   return in_units(seconds * 1e9, 1000, {" ns", " us", " ms", " s"});
+}
+
+// At most three significant digits and an SI prefix, as on the axis of a plot: "1.25 ms" or "10 GB/s".
+inline std::string with_prefix(double value, const std::string& unit) {
+  constexpr std::array prefixes{"p", "n", "\xC2\xB5", "m", "", "k", "M", "G", "T", "P", "E"};
+  const double lowest = unit == "s" ? -4 : 0, highest = unit == "s" ? 0 : 6;
+  const double step = value > 0 ? std::clamp(std::floor(std::log10(value * 1.0005) / 3), lowest, highest) : 0;
+  const double scaled = value / std::pow(1000, step);
+  std::array<char, 32> digits{};
+  const auto end = std::to_chars(digits.data(), digits.data() + digits.size(), scaled, std::chars_format::general,
+                                 scaled >= 999.5 ? 4 : 3);
+  const std::string suffix = prefixes[static_cast<std::size_t>(step + 4)] + unit;
+  return std::string(digits.data(), end.ptr) + (suffix.empty() ? "" : " ") + suffix;
 }
 
 // "12.5%", or "-" of nothing.

@@ -34,9 +34,9 @@ struct NodeReadings {
   }
 };
 
-class Survey {
+class ReportContent {
  public:
-  Survey(std::shared_ptr<const Graph> graph, ReportOptions options, NodeReadings readings)
+  ReportContent(std::shared_ptr<const Graph> graph, ReportOptions options, NodeReadings readings)
       : graph_(std::move(graph)),
         options_(std::move(options)),
         readings_(std::move(readings)),
