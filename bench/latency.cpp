@@ -21,6 +21,7 @@
 namespace {
 
 using namespace study;
+using namespace flopwise::detail::cpu::engine;
 
 constexpr std::size_t network_count = 120;
 constexpr auto& families = RandomNetwork::families;

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <map>
 
-#include "flopwise/eigen/fast/sketch.hpp"
+#include "flopwise/eigen/calibration/network_builder.hpp"
 #include "flopwise/eigen/timing.hpp"
 #include "flopwise/latency.hpp"
 #include "flopwise/report/plots.hpp"
@@ -17,7 +17,7 @@
 namespace {
 
 using namespace flopwise;
-using detail::fast::Sketch;
+using detail::calibration::NetworkBuilder;
 
 struct Case {
   std::string family;
@@ -33,7 +33,7 @@ void add(const std::string& family, const std::string& sizes, Graph graph) {
 
 void add_op(const std::string& family, const std::string& sizes, const AnyOp& op, const Shape<>& shape,
             int inputs = 1) {
-  Sketch net;
+  NetworkBuilder net;
   std::vector<TensorId> in;
   for (int i = 0; i < inputs; ++i) in.push_back(net.input(shape));
   add(family, to_string(shape) + sizes, net.finish(net.apply(op, in)));
@@ -56,7 +56,7 @@ void add_cases() {
     }
   for (const Dim tokens : {32, 64, 128, 256, 512})
     for (const Dim size : {32, 64}) {
-      Sketch net;
+      NetworkBuilder net;
       const Shape heads{1, 8, tokens, size};
       const TensorId query = net.input(heads), keys = net.input(heads), values = net.input(heads);
       add("Attention", to_string(heads), net.finish(net.attention(query, keys, values)));
@@ -113,8 +113,8 @@ int main(int argc, char** argv) {
   add_cases();
   for (auto& entry : cases) {
     const auto run = [&chosen = entry.second, roofline](benchmark::State& state) {
-      const auto pass = detail::fast::prepare_pass(chosen.graph, host::best_kernels());
-      detail::fast::Laps laps;
+      const auto pass = detail::cpu::engine::prepare_pass(chosen.graph, host::best_kernels());
+      detail::cpu::engine::Laps laps;
       for (int repeat = 0; repeat < 5; ++repeat) laps.add(pass);
       chosen.seconds = std::min(chosen.seconds, laps.seconds());
       for ([[maybe_unused]] auto turn : state) pass.run();

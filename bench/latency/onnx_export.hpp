@@ -6,12 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "flopwise/eigen/fast/prepare.hpp"
+#include "flopwise/eigen/engine/prepare.hpp"
 
 namespace study {
 
 using namespace flopwise;
-using namespace flopwise::detail::fast;
+using namespace flopwise::detail::cpu;
+using namespace flopwise::detail::cpu::engine;
 
 class OnnxExport {
  public:
@@ -175,7 +176,7 @@ class OnnxExport {
                : mixed;
   }
 
-  std::string activation(const Mapping& f, const std::string& x) {
+  std::string activation(const UnaryFunction& f, const std::string& x) {
     switch (f.curve) {
       case Curve::clamp:
         return f.low == 0 && f.high == unbounded ? node("Relu", {x}) : node("Clip", {x, scalar(f.low), scalar(f.high)});

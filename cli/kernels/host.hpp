@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "flopwise/eigen/fast/kernel_set.hpp"
+#include "flopwise/eigen/engine/kernel_set.hpp"
 
 namespace flopwise::host {
 

@@ -1,6 +1,6 @@
 // Compiled once for each instruction set, with FLOPWISE_KERNEL_SET naming the function and `Eigen` renamed.
 
-#include "flopwise/eigen/fast/kernels.hpp"
+#include "flopwise/eigen/engine/kernels.hpp"
 
 namespace flopwise::host {
 

@@ -4,8 +4,8 @@
 
 #include "flopwise/eigen/calibrate.hpp"
 #include "flopwise/eigen/counted.hpp"
+#include "flopwise/eigen/engine/kernels.hpp"
 #include "flopwise/eigen/executor.hpp"
-#include "flopwise/eigen/fast/kernels.hpp"
 #include "flopwise/eigen/fit.hpp"
 #include "flopwise/eigen/shapes.hpp"
 #include "flopwise/eigen/timing.hpp"

@@ -47,8 +47,7 @@ TEST(Agreement, MatchesArithmetic) {
 
 Device calibrated_device() {
   Device device{"a \"quoted\" name", {1e11, 2e10}, DeviceMethod::kernels, {8, 2}};
-  for (std::size_t i = 0; i < detail::fast::kernel_terms; ++i)
-    device.rates.push_back(1e-9 / static_cast<double>(i + 3));
+  for (std::size_t i = 0; i < detail::cpu::kernel_terms; ++i) device.rates.push_back(1e-9 / static_cast<double>(i + 3));
   return device;
 }
 
@@ -57,7 +56,8 @@ TEST(DeviceFile, ReplacesTheOldFileWholeOrNotAtAll) {
   const fs::path folder = "device_file", path = folder / "device.json";
   fs::remove_all(folder);
   fs::create_directory(folder);
-  const Device fitted{"mine", {}, DeviceMethod::timings, {}, std::vector(detail::fast::engine_term_names.size(), 0.1)};
+  const Device fitted{
+      "mine", {}, DeviceMethod::timings, {}, std::vector(detail::latency::generic_term_names.size(), 0.1)};
   for (const Device& device : {Device{"sheet", {312e12, 2e12}}, fitted, calibrated_device()}) {
     save_device(device, path);
     EXPECT_EQ(load_device(path), device);

@@ -13,13 +13,13 @@
 namespace {
 
 using namespace flopwise;
-using detail::fast::Dice;
-using detail::fast::Sketch;
+using detail::calibration::NetworkBuilder;
+using detail::calibration::RandomChoices;
 
 void expect_reference_results(const Graph& graph, bool all_fast = true) {
   Executor<float> reference(graph);
   const auto values = [&](TensorId id) {
-    return NdArray<float>(graph.tensor(id).spec, detail::fast::values_for_timing(graph, id));
+    return NdArray<float>(graph.tensor(id).spec, detail::cpu::engine::values_for_timing(graph, id));
   };
   for (TensorId id = 0; id < graph.tensors().size(); ++id)
     if (graph.tensor(id).is_weight()) reference.set(id, values(id));
@@ -28,10 +28,10 @@ void expect_reference_results(const Graph& graph, bool all_fast = true) {
   const std::vector<NdArray<float>> expected = reference.run(inputs);
 
   for (const FastKernels* kernels : host::kernel_sets()) {
-    const auto pass = detail::fast::prepare_pass(graph, *kernels);
+    const auto pass = detail::cpu::engine::prepare_pass(graph, *kernels);
     pass.run();
     pass.run();  // nothing is left over from the first
-    for (const auto& step : pass.plan().steps) EXPECT_FALSE(all_fast && step.kernel == detail::fast::Kernel::reference);
+    for (const auto& step : pass.plan().steps) EXPECT_FALSE(all_fast && step.kernel == detail::cpu::Kernel::reference);
     for (std::size_t output = 0; output < expected.size(); ++output) {
       const std::vector<float> found = pass.read(graph.outputs()[output].tensor);
       ASSERT_EQ(std::ssize(found), expected[output].size());
@@ -46,7 +46,7 @@ void expect_reference_results(const Graph& graph, bool all_fast = true) {
 /// The first op takes all the inputs, and each later one the result before it.
 void expect_chain(const std::vector<AnyOp>& ops, const std::vector<Shape<>>& shapes, bool all_fast = true) {
   SCOPED_TRACE(std::string(ops[0].name()) + " on " + to_string(shapes[0]));
-  Sketch net;
+  NetworkBuilder net;
   std::vector<TensorId> x;
   for (const Shape<>& shape : shapes) x.push_back(net.input(shape));
   for (const AnyOp& op : ops) x = {net.apply(op, x)};
@@ -54,32 +54,34 @@ void expect_chain(const std::vector<AnyOp>& ops, const std::vector<Shape<>>& sha
 }
 
 TEST(FastKernels, ProductsAtEveryEdgeOfATile) {
-  Dice dice(1);
+  RandomChoices random(1);
   for (const Dim columns : {1, 3, 4, 7, 8, 15, 16, 17, 33, 49, 64, 65, 81, 130})
-    expect_chain({Linear(columns), Tanh{}}, {Shape{dice.between(1, 31), dice.between(1, 9)}});
+    expect_chain({Linear(columns), Tanh{}}, {Shape{random.between(1, 31), random.between(1, 9)}});
   for (const Dim columns : {5, 70}) expect_chain({Linear(columns), ReLU{}}, {Shape{8, 600}});  // in chunks
   expect_chain({MatMul{}}, {Shape{2, 1, 5, 7}, Shape{3, 7, 18}});
   expect_chain({MatMul{true, true}}, {Shape{2, 7, 9}, Shape{3, 7}});
 }
 
 TEST(FastKernels, RandomWindows) {
-  Dice dice(2);
+  RandomChoices random(2);
   for (int round = 0; round < 24; ++round) {
     SCOPED_TRACE(round);
-    const Layout layout = dice.pick({Layout::channels_first, Layout::channels_last});
-    const Dim groups = dice.between(1, 2), channels = groups * dice.pick<Dim>({1, 3, 9, 21});
-    const PerAxis<2> kernel{dice.between(1, 3), dice.between(2, 3)}, stride{dice.between(1, 2), dice.between(1, 3)};
-    const Padding<2> padding = dice.pick<Padding<2>>({0, same, {0, 1}});
-    const Dim dilation = dice.between(1, 2);
+    const Layout layout = random.pick({Layout::channels_first, Layout::channels_last});
+    const Dim groups = random.between(1, 2), channels = groups * random.pick<Dim>({1, 3, 9, 21});
+    const PerAxis<2> kernel{random.between(1, 3), random.between(2, 3)},
+        stride{random.between(1, 2), random.between(1, 3)};
+    const Padding<2> padding = random.pick<Padding<2>>({0, same, {0, 1}});
+    const Dim dilation = random.between(1, 2);
     const Shape image = layout == Layout::channels_first ? Shape{2, channels, 5, 6} : Shape{2, 5, 6, channels};
-    const PoolOptions<2> pool{stride, padding, 1, dice.chance(0.5), dice.chance(0.5), layout};
+    const PoolOptions<2> pool{stride, padding, 1, random.chance(0.5), random.chance(0.5), layout};
     const std::array<std::vector<AnyOp>, 4> chains{
-        {{Conv2D(groups * dice.between(1, 18), kernel, {stride, padding, dilation, groups, dice.chance(0.5), layout}),
+        {{Conv2D(groups * random.between(1, 18), kernel,
+                 {stride, padding, dilation, groups, random.chance(0.5), layout}),
           BatchNorm{.layout = layout}, SiLU{}},
          {DepthwiseConv2D(kernel, {stride, padding, dilation, 1, true, layout}), BatchNorm{.layout = layout},
           HardSwish{}},
-         {Pool<2>{dice.pick({Pooling::max, Pooling::average}), kernel, pool}},
-         {ConvTranspose2D(dice.between(1, 18), kernel, {stride, padding, 0, dilation, 1, true, layout})}}};
+         {Pool<2>{random.pick({Pooling::max, Pooling::average}), kernel, pool}},
+         {ConvTranspose2D(random.between(1, 18), kernel, {stride, padding, 0, dilation, 1, true, layout})}}};
     expect_chain(chains[static_cast<std::size_t>(round % 4)], {image});
   }
   expect_chain({Conv2D(6, 3, {.padding = 1})}, {Shape{1, 70, 2, 3}});  // taps in chunks
@@ -94,7 +96,7 @@ TEST(FastKernels, ActivationsNormsAndMeans) {
     for (int i = 0; i < detail::unary_count; ++i) {
       Pointwise op = detail::with_defaults(static_cast<Unary>(i));
       if (op.a == 0) op.a = 2;
-      if (op.function != Unary::sqrt && detail::fast::mapping_of(op))
+      if (op.function != Unary::sqrt && detail::cpu::function_of(op))
         expect_chain({Pointwise{Unary::scale, 6}, op}, {Shape{width}});
     }
     expect_chain({Sigmoid{}, Pointwise{Unary::sqrt}}, {Shape{width}});

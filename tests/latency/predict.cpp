@@ -8,7 +8,7 @@
 namespace {
 
 using namespace flopwise;
-using detail::fast::Term;
+using detail::cpu::Term;
 
 auto block_of_width(Dim width) {
   return [=](auto x) {
@@ -19,7 +19,7 @@ auto block_of_width(Dim width) {
 }
 
 Device charging_only(Term term) {
-  Device device{"test", {1, 1}, DeviceMethod::kernels, {16, 4}, std::vector<double>(detail::fast::kernel_terms)};
+  Device device{"test", {1, 1}, DeviceMethod::kernels, {16, 4}, std::vector<double>(detail::cpu::kernel_terms)};
   device.rates[static_cast<std::size_t>(term)] = 1;
   return device;
 }
@@ -59,7 +59,7 @@ TEST(Predict, TheRooflineChargesOnlyTrafficThatNoEngineAvoids) {
 TEST(Predict, AModelAndItsGraphAgree) {
   Device kernels = charging_only(Term::call), timings{"", {}, DeviceMethod::timings};
   std::iota(kernels.rates.begin(), kernels.rates.end(), 1.0);
-  timings.rates.assign(detail::fast::engine_term_names.size(), 2);
+  timings.rates.assign(detail::latency::generic_term_names.size(), 2);
   const Shape image{2, 3, 90, 70};
   for (const Device& device : {kernels, timings, Device{"", {100, 10}}})
     EXPECT_DOUBLE_EQ(predict_seconds(device, block_of_width(24), image),

@@ -1,4 +1,4 @@
-#include "flopwise/latency/strided_view.hpp"
+#include "flopwise/latency/cpu/strided_view.hpp"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 namespace {
 
 using namespace flopwise;
-using detail::fast::StridedView;
+using detail::cpu::StridedView;
 
 Dim offset_of(const StridedView& view, Dim index) {
   Dim offset = 0;
@@ -26,7 +26,7 @@ TEST(StridedView, AReshapeThatIsFreeKeepsEveryElementInPlace) {
   };
   int free = 0;
   for (int round = 0; round < 400; ++round) {
-    detail::fast::AxisOrder order;
+    detail::cpu::AxisOrder order;
     std::swap(order.axes[random() % 4], order.axes[random() % 4]);
     const StridedView view = dense_view(factorised(), order, 0);
     const auto result = reshaped(view, factorised());

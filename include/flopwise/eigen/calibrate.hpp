@@ -3,10 +3,10 @@
 
 #include <functional>
 
-#include "flopwise/eigen/fast/cross_validation.hpp"
-#include "flopwise/eigen/fast/peaks.hpp"
-#include "flopwise/eigen/fast/prepare.hpp"
-#include "flopwise/eigen/fast/probes.hpp"
+#include "flopwise/eigen/calibration/cross_validation.hpp"
+#include "flopwise/eigen/calibration/peaks.hpp"
+#include "flopwise/eigen/calibration/probes.hpp"
+#include "flopwise/eigen/engine/prepare.hpp"
 
 namespace flopwise {
 
@@ -16,24 +16,26 @@ struct CalibrationOptions {
   std::function<void(double)> progress{};  ///< called often with the share that is done, and last with 1
 };
 
-namespace detail::fast {
+namespace detail::calibration {
 
-inline Observation observe(const Plan& plan, VectorUnit unit, const Laps& laps, std::size_t fold) {
-  Observation seen{std::vector(plan.steps.size(), std::vector<double>(kernel_terms)), laps.fastest, 0, fold};
-  KernelWork(plan, unit, [&](std::size_t step, Term term, double amount) {
+inline Observation observe(const cpu::Plan& plan, VectorUnit unit, const cpu::engine::Laps& laps, std::size_t fold) {
+  Observation seen{std::vector(plan.steps.size(), std::vector<double>(cpu::kernel_terms)), laps.fastest, 0, fold};
+  cpu::KernelWork(plan, unit, [&](std::size_t step, cpu::Term term, double amount) {
     seen.work[step][static_cast<std::size_t>(term)] += amount;
   }).count();
-  for (const Layer& layer : plan.outline.layers) seen.flops += layer.flops;
+  for (const cpu::Layer& layer : plan.outline.layers) seen.flops += layer.flops;
   return seen;
 }
 
-}  // namespace detail::fast
+}  // namespace detail::calibration
 
 /// Measures one thread of this machine running `kernels`, for `predict`. A template only so that the kernels
 /// are compiled where it is called: leave `Custom` empty.
 template <class... Custom>
 Calibration calibrate(const FastKernels& kernels, const CalibrationOptions& options = {}) {
-  using namespace detail::fast;
+  using namespace detail::calibration;
+  using namespace detail::cpu;
+  using namespace detail::cpu::engine;
   detail::require_positive(options.seconds, "the time for calibration must be a number above zero");
   // Each network is visited in every round, so a disturbance of some seconds spoils only one of its visits.
   constexpr double rounds = 7, full_budget = 45, full_speed = 5e10;

@@ -1,6 +1,19 @@
 // The reference kernel of every op.
 #pragma once
 
-#include "flopwise/eigen/kernels/basic_kernels.hpp"
-#include "flopwise/eigen/kernels/imported_kernels.hpp"
-#include "flopwise/eigen/kernels/sequence_kernels.hpp"
+#include "flopwise/eigen/kernels/attention.hpp"
+#include "flopwise/eigen/kernels/conv.hpp"
+#include "flopwise/eigen/kernels/einsum.hpp"
+#include "flopwise/eigen/kernels/elementwise.hpp"
+#include "flopwise/eigen/kernels/embedding.hpp"
+#include "flopwise/eigen/kernels/experts.hpp"
+#include "flopwise/eigen/kernels/indexing.hpp"
+#include "flopwise/eigen/kernels/loss.hpp"
+#include "flopwise/eigen/kernels/matmul.hpp"
+#include "flopwise/eigen/kernels/movement.hpp"
+#include "flopwise/eigen/kernels/normalization.hpp"
+#include "flopwise/eigen/kernels/pooling.hpp"
+#include "flopwise/eigen/kernels/quantize.hpp"
+#include "flopwise/eigen/kernels/recurrent.hpp"
+#include "flopwise/eigen/kernels/reduction.hpp"
+#include "flopwise/eigen/kernels/resize.hpp"

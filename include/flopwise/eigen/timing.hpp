@@ -1,8 +1,8 @@
 #pragma once
 // Runs a graph's forward pass on the fast kernels, and times it.
 
-#include "flopwise/eigen/fast/peaks.hpp"
-#include "flopwise/eigen/fast/prepare.hpp"
+#include "flopwise/eigen/calibration/peaks.hpp"
+#include "flopwise/eigen/engine/prepare.hpp"
 #include "flopwise/latency/agreement.hpp"
 #include "flopwise/latency/latency.hpp"
 
@@ -29,7 +29,8 @@ struct Measurement : Latency {
 /// weights. Pass `fast_kernels()`, and as `Custom` any op types of your own.
 template <class... Custom>
 Measurement measure_latency(const Graph& graph, const FastKernels& kernels, const TimingOptions& options = {}) {
-  using namespace detail::fast;
+  using namespace detail::cpu;
+  using namespace detail::cpu::engine;
   constexpr std::size_t most_repeats = 100'000;
   const Pass pass = prepare_pass<Custom...>(graph, kernels, options.max_bytes);
   for (int i = 0; i < options.warm_up; ++i) Laps{}.add(pass);

@@ -8,8 +8,9 @@
 #include <random>
 #include <string>
 
+#include "flopwise/latency/cpu/terms.hpp"
 #include "flopwise/latency/device.hpp"
-#include "flopwise/latency/terms.hpp"
+#include "flopwise/latency/generic_work.hpp"
 
 namespace flopwise {
 
@@ -19,10 +20,10 @@ inline constexpr int device_format_version = 1;
 namespace detail::device_file {
 
 inline std::vector<std::string> rate_names(DeviceMethod method) {
-  if (method == DeviceMethod::timings) return {fast::engine_term_names.begin(), fast::engine_term_names.end()};
+  if (method == DeviceMethod::timings) return {latency::generic_term_names.begin(), latency::generic_term_names.end()};
   std::vector<std::string> names;
-  for (std::size_t term = 0; method == DeviceMethod::kernels && term < fast::kernel_terms; ++term)
-    names.push_back(fast::kernel_term_name(term));
+  for (std::size_t term = 0; method == DeviceMethod::kernels && term < cpu::kernel_terms; ++term)
+    names.push_back(cpu::kernel_term_name(term));
   return names;
 }
 

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "flopwise/core/cost.hpp"
-#include "flopwise/latency/tiling.hpp"
 
 namespace flopwise {
 
@@ -59,6 +58,14 @@ struct CycleDevice {
     detail::require_positive(hertz, "a device's clock rate must be a number above zero");
     return cycles(cost) / hertz;
   }
+};
+
+/// The vector registers that a set of fast kernels was compiled for.
+struct VectorUnit {
+  int lanes = 16;         ///< floats in a register
+  int panel_vectors = 4;  ///< registers across one tile of a contraction
+
+  friend constexpr bool operator==(const VectorUnit&, const VectorUnit&) = default;
 };
 
 /// Where a device's predictions come from.

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwise/latency/plan.hpp"
+#include "flopwise/latency/cpu/plan.hpp"
 
 namespace flopwise {
 
@@ -24,7 +24,7 @@ struct Latency {
   bool complete = true;              ///< false if some nodes could not be counted, and so have no time here
 };
 
-namespace detail::fast {
+namespace detail::cpu {
 
 /// Bytes of weights that a step reads.
 inline double step_weight_bytes(const Plan& plan, const Step& step) {
@@ -51,5 +51,5 @@ inline Latency blank_latency(const Plan& plan) {
   return latency;
 }
 
-}  // namespace detail::fast
+}  // namespace detail::cpu
 }  // namespace flopwise

@@ -1,31 +1,32 @@
 #pragma once
 // How long a forward pass will take, without running it.
 
+#include "flopwise/latency/cpu/outlining.hpp"
+#include "flopwise/latency/cpu/planner.hpp"
 #include "flopwise/latency/latency.hpp"
-#include "flopwise/latency/outlining.hpp"
-#include "flopwise/latency/planner.hpp"
 #include "flopwise/latency/pricing.hpp"
 
 namespace flopwise {
-namespace detail::fast {
+namespace detail::latency {
 
-inline double price(Outline outline, const Device& device) {
+inline double price(cpu::Outline outline, const Device& device) {
   double total = 0;
   const auto charge = [&](std::size_t /*layer*/, double seconds) { total += seconds; };
   if (device.method == DeviceMethod::roofline) {
     price_roofline(outline, device.roofline, charge);
   } else {
-    price_plan(Planner::make(std::move(outline)), device, charge);
+    price_plan(cpu::Planner::make(std::move(outline)), device, charge);
   }
   return total;
 }
 
-}  // namespace detail::fast
+}  // namespace detail::latency
 
 /// The time of each node and of the whole pass. On a data sheet it is a lower bound: each node takes its FLOPs at
 /// the peak or, if that is longer, its weights, state and the model's inputs and outputs at the bandwidth.
 inline Latency predict(const Graph& graph, const Device& device) {
-  using namespace detail::fast;
+  using namespace detail::cpu;
+  using namespace detail::latency;
   Outline outline = outline_of(graph);
   Latency latency{.complete = outline.complete};
   const auto charge = [&](std::size_t layer, double seconds) {
@@ -48,9 +49,9 @@ inline Latency predict(const Graph& graph, const Device& device) {
 /// `predict(trace(model, inputs...), device).seconds` without the graph, for a search loop. A broken rule throws.
 template <class Model, ModelInput... Inputs>
 [[nodiscard]] double predict_seconds(const Device& device, Model&& model, const Inputs&... inputs) {
-  detail::fast::OutlineRecorder recorder;
+  detail::cpu::OutlineRecorder recorder;
   detail::run_model(recorder, model, inputs...);
-  return detail::fast::price(std::move(recorder.outline), device);
+  return detail::latency::price(std::move(recorder.outline), device);
 }
 
 }  // namespace flopwise

@@ -1,22 +1,22 @@
 #pragma once
 // The three ways from an outline to seconds. Each calls `charge(layer index, seconds)`.
 
+#include "flopwise/latency/cpu/kernel_work.hpp"
 #include "flopwise/latency/device.hpp"
-#include "flopwise/latency/engine_work.hpp"
-#include "flopwise/latency/kernel_work.hpp"
+#include "flopwise/latency/generic_work.hpp"
 
-namespace flopwise::detail::fast {
+namespace flopwise::detail::latency {
 
 /// An engine may fuse layers or keep activations in a cache, so a bound that holds charges only the traffic that none
 /// avoids: weights, state, and the model's inputs and outputs. Calls `visit(layer, bytes)`.
 template <class Visit>
-void for_each_compulsory_traffic(const Outline& outline, Visit visit) {
+void for_each_compulsory_traffic(const cpu::Outline& outline, Visit visit) {
   std::vector<bool> crosses(outline.values.size()), stored;
-  for (const OutlineValue& value : outline.values) stored.push_back(value.fixed);
+  for (const cpu::OutlineValue& value : outline.values) stored.push_back(value.fixed);
   for (const auto* ends : {&outline.inputs, &outline.outputs})
     for (const std::size_t value : *ends) crosses[value] = true;
-  for (const Layer& layer : outline.layers) {
-    if (layer.kind == LayerKind::constant || (layer.kind == LayerKind::reshape && stored[layer.in[0]]))
+  for (const cpu::Layer& layer : outline.layers) {
+    if (layer.kind == cpu::LayerKind::constant || (layer.kind == cpu::LayerKind::reshape && stored[layer.in[0]]))
       for (const std::size_t value : layer.out) stored[value] = true;
     double bytes = layer.bytes;
     for (const auto* values : {&layer.out, &layer.in})
@@ -29,26 +29,26 @@ void for_each_compulsory_traffic(const Outline& outline, Visit visit) {
 }
 
 template <class Charge>
-void price_roofline(const Outline& outline, const Roofline& device, Charge charge) {
+void price_roofline(const cpu::Outline& outline, const Roofline& device, Charge charge) {
   require_usable(device);
-  for_each_compulsory_traffic(outline, [&](const Layer& layer, double bytes) {
+  for_each_compulsory_traffic(outline, [&](const cpu::Layer& layer, double bytes) {
     charge(layer.node, layer.runs * std::max(layer.flops / device.peak_flops, bytes / device.bandwidth));
   });
 }
 
 template <class Charge>
-void price_plan(const Plan& plan, const Device& device, Charge charge) {
+void price_plan(const cpu::Plan& plan, const Device& device, Charge charge) {
   const bool kernels = device.method == DeviceMethod::kernels;
-  if (device.rates.size() != (kernels ? kernel_terms : engine_term_names.size()) || device.unit.lanes < 1 ||
+  if (device.rates.size() != (kernels ? cpu::kernel_terms : generic_term_names.size()) || device.unit.lanes < 1 ||
       device.unit.panel_vectors < 1)
     fail("the device's rates do not belong to its method; get it from calibrate, fit_device or load_device");
   const auto priced = [&](std::size_t layer, auto term, double amount) {
     charge(layer, plan.outline.layers[layer].runs * amount * device.rates[static_cast<std::size_t>(term)]);
   };
-  if (!kernels) return count_engine_work(plan, priced);
-  KernelWork(plan, device.unit, [&](std::size_t step, Term term, double amount) {
+  if (!kernels) return count_generic_work(plan, priced);
+  cpu::KernelWork(plan, device.unit, [&](std::size_t step, cpu::Term term, double amount) {
     priced(plan.steps[step].layer, term, amount);
   }).count();
 }
 
-}  // namespace flopwise::detail::fast
+}  // namespace flopwise::detail::latency

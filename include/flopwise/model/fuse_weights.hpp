@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "flopwise/model/graph.hpp"
-#include "flopwise/ops/basic_ops.hpp"
+#include "flopwise/ops/builtin.hpp"
 
 namespace flopwise::detail {
 

@@ -3,13 +3,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
-
 #include <utility>
 #include <vector>
 
+#include "flopwise/core/name_map.hpp"
 #include "flopwise/core/result.hpp"
 #include "flopwise/model/graph.hpp"
-#include "flopwise/model/name_table.hpp"
 
 namespace flopwise {
 
@@ -77,12 +76,13 @@ class BasicGraphBuilder {
       path.remove_prefix(name.size() < path.size() ? name.size() + 1 : name.size());
       if (name.empty()) continue;
       std::string full = below(parent, name);
-      ScopeId& id = scope_ids_[full];
-      if (id == 0) {
-        id = graph_.scopes_.size();
-        graph_.scopes_.push_back({std::string(name), std::move(full), parent});
+      if (const ScopeId* known = scope_ids_.find(full)) {
+        parent = *known;
+        continue;
       }
-      parent = id;
+      scope_ids_.add(full, graph_.scopes_.size());
+      graph_.scopes_.push_back({std::string(name), std::move(full), parent});
+      parent = graph_.scopes_.size() - 1;
     }
     return parent;
   }
@@ -146,7 +146,7 @@ class BasicGraphBuilder {
   NewNode start(std::string_view op_name, std::vector<TensorId> inputs, NodeInfo& info) {
     if (info.name.empty()) {
       info.name = below(info.scope, op_name);
-      if (const std::size_t uses = ++name_uses_[info.name]; uses > 1) info.name += "_" + std::to_string(uses);
+      if (!name_uses_.add(info.name, 1)) info.name += "_" + std::to_string(++*name_uses_.find(info.name));
     }
     return {.name = std::move(info.name),
             .inputs = std::move(inputs),
@@ -216,7 +216,7 @@ class BasicGraphBuilder {
   }
 
   BasicGraph<Deferred> graph_;
-  using Names = detail::NameTable<detail::Later<std::size_t, Deferred>>;
+  using Names = detail::NameMap<detail::Later<std::size_t, Deferred>, std::string>;
 
   Names scope_ids_;
   Names name_uses_;

@@ -1,4 +1,4 @@
-// The cases of the ops in ops/basic_ops.hpp.
+// The cases of the ops of convolutional and fully connected networks.
 #pragma once
 
 #include "cases.hpp"

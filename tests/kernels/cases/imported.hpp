@@ -1,4 +1,4 @@
-// The cases of the ops in ops/imported_ops.hpp.
+// The cases of the ops that only model files use.
 #pragma once
 
 #include "cases.hpp"

@@ -1,4 +1,4 @@
-// The cases of the ops in ops/sequence_ops.hpp.
+// The cases of the ops of transformers and recurrent networks, quantization and losses.
 #pragma once
 
 #include <cstdlib>

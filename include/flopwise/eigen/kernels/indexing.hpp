@@ -1,7 +1,8 @@
-// Kernels that read or write where a tensor of indices says.
+// Kernels that read or write where a tensor of indices says, or that make one.
 #pragma once
 
 #include "flopwise/eigen/kernels/functions.hpp"
+#include "flopwise/ops/data_dependent.hpp"
 #include "flopwise/ops/indexing.hpp"
 
 namespace flopwise {
@@ -63,6 +64,21 @@ void kernel(const Scatter& op, KernelCall<S>& call) {
 }
 
 // An index that is out of range turns nothing on.
+template <class S>
+void kernel(const NonZero& op, KernelCall<S>& call) {
+  const NdArray<S>& x = call.input();
+  NdArray<S>& y = call.output(Shape<>(x.rank(), op.count));
+  Dim found = 0;
+  for (Dim i = 0; i < x.size(); ++i) {
+    if (x[i] == S(0.0) || found == op.count) continue;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      const Dim coordinate = i / x.shape().elements(axis + 1, x.rank()) % x.size(axis);
+      y[axis * op.count + found] = S(static_cast<double>(coordinate));
+    }
+    ++found;
+  }
+}
+
 template <class S>
 void kernel(const OneHot& op, KernelCall<S>& call) {
   const NdArray<S>& x = call.input();

@@ -1,9 +1,12 @@
 // Kernels that view, copy or fill, without arithmetic.
 #pragma once
 
+#include <cmath>
+#include <numbers>
 #include <vector>
 
 #include "flopwise/eigen/kernels/common.hpp"
+#include "flopwise/ops/data_dependent.hpp"
 #include "flopwise/ops/join.hpp"
 #include "flopwise/ops/reshape.hpp"
 #include "flopwise/ops/slice.hpp"
@@ -169,6 +172,15 @@ void kernel(const Triangle& op, KernelCall<S>& call) {
 template <class S>
 void kernel(const Zeros<>& op, KernelCall<S>& call) {
   for (S& value : call.output(op.sizes)) value = static_cast<S>(op.value);
+}
+
+/// Normal numbers come from pairs of uniform ones, by Box and Muller's transform.
+template <class S>
+void kernel(const RandomFill& op, KernelCall<S>& call) {
+  for (S& element : call.output(op.sizes)) {
+    const double u = call.noise.next();
+    element = S(op.normal ? std::sqrt(-2 * std::log(1 - u)) * std::cos(2 * std::numbers::pi * call.noise.next()) : u);
+  }
 }
 
 template <class S>

@@ -5,6 +5,7 @@
 
 #include "flopwise/eigen/kernels/functions.hpp"
 #include "flopwise/ops/reduction.hpp"
+#include "flopwise/ops/running.hpp"
 
 namespace flopwise {
 namespace detail {
@@ -109,6 +110,24 @@ void kernel(const CumSum& op, KernelCall<S>& call) {
       S& element = x[op.reverse ? x.size() - 1 - step : step];
       const S before = std::exchange(sum, sum + element);
       element = op.exclusive ? before : sum;
+    }
+  }
+}
+
+template <class S>
+void kernel(const CumProd& op, KernelCall<S>& call) {
+  const NdArray<S>& x = call.input();
+  NdArray<S>& y = call.output(x.shape());
+  const Dim length = x.size(op.axis);
+  for (Dim line = 0; length > 0 && line < x.lines(op.axis); ++line) {
+    const auto from = x.line(op.axis, line);
+    auto to = y.line(op.axis, line);
+    S product(1.0);
+    for (Dim step = 0; step < length; ++step) {
+      const Dim at = op.reverse ? length - 1 - step : step;
+      const S before = product;
+      product = product * from[at];
+      to[at] = op.exclusive ? before : product;
     }
   }
 }

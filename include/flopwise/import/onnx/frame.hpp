@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/io/name_map.hpp"
+#include "flopwise/core/name_map.hpp"
 #include "flopwise/import/lower/order.hpp"
 #include "flopwise/import/onnx/node.hpp"
 #include "flopwise/import/onnx/scopes.hpp"

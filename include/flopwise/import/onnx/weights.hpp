@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "flopwise/import/io/name_map.hpp"
+#include "flopwise/core/name_map.hpp"
 #include "flopwise/import/lower/lowering.hpp"
 #include "flopwise/import/onnx/types.hpp"
 #include "flopwise/import/onnx/values.hpp"

@@ -1,0 +1,289 @@
+#pragma once
+// Chooses a kernel and a memory order for each layer. Images lie channels-last, whatever their shape says.
+
+#include <algorithm>
+
+#include "flopwise/latency/cpu/fusion.hpp"
+
+namespace flopwise::detail::cpu {
+
+class Planner : PlanWriter {
+ public:
+  static Plan make(Outline outline) {
+    for (const Layer& layer : outline.layers)
+      for (const std::size_t value : layer.in) ++outline.values[value].uses;
+    for (const std::size_t value : outline.outputs) ++outline.values[value].uses;
+    Planner planner;
+    Plan& plan = planner.plan;
+    plan.view_of.assign(outline.values.size(), none);
+    plan.step_of.assign(outline.layers.size(), none);
+    plan.steps.reserve(outline.layers.size());
+    plan.views.reserve(outline.layers.size());
+    plan.outline = std::move(outline);
+    planner.plan_layers();
+    return std::move(plan);
+  }
+
+ private:
+  void plan_layers() {
+    Fusion fusion(*this);
+    for (layer = 0; layer < plan.outline.layers.size(); ++layer) {
+      const Layer& next = plan.outline.layers[layer];
+      if (next.kind == LayerKind::constant) {
+        for (const std::size_t value : next.out) plan.outline.values[value].fixed = true;
+      } else if (touches_empty(next)) {
+        reference(next);
+      } else if (!fusion.absorb(next)) {
+        dispatch(next);
+        if (plan.step_of[layer] != none && next.out.size() == 1 &&
+            plan.steps.back().out[0] == plan.view_of[next.out[0]])
+          fusion.produced(next.out[0]);
+      }
+    }
+    for (const std::size_t value : plan.outline.outputs) view_of(value);
+  }
+
+  void dispatch(const Layer& l) {
+    switch (l.kind) {
+      case LayerKind::constant:
+      case LayerKind::other: return reference(l);
+      case LayerKind::reshape: return define(l, reshape(input(l), shape_out(l)));
+      case LayerKind::permute: return define(l, add(permuted(at(input(l)), l.permutation)));
+      case LayerKind::slice: return slice(l);
+      case LayerKind::concat: return concat(l);
+      case LayerKind::pad: return pad(l);
+      case LayerKind::convolution:
+      case LayerKind::transposed_convolution:
+      case LayerKind::max_pool:
+      case LayerKind::average_pool: return windowed(l);
+      case LayerKind::linear: static_cast<void>(by_rows(l, Kernel::projection, input(l), l.axis)); return;
+      case LayerKind::matmul: return matmul(l);
+      case LayerKind::attention: return attention(l);
+      case LayerKind::mean: return mean(l);
+      case LayerKind::batch_norm: static_cast<void>(by_rows(l, Kernel::affine, input(l), l.axis)); return;
+      case LayerKind::softmax: static_cast<void>(by_rows(l, Kernel::softmax, input(l), l.axis)); return;
+      case LayerKind::layer_norm:
+      case LayerKind::rms_norm: return normalize(l);
+      case LayerKind::group_norm: return group_norm(l);
+      case LayerKind::activation: simple(l, Kernel::map, input(l), at(input(l)).order()).then = l.function; return;
+      case LayerKind::arithmetic: return arithmetic(l);
+    }
+  }
+
+  [[nodiscard]] bool touches_empty(const Layer& l) const {
+    const auto empty = [&](std::size_t value) { return plan.outline.values[value].shape.elements() == 0; };
+    return std::any_of(l.in.begin(), l.in.end(), empty) || std::any_of(l.out.begin(), l.out.end(), empty);
+  }
+
+  std::size_t input(const Layer& l, std::size_t index = 0) { return view_of(l.in[index]); }
+  [[nodiscard]] const StridedView& at(std::size_t view) const { return plan.views[view]; }
+  [[nodiscard]] const Shape<>& shape_in(const Layer& l) const { return plan.outline.values[l.in[0]].shape; }
+  [[nodiscard]] const Shape<>& shape_out(const Layer& l) const { return plan.outline.values[l.out[0]].shape; }
+  void define(const Layer& l, std::size_t view) { plan.view_of[l.out[0]] = view; }
+  std::size_t output(const Layer& l, const AxisOrder& order) {
+    return plan.view_of[l.out[0]] = allocate(shape_out(l), order);
+  }
+
+  /// One input and one output, both dense in that order.
+  Step& simple(const Layer& l, Kernel kernel, std::size_t in, const AxisOrder& order) {
+    const std::size_t source = arranged(in, order);
+    return emit(kernel, {source}, output(l, order));
+  }
+
+  Step& by_rows(const Layer& l, Kernel kernel, std::size_t in, int axis) {
+    Step& step = simple(l, kernel, in, at(in).order().with_innermost(axis, at(in).rank()));
+    step.columns = plan.in(step).shape[axis];
+    step.width = shape_out(l)[axis];
+    step.rows = shape_out(l).elements() / step.width;
+    return step;
+  }
+
+  void reference(const Layer& l) {
+    SmallVector<std::size_t, 4> in;
+    for (const std::size_t value : l.in) in.push_back(arranged(view_of(value), {}));
+    Step& step = emit(Kernel::reference, {}, none);
+    step.in = in;
+    for (const std::size_t value : l.out)
+      step.out.push_back(plan.view_of[value] = allocate(plan.outline.values[value].shape, {}));
+  }
+
+  std::size_t reshape(std::size_t view, const Shape<>& shape) {
+    if (const auto result = reshaped(at(view), shape)) return add(*result);
+    const StridedView dense = at(arranged(view, {}));
+    StridedView result = dense_view(shape, {}, dense.buffer);
+    result.offset = dense.offset;
+    return add(result);
+  }
+
+  void slice(const Layer& l) {
+    StridedView part = at(input(l));
+    for (int axis = 0; axis < part.rank(); ++axis) {
+      part.offset += l.start[axis] * part.strides[axis];
+      part.strides[axis] *= l.step[axis];
+    }
+    for (const std::size_t value : l.out) {
+      part.shape = plan.outline.values[value].shape;
+      plan.view_of[value] = add(part);
+      part.offset += part.shape[l.axis] * part.strides[l.axis];
+    }
+  }
+
+  /// Joins and sums follow their largest input that is not a weight.
+  AxisOrder leading_order(const Layer& l) {
+    AxisOrder order;
+    Dim largest = 0;
+    for (const std::size_t value : l.in) {
+      const StridedView& view = at(view_of(value));
+      if (view.rank() != shape_out(l).rank() || plan.buffers[view.buffer].fixed || view.shape.elements() <= largest)
+        continue;
+      largest = view.shape.elements();
+      order = view.order();
+    }
+    return order;
+  }
+
+  void concat(const Layer& l) {
+    StridedView part = at(output(l, leading_order(l)));
+    for (const std::size_t value : l.in) {
+      part.shape = plan.outline.values[value].shape;
+      emit(Kernel::copy, {view_of(value)}, add(part));
+      part.offset += part.shape[l.axis] * part.strides[l.axis];
+    }
+  }
+
+  /// A copy without an input fills its output.
+  void pad(const Layer& l) {
+    const std::size_t whole = output(l, leading_order(l));
+    emit(Kernel::copy, {}, whole);
+    StridedView inside = at(whole);
+    inside.shape = shape_in(l);
+    for (int axis = 0; axis < inside.rank(); ++axis) inside.offset += l.start[axis] * inside.strides[axis];
+    emit(Kernel::copy, {input(l)}, add(inside));
+  }
+
+  void windowed(const Layer& l) {
+    const Dim channels = shape_in(l)[l.axis], width = shape_out(l)[l.axis];
+    Dim taps = 1;
+    bool in_place = true;
+    for (const Sweep& axis : l.window) {
+      taps *= axis.size;
+      in_place = in_place && axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
+    }
+    Kernel kernel = l.kind == LayerKind::transposed_convolution ? Kernel::transposed : Kernel::pool;
+    if (l.kind == LayerKind::convolution)
+      kernel = l.groups > 1 && l.groups == channels && width == channels ? Kernel::depthwise
+               : in_place                                                ? Kernel::projection
+                                                                         : Kernel::convolution;
+    Step& step = simple(l, kernel, input(l), AxisOrder{}.with_innermost(l.axis, shape_in(l).rank()));
+    step.columns = channels;
+    step.width = width;
+    step.taps = taps;
+    step.rows = kernel == Kernel::transposed ? shape_in(l).elements() / channels : shape_out(l).elements() / width;
+  }
+
+  std::size_t matrices(std::size_t view, bool transposed) {
+    return transposed ? add(permuted(at(view), AxisOrder{}.with_innermost(at(view).rank() - 2, at(view).rank())))
+                      : view;
+  }
+
+  void matmul(const Layer& l) {
+    std::size_t a = matrices(input(l, 0), l.transpose_a);
+    const std::size_t b = matrices(input(l, 1), l.transpose_b);
+    if (at(b).rank() == 2 && plan.buffers[at(b).buffer].fixed) {
+      by_rows(l, Kernel::projection, a, at(a).rank() - 1).matrix = b;
+      return;
+    }
+    a = with_contiguous_rows(a);
+    Step& step = emit(Kernel::matmul, {a, b}, output(l, {}));
+    step.rows = at(a).shape[-2];
+    step.columns = at(a).shape[-1];
+    step.width = at(b).shape[-1];
+    step.outer = shape_out(l).elements() / (step.rows * step.width);
+  }
+
+  /// As [batch, heads, tokens, size].
+  std::size_t by_head(const Layer& l, std::size_t view, Dim heads) {
+    if (!l.heads.packed) return view;
+    const Shape<> shape = at(view).shape;
+    return add(permuted(at(reshape(view, Shape{shape[0], shape[1], heads, shape[2] / heads})), {{0, 2, 1, 3}}));
+  }
+
+  /// Appends the new keys or values to their cache, and gives the whole of it.
+  std::size_t with_cache(const Layer& l, std::size_t fresh) {
+    if (l.heads.cached < 0) return fresh;
+    const Shape<> shape = at(fresh).shape;
+    const std::size_t cache = allocate(shape.with(2, l.heads.cached + shape[2]), {});
+    plan.buffers.back().fixed = true;
+    StridedView end = at(cache);
+    end.shape = shape;
+    end.offset = l.heads.cached * end.strides[2];
+    emit(Kernel::copy, {fresh}, add(end));
+    return cache;
+  }
+
+  /// The output has its heads inside its tokens, ready to be merged.
+  void attention(const Layer& l) {
+    const std::size_t query = with_contiguous_rows(by_head(l, input(l, 0), l.heads.queries));
+    const std::size_t keys = with_cache(l, by_head(l, input(l, 1), l.heads.keys));
+    const std::size_t values = with_cache(l, by_head(l, input(l, 2), l.heads.keys));
+    const std::size_t mask = l.in.size() > 3 ? with_contiguous_rows(input(l, 3)) : none;
+    const std::size_t out =
+        by_head(l, output(l, l.heads.packed ? AxisOrder{} : AxisOrder{{0, 2, 1, 3}}), l.heads.queries);
+    Step& step = emit(Kernel::attention, {query, keys, values}, out);
+    if (mask != none) step.in.push_back(mask);
+    step.outer = at(out).shape.elements(0, 2);
+    step.rows = at(out).shape[2];
+    step.columns = at(query).shape[3];
+    step.taps = at(keys).shape[2];
+    step.width = at(out).shape[3];
+  }
+
+  void mean(const Layer& l) {
+    const int rank = shape_in(l).rank();
+    const auto reduced = [&](int axis) { return (l.reduced >> static_cast<unsigned>(axis) & 1U) != 0; };
+    // The reduced axes must lie together: gather them where the outermost one is.
+    AxisOrder order = at(input(l)).order();
+    const auto end = order.axes.begin() + rank;
+    const auto first =
+        std::find_if(order.axes.begin(), end, [&](int axis) { return reduced(axis) && shape_in(l)[axis] > 1; });
+    const auto last = std::stable_partition(first, end, reduced);
+    const std::size_t source = arranged(input(l), order);
+    Shape<> kept = shape_in(l);
+    for (int axis = 0; axis < rank; ++axis)
+      if (reduced(axis)) kept = kept.with(axis, 1);
+    Step& step = emit(Kernel::mean, {source}, allocate(kept, order));
+    for (auto place = order.axes.begin(); place != end; ++place)
+      (place < first ? step.outer : place < last ? step.rows : step.columns) *= shape_in(l)[*place];
+    define(l, reshape(step.out[0], shape_out(l)));
+  }
+
+  void normalize(const Layer& l) {
+    const int rank = shape_in(l).rank();
+    AxisOrder order = at(input(l)).order();
+    for (int axis = l.axis; axis < rank; ++axis) order = order.with_innermost(axis, rank);
+    Step& step = simple(l, Kernel::normalize, input(l), order);
+    step.rows = shape_in(l).elements(0, l.axis);
+    step.columns = shape_in(l).elements(l.axis, rank);
+  }
+
+  void group_norm(const Layer& l) {
+    Step& step = simple(l, Kernel::group_norm, input(l), AxisOrder{}.with_innermost(l.axis, shape_in(l).rank()));
+    step.outer = shape_in(l)[0];
+    step.columns = shape_in(l)[l.axis];
+    step.rows = shape_in(l).elements() / (step.outer * step.columns);
+  }
+
+  void arithmetic(const Layer& l) {
+    const AxisOrder order = leading_order(l);
+    const std::size_t out = output(l, order);
+    std::array<std::size_t, 2> operands{};
+    for (std::size_t i = 0; i < 2; ++i) {
+      operands[i] = add(broadcast(at(input(l, i)), shape_out(l)));
+      const Dim stride = LoopNest(at(out), at(operands[i]), at(out)).loops[0].strides[1];
+      if (stride != 0 && stride != 1) operands[i] = arranged(operands[i], order);
+    }
+    emit(Kernel::combine, {operands[0], operands[1]}, out);
+  }
+};
+
+}  // namespace flopwise::detail::cpu

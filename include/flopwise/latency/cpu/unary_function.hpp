@@ -1,0 +1,41 @@
+#pragma once
+// The element-by-element functions that the fast kernels know.
+
+#include <cstdint>
+#include <limits>
+
+namespace flopwise::detail::cpu {
+
+/// `clamp` costs nothing at the end of another kernel; the rest are a second pass over a cached tile.
+enum class Curve : std::uint8_t {
+  clamp,
+  linear,
+  leaky,
+  hard_sigmoid,
+  hard_swish,
+  square,
+  sqrt,
+  exp,
+  elu,
+  sigmoid,
+  silu,
+  tanh,
+  erf,
+  gelu,
+  gelu_tanh,
+};
+
+inline constexpr float unbounded = std::numeric_limits<float>::infinity();
+
+/// A function of one value. The default is the identity.
+struct UnaryFunction {
+  Curve curve = Curve::clamp;
+  float low = -unbounded;
+  float high = unbounded;
+  float alpha = 0;  // the slope of linear, leaky and the hard curves; the scale of elu
+  float beta = 0;   // the offset of linear and the hard curves
+};
+
+enum class Arithmetic : std::uint8_t { add, subtract, multiply, divide };
+
+}  // namespace flopwise::detail::cpu
