@@ -19,7 +19,7 @@ endif()
 
 # Too slow for ./dev test, or in need of other compilers. .ci/run runs them.
 set(eigen_flags "-isystem$<JOIN:$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>,$<COMMA>-isystem>")
-foreach(setting bare_metal no_exceptions crowded optimised cxx23)
+foreach(setting bare_metal no_exceptions crowded optimised two_files cxx23)
   add_script_test(core_${setting} toolchains hostile.sh ${setting} ${eigen_flags})
 endforeach()
 add_test(NAME headers_alone COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/headers.py ${eigen_flags})

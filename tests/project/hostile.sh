@@ -32,6 +32,9 @@ case $1 in
   optimised)
     run_with_each_compiler -std=c++20 -O2 "$sources"/{firmware,optimised}.cpp
     ;;
+  two_files)
+    run_with_each_compiler -std=c++20 -O2 "$sources"/two_files{,_other}.cpp
+    ;;
   cxx23)
     run_with_each_compiler -std=c++2b "$sources"/{firmware,traced}.cpp
     ;;

@@ -40,17 +40,6 @@
 
 namespace flopwise::detail {
 
-// A part of the hot recorders' types. Nothing can ask Clang to inline the functions that a user's model calls, but it
-// inlines the only call of a function that is local to its file, as one on such a recorder's handles is. Each file's
-// copy of a model then differs in that name alone, and no handle outlives its run, so the linker may keep any of them.
-#if defined(__clang__) && defined(__OPTIMIZE__)
-namespace {
-struct ThisFile;
-}  // namespace
-#else
-struct ThisFile;
-#endif
-
 template <class Step, std::size_t... Index>
 FLOPWISE_INLINE constexpr void unrolled([[maybe_unused]] Step&& step, std::index_sequence<Index...> /*indices*/) {
   (step(Index), ...);

@@ -10,7 +10,7 @@
 namespace flopwise {
 namespace detail {
 
-template <bool Throws, class = ThisFile>
+template <bool Throws>
 class MemoryRecorder : public Recording<Throws>, public IgnoresShares {
  public:
   using Lives = Liveness<Guarded<Dim>>;

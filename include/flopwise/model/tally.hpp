@@ -8,8 +8,16 @@
 
 namespace flopwise::detail {
 
-// Sums modulo 2^64. Three fields hold only what they differ by from their usual values, which is nothing for most ops,
-// so that the optimiser has fewer sums to keep.
+// The sums of costs, modulo 2^64. Three fields hold only what they differ by from their usual values:
+//
+//     adds          less multiplies
+//     weight_bytes  less 4 bytes for each parameter and buffer
+//     bytes_read    less bytes_written and weight_bytes
+//
+// For most ops those differences are zero, so the optimiser drops the additions. A float32 BatchNorm over 100 elements
+// in 2 channels has 100 adds and 100 multiplies, 8 weights in 32 bytes, and reads 432 bytes to write 400: all three
+// are zero. A difference may be negative, as for an op that only multiplies. It then wraps around, and wraps back when
+// `total` adds the usual values again, so a total is exact whenever it fits in 64 bits.
 class WrappingSums {
  public:
   FLOPWISE_INLINE constexpr void add(const BasicCost<Narrow>& cost) {
@@ -108,7 +116,7 @@ FLOPWISE_COLD constexpr Cost completed(const WrappingSums& sums, const ExactSums
 // Sums in 64 bits, which is safe while the bounds of the ops' counts add up to less than `Narrow::limit`.
 // An op that would pass it is counted again exactly. Its 64-bit counts are added all the same and taken back at the
 // end, because sums without branches are what the optimiser can merge from op to op.
-template <bool Throws, bool MacsOnly = false, class = ThisFile>
+template <bool Throws, bool MacsOnly = false>
 class Tally : public Recording<Throws> {
  public:
   using Id = NoId;
