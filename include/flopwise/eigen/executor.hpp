@@ -113,8 +113,8 @@ class Executor {
   };
 
   void plan() {
-    released_ = detail::last_uses(graph_, options_.keep_weights);
-    const Count needed = detail::memory_needed(graph_, released_, sizeof(S));
+    auto [released, needed] = detail::schedule_of(graph_, options_.keep_weights, sizeof(S));
+    released_ = std::move(released);
     if (needed > options_.memory_limit)
       detail::refuse_memory("running " + graph_.name(), needed, options_.memory_limit);
     memory_->limit = options_.memory_limit;

@@ -1,4 +1,5 @@
-// The most bytes alive at once, from each tensor's birth and true last use.
+// The one analysis of lifetimes: each tensor lives from its birth to its true last use. `peak_memory`,
+// `memory_profile`, the executor and the engine's arena all replay their steps on it.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +19,7 @@ struct MemoryOptions {
 namespace detail {
 
 // Time is counted in tensors: moment i is when tensor i has just been allocated. An op's inputs and outputs all
-// live at the moment of its last output. N is a Guarded number.
+// live at the moment of its last output, so a step allocates first and then uses. N is a Guarded number.
 template <class N>
 class Liveness {
  public:
@@ -47,6 +48,8 @@ class Liveness {
   }
 
   [[nodiscard]] constexpr std::size_t size() const { return tensors_.size(); }
+  [[nodiscard]] constexpr auto bytes(Id id) const { return tensors_[id].bytes; }
+  [[nodiscard]] constexpr Id last_moment(Id id) const { return tensors_[id].last; }
 
   // Calls `visit(moment, bytes alive)` for every moment. False if a sum overflowed. Call it once.
   template <class Visit>

@@ -30,7 +30,7 @@ MemoryProfile memory_profile(const BasicGraph<Deferred>& graph, const MemoryOpti
 
   std::vector<std::size_t> moments;  // how many tensors exist after each node
   for (const Node& node : graph.nodes()) {
-    const bool runs = !node.setup && !node.folded();
+    const bool runs = detail::is_executed(node);
     left = runs && !node.op.aliases() ? node.outputs.size() : 0;
     for (std::size_t i = 0; left > 0; ++i) allocate(node.outputs[i], --left);
     if (runs) node.for_each_source([&](TensorId id) { lives.use(id_of(id)); });

@@ -116,6 +116,13 @@ struct Node {
   }
 };
 
+namespace detail {
+
+// Folded nodes are constants, and setup nodes are no part of a step.
+inline bool is_executed(const Node& node) { return !node.setup && !node.folded(); }
+
+}  // namespace detail
+
 /// Calls `visit(op)` with the node's op as the first of the listed types that it is. False if it is none of them.
 template <class... Ops, class Visit>
 bool visit_op(OpList<Ops...> /*types*/, const Node& node, Visit&& visit) {

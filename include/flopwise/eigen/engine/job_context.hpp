@@ -9,6 +9,7 @@
 #include "flopwise/eigen/engine/kernel_set.hpp"
 #include "flopwise/eigen/engine/storage.hpp"
 #include "flopwise/eigen/engine/tap_table.hpp"
+#include "flopwise/latency/cpu/plan.hpp"
 
 namespace flopwise::detail::cpu::engine {
 

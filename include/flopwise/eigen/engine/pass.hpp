@@ -5,6 +5,7 @@
 #include <string>
 
 #include "flopwise/eigen/engine/jobs.hpp"
+#include "flopwise/model/arena.hpp"
 
 namespace flopwise::detail::cpu::engine {
 
@@ -22,6 +23,26 @@ inline double bytes_beside_arena(const Plan& plan) {
   return floats * sizeof(float);
 }
 
+/// The buffers that steps write, which share one arena. Each fills whole cache lines.
+struct Activations {
+  using Lives = Liveness<Guarded<Dim>>;
+  Lives lives;
+  std::vector<Lives::Id> ids;  // for each buffer of the plan
+
+  explicit Activations(const Plan& plan) : ids(plan.buffers.size(), Lives::none) {
+    const auto use = [&](const StridedView& view) { lives.use(ids[view.buffer]); };
+    for (const Step& step : plan.steps) {
+      for (const std::size_t view : step.out)
+        if (const std::size_t buffer = plan.views[view].buffer;
+            ids[buffer] == Lives::none && !plan.buffers[buffer].fixed)
+          ids[buffer] = lives.allocate(parts(plan.buffers[buffer].size, 16) * 64, 0);
+      for (const std::size_t view : step.out) use(plan.views[view]);
+      plan.for_each_read(step, use);
+    }
+    for (const std::size_t value : plan.outline.outputs) use(plan.views[plan.view_of[value]]);
+  }
+};
+
 class Pass {
  public:
   Pass(Plan plan, const FastKernels& kernels, const Sources& sources, double max_bytes, FloatPool memory)
@@ -29,14 +50,16 @@ class Pass {
     for (const Buffer& buffer : plan_.buffers)
       if (buffer.size > std::numeric_limits<std::int32_t>::max())
         throw Error("a tensor of " + std::to_string(buffer.size) + " elements is too large to run here");
-    const ArenaLayout layout = lay_out_arena(plan_);
-    arena_bytes_ = layout.size * Dim{sizeof(float)};
+    const Activations activations(plan_);
+    const Arena layout = first_fit(activations.lives);
+    arena_bytes_ = layout.size;
     if (const double needed = bytes_beside_arena(plan_) + static_cast<double>(arena_bytes_); needed > max_bytes)
       throw Error("running this model in float32 takes " + megabytes(needed) + ", and the limit is " +
                   megabytes(max_bytes));
-    float* const arena = pool_.take(layout.size);
+    float* const arena = pool_.take(layout.size / Dim{sizeof(float)});
     for (std::size_t i = 0; i < buffers_.size(); ++i)
-      if (layout.offsets[i] >= 0) buffers_[i] = arena + layout.offsets[i];
+      if (const auto id = activations.ids[i]; id != Activations::Lives::none)
+        buffers_[i] = arena + layout.offsets[id] / Dim{sizeof(float)};
     const JobContext context{plan_, kernels, sources, pool_, buffers_, tables_};
     for (const Step& step : plan_.steps) jobs_.push_back(make_job(context, step));
     for (const auto* values : {&plan_.outline.inputs, &plan_.outline.outputs})

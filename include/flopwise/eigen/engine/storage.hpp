@@ -1,5 +1,5 @@
 #pragma once
-// Memory for a forward pass: all of it is claimed beforehand, and activations reuse each other's.
+// Memory for a forward pass, all of which is claimed beforehand.
 
 #include <algorithm>
 #include <cstring>
@@ -7,7 +7,6 @@
 #include <new>
 #include <vector>
 
-#include "flopwise/latency/cpu/plan.hpp"
 #include "flopwise/latency/cpu/tiling.hpp"
 
 #if defined(__linux__)
@@ -71,40 +70,5 @@ class FloatPool {
   float* next_ = nullptr;
   std::size_t left_ = 0;
 };
-
-/// Where each buffer that a step writes lies in one shared arena.
-struct ArenaLayout {
-  std::vector<Dim> offsets;
-  Dim size = 0;
-};
-
-/// First fit, each buffer living from its first write to its last read.
-inline ArenaLayout lay_out_arena(const Plan& plan) {
-  std::vector<std::size_t> last_use(plan.buffers.size(), 0);
-  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-    plan.for_each_read(plan.steps[i], [&](const StridedView& view) { last_use[view.buffer] = i; });
-    for (const std::size_t view : plan.steps[i].out) last_use[plan.views[view].buffer] = i;
-  }
-  for (const std::size_t value : plan.outline.outputs) last_use[plan.views[plan.view_of[value]].buffer] = none;
-
-  ArenaLayout arena{std::vector<Dim>(plan.buffers.size(), -1)};
-  const auto room = [&](std::size_t buffer) { return parts(plan.buffers[buffer].size, 16) * 16; };
-  std::vector<std::size_t> alive;  // by offset
-  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-    std::erase_if(alive, [&](std::size_t buffer) { return last_use[buffer] < i; });
-    for (const std::size_t view : plan.steps[i].out) {
-      const std::size_t buffer = plan.views[view].buffer;
-      if (arena.offsets[buffer] >= 0 || plan.buffers[buffer].fixed) continue;
-      Dim offset = 0;
-      auto next = alive.begin();
-      for (; next != alive.end() && offset + room(buffer) > arena.offsets[*next]; ++next)
-        offset = arena.offsets[*next] + room(*next);
-      alive.insert(next, buffer);
-      arena.offsets[buffer] = offset;
-      arena.size = std::max(arena.size, offset + room(buffer));
-    }
-  }
-  return arena;
-}
 
 }  // namespace flopwise::detail::cpu::engine
