@@ -7,11 +7,16 @@ project(flopwise VERSION ${version} LANGUAGES CXX
         DESCRIPTION "Exact FLOP, parameter and memory counts of neural networks, in header-only C++20")
 
 option(FLOPWISE_BUILD_CLI "Build the flopwise command" ${PROJECT_IS_TOP_LEVEL})
+option(FLOPWISE_BUILD_COMPILED "Build and install flopwise::compiled even if nothing links it" ${FLOPWISE_BUILD_CLI})
 option(FLOPWISE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(FLOPWISE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FLOPWISE_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(FLOPWISE_BUILD_FUZZ "Build the libFuzzer targets (Clang only)" OFF)
 option(FLOPWISE_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_BUILD_TYPE STREQUAL "")
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
 
 include(GNUInstallDirs)
 
@@ -32,6 +37,7 @@ endforeach()
 if(FLOPWISE_BUILD_CLI OR FLOPWISE_BUILD_EXAMPLES OR FLOPWISE_BUILD_TESTS OR FLOPWISE_BUILD_BENCH OR FLOPWISE_BUILD_FUZZ)
   include(cmake/programs.cmake)
 endif()
+add_subdirectory(src)
 if(FLOPWISE_BUILD_TESTS)
   enable_testing()
 endif()

@@ -8,6 +8,7 @@
 #include "flopwise/eigen/fit.hpp"
 #include "flopwise/import/device.hpp"
 #include "flopwise/latency/timings_csv.hpp"
+#include "flopwise/report/text_table.hpp"
 #include "kernels/host.hpp"
 #include "latency_flags.hpp"
 #include "zoo_models.hpp"

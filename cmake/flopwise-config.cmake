@@ -1,4 +1,5 @@
-# find_package(flopwise [COMPONENTS eigen import]) defines flopwise::flopwise and one target for each component named.
+# find_package(flopwise [COMPONENTS eigen import compiled]) defines flopwise::flopwise and one target for each
+# component named.
 
 if(CMAKE_VERSION VERSION_LESS 3.21)
   set(flopwise_FOUND FALSE)
@@ -10,13 +11,46 @@ cmake_policy(VERSION 3.21)
 include("${CMAKE_CURRENT_LIST_DIR}/flopwise-targets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/flopwise-components.cmake")
 
+# Defines flopwise::compiled, or sets `_flopwise_reason` to why it cannot be used.
+function(_flopwise_add_compiled)
+  set(targets "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/flopwise-compiled.cmake")
+  if(NOT EXISTS "${targets}")
+    set(_flopwise_reason "is not in this package, which was made without FLOPWISE_BUILD_COMPILED. Install flopwise \
+with --preset release, or link flopwise::eigen and flopwise::import, which need no library" PARENT_SCOPE)
+    return()
+  endif()
+  flopwise_add_component(eigen IMPORTED)
+  flopwise_add_component(import IMPORTED)
+  if(NOT TARGET flopwise::eigen OR NOT TARGET flopwise::import)
+    set(_flopwise_reason "needs ${flopwise_compiled_needs}" PARENT_SCOPE)
+    return()
+  endif()
+
+  # The library shares inline functions with the files that include the headers, so both must see the same code.
+  # The version of an Eigen that the project itself provides is not known.
+  include("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/flopwise-built-with.cmake")
+  get_target_property(eigen flopwise::eigen FLOPWISE_VARIANT)
+  get_target_property(readers flopwise::import FLOPWISE_VARIANT)
+  if(eigen AND built_eigen AND NOT eigen VERSION_EQUAL built_eigen)
+    set(_flopwise_reason "was built with Eigen ${built_eigen}, but this project has Eigen ${eigen}" PARENT_SCOPE)
+  elseif(NOT "${readers}" STREQUAL "${built_import}")
+    set(_flopwise_reason "was built with the optional readers [${built_import}], but this project has [${readers}]. \
+Install those that it lacks, or set FLOPWISE_USE_LIBZIP and FLOPWISE_USE_HDF5 to match" PARENT_SCOPE)
+  elseif(NOT TARGET flopwise::compiled)
+    include("${targets}")
+    target_link_libraries(flopwise::compiled INTERFACE flopwise::eigen flopwise::import)
+  endif()
+endfunction()
+
 foreach(_flopwise_component IN LISTS flopwise_FIND_COMPONENTS)
-  if(_flopwise_component IN_LIST flopwise_components)
+  if(_flopwise_component STREQUAL "compiled")
+    _flopwise_add_compiled()
+  elseif(_flopwise_component IN_LIST flopwise_components)
     flopwise_add_component(${_flopwise_component} IMPORTED)
     set(_flopwise_reason "needs ${flopwise_${_flopwise_component}_needs}")
   else()
     list(JOIN flopwise_components ", " _flopwise_reason)
-    set(_flopwise_reason "does not exist. The components are: ${_flopwise_reason}")
+    set(_flopwise_reason "does not exist. The components are: ${_flopwise_reason}, compiled")
   endif()
   if(TARGET flopwise::${_flopwise_component})
     set(flopwise_${_flopwise_component}_FOUND TRUE)

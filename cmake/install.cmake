@@ -1,4 +1,5 @@
-# Install rules, the single header, and CPack. All but the command is independent of the machine, hence share/.
+# Install rules, the single header, and CPack. All but the command and the compiled library is independent of the
+# machine, hence share/.
 
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/flopwise)
@@ -10,6 +11,16 @@ write_basic_package_version_file(flopwise-config-version.cmake COMPATIBILITY Sam
 install(FILES cmake/flopwise-config.cmake cmake/flopwise-components.cmake
               ${PROJECT_BINARY_DIR}/flopwise-config-version.cmake DESTINATION ${package_dir})
 install(FILES LICENSE TYPE DOC)
+if(FLOPWISE_BUILD_COMPILED)
+  get_target_property(eigen flopwise_eigen FLOPWISE_VARIANT)
+  get_target_property(import flopwise_import FLOPWISE_VARIANT)
+  file(CONFIGURE OUTPUT flopwise-built-with.cmake CONTENT
+       [[set(built_eigen "@eigen@")
+set(built_import "@import@")]] @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/flopwise-built-with.cmake DESTINATION ${package_dir})
+  install(TARGETS flopwise_compiled EXPORT flopwise-compiled)
+  install(EXPORT flopwise-compiled NAMESPACE flopwise:: DESTINATION ${package_dir})
+endif()
 if(TARGET flopwise_cli)
   install(TARGETS flopwise_cli)
 endif()

@@ -9,10 +9,6 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_STANDARD 20)
 find_package(Threads REQUIRED)
 
-if(PROJECT_IS_TOP_LEVEL AND CMAKE_BUILD_TYPE STREQUAL "")
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
-endif()
-
 function(flopwise_require target what)
   if(NOT TARGET ${target})
     message(FATAL_ERROR "The project's programs need ${what}. Run ./dev deps, or configure with --preset headers to "
@@ -22,10 +18,12 @@ endfunction()
 flopwise_require(flopwise::eigen "${flopwise_eigen_needs}")
 flopwise_require(flopwise::import "${flopwise_import_needs}")
 
+add_library(flopwise_warnings INTERFACE)
+target_compile_options(flopwise_warnings INTERFACE -Wall -Wextra -Wconversion -Wshadow
+                                                   $<$<BOOL:${FLOPWISE_WERROR}>:-Werror>)
+
 add_library(flopwise_program INTERFACE)
-target_link_libraries(flopwise_program INTERFACE flopwise::eigen flopwise::import Threads::Threads)
-target_compile_options(flopwise_program INTERFACE -Wall -Wextra -Wconversion -Wshadow
-                                                  $<$<BOOL:${FLOPWISE_WERROR}>:-Werror>)
+target_link_libraries(flopwise_program INTERFACE flopwise::eigen flopwise::import flopwise_warnings Threads::Threads)
 # Forced inlining makes `cost` fast and the compiler slow. A target that wants it sets this property.
 target_compile_definitions(flopwise_program INTERFACE
                            $<$<NOT:$<BOOL:$<TARGET_PROPERTY:FLOPWISE_FORCED_INLINING>>>:FLOPWISE_NO_FORCED_INLINING>)
@@ -40,9 +38,11 @@ if(PROJECT_IS_TOP_LEVEL)
   target_link_options(flopwise_program INTERFACE $<$<BOOL:${FLOPWISE_HAVE_MOLD}>:-fuse-ld=mold>)
 endif()
 
+# A program links flopwise::compiled, unless it sets the property FLOPWISE_HEADER_ONLY.
 function(flopwise_add_program target)
   add_executable(${target} ${ARGN})
-  target_link_libraries(${target} PRIVATE flopwise_program)
+  target_link_libraries(${target} PRIVATE flopwise_program
+                                          $<$<NOT:$<BOOL:$<TARGET_PROPERTY:FLOPWISE_HEADER_ONLY>>>:flopwise::compiled>)
 endfunction()
 
 # Tests the code as users' optimised builds have it, even in GCC's unoptimised build. Clang's has the sanitizers.

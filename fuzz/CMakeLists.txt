@@ -3,6 +3,8 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
 endif()
 
 function(configure_fuzzer target)
+  # The importers must be instrumented too.
+  set_target_properties(${target} PROPERTIES FLOPWISE_HEADER_ONLY ON)
   set(instrument -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
   target_compile_options(${target} PRIVATE ${instrument})
   target_link_options(${target} PRIVATE ${instrument})

@@ -1,5 +1,6 @@
 // Keras configs against what Keras and TensorFlow gave for the same models.
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include <flopwise/import/keras.hpp>
 #include <fstream>

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "flopwise/eigen/executor.hpp"
+#include "flopwise/import/lower/fold_arithmetic.hpp"
 #include "flopwise/import/onnx.hpp"
+#include "flopwise/import/onnx/values.hpp"
 
 namespace checks {
 

@@ -1,5 +1,7 @@
 #include <locale>
 
+#include "flopwise/report/text_table.hpp"
+#include "flopwise/text/units.hpp"
 #include "report/graphs.hpp"
 #include "support/process.hpp"
 

@@ -2,6 +2,7 @@
 #include <fstream>
 #include <random>
 
+#include "flopwise/import/tensorflow/text_format.hpp"
 #include "graph_text.hpp"
 
 namespace tf_test {

@@ -11,7 +11,6 @@
 
 #include "flopwise/eigen/kernels.hpp"
 #include "flopwise/eigen/schedule.hpp"
-#include "flopwise/ops/builtin.hpp"
 
 namespace flopwise {
 
@@ -284,5 +283,11 @@ class Executor {
   std::shared_ptr<detail::Meter> activations_ = std::make_shared<detail::Meter>();
   std::uint64_t runs_ = 0;
 };
+
+#ifdef FLOPWISE_COMPILED
+extern template class Executor<float>;
+extern template class Executor<double>;
+extern template class Executor<Counted>;
+#endif
 
 }  // namespace flopwise

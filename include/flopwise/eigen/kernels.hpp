@@ -17,3 +17,15 @@
 #include "flopwise/eigen/kernels/recurrent.hpp"
 #include "flopwise/eigen/kernels/reduction.hpp"
 #include "flopwise/eigen/kernels/resize.hpp"
+#include "flopwise/ops/builtin.hpp"
+
+#ifdef FLOPWISE_COMPILED
+namespace flopwise {
+
+// Kernels on any other scalar are compiled where they are used.
+extern template NodeKernel<float> find_kernel(BuiltinOps, const Node&);
+extern template NodeKernel<double> find_kernel(BuiltinOps, const Node&);
+extern template NodeKernel<Counted> find_kernel(BuiltinOps, const Node&);
+
+}  // namespace flopwise
+#endif

@@ -4,36 +4,33 @@
 #include <filesystem>
 #include <string_view>
 
+#include "flopwise/flopwise.hpp"
 #include "flopwise/import/io/format.hpp"
-#include "flopwise/import/io/mapped_file.hpp"
-#include "flopwise/import/keras/containers.hpp"
-#include "flopwise/import/keras/importer.hpp"
+#include "flopwise/import/options.hpp"
 
 namespace flopwise {
+namespace detail::keras {
+
+template <class = void>
+Graph graph_of_config(std::string_view text, const ImportOptions& options);
+template <class = void>
+Graph graph_of_file(const std::filesystem::path& path, const ImportOptions& options);
+
+}  // namespace detail::keras
 
 /// The graph of the text that `model.to_json()` gives, in Keras 2 or 3. Throws `Error` for a bad config or options.
 /// Lambda and custom layers are no error: the graph lists them as uncounted.
 inline Graph import_keras_json(std::string_view text, const ImportOptions& options = {}) {
-  const detail::keras::Json model = detail::keras::parse_config(text, options.limits.nesting);
-  const char* const malformed = "the Keras config is malformed: a model lacks a field, or has one of the wrong kind";
-  try {
-    return detail::keras::Importer(model, options).run();
-  } catch (const detail::keras::Json::exception&) {
-    detail::fail_import(malformed);
-  } catch (const std::out_of_range&) {
-    detail::fail_import(malformed);
-  }
+  return detail::keras::graph_of_config(text, options);
 }
 
 /// The graph of a `.keras`, `.h5` or JSON file. Only its config is read.
 inline Graph import_keras(const std::filesystem::path& path, const ImportOptions& options = {}) {
-  const detail::MappedFile file(path);
-  switch (model_format(file.bytes())) {
-    case ModelFormat::keras_json: return import_keras_json(file.bytes(), options);
-    case ModelFormat::keras_archive: return import_keras_json(detail::keras::config_in_archive(path), options);
-    case ModelFormat::keras_hdf5: return import_keras_json(detail::keras::config_in_hdf5(path), options);
-    default: detail::fail_import("the file is no Keras model; import_model reads the other formats");
-  }
+  return detail::keras::graph_of_file(path, options);
 }
 
 }  // namespace flopwise
+
+#ifndef FLOPWISE_COMPILED
+#include "flopwise/import/keras_inl.hpp"
+#endif

@@ -5,29 +5,20 @@
 #include <filesystem>
 #include <memory>
 #include <span>
-#include <string>
 #include <string_view>
 
+#include "flopwise/flopwise.hpp"
 #include "flopwise/import/io/format.hpp"
 #include "flopwise/import/io/mapped_file.hpp"
-#include "flopwise/import/onnx/importer.hpp"
-#include "flopwise/import/onnx/rules.hpp"
+#include "flopwise/import/onnx/node.hpp"
 
 namespace flopwise {
 namespace detail::onnx {
 
-inline Graph import_bytes(std::string_view bytes, Storage storage, const ImportOptions& options,
-                          const OnnxMappings& mappings) {
-  if (model_format(bytes) != ModelFormat::onnx)
-    fail_import("the file is not ONNX, but looks like a TensorFlow or Keras model");
-  if (!options.signature.empty()) fail_import("--signature is for SavedModels; an ONNX file has none");
-  const FileModel model = read_model(bytes, options.limits, storage.owner.get());
-  Graph graph = import_graph({model, options, mappings, rule_table(), std::move(storage)});
-  if (const auto opset = model.opsets.find(""); opset != model.opsets.end() && opset->second > newest_opset)
-    graph.add_note("the file has opset " + std::to_string(opset->second) + "; its ops were read as in opset " +
-                   std::to_string(newest_opset));
-  return graph;
-}
+// External weights are looked for in `folder`. Bytes in memory have no `file`.
+template <class = void>
+Graph graph_of(std::string_view bytes, const std::shared_ptr<const MappedFile>& file,
+               const std::filesystem::path& folder, const ImportOptions& options, const OnnxMappings& mappings);
 
 }  // namespace detail::onnx
 
@@ -37,8 +28,8 @@ inline Graph import_bytes(std::string_view bytes, Storage storage, const ImportO
 inline Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options = {},
                          const OnnxMappings& mappings = {}) {
   const auto file = std::make_shared<const detail::MappedFile>(path);
-  Graph graph = detail::onnx::import_bytes(file->bytes(), {file, std::filesystem::absolute(path).parent_path()},
-                                           options, mappings);
+  Graph graph =
+      detail::onnx::graph_of(file->bytes(), file, std::filesystem::absolute(path).parent_path(), options, mappings);
   graph.set_name(path.stem().string());
   return graph;
 }
@@ -47,7 +38,11 @@ inline Graph import_onnx(const std::filesystem::path& path, const ImportOptions&
 /// outlive any reading of the graph's weights and constants.
 inline Graph import_onnx(std::span<const std::byte> bytes, const ImportOptions& options = {},
                          const OnnxMappings& mappings = {}) {
-  return detail::onnx::import_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, {}, options, mappings);
+  return detail::onnx::graph_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, {}, {}, options, mappings);
 }
 
 }  // namespace flopwise
+
+#ifndef FLOPWISE_COMPILED
+#include "flopwise/import/onnx_inl.hpp"
+#endif

@@ -8,10 +8,18 @@
 #include <string>
 #include <system_error>
 
+#include "flopwise/flopwise.hpp"
+#include "flopwise/import/io/format.hpp"
 #include "flopwise/import/io/mapped_file.hpp"
-#include "flopwise/import/tensorflow/importer.hpp"
+#include "flopwise/import/options.hpp"
 
 namespace flopwise {
+namespace detail::tf {
+
+template <class = void>
+Graph graph_of(std::string_view bytes, const std::shared_ptr<const MappedFile>& file, const ImportOptions& options);
+
+}  // namespace detail::tf
 
 /// Reads a GraphDef, MetaGraph or SavedModel, binary or text, or a SavedModel's folder. Throws `Error`, with one line
 /// that names the cause, if it is none of these or is damaged. Weights are not read.
@@ -23,7 +31,7 @@ inline Graph import_tensorflow(const std::filesystem::path& path, const ImportOp
       detail::fail_import("the folder " + detail::in_quotes(path.string()) + " holds no saved_model.pb");
   }
   const auto mapped = std::make_shared<const detail::MappedFile>(file);
-  Graph graph = detail::tf::import_bytes(mapped->bytes(), mapped, options);
+  Graph graph = detail::tf::graph_of(mapped->bytes(), mapped, options);
   const std::filesystem::path named = file.stem() == "saved_model" ? file.parent_path().filename() : file.stem();
   graph.set_name(named.empty() || named == "." ? "saved_model" : named.string());
   return graph;
@@ -32,7 +40,7 @@ inline Graph import_tensorflow(const std::filesystem::path& path, const ImportOp
 /// The same from memory, such as a graph that a training job has serialized. The bytes must outlive the graph only if
 /// it is to be executed.
 inline Graph import_tensorflow(std::span<const std::byte> bytes, const ImportOptions& options = {}) {
-  return detail::tf::import_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, nullptr, options);
+  return detail::tf::graph_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, nullptr, options);
 }
 
 /// `import_tensorflow` for a job that must go on whatever the graph holds: the error is returned, not thrown.
@@ -46,3 +54,7 @@ Result<Graph, Error> try_import_tensorflow(const PathOrBytes& source, const Impo
 }
 
 }  // namespace flopwise
+
+#ifndef FLOPWISE_COMPILED
+#include "flopwise/import/tensorflow_inl.hpp"
+#endif

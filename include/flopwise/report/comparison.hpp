@@ -1,11 +1,10 @@
-// What `diff` and `compare_conventions` share.
+// What `diff` and `compare_conventions` return.
 #pragma once
 
 #include <ostream>
 #include <string>
 
 #include "flopwise/report/options.hpp"
-#include "flopwise/report/text_table.hpp"
 
 namespace flopwise {
 
@@ -17,30 +16,4 @@ struct Comparison {
   friend std::ostream& operator<<(std::ostream& out, const Comparison& comparison) { return out << comparison.text; }
 };
 
-namespace detail {
-
-inline void require_tabular(Format format) {
-  if (format == Format::dot || format == Format::html)
-    fail("a comparison is written as a table, JSON, CSV or Markdown");
-}
-
-// Lines and tables for people, on a terminal or in Markdown, where each is a paragraph.
-class Prose {
- public:
-  Prose(std::ostream& out, Format format) : out_(out), markdown_(format == Format::markdown) {}
-
-  void line(const std::string& text) { out_ << (markdown_ ? markdown_text(text) + '\n' : printable(text)) << '\n'; }
-  void gap() { out_ << (markdown_ ? "" : "\n"); }
-  void table(const TextTable& rows) {
-    if (!markdown_) return rows.write_aligned(out_);
-    rows.write_markdown(out_);
-    out_ << '\n';
-  }
-
- private:
-  std::ostream& out_;
-  bool markdown_;
-};
-
-}  // namespace detail
 }  // namespace flopwise

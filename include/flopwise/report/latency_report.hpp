@@ -4,252 +4,47 @@
 #include <ostream>
 
 #include "flopwise/latency/utilisation.hpp"
-#include "flopwise/report/latency_rows.hpp"
+#include "flopwise/report/latency_entries.hpp"
 #include "flopwise/report/plots.hpp"
-#include "flopwise/report/text_table.hpp"
-#include "flopwise/text/json_writer.hpp"
 
 namespace flopwise {
-
-/// The options of a `LatencyReport`.
-struct LatencyReportOptions {
-  View view = View::op;
-  std::optional<std::size_t> depth{};  ///< Of the scope view.
-  Roofline roofline{};                 ///< Decides what bounds each row; without it, that is left out.
-  std::string basis = "measured";      ///< What kind of time it is, such as "predicted" or "lower bound".
-  std::string device{};
-  std::vector<std::string> notes{};
-  std::vector<std::pair<std::string, double>> more_totals{};  ///< Further keys of `totals` in JSON.
-};
 
 /// Writes the times of a graph's nodes. It refers to the graph and the times, which must outlive it.
 /// FLOPs and bytes are as executed: those of a fused node are in the row of the node that took it in.
 class LatencyReport {
  public:
   LatencyReport(const Graph& graph, const Latency& latency, LatencyReportOptions options = {})
-      : graph_(graph), latency_(latency), options_(std::move(options)), total_(detail::latency_total(graph, latency)) {}
+      : graph_(graph), latency_(latency), options_(std::move(options)) {
+    if (latency.nodes.size() != graph.nodes().size()) detail::fail("these times belong to another graph");
+  }
 
   /// Aligned text, between a headline and the notes.
-  void write_table(std::ostream& out) const {
-    out << detail::printable(headline()) << "\n\n";
-    readable_table().write_aligned(out);
-    if (!notes().empty()) out << '\n';
-    for (const std::string& note : notes()) out << detail::printable(note) << '\n';
-  }
-
+  void write_table(std::ostream& out) const { write(out, As::table); }
   /// The same in Markdown.
-  void write_markdown(std::ostream& out) const {
-    out << detail::markdown_text(headline()) << "\n\n";
-    readable_table().write_markdown(out);
-    for (const std::string& note : notes()) out << '\n' << detail::markdown_text(note) << '\n';
-  }
-
+  void write_markdown(std::ostream& out) const { write(out, As::markdown); }
   /// The rows of the view, with the keys of JSON as columns. What is not known is empty.
-  void write_csv(std::ostream& out) const {
-    constexpr auto text = detail::CellKind::text;
-    std::vector<detail::TableColumn> columns{{"name", text}, {"op", text}, {"kernel", text}, {"limit", text}};
-    for (const auto& entry : figures(total_)) columns.push_back({entry.first});
-    detail::write_csv_header(out, columns);
-    for (const Row& row : rows(options_.view)) {
-      detail::Cells cells{row.name, row.op, row.kernel, limit(row)};
-      for (const auto& entry : figures(row))
-        cells.push_back(std::isfinite(entry.second) ? detail::shortest_digits(entry.second) : "");
-      detail::write_csv_row(out, columns, cells);
-    }
-  }
-
+  void write_csv(std::ostream& out) const { write(out, As::csv); }
   /// `totals`, `by_op`, `layers`, and the `rows` of any other view. What is not known is null.
-  void write_json(std::ostream& out) const {
-    detail::JsonWriter json(out);
-    const auto write_rows = [&](const char* key, View view) {
-      json.key(key).array([&] {
-        for (const Row& row : rows(view))
-          json.object([&] {
-            json.key("name").text(row.name);
-            json.key("op").text(row.op);
-            json.key("kernel").text(row.kernel);
-            write_figures(json, row);
-          });
-      });
-    };
-    json.object([&] {
-      json.key("format_version").integer(detail::json_format_version);
-      json.key("model").text(graph_.name());
-      json.key("basis").text(options_.basis);
-      json.key("device").text(options_.device);
-      json.key("complete").boolean(latency_.complete);
-      json.key("view").text(name_of(options_.view));
-      json.key("inputs").array([&] {
-        for (const Port& port : graph_.inputs())
-          json.object([&] {
-            json.key("name").text(port.name);
-            json.key("shape").integers(graph_.tensor(port.tensor).spec.shape);
-          });
-      });
-      json.key("totals").object([&] {
-        write_figures(json, total_);
-        json.key("inferences_per_second").real(1 / total_.seconds);
-        for (const auto& [key, value] : options_.more_totals) json.key(key).real(value);
-      });
-      write_rows("by_op", View::op);
-      write_rows("layers", View::layer);
-      if (options_.view != View::op && options_.view != View::layer) write_rows("rows", options_.view);
-      json.key("notes").texts(notes());
-    });
-  }
-
+  void write_json(std::ostream& out) const { write(out, As::json); }
   /// Chrome's trace format, which Perfetto opens: a slice for each node that takes time, end to end.
-  void write_trace(std::ostream& out) const {
-    detail::JsonWriter json(out);
-    double start = 0;
-    const auto write_event = [&](const Row& row) {
-      // Whole nanoseconds, so that no viewer's rounding makes neighbours overlap.
-      const double length = std::round(row.seconds * 1e9);
-      json.key("name").text(row.name);
-      json.key("cat").text(row.op);
-      json.key("ph").text("X");
-      json.key("pid").integer(1);
-      json.key("tid").integer(1);
-      json.key("ts").real(start / 1e3);
-      json.key("dur").real(length / 1e3);
-      json.key("args").object([&] {
-        json.key("kernel").text(row.kernel);
-        write_figures(json, row);
-      });
-      start += length;
-    };
-    json.object([&] {
-      json.key("displayTimeUnit").text("ms");
-      json.key("traceEvents").array([&] {
-        for (const Row& row : rows(View::layer))
-          if (row.seconds > 0) json.object([&] { write_event(row); });
-      });
-    });
-  }
-
+  void write_trace(std::ostream& out) const { write(out, As::trace); }
   /// Each node's FLOPs against its time.
-  void write_flops_time_svg(std::ostream& out) const {
-    out << flops_time_svg(points([](const Row& row) { return std::pair(row.flops, row.seconds); }), title());
-  }
-
+  void write_flops_time_svg(std::ostream& out) const { write(out, As::flops_time_svg); }
   /// Each node under the roofline, which the options must have.
-  void write_roofline_svg(std::ostream& out) const {
-    out << roofline_svg(
-        points([](const Row& row) { return std::pair(row.flops / row.bytes, row.flops / row.seconds); }),
-        options_.roofline, title());
-  }
+  void write_roofline_svg(std::ostream& out) const { write(out, As::roofline_svg); }
 
  private:
-  using Row = detail::LatencyRow;
+  using As = detail::LatencyFormat;
 
-  [[nodiscard]] std::vector<Row> rows(View view) const {
-    return detail::latency_rows(graph_, latency_, view, options_.depth.value_or(no_id));
-  }
-
-  template <class Place>
-  [[nodiscard]] std::vector<PlotPoint> points(Place place) const {
-    std::vector<PlotPoint> list;
-    for (const Row& row : rows(View::layer))
-      list.push_back({place(row).first, place(row).second, row.kernel.empty() ? row.op : row.kernel, row.name});
-    return list;
-  }
-
-  [[nodiscard]] std::string limit(const Row& row) const {
-    const Roofline& peak = options_.roofline;
-    if (!(row.seconds > 0 && peak.peak_flops > 0 && peak.bandwidth > 0)) return "";
-    return std::string(
-        to_string(row.bytes / peak.bandwidth > row.flops / peak.peak_flops ? Resource::memory : Resource::compute));
-  }
-
-  [[nodiscard]] std::vector<std::pair<const char*, double>> figures(const Row& row) const {
-    std::vector<std::pair<const char*, double>> list{{"seconds", row.complete || row.nodes > 1 ? row.seconds : NAN},
-                                                     {"flops", row.flops},
-                                                     {"bytes", row.bytes},
-                                                     {"flops_per_second", row.flops / row.seconds},
-                                                     {"bytes_per_second", row.bytes / row.seconds},
-                                                     {"intensity", row.flops / row.bytes},
-                                                     {"output_bytes", row.output_bytes.to_double()},
-                                                     {"weight_bytes", row.weight_bytes.to_double()}};
-    if (options_.view == View::graph) list.emplace_back("upstream_seconds", row.upstream_seconds);
-    return list;
-  }
-
-  void write_figures(detail::JsonWriter& json, const Row& row) const {
-    for (const auto& [key, value] : figures(row)) {
-      const bool count = key == std::string_view("flops") || std::string_view(key).ends_with("bytes");
-      count&& value < 9e18 ? json.key(key).integer(std::llround(value)) : json.key(key).real(value);
-    }
-    limit(row).empty() ? json.key("limit").null() : json.key("limit").text(limit(row));
-    json.key("complete").boolean(row.complete);
-  }
-
-  [[nodiscard]] std::string title() const {
-    std::string text = graph_.name();
-    for (const Port& port : graph_.inputs()) text += ' ' + to_string(graph_.tensor(port.tensor).spec.shape);
-    return text + ", " + options_.basis;
-  }
-
-  [[nodiscard]] std::string headline() const {
-    std::string text =
-        title() + (latency_.complete ? ": " : ", incomplete: ") + detail::readable_seconds(total_.seconds);
-    if (total_.seconds > 0) text += ", " + detail::three_digits(1 / total_.seconds) + " inferences/s";
-    return options_.device.empty() ? text : text + " (" + options_.device + ")";
-  }
-
-  [[nodiscard]] std::vector<std::string> notes() const {
-    std::vector<std::string> list = options_.notes;
-    list.insert(list.end(), graph_.notes().begin(), graph_.notes().end());
-    if (!latency_.complete) list.emplace_back("Nodes that are not counted have no time here; ? and + mark their rows.");
-    return list;
-  }
-
-  [[nodiscard]] detail::Cells readable_cells(const Row& row) const {
-    using detail::readable_seconds;
-    const auto ratio = [&](double a, double b) { return row.seconds > 0 && b > 0 ? detail::three_digits(a / b) : ""; };
-    const auto bytes = [](Count count) { return count > 0 ? detail::readable_bytes(count) : ""; };
-    const std::string time = row.seconds > 0         ? readable_seconds(row.seconds) + (row.complete ? "" : "+")
-                             : !row.complete         ? "?"
-                             : row.kernel == "fused" ? "fused"
-                                                     : "0";
-    const std::string name =
-        row.depth > 1 ? std::string(2 * row.depth - 2, ' ') + row.name.substr(row.name.rfind('/') + 1) : row.name;
-    detail::Cells cells{name,
-                        time,
-                        row.seconds > 0 ? detail::with_decimals(100 * row.seconds / total_.seconds, 1) + '%' : "",
-                        ratio(row.flops / 1e9, row.seconds),
-                        ratio(row.bytes / 1e9, row.seconds),
-                        ratio(row.flops, row.bytes),
-                        limit(row),
-                        bytes(row.output_bytes),
-                        bytes(row.weight_bytes)};
-    if (row.upstream_seconds > 0) cells.push_back(readable_seconds(row.upstream_seconds));
-    return cells;
-  }
-
-  [[nodiscard]] detail::TextTable readable_table() const {
-    constexpr auto text = detail::CellKind::text;
-    constexpr std::array headings{"Op", "Scope", "Layer", "Source line", "Layer", "Layer"};
-    std::vector<detail::TableColumn> columns{{headings[static_cast<std::size_t>(options_.view)], text},
-                                             {"Time"},
-                                             {"Share"},
-                                             {"GFLOP/s"},
-                                             {"GB/s"},
-                                             {"FLOP/B"},
-                                             {"Bound", text},
-                                             {"Outputs"},
-                                             {"Weights"}};
-    if (options_.view == View::graph) columns.push_back({"With upstream"});
-    detail::TextTable table(columns);
-    for (const Row& row : rows(options_.view)) table.add_row(readable_cells(row));
-    table.add_rule();
-    table.add_row(readable_cells(total_));
-    return table;
-  }
+  void write(std::ostream& out, As format) const { detail::write_latency(out, format, graph_, latency_, options_); }
 
   const Graph& graph_;
   const Latency& latency_;
   LatencyReportOptions options_;
-  Row total_;
 };
 
 }  // namespace flopwise
+
+#ifndef FLOPWISE_COMPILED
+#include "flopwise/report/latency_report_inl.hpp"
+#endif

@@ -39,7 +39,6 @@ struct LatencyRow {
 inline bool is_timed(const Node& node) { return !node.setup && !node.folded(); }
 
 inline LatencyRow latency_total(const Graph& graph, const Latency& latency) {
-  if (latency.nodes.size() != graph.nodes().size()) fail("these times belong to another graph");
   LatencyRow total{"Total"};
   for (NodeId id = 0; id < graph.nodes().size(); ++id)
     if (is_timed(graph.nodes()[id])) total.add(graph, id, latency.nodes[id]);

@@ -1,0 +1,88 @@
+// The definition of `report_on`.
+#pragma once
+
+#include "flopwise/report/dot.hpp"
+#include "flopwise/report/entries.hpp"
+#include "flopwise/report/exact_table.hpp"
+#include "flopwise/report/html.hpp"
+#include "flopwise/report/json.hpp"
+#include "flopwise/report/table.hpp"
+
+namespace flopwise::detail {
+
+inline ReportContent report_content(std::shared_ptr<const Graph> graph, const ReportOptions& options, ReportRules rules,
+                                    bool every_convention = false) {
+  NodeReadings readings;
+  for (const Convention convention : all_conventions)
+    if (convention == options.convention || every_convention || options.format == Format::html)
+      readings.under(convention) = rules.count_as(convention, *graph).nodes;
+  if (options.backward) {
+    const BackwardPass pass = rules.backward_pass(*graph, {});
+    for (const Backward& node : pass.nodes)
+      readings.backward.push_back({backward_flops(options.convention, node), node.macs, node.saved_bytes});
+    for (const NodeId id : pass.missing) readings.backward[id].flops.reset();
+  }
+  return {std::move(graph), options, std::move(readings)};
+}
+
+// `diff` and `compare_conventions` have no other formats.
+inline void require_tabular(Format format) {
+  if (format == Format::dot || format == Format::html)
+    fail("a comparison is written as a table, JSON, CSV or Markdown");
+}
+
+// Lines and tables for people, on a terminal or in Markdown, where each is a paragraph.
+class Prose {
+ public:
+  Prose(std::ostream& out, Format format) : out_(out), markdown_(format == Format::markdown) {}
+
+  void line(const std::string& text) { out_ << (markdown_ ? markdown_text(text) + '\n' : printable(text)) << '\n'; }
+  void gap() { out_ << (markdown_ ? "" : "\n"); }
+  void table(const TextTable& rows) {
+    if (!markdown_) return rows.write_aligned(out_);
+    rows.write_markdown(out_);
+    out_ << '\n';
+  }
+
+ private:
+  std::ostream& out_;
+  bool markdown_;
+};
+
+class GraphReport final : public ReportBody {
+ public:
+  explicit GraphReport(ReportContent content) : content_(std::move(content)) {}
+
+  [[nodiscard]] bool complete() const override { return content_.total().complete(); }
+  [[nodiscard]] std::vector<std::string> notes() const override { return report_notes(content_); }
+
+  [[nodiscard]] Statistics totals() const override {
+    Statistics all;
+    content_.for_each_total([&](const char* key, Figure figure) { all.add(key, figure.value); });
+    for (const auto& [name, value] : content_.total().statistics)
+      if (!all.find(name)) all.add(name, value);
+    return all;
+  }
+
+  void write(std::ostream& out) const override {
+    switch (content_.options().format) {
+      case Format::table: write_table_report(out, content_); break;
+      case Format::json: write_json_report(out, content_); break;
+      case Format::csv: write_csv_report(out, content_); break;
+      case Format::markdown: write_markdown_report(out, content_); break;
+      case Format::dot: DotWriter(out, content_).write(); break;
+      case Format::html: write_html_report(out, content_); break;
+    }
+  }
+
+ private:
+  ReportContent content_;
+};
+
+template <class>
+std::shared_ptr<const ReportBody> report_on(std::shared_ptr<const Graph> graph, const ReportOptions& options,
+                                            ReportRules rules) {
+  return std::make_shared<GraphReport>(report_content(std::move(graph), options, rules));
+}
+
+}  // namespace flopwise::detail

@@ -1,0 +1,9 @@
+#include "flopwise/import/device.hpp"
+#include "flopwise/import/device_inl.hpp"
+
+namespace flopwise::detail::device_file {
+
+template Device parse<>(std::string_view, int);
+template std::string text_of<>(const Device&, int);
+
+}  // namespace flopwise::detail::device_file
