@@ -1,9 +1,9 @@
 // Keras configs against what Keras and TensorFlow gave for the same models.
 #include <gmock/gmock.h>
-#include <nlohmann/json.hpp>
 
 #include <flopwise/import/keras.hpp>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <random>
 
 #include "support/paths.hpp"

@@ -4,6 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "flopwise/latency/agreement.hpp"
+#include "flopwise/latency/cpu/terms.hpp"
+#include "flopwise/latency/generic_work.hpp"
 #include "flopwise/latency/utilisation.hpp"
 
 namespace {
