@@ -67,6 +67,30 @@ struct ResNet {
   }
 };
 
+// The same networks with the block as a layer, which `|` applies, in place of a helper function.
+struct LayeredResNet : ResNet {
+  static LayeredResNet draw(std::mt19937& random) { return {ResNet::draw(random)}; }
+
+  static auto block(Dim inner, Dim outer, Dim stride, bool project) {
+    return [=](auto x) {
+      auto y = x | Conv2D(inner, 1, {.bias = false}) | BatchNorm{} | ReLU{} |
+               Conv2D(inner, 3, {.stride = stride, .padding = 1, .bias = false}) | BatchNorm{} | ReLU{} |
+               Conv2D(outer, 1, {.bias = false}) | BatchNorm{};
+      if (project) x = x | Conv2D(outer, 1, {.stride = stride, .bias = false}) | BatchNorm{};
+      return (x + y) | ReLU{};
+    };
+  }
+
+  auto operator()(auto x) const {
+    x = x | Conv2D(stem, 7, {.stride = 2, .padding = 3, .bias = false}) | BatchNorm{} | ReLU{} |
+        MaxPool2D(3, {.stride = 2, .padding = 1});
+    for (std::size_t stage = 0; stage < 4; ++stage)
+      for (Dim i = 0; i < depths[stage]; ++i)
+        x = x | block(inner[stage], outer[stage], i == 0 && stage > 0 ? 2 : 1, i == 0);
+    return x | GlobalAvgPool{} | Flatten{} | Linear(1000);
+  }
+};
+
 // Seventeen inverted residual blocks, as MobileNetV2 has, each with a random width, kernel and expansion.
 struct MobileNet {
   struct Block {

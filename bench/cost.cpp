@@ -88,6 +88,7 @@ void add_all(const std::string& name) {
 
 int main(int argc, char** argv) {
   add_all<candidates::ResNet>("resnet");
+  add_all<candidates::LayeredResNet>("layered_resnet");
   add_all<candidates::MobileNet>("mobilenet");
   benchmark::Initialize(&argc, argv);
   benchmark::RunSpecifiedBenchmarks();

@@ -37,12 +37,12 @@ constexpr DimOf<Percent> scaled(Dim width, const Percent& percent) {
 }
 
 // `depth` blocks in a row, in scopes "block1", "block2", ... `block(x, first)` is told which one is the first, as
-// only that one changes the width or the resolution.
+// only that one changes the width or the resolution. It goes through `call`, which Clang needs in order to inline it.
 template <class Block>
 constexpr auto blocks(Dim depth, Block block) {
   return [=](auto x) {
     for (Dim index = 0; index < depth && x.ok(); ++index)
-      x = x | scope("block", index + 1, [&](auto y) { return block(y, index == 0); });
+      x = x | scope("block", index + 1, [&](auto y) { return call(block, y, index == 0); });
     return x;
   };
 }
