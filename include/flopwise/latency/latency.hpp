@@ -26,20 +26,13 @@ struct Latency {
 
 namespace detail::cpu {
 
-/// Bytes of weights that a step reads.
-inline double step_weight_bytes(const Plan& plan, const Step& step) {
-  const double matrix = step.matrix == none ? 0 : static_cast<double>(plan.views[step.matrix].shape.elements());
-  return sizeof(float) * (plan.layer(step).weight_values + matrix);
-}
-
 /// Everything but the seconds.
 inline Latency blank_latency(const Plan& plan) {
   Latency latency{.nodes = std::vector<NodeLatency>(plan.outline.layers.size()), .complete = plan.outline.complete};
   for (const Step& step : plan.steps) {
     const Layer& layer = plan.layer(step);
-    double bytes = step_weight_bytes(plan, step);
-    plan.for_each_read(step, [&](const StridedView& view) { bytes += view.bytes(); });
-    for (const std::size_t view : step.out) bytes += plan.views[view].bytes();
+    const double matrix = step.matrix == none ? 0 : static_cast<double>(plan.views[step.matrix].shape.elements());
+    const double bytes = sizeof(float) * (layer.weight_values + matrix) + plan.footprint(step);
     latency.nodes[step.layer].bytes += layer.runs * (step.kernel == Kernel::reference ? layer.bytes : bytes);
     latency.nodes[step.layer].kernel = name_of(step.kernel);
   }

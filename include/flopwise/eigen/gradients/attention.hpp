@@ -1,23 +1,17 @@
 // Gradients of attention without a cache, one query at a time and over its visible keys only.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <vector>
-
 #include "flopwise/eigen/gradients/call.hpp"
 #include "flopwise/eigen/kernels/attention.hpp"
 
 namespace flopwise::detail {
 
 template <class S>
-class AttentionGradients {
+class AttentionGradients : AttentionGeometry {
  public:
-  AttentionGradients(const Attention<>& op, GradientCall<S>& call) : op_(op), call_(&call) {
+  AttentionGradients(const Attention<>& op, GradientCall<S>& call)
+      : AttentionGeometry(op, call.forward.inputs), call_(&call) {
     if (op.options.cached) fail("attention with a cache has no gradient kernel");
-    const std::vector in{call.source(0).spec(), call.source(1).spec(), call.source(2).spec()};
-    s_ = op.sizes<Dim>(in);
-    scale_ = static_cast<S>(op.options.scale.value_or(1 / std::sqrt(static_cast<double>(s_.key_size))));
   }
 
   // The probabilities are the forward kernel's result when each head's values are the identity matrix. A cap also
@@ -33,7 +27,7 @@ class AttentionGradients {
     for_each_query([&](const Query& at) {
       const MatrixView<S> capped = pairs(call_->kept[1], at);
       contract(capped, row(call_->source(0), at), visible(call_->source(1), at).transposed());
-      for (Dim i = 0; i < at.count; ++i) capped(0, i) = math::tanh(capped(0, i) * scale_ / S(op_.options.softcap));
+      for (Dim i = 0; i < at.count; ++i) capped(0, i) = math::tanh(capped(0, i) * S(scale_) / S(op_.options.softcap));
     });
   }
 
@@ -52,44 +46,20 @@ class AttentionGradients {
   }
 
  private:
-  // A query, which sees `count` keys from `first` on.
-  struct Query {
-    const Cursor* batch;
-    Dim head;
-    Dim index;
-    Dim first;
-    Dim count;
-  };
-
   template <class Visit>
   void for_each_query(const Visit& visit) const {
-    const auto& window = op_.options.window;
-    for (Cursor batch(s_.batch); batch; ++batch) {
-      for (Dim i = 0; i < s_.heads * s_.queries; ++i) {
-        const Dim position = s_.first_position + i % s_.queries;
-        const Dim first = window ? std::max<Dim>(position - *window + 1, 0) : 0;
-        Dim stop = window ? std::min(position + *window, s_.keys) : s_.keys;
-        if (op_.options.causal != Causal::none) stop = std::min(stop, position + 1);
-        if (stop > first) visit(Query{&batch, i / s_.queries, i % s_.queries, first, stop - first});
-      }
-    }
+    for (Cursor batch(s_.batch); batch; ++batch)
+      for (Dim i = 0; i < s_.heads * s_.queries; ++i)
+        if (const Query at = query_at(batch, i / s_.queries, i % s_.queries); at.count > 0) visit(at);
   }
 
-  // Positions x head size, of the head that serves the query in a tensor with so many heads.
-  MatrixView<S> head_of(NdArray<S>& x, const Query& at, Dim heads) const {
-    const Dim head = at.head / (s_.heads / heads);
-    const Dim item = at.batch->in(axes_between(x.shape(), 0, s_.batch.rank()));
-    if (!op_.options.heads) return x.matrix(x.size(-2), x.size(-1), item * heads + head);
-    const Dim size = x.size(-1) / heads;
-    return x.matrix(x.size(-2), x.size(-1), item).block(0, head * size, x.size(-2), size);
-  }
   MatrixView<S> row(NdArray<S>& x, const Query& at) const {
-    const MatrixView<S> all = head_of(x, at, s_.heads);
+    const MatrixView<S> all = head_of(x, *at.batch, at.head, s_.heads);
     return all.block(at.index, 0, 1, all.cols);
   }
   MatrixView<S> pairs(NdArray<S>& x, const Query& at) const { return row(x, at).block(0, at.first, 1, at.count); }
   MatrixView<S> visible(NdArray<S>& x, const Query& at) const {
-    const MatrixView<S> all = head_of(x, at, s_.kv_heads);
+    const MatrixView<S> all = head_of(x, *at.batch, at.head / (s_.heads / s_.kv_heads), s_.kv_heads);
     return all.block(at.first, 0, at.count, all.cols);
   }
 
@@ -103,24 +73,11 @@ class AttentionGradients {
       S score = probabilities(0, i) * (g(0, i) - mean);
       if (call_->wants(3)) mask_entry(call_->gradient(3), at, at.first + i) += score;
       if (op_.options.softcap > 0) score = score * (S(1) - capped(0, i) * capped(0, i));
-      g(0, i) = score * scale_;
+      g(0, i) = score * S(scale_);
     }
   }
 
-  S& mask_entry(NdArray<S>& mask, const Query& at, Dim key) const {
-    return mask[offset_in(mask.shape(), [&](int axis) -> Dim {
-      const int back = axis - mask.rank();
-      if (mask.size(axis) == 1) return 0;
-      if (back < -3) return (*at.batch)[s_.batch.rank() + 3 + back];
-      if (back == -3) return at.head;
-      return back == -2 ? at.index : key;
-    })];
-  }
-
-  Attention<> op_;
   GradientCall<S>* call_;
-  AttentionSizes<Dim> s_{};
-  S scale_{};
 };
 
 template <class S>

@@ -11,20 +11,65 @@
 namespace flopwise {
 namespace detail {
 
-template <class S>
-class AttentionRun {
- public:
-  AttentionRun(const Attention<>& op, KernelCall<S>& call) : options_(op.options), call_(&call) {
-    const std::vector in{call.input(0).spec(), call.input(1).spec(), call.input(2).spec()};
-    s_ = op.sizes<Dim>(in);
-    scale_ = static_cast<S>(options_.scale.value_or(1 / std::sqrt(static_cast<double>(s_.key_size))));
-    scores_ = NdArray<S>(Shape{s_.keys});
+// What the forward and the gradient kernel share: which keys a query sees, and where heads and mask entries lie.
+class AttentionGeometry {
+ protected:
+  // A query, which sees `count` keys from `first` on.
+  struct Query {
+    const Cursor* batch;
+    Dim head, index, first, count;
+  };
+
+  template <class S>
+  AttentionGeometry(const Attention<>& op, const std::vector<NdArray<S>>& in)
+      : op_(op),
+        s_(op.sizes<Dim>(std::vector{in[0].spec(), in[1].spec(), in[2].spec()})),
+        scale_(op.options.scale.value_or(1 / std::sqrt(static_cast<double>(s_.key_size)))) {}
+
+  [[nodiscard]] Query query_at(const Cursor& batch, Dim head, Dim index) const {
+    const auto& window = op_.options.window;
+    const Dim position = s_.first_position + index;
+    const Dim first = window ? std::max<Dim>(position - *window + 1, 0) : 0;
+    Dim stop = window ? std::min(position + *window, s_.keys) : s_.keys;
+    if (op_.options.causal != Causal::none) stop = std::min(stop, position + 1);
+    return {&batch, head, index, first, stop - first};
   }
+
+  // Positions x head size, of one head of a tensor that has so many.
+  template <class Array>
+  auto head_of(Array& x, const Cursor& batch, Dim head, Dim heads) const {
+    const Dim item = batch.in(axes_between(x.shape(), 0, s_.batch.rank()));
+    if (!op_.options.heads) return x.matrix(x.size(-2), x.size(-1), item * heads + head);
+    const Dim size = x.size(-1) / heads;
+    return x.matrix(x.size(-2), x.size(-1), item).block(0, head * size, x.size(-2), size);
+  }
+
+  template <class Array>
+  auto& mask_entry(Array& mask, const Query& at, Dim key) const {
+    return mask[offset_in(mask.shape(), [&](int axis) -> Dim {
+      const int back = axis - mask.rank();
+      if (mask.size(axis) == 1) return 0;
+      if (back < -3) return (*at.batch)[s_.batch.rank() + 3 + back];
+      if (back == -3) return at.head;
+      return back == -2 ? at.index : key;
+    })];
+  }
+
+  Attention<> op_;
+  AttentionSizes<Dim> s_;
+  double scale_;
+};
+
+template <class S>
+class AttentionRun : AttentionGeometry {
+ public:
+  AttentionRun(const Attention<>& op, KernelCall<S>& call)
+      : AttentionGeometry(op, call.inputs), call_(&call), scores_(Shape{s_.keys}) {}
 
   void run() {
     const NdArray<S>& q = call_->input(0);
     const Shape<> rest = axes_between(q.shape(), s_.batch.rank(), q.rank());
-    NdArray<S>& y = call_->output(joined(s_.batch, rest.with(-1, s_.value_size * (options_.heads ? s_.heads : 1))));
+    NdArray<S>& y = call_->output(joined(s_.batch, rest.with(-1, s_.value_size * (op_.options.heads ? s_.heads : 1))));
     const Dim group = s_.heads / s_.kv_heads;
     for (Cursor batch(s_.batch); batch; ++batch) {
       for (Dim shared = 0; shared < s_.kv_heads; ++shared) {
@@ -32,28 +77,13 @@ class AttentionRun {
         const NdArray<S> values = with_cache(call_->input(2), "value_cache", batch, shared);
         for (Dim head = shared * group; head < (shared + 1) * group; ++head)
           for (Dim query = 0; query < s_.queries; ++query)
-            attend({&batch, head, query}, head_of(q, batch, head, s_.heads).block(query, 0, 1, s_.key_size), keys,
-                   values, head_of(y, batch, head, s_.heads).block(query, 0, 1, s_.value_size));
+            attend(query_at(batch, head, query), head_of(q, batch, head, s_.heads).block(query, 0, 1, s_.key_size),
+                   keys, values, head_of(y, batch, head, s_.heads).block(query, 0, 1, s_.value_size));
       }
     }
   }
 
  private:
-  struct Place {
-    const Cursor* batch;
-    Dim head;
-    Dim query;
-  };
-
-  // Positions x head size.
-  template <class Array>
-  auto head_of(Array& x, const Cursor& batch, Dim head, Dim heads) const {
-    const Dim item = batch.in(axes_between(x.shape(), 0, s_.batch.rank()));
-    if (!options_.heads) return x.matrix(x.size(-2), x.size(-1), item * heads + head);
-    const Dim size = x.size(-1) / heads;
-    return x.matrix(x.size(-2), x.size(-1), item).block(0, head * size, x.size(-2), size);
-  }
-
   // The cached positions, then the new ones, which enter the cache. Position p has slot p modulo the cache's length.
   NdArray<S> with_cache(const NdArray<S>& x, const char* name, const Cursor& batch, Dim head) const {
     const auto fresh = head_of(x, batch, head, s_.kv_heads);
@@ -71,13 +101,9 @@ class AttentionRun {
     return all;
   }
 
-  void attend(const Place& at, MatrixView<const S> query, const NdArray<S>& keys, const NdArray<S>& values,
+  void attend(const Query& at, MatrixView<const S> query, const NdArray<S>& keys, const NdArray<S>& values,
               MatrixView<S> result) {
-    const Dim position = s_.first_position + at.query;
-    const Dim first = options_.window ? std::max<Dim>(position - *options_.window + 1, 0) : 0;
-    Dim stop = options_.window ? std::min(position + *options_.window, s_.keys) : s_.keys;
-    if (options_.causal != Causal::none) stop = std::min(stop, position + 1);
-    const Dim count = stop - first;
+    const Dim first = at.first, count = at.count;
     if (count <= 0) return;
 
     const MatrixView<S> weights = scores_.matrix(1, count);
@@ -85,7 +111,7 @@ class AttentionRun {
     contract(weights, query, keys.matrix(s_.keys, s_.key_size).block(first, 0, count, s_.key_size).transposed());
     bool sees_any = false;
     for (Dim i = 0; i < count; ++i) {
-      scores_[i] = masked(capped(scores_[i] * scale_), at, first + i);
+      scores_[i] = masked(capped(scores_[i] * static_cast<S>(scale_)), at, first + i);
       sees_any = sees_any || static_cast<double>(scores_[i]) != -infinity<double>;
     }
     softmax_in_place(Strip<S>(weights.data, count, Eigen::InnerStride<>(1)));
@@ -95,29 +121,19 @@ class AttentionRun {
   }
 
   [[nodiscard]] S capped(const S& score) const {
-    return options_.softcap > 0
-               ? static_cast<S>(options_.softcap) * math::tanh(score / static_cast<S>(options_.softcap))
-               : score;
+    const double cap = op_.options.softcap;
+    return cap > 0 ? static_cast<S>(cap) * math::tanh(score / static_cast<S>(cap)) : score;
   }
 
-  [[nodiscard]] S masked(const S& score, const Place& at, Dim key) const {
+  [[nodiscard]] S masked(const S& score, const Query& at, Dim key) const {
     if (call_->inputs.size() < 4) return score;
     const NdArray<S>& mask = call_->input(3);
-    const S& entry = mask[offset_in(mask.shape(), [&](int axis) -> Dim {
-      const int back = axis - mask.rank();
-      if (mask.size(axis) == 1) return 0;
-      if (back < -3) return (*at.batch)[s_.batch.rank() + 3 + back];
-      if (back == -3) return at.head;
-      return back == -2 ? at.query : key;
-    })];
+    const S& entry = mask_entry(mask, at, key);
     return mask.type() == ElementType::boolean ? pick(is_set(entry), score, -infinity<S>) : score + entry;
   }
 
-  AttentionOptions<> options_;
   KernelCall<S>* call_;
-  AttentionSizes<Dim> s_{};
-  S scale_{};
-  NdArray<S> scores_{};
+  NdArray<S> scores_;
 };
 
 }  // namespace detail

@@ -55,15 +55,6 @@ inline Shape<> common_shape(const Shape<>& a, const Shape<>& b) {
   });
 }
 
-// A view if the shape is the same, else a copy.
-template <class S>
-NdArray<S> broadcast_to(const NdArray<S>& x, const Shape<>& shape) {
-  if (x.shape() == shape) return x.view(shape);
-  NdArray<S> y(x.spec().with(shape));
-  for (Cursor at(shape); at; ++at) y[at.flat()] = x[at.in(x.shape())];
-  return y;
-}
-
 // A copy whose axis i is axis order[i] of x.
 template <class S>
 NdArray<S> permuted(const NdArray<S>& x, const Axes& order) {

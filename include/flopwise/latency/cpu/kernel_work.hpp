@@ -23,7 +23,7 @@ class KernelWork {
     double largest = 0;
     for (const Step& step : plan_.steps) {
       pass_bytes_ += weight_bytes(step);
-      largest = std::max(largest, footprint(step));
+      largest = std::max(largest, plan_.footprint(step));
     }
     pass_bytes_ += largest;
     for (index_ = 0; index_ < plan_.steps.size(); ++index_) {
@@ -187,13 +187,6 @@ class KernelWork {
     return sizeof(float) * real(step.columns) * real(step.taps) * real(step.width) / real(plan_.layer(step).groups);
   }
 
-  [[nodiscard]] double footprint(const Step& step) const {
-    double total = 0;
-    plan_.for_each_read(step, [&](const StridedView& view) { total += view.bytes(); });
-    for (const std::size_t view : step.out) total += plan_.views[view].bytes();
-    return total;
-  }
-
   void move(Flow flow, double amount, double distance) {
     double share = distance < first_level_bytes / 4 ? 0 : 1 + std::log2(distance / first_level_bytes) / 2;
     for (std::size_t level = 0; level < level_names.size() && share > 0; ++level, --share)
@@ -203,7 +196,7 @@ class KernelWork {
   void memory(const Step& step) {
     const bool tiled = step.kernel <= Kernel::attention;
     const bool windowed = step.kernel == Kernel::depthwise || step.kernel == Kernel::pool;
-    const double weights = weight_bytes(step), touched = footprint(step) + weights;
+    const double weights = weight_bytes(step), touched = plan_.footprint(step) + weights;
     // Buffers are reused, so however long ago something was touched, no more than one pass's memory lies between.
     plan_.for_each_read(step, [&](const StridedView& view) {
       const Buffer& buffer = plan_.buffers[view.buffer];

@@ -64,7 +64,7 @@ struct Layer {
   UnaryFunction function{};
   Arithmetic arithmetic = Arithmetic::add;
   AxisOrder permutation{};
-  AxisValues start{}, step{{1, 1, 1, 1, 1, 1, 1, 1}};  // of a slice; `start` also places the input of a pad
+  AxisValues start{}, step = 1;  // of a slice; `start` also places the input of a pad
 
   double flops = 0, macs = 0, bytes = 0, weight_values = 0;  // as counted, for one run
   double runs = 1;

@@ -76,6 +76,14 @@ struct Plan {
     for (const std::size_t view : step.in) visit(views[view]);
     if (step.residual != none) visit(views[step.residual]);
   }
+
+  /// The bytes that a step reads and writes, without its weights.
+  [[nodiscard]] double footprint(const Step& step) const {
+    double total = 0;
+    for_each_read(step, [&](const StridedView& view) { total += view.bytes(); });
+    for (const std::size_t view : step.out) total += views[view].bytes();
+    return total;
+  }
 };
 
 /// Keeps the books while a plan is made.

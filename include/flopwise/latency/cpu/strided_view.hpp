@@ -7,17 +7,12 @@
 #include <optional>
 #include <utility>
 
-#include "flopwise/core/shape.hpp"
+#include "flopwise/ops/layout.hpp"
 
 namespace flopwise::detail::cpu {
 
 /// A value for each axis, indexed as shapes are.
-struct AxisValues {
-  std::array<Dim, max_rank> values{};
-
-  constexpr Dim& operator[](int axis) { return values[static_cast<std::size_t>(axis)]; }
-  constexpr Dim operator[](int axis) const { return values[static_cast<std::size_t>(axis)]; }
-};
+using AxisValues = PerAxis<max_rank>;
 
 /// The axes in memory, from the outermost in.
 struct AxisOrder {
