@@ -10,7 +10,7 @@
 #include "flopwise/flopwise.hpp"
 #include "flopwise/import/io/format.hpp"
 #include "flopwise/import/io/mapped_file.hpp"
-#include "flopwise/import/onnx/node.hpp"
+#include "flopwise/import/onnx/mapping.hpp"
 
 namespace flopwise {
 namespace detail::onnx {
