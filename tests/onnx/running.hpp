@@ -8,6 +8,7 @@
 #include "flopwise/eigen/executor.hpp"
 #include "flopwise/import/lower/fold_arithmetic.hpp"
 #include "flopwise/import/onnx.hpp"
+#include "flopwise/import/onnx/types.hpp"
 #include "flopwise/import/onnx/values.hpp"
 
 namespace checks {
