@@ -1,0 +1,1 @@
+set_target_properties(${target} PROPERTIES EXAMPLE_ARGUMENTS 372)
