@@ -14,7 +14,7 @@
 #if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(FLOPWISE_NO_FORCED_INLINING)
 #if defined(__clang__)
 // Clang's flatten reaches one call deep, so each function on the way asks for itself, and the one that calls a user's
-// model asks for that.
+// model asks for that. A function that the model calls by itself is out of reach.
 #define FLOPWISE_INLINE_MODEL [[gnu::always_inline, gnu::flatten]]
 #define FLOPWISE_FLATTEN [[gnu::flatten]]
 #define FLOPWISE_STAGE [[gnu::always_inline]]
