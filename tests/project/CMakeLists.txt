@@ -10,14 +10,17 @@ endfunction()
 
 add_script_test(layering structure layering.sh)
 
-foreach(way package install subdirectory fetch_content pkg_config include_path single_header)
+# The rest is too slow for ./dev test, or in need of other compilers. .ci/run runs it.
+foreach(way package install subdirectory fetch_content fetch_compiled pkg_config include_path single_header)
   add_script_test(consumer_${way} consumers consume.sh ${way})
 endforeach()
 if(TARGET flopwise_cli)
   add_script_test(consumer_command consumers consume.sh command ${CMAKE_BINARY_DIR})
 endif()
+if(FLOPWISE_BUILD_COMPILED)
+  add_script_test(consumer_installed_compiled consumers consume.sh installed_compiled ${CMAKE_BINARY_DIR})
+endif()
 
-# Too slow for ./dev test, or in need of other compilers. .ci/run runs them.
 set(eigen_flags "-isystem$<JOIN:$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>,$<COMMA>-isystem>")
 foreach(setting bare_metal no_exceptions crowded optimised two_files cxx23)
   add_script_test(core_${setting} toolchains hostile.sh ${setting} ${eigen_flags})

@@ -20,7 +20,27 @@ configure_consumer() {
 
 build_and_run() {
   "$CMAKE" --build build --target "$@"
-  for program in "$@"; do "build/$program"; done
+  for program in "$@"; do "build/$program" "$root/tests/onnx/data/classifier.onnx"; done
+}
+
+# The consumer's own object must leave the heavy parts to the library.
+build_and_run_compiled() {
+  build_and_run use_compiled
+  nm --demangle --undefined-only build/CMakeFiles/checks.dir/compiled/checks.cpp.o >undefined
+  for entry in onnx::graph_of tf::graph_of keras::graph_of_file report_on 'Executor<flopwise::Counted>::run'; do
+    grep -qF "$entry" undefined || fail "the consumer compiles $entry itself"
+  done
+}
+
+# A repository of the files as they are now, which may not be committed, or in Git at all.
+configure_fetching_consumer() {
+  skip_without git
+  mkdir repository
+  cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,include,src} repository
+  git -C repository init -q
+  git -C repository add .
+  git -C repository -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm Snapshot
+  configure_consumer "-DREPOSITORY=file://$scratch/repository" "-DTAG=$(git -C repository rev-parse HEAD)" "$@"
 }
 
 # refuses MESSAGE [CMAKE ARGUMENTS]
@@ -51,6 +71,7 @@ case $1 in
     configure_consumer "${without_dependencies[@]}"
     build_and_run use_core
     refuses "'eigen' needs Eigen 3.4" -DCOMPONENTS=eigen "${without_dependencies[@]}"
+    refuses "'compiled' is not in this package" -DCOMPONENTS=compiled
     refuses "'onnx' does not exist" -DCOMPONENTS=onnx
     refuses "compatible with requested version" -DVERSION=99
     ;;
@@ -58,23 +79,34 @@ case $1 in
     "$CMAKE" --install "$2" --prefix "$scratch/prefix" >/dev/null
     prefix/bin/flopwise --version | grep -F "$VERSION"
     ;;
+  installed_compiled)
+    "$CMAKE" --install "$2" --prefix "$scratch/first" >/dev/null
+    mv first prefix
+    export CMAKE_PREFIX_PATH=$scratch/prefix
+    configure_consumer -DCOMPONENTS=compiled
+    build_and_run_compiled
+    refuses "'compiled' needs Eigen 3.4" -DCOMPONENTS=compiled "${without_dependencies[@]}"
+    built_with=prefix/share/cmake/flopwise/flopwise-built-with.cmake
+    echo 'set(built_import "OTHER")' >>"$built_with"
+    refuses "was built with the optional readers [OTHER]" -DCOMPONENTS=compiled
+    echo 'set(built_eigen "3.0.0")' >>"$built_with"
+    refuses "was built with Eigen 3.0.0" -DCOMPONENTS=compiled
+    ;;
   subdirectory)
     configure_consumer "-DSUBDIRECTORY=$root"
+    "$CMAKE" --build build
+    [[ -z $(find build/flopwise -name '*.o') ]] || fail "the library is compiled although nothing links it"
     build_and_run use_core use_eigen
     "$CMAKE" --install build --prefix "$scratch/prefix"
     [[ ! -e prefix ]] || fail "the library installs itself along with its consumer"
     ;;
   fetch_content)
-    skip_without git
-    # A repository of the files as they are now, which may not be committed, or in Git at all.
-    mkdir repository
-    cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,include} repository
-    git -C repository init -q
-    git -C repository add .
-    git -C repository -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm Snapshot
-    configure_consumer "-DREPOSITORY=file://$scratch/repository" "-DTAG=$(git -C repository rev-parse HEAD)" \
-      "${without_dependencies[@]}"
+    configure_fetching_consumer "${without_dependencies[@]}"
     build_and_run use_core
+    ;;
+  fetch_compiled)
+    configure_fetching_consumer
+    build_and_run_compiled
     ;;
   pkg_config)
     skip_without pkg-config

@@ -26,10 +26,11 @@ PRECOMPILE_FACTOR = 2
 
 @cache
 def includes(header: str) -> frozenset[str]:
-    """The header and all that it includes, directly or not. Includes under a condition are left out."""
+    """The header and all that it includes, directly or not. Of those under a condition, only an *_inl.hpp."""
     found = {header}
     if header in HEADERS:
-        text = re.sub(r"^#if.*?^#endif", "", (INCLUDE / header).read_text(), flags=re.MULTILINE | re.DOTALL)
+        text = (INCLUDE / header).read_text()
+        text = re.sub(r"^#if(?!ndef FLOPWISE_COMPILED).*?^#endif", "", text, flags=re.MULTILINE | re.DOTALL)
         for name in re.findall(r'^#include [<"]([^>"]+)', text, flags=re.MULTILINE):
             found |= includes(name)
     return frozenset(found)
@@ -86,12 +87,16 @@ def main() -> int:
             base = ["-include-pch", f"{source(base_of[header])}.pch"] if header in base_of else []
             return compiles(header, *base, "-fsyntax-only", "-xc++")
 
+        def check_compiled(header: str) -> bool:
+            return compiles(header, "-DFLOPWISE_COMPILED", "-fsyntax-only", "-xc++")
+
         for header in HEADERS:
             source(header).write_text(f"#include <{header}>\n" * 2)
         bases = set(base_of.values())
         failed = {base for base, passed in zip(bases, pool.map(precompile, bases)) if not passed}
         rest = [header for header in HEADERS if header not in bases and base_of.get(header) not in failed]
-        if not all(list(pool.map(check, rest))) or failed:
+        two_ways = [header for header in HEADERS if "FLOPWISE_COMPILED" in (INCLUDE / header).read_text()]
+        if not all([*pool.map(check, rest), *pool.map(check_compiled, two_ways)]) or failed:
             return 1
     print(f"{len(HEADERS)} headers compile alone, on {len(bases)} precompiled ones")
     return 0
