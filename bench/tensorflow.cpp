@@ -8,6 +8,7 @@
 #include <string>
 
 #include "flopwise/import/tensorflow.hpp"
+#include "flopwise/import/tensorflow/tensors.hpp"
 
 namespace {
 

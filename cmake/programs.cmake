@@ -2,6 +2,7 @@
 # None of it reaches a project that only uses the library.
 
 option(FLOPWISE_WERROR "Treat warnings in the project's own programs as errors" OFF)
+option(FLOPWISE_HEADER_ONLY "Build the project's own programs without flopwise::compiled" OFF)
 set(FLOPWISE_REFERENCE_DIR "" CACHE PATH "Counts and model files from PyTorch and TensorFlow; tests skip without it")
 set(FLOPWISE_ONNX_TESTDATA_DIR "" CACHE PATH "ONNX's backend test data (the folder of node/); tests skip without it")
 
@@ -38,9 +39,10 @@ if(PROJECT_IS_TOP_LEVEL)
   target_link_options(flopwise_program INTERFACE $<$<BOOL:${FLOPWISE_HAVE_MOLD}>:-fuse-ld=mold>)
 endif()
 
-# A program links flopwise::compiled, unless it sets the property FLOPWISE_HEADER_ONLY.
+# A program links flopwise::compiled, unless its property FLOPWISE_HEADER_ONLY is set, as by the option of that name.
 function(flopwise_add_program target)
   add_executable(${target} ${ARGN})
+  set_target_properties(${target} PROPERTIES FLOPWISE_HEADER_ONLY ${FLOPWISE_HEADER_ONLY})
   target_link_libraries(${target} PRIVATE flopwise_program
                                           $<$<NOT:$<BOOL:$<TARGET_PROPERTY:FLOPWISE_HEADER_ONLY>>>:flopwise::compiled>)
 endfunction()

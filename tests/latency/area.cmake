@@ -1,5 +1,5 @@
 include(${PROJECT_SOURCE_DIR}/cli/kernels/link.cmake)
-if(FLOPWISE_X86_KERNELS AND CMAKE_NM)
+if(FLOPWISE_X86_KERNELS AND CMAKE_NM AND NOT TEST latency.avx2_shares_no_code)
   foreach(set avx2 avx512)
     add_test(NAME latency.${set}_shares_no_code
              COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:flopwise_kernels_${set}> -P

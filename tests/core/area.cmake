@@ -1,0 +1,1 @@
+flopwise_force_inlining(${target})
