@@ -14,9 +14,8 @@ install(FILES LICENSE TYPE DOC)
 if(FLOPWISE_BUILD_COMPILED)
   get_target_property(eigen flopwise_eigen FLOPWISE_VARIANT)
   get_target_property(import flopwise_import FLOPWISE_VARIANT)
-  file(CONFIGURE OUTPUT flopwise-built-with.cmake CONTENT
-       [[set(built_eigen "@eigen@")
-set(built_import "@import@")]] @ONLY)
+  file(WRITE ${PROJECT_BINARY_DIR}/flopwise-built-with.cmake
+       "set(built_eigen \"${eigen}\")\nset(built_import \"${import}\")\n")
   install(FILES ${PROJECT_BINARY_DIR}/flopwise-built-with.cmake DESTINATION ${package_dir})
   install(TARGETS flopwise_compiled EXPORT flopwise-compiled)
   install(EXPORT flopwise-compiled NAMESPACE flopwise:: DESTINATION ${package_dir})
