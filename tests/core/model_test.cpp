@@ -130,6 +130,9 @@ TEST(PeakMemory, FollowsTrueLastUses) {
   EXPECT_EQ(graph.nodes()[memory_profile(graph).peak_node].name, "ReLU");
   const auto read_later = [](auto x) { return x + (x | ReLU{}); };
   EXPECT_EQ(peak_memory({.in_place = true}, read_later, Shape{10}), 4 * (10 + 10));
+  const auto kept = [](auto x) { return std::array{x, x | ReLU{}}; };
+  EXPECT_EQ(peak_memory({.in_place = true}, kept, Shape{10}), 4 * (10 + 10));
+  EXPECT_EQ(memory_profile(trace(kept, Shape{10}), {.in_place = true}).peak, 4 * (10 + 10));
   EXPECT_EQ(peak_memory(repeat(2000, ReLU{}), Shape{10}), 4 * (10 + 10));
   EXPECT_THAT(try_peak_memory(ReLU{}, Shape{Dim{1} << 60}).error().message(), HasSubstr("2^63 bytes"));
 }

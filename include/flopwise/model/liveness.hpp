@@ -40,6 +40,15 @@ class Liveness {
     if (id != none) tensors_[id].last = static_cast<Id>(tensors_.size() - 1);
   }
 
+  // The tensor is an output of the model, so it lives to the end and not even the last op may overwrite it.
+  FLOPWISE_INLINE constexpr void keep(Id id) {
+    if (id == none) return;
+    use(id);
+    Tensor& newest = tensors_[tensors_.size() - 1];
+    if (newest.first_host == id) newest.first_host = none;
+    if (newest.second_host == id) newest.second_host = none;
+  }
+
   // The newest tensor may take the place of either of these.
   FLOPWISE_INLINE constexpr void may_overwrite(Id first, Id second) {
     Tensor& tensor = tensors_[tensors_.size() - 1];

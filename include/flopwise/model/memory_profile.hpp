@@ -38,7 +38,7 @@ MemoryProfile memory_profile(const BasicGraph<Deferred>& graph, const MemoryOpti
       lives.may_overwrite(id_of(node.inputs[0]), node.inputs.size() > 1 ? id_of(node.inputs[1]) : Lives::none);
     moments.push_back(lives.size());
   }
-  for (const Port& port : graph.outputs()) lives.use(id_of(port.tensor));
+  for (const Port& port : graph.outputs()) lives.keep(id_of(port.tensor));
 
   std::vector<detail::Later<Count, Deferred>> alive{0};
   if (!lives.sweep([&](std::size_t, Count bytes) { alive.push_back(bytes); }))

@@ -22,7 +22,7 @@ class MemoryRecorder : public Recording<Throws>, public IgnoresShares {
 
   FLOPWISE_INLINE constexpr Id input(const TensorSpec<>& spec) { return allocate(spec, --inputs_left_); }
   FLOPWISE_INLINE constexpr void output(Id id) {
-    if (!this->failed()) lives_->use(id);
+    if (!this->failed()) lives_->keep(id);
   }
 
   template <class T, class In, class InIds, class Out, class OutIds>
