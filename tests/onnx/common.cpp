@@ -115,21 +115,21 @@ TEST(Fold, SlicesAsPython) {
 }
 
 TEST(Fold, DividesAsCOrAsPython) {
-  const auto of = [](fold::Binary function) {
+  const auto of = [](Binary function) {
     return fold::binary(function, Constant::list({-7, 7}), Constant::scalar(2)).integers;
   };
-  EXPECT_EQ(of(fold::Binary::divide), (Dims{-3, 3}));
-  EXPECT_EQ(of(fold::Binary::floor_divide), (Dims{-4, 3}));
-  EXPECT_EQ(of(fold::Binary::remainder), (Dims{-1, 1}));
-  EXPECT_EQ(of(fold::Binary::modulo), (Dims{1, 1}));
-  EXPECT_THAT(refusal([] { fold::binary(fold::Binary::divide, Constant::scalar(1), Constant::scalar(0)); }),
+  EXPECT_EQ(of(Binary::divide), (Dims{-3, 3}));
+  EXPECT_EQ(of(Binary::floor_divide), (Dims{-4, 3}));
+  EXPECT_EQ(of(Binary::remainder), (Dims{-1, 1}));
+  EXPECT_EQ(of(Binary::modulo), (Dims{1, 1}));
+  EXPECT_THAT(refusal([] { fold::binary(Binary::divide, Constant::scalar(1), Constant::scalar(0)); }),
               HasSubstr("zero"));
 }
 
 TEST(Fold, RoundsFloat32AsARuntimeDoes) {
   // In float64 the product of 10 and float32's 0.7 is 6.9999998.
   const Constant scale = fold::cast(Constant::real(0.7, Constant::Kind::float64), Constant::Kind::float32);
-  EXPECT_EQ(fold::binary(fold::Binary::multiply, scale, Constant::real(10)).integer_at(0), 7);
+  EXPECT_EQ(fold::binary(Binary::multiply, scale, Constant::real(10)).integer_at(0), 7);
 }
 
 TEST(Fold, MovesAndReducesAMatrix) {
@@ -137,7 +137,7 @@ TEST(Fold, MovesAndReducesAMatrix) {
   EXPECT_EQ(fold::permute(matrix, {1, 0}).integers, (Dims{1, 4, 2, 5, 3, 6}));
   EXPECT_EQ(fold::gather(matrix, Constant::list({-1, 0}), 1).integers, (Dims{3, 1, 6, 4}));
   EXPECT_EQ(fold::concat(std::array{&matrix, &matrix}, 1), fold::tile(matrix, {1, 2}));
-  EXPECT_EQ(fold::reduce(fold::Binary::multiply, matrix, {0}, false), Constant::list({4, 10, 18}));
+  EXPECT_EQ(fold::reduce(Binary::multiply, matrix, {0}, false), Constant::list({4, 10, 18}));
   EXPECT_EQ(fold::range(Constant::scalar(10), Constant::scalar(3), Constant::scalar(-3)), Constant::list({10, 7, 4}));
   EXPECT_THAT(refusal([&] { fold::gather(matrix, Constant::scalar(2), 0); }), HasSubstr("out of range"));
 }

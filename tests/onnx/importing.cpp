@@ -201,10 +201,10 @@ TEST(OnnxBadInput, GetsOneLineThatNamesTheCause) {
       {model(x + node("Add", {"x"}, {"y"})), "input 1 is missing"},
       {model(x + integers("s", {2}, {8}) + node("Reshape", {"x", "s"}, {"y"})), "fewer values"},
       {model(x + node("Add", {"x", "x"}, {"y"}), 6), "opset 6"},
-      {model(x + nested), "nested more than 64"},
+      {model(x + nested), "deeper than the limit of 64"},
       {model(x + node("Self", {"x"}, {"y"}, in_domain("local")), 18,
              function("Self", {"a"}, {"b"}, {node("Self", {"a"}, {"b"}, in_domain("local"))})),
-       "nested more than 64"},
+       "deeper than the limit of 64"},
   };
   for (const auto& entry : cases) {
     const std::string message = refusal([&] { imported(entry.first); });
@@ -218,7 +218,7 @@ TEST(OnnxBadInput, GetsOneLineThatNamesTheCause) {
 TEST(OnnxBadInput, MeetsTheLimits) {
   const std::string growing =
       loop(integers("n", {}, {1'000'000}), node("Concat", {"h", "x"}, {"next"}, number("axis", 0)));
-  EXPECT_THAT(refusal([&] { imported(growing, {.limits = {.nodes = 100}}); }), HasSubstr("more than 100 nodes"));
+  EXPECT_THAT(refusal([&] { imported(growing, {.limits = {.nodes = 100}}); }), HasSubstr("limit of 100 nodes"));
   // A huge constant has a shape, and costs no memory.
   const Graph huge =
       imported(model(integers("s", {2}, {1 << 30, 1 << 30}) + node("ConstantOfShape", {"s"}, {"y"}) + output("y")));

@@ -143,7 +143,7 @@ TEST(TensorFlowOps, WhatCannotBeCountedIsListedAndTheRestIsCounted) {
   EXPECT_EQ(read(text).total().macs, 8 * 4 + 4 * 5);
   EXPECT_TRUE(read(text, {.inputs = {{"odd", {3}}}}).total().complete);
   EXPECT_THAT(first_uncounted(read(two_layers + input("s", {2}, "INT32") + node("r", "Reshape", "y s"))),
-              HasSubstr("r: its shape depends on the data"));
+              HasSubstr("r: its result depends on the values of 's'"));
 }
 
 TEST(TensorFlowBadInput, OneLineNamesTheCause) {
@@ -169,7 +169,7 @@ TEST(TensorFlowBadInput, OneLineNamesTheCause) {
       {two_layers + node("a", "Conv2D", "y"), "node 'a' (Conv2D): it has only 1 inputs"},
       {two_layers + node("a", "PartitionedCall", "y", calls("f", "lost")), "'lost', which the file does not define"},
       {input("x", {1, -1}), "axis 1 of input 'x' (1x?) is dynamic; set it with --input x=SHAPE"},
-      {weight("w", {Dim{1} << 40, Dim{1} << 40}), "no tensor can have the shape"},
+      {weight("w", {Dim{1} << 40, Dim{1} << 40}), "has more than 2^63 elements"},
       {ints("i", "1, 2, 3", {2}), "more values than its shape"},
   };
   for (const auto& [bytes, cause] : cases) {

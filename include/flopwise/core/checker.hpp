@@ -14,6 +14,9 @@ struct Violation {
   std::array<Dim, 3> values{};
 };
 
+// Importers tell this rule from the others by its address: a model that breaks it is sound, but cannot be counted.
+inline constexpr const char rank_rule[] = "a tensor has more than 8 axes";
+
 // Not constexpr on purpose. The compiler's notes on this call lead to the line that states the rule.
 inline void this_model_breaks_a_rule() {}
 
@@ -106,7 +109,7 @@ class Checker<Dim> : public detail::StructureChecker {
   FLOPWISE_INLINE constexpr bool possible(const Shape<>& shape) {
     if (shape.possible()) [[likely]]
       return true;
-    that(!shape.overfull(), "a tensor has more than 8 axes");
+    that(!shape.overfull(), detail::rank_rule);
     that(shape.elements() != detail::negative_size, "a tensor has a negative size");
     return that(false, "a tensor has 2^63 elements or more");
   }

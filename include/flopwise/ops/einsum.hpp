@@ -185,7 +185,7 @@ class EinsumPlanner {
     }
     if (at_ < text_.size()) refuse_character();
     const std::size_t spread = written.ellipsis ? widest_ellipsis_ : 0;
-    if (!check_->that(written.count + spread <= max_rank, "the output has more than 8 axes")) return;
+    if (!check_->that(written.count + spread <= max_rank, rank_rule)) return;
     Term& output = plan_.output;
     output = expanded(written, spread);
     for (std::size_t axis = 0; axis < output.rank; ++axis) {

@@ -41,7 +41,7 @@ class Checker<Expr> : public detail::StructureChecker {
   }
 
   bool possible(const Shape<Expr>& shape) {
-    bool all = that(!shape.overfull(), "a tensor has more than 8 axes");
+    bool all = that(!shape.overfull(), detail::rank_rule);
     for (const Expr& size : shape) all = at_least(size, 0, "a tensor has a negative size") && all;
     return all;
   }

@@ -12,7 +12,14 @@ namespace flopwise::detail {
 /// Sizes of a tensor's axes as a file gives them, of any rank.
 using Dims = std::vector<std::int64_t>;
 
-/// Refuses the file. `cause` is one line.
+/// Ends the import even from a branch that is only tried: the file is malformed, or past a limit.
+struct Refusal : Error {
+  using Error::Error;
+};
+[[noreturn]] inline void refuse_file(const std::string& cause) { throw Refusal(cause); }
+
+/// Says that a node does not fit its inputs. That ends the import too, unless the node is only tried. `cause` is one
+/// line.
 [[noreturn]] inline void fail_import(const std::string& cause) { throw Error(cause); }
 
 /// A name from a file, fit for a one-line message: in quotes, without control characters, and of bounded length.

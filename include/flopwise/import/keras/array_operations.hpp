@@ -1,251 +1,188 @@
 // The operations that only move elements: reshaping, joining, cutting and indexing.
 #pragma once
 
+#include <algorithm>
 #include <numeric>
+#include <string>
 
 #include "flopwise/import/keras/layer_call.hpp"
+#include "flopwise/import/lower/array_steps.hpp"
 
 namespace flopwise::detail::keras {
 
-// A list of sizes in the config. One that is computed by other nodes cannot be followed.
-inline Dims fixed_sizes(const Json& value) {
-  if (!tensors_in(value).empty()) throw Unsupported{"its sizes are computed by the model"};
-  return sizes_of(value);
+inline Values transpose(LayerCall& call) {
+  const Dims order = call.sizes(call.option({"axes", "perm"})), all = first_axes(call.input().rank());
+  return {permute(call.input(), order.empty() ? Dims(all.rbegin(), all.rend()) : order)};
 }
 
-inline Tensors transpose(LayerCall& call) {
-  Dims order = fixed_sizes(call.option({"axes", "perm"}));
-  if (order.empty())
-    for (int axis = call.rank(call.input()); axis-- > 0;) order.push_back(axis);
-  return {call.apply(Permute(axes_of(order)), call.input())};
+inline Values swap_axes(LayerCall& call) {
+  Dims order = first_axes(call.input().rank());
+  std::swap(order[normal_axis(call.size("axis1"), order.size())], order[normal_axis(call.size("axis2"), order.size())]);
+  return {permute(call.input(), order)};
 }
 
-inline Tensors swap_axes(LayerCall& call) {
-  Dims order(static_cast<std::size_t>(call.rank(call.input())));
-  std::iota(order.begin(), order.end(), 0);
-  const auto at = [&](const char* key) {
-    return order.begin() + LayerCall::position(call.size(key), call.rank(call.input()));
-  };
-  std::iter_swap(at("axis1"), at("axis2"));
-  return {call.apply(Permute(axes_of(order)), call.input())};
+inline Values move_axes(LayerCall& call) {
+  const Value x = call.input();
+  const Dims from = call.sizes(call.option("source")), to = call.sizes(call.option("destination"));
+  Dims order(x.rank(), -1);
+  for (std::size_t i = 0; i < from.size(); ++i) order[normal_axis(to.at(i), x.rank())] = axis_of(x, from[i]);
+  Dims rest = first_axes(x.rank());
+  std::erase_if(rest, [&](Dim axis) { return std::ranges::count(order, axis) > 0; });
+  for (std::size_t i = 0, next = 0; i < order.size(); ++i)
+    if (order[i] < 0) order[i] = rest[next++];
+  return {permute(x, order)};
 }
 
-inline TensorId with_new_axis(LayerCall& call, TensorId x, Dim axis) {
-  Dims sizes = dims_of(call.shape(x));
-  sizes.insert(sizes.begin() + LayerCall::position(axis, call.rank(x) + 1), 1);
-  return call.reshape(x, sizes);
+inline Values squeeze_axes(LayerCall& call) {
+  Dims axes = call.sizes(call.option("axis"));
+  if (axes.empty()) axes = unit_axes(call.input());
+  return {axes.empty() ? call.input() : squeeze(call.input(), axes)};
 }
 
-inline Tensors squeeze(LayerCall& call) {
-  const Shape<> x = call.shape(call.input());
-  const Axes axes = axes_of(fixed_sizes(call.option("axis")));
-  Dims sizes;
-  for (int axis = 0; axis < x.rank(); ++axis)
-    if (axes.size() > x.rank() || (axes.empty() ? x[axis] != 1 : !axes.contains(axis, x.rank())))
-      sizes.push_back(x[axis]);
-  return {call.reshape(call.input(), sizes)};
-}
-
-inline Tensors join(LayerCall& call, bool stacked) {
-  const Dim axis = call.size("axis", 0);
-  Tensors parts;
-  for (const Json& part : call.argument(0, {"xs", "x", "values"}))
-    parts.push_back(stacked ? with_new_axis(call, call.operand(part), axis) : call.operand(part));
-  return {call.apply(Concat{static_cast<int>(axis)}, parts)};
-}
-
-// keras.ops gives the positions to cut at, and TensorFlow the sizes.
-inline Tensors split(LayerCall& call) {
-  const auto axis = static_cast<int>(call.size("axis", 0));
-  const Json& parts = call.option({"indices_or_sections", "num_or_size_splits"});
-  if (parts.is_number()) return call.apply_all(Split<>(size_of(parts), axis), {call.input()});
-  Dims sizes = fixed_sizes(parts);
-  if (call.option("num_or_size_splits").is_null()) {
-    sizes.push_back(call.shape(call.input())[axis]);
-    std::adjacent_difference(sizes.begin(), sizes.end(), sizes.begin());
-  }
-  return call.apply_all(Split<>(sizes, axis), {call.input()});
-}
-
-// Python's indexing with whole numbers, slices, None and an ellipsis.
-inline Tensors get_item(LayerCall& call) {
-  const Json& key = call.argument(1, {"key", "slice_spec"});
-  if (!tensors_in(key).empty()) throw Unsupported{"its index is computed by the model"};
-  const Json items = key.is_array() ? key : Json::array({key});
-  const auto is_ellipsis = [](const Json& item) { return class_of(item).find("ellipsis") != std::string::npos; };
-  const auto named =
-      std::ranges::count_if(items, [&](const Json& item) { return !item.is_null() && !is_ellipsis(item); });
-  const Shape<> x = call.shape(call.input());
-  Slice<> slice;
-  Dims sizes;
-  int axis = 0;
-  for (const Json& item : items) {
-    if (item.is_null()) {
-      sizes.push_back(1);
-    } else if (is_ellipsis(item)) {
-      for (auto left = x.rank() - named; left > 0; --left) sizes.push_back(x[axis++]);
-    } else if (item.is_number()) {
-      const Dim at = size_of(item) + (item < 0 ? x[axis] : 0);
-      slice = slice.also(axis++, at, at + 1);
-    } else {
-      const Json& range = item.contains("config") ? item.at("config") : item;
-      const Dim step = member(range, "step").is_null() ? 1 : size_of(range.at("step"));
-      const Dim low = step > 0 ? 0 : -1;
-      const auto bound = [&](const char* name, Dim otherwise) {
-        const Json& given = member(range, name);
-        return given.is_null() ? otherwise : std::clamp(size_of(given) + (given < 0 ? x[axis] : 0), low, x[axis] + low);
-      };
-      const Dim start = bound("start", step > 0 ? 0 : x[axis] - 1);
-      const Dim end = bound("stop", step > 0 ? x[axis] : -1);
-      const Dim stop = step > 0 ? maximum(start, end) : minimum(start, end);
-      sizes.push_back(step > 0 ? ceil_div(stop - start, step) : ceil_div(start - stop, -step));
-      slice = slice.also(axis++, start, stop, step);
-    }
-  }
-  while (axis < x.rank()) sizes.push_back(x[axis++]);
-  return {call.reshape(call.apply(slice, call.input()), sizes)};
-}
-
-inline Tensors pad(LayerCall& call) {
-  const Json& widths = call.option({"pad_width", "paddings"});
-  Pad<> op;
-  for (int axis = 0; axis < call.rank(call.input()); ++axis) {
-    const bool each = widths.is_array() && !widths.empty() && untupled(widths[0]).is_array();
-    const Dims ends = fixed_sizes(each ? widths.at(static_cast<std::size_t>(axis) % widths.size()) : widths);
-    op = op.also(axis, ends.at(0), ends.at(ends.size() - 1));
-  }
-  return {call.apply(op, call.input())};
-}
-
-inline Tensors tile(LayerCall& call) {
-  Dims times = fixed_sizes(call.option({"repeats", "multiples"}));
-  Dims sizes = dims_of(call.shape(call.input()));
-  Dims& shorter = times.size() < sizes.size() ? times : sizes;
-  shorter.insert(shorter.begin(), std::max(times.size(), sizes.size()) - shorter.size(), 1);
-  return {call.apply(Tile(Shape<>(times)), call.reshape(call.input(), sizes))};
-}
-
-inline Tensors move_axes(LayerCall& call) {
-  const int rank = call.rank(call.input());
-  const Dims from = fixed_sizes(call.option("source"));
-  const Dims to = fixed_sizes(call.option("destination"));
-  Dims order(static_cast<std::size_t>(rank), -1);
-  for (std::size_t i = 0; i < from.size(); ++i)
-    order[static_cast<std::size_t>(LayerCall::position(to.at(i), rank))] = LayerCall::position(from[i], rank);
-  for (Dim axis = 0; axis < rank; ++axis)
-    if (std::ranges::count(order, axis) == 0) *std::ranges::find(order, -1) = axis;
-  return {call.apply(Permute(axes_of(order)), call.input())};
-}
-
-inline Tensors unstack(LayerCall& call) {
-  const int axis = LayerCall::position(call.size("axis", 0), call.rank(call.input()));
-  Dims sizes = dims_of(call.shape(call.input()));
-  Tensors parts = call.apply_all(Split<>(call.shape(call.input())[axis], axis), {call.input()});
-  sizes.erase(sizes.begin() + axis);
-  for (TensorId& part : parts) part = call.reshape(part, sizes);
+inline Values parts_to_join(const LayerCall& call) {
+  Values parts;
+  for (const Json& part : call.argument(0, {"xs", "x", "values"})) parts.push_back(call.operand(part));
   return parts;
 }
 
-// Without an axis, the input is flattened first.
-inline Tensors repeat_each(LayerCall& call) {
-  if (!call.option("repeats").is_number()) throw Unsupported{"repeats that differ by element have no mapping"};
-  const TensorId x = call.option("axis").is_null() ? call.reshape(call.input(), {-1}) : call.input();
-  const int axis = LayerCall::position(call.size("axis", 0), call.rank(x));
-  const TensorId apart = with_new_axis(call, x, axis + 1);
-  const TensorId copies = call.apply(Expand<>(call.shape(apart).with(axis + 1, call.size("repeats"))), apart);
-  return {call.apply(Flatten{axis, axis + 1}, copies)};
+// keras.ops gives the positions to cut at, and TensorFlow the sizes.
+inline Values split_axis(LayerCall& call) {
+  const Value x = call.input();
+  const Dim axis = call.size("axis", 0);
+  const Json& parts = call.option({"indices_or_sections", "num_or_size_splits"});
+  if (parts.is_number()) return call.lowering.apply_all(Split<>(size_of(parts), axis_of(x, axis)), {x});
+  Dims sizes = call.sizes(parts);
+  if (call.option("num_or_size_splits").is_null()) {
+    sizes.push_back(x.dim(axis));
+    std::adjacent_difference(sizes.begin(), sizes.end(), sizes.begin());
+  }
+  return split(x, axis, sizes);
+}
+
+inline Subscript subscript_of(const Json& item) {
+  if (item.is_null()) return {Subscript::Kind::new_axis};
+  if (class_of(item).find("ellipsis") != std::string::npos) return {Subscript::Kind::ellipsis};
+  if (item.is_number()) return {Subscript::Kind::index, size_of(item)};
+  const Json& range = item.contains("config") ? item.at("config") : item;
+  const auto bound = [&](const char* name) {
+    return member(range, name).is_null() ? std::nullopt : std::optional(size_of(range.at(name)));
+  };
+  return {Subscript::Kind::range, bound("start"), bound("stop"), bound("step").value_or(1)};
+}
+
+inline Values get_item(LayerCall& call) {
+  const Json& key = call.argument(1, {"key", "slice_spec"});
+  if (!call.tensors.in(key).empty()) throw Uncountable("its index is computed by the model");
+  std::vector<Subscript> entries;
+  for (const Json& item : key.is_array() ? key : Json::array({key})) entries.push_back(subscript_of(item));
+  return {subscript(call.input(), entries)};
 }
 
 // A size of -1 reaches to the end.
-inline Tensors slice_at(LayerCall& call) {
-  const Dims starts = fixed_sizes(call.argument(1, {"start_indices", "begin"}));
-  const Dims sizes = fixed_sizes(call.option({"shape", "size"}));
-  Slice<> slice;
-  for (int axis = 0; axis < call.rank(call.input()); ++axis) {
-    const Dim start = starts.at(static_cast<std::size_t>(axis));
-    const Dim size = sizes.at(static_cast<std::size_t>(axis));
-    slice = slice.also(axis, start, size < 0 ? call.shape(call.input())[axis] : start + size);
-  }
-  return {call.apply(slice, call.input())};
+inline Values slice_at(LayerCall& call) {
+  const Dims starts = call.sizes(call.argument(1, {"start_indices", "begin"}));
+  const Dims sizes = call.sizes(call.option({"shape", "size"}));
+  std::vector<AxisRange> ranges = whole_ranges(call.input());
+  for (std::size_t i = 0; i < ranges.size(); ++i)
+    ranges[i] = {starts.at(i), sizes.at(i) < 0 ? ranges[i].count - starts[i] : sizes[i], 1};
+  return {slice(call.input(), ranges)};
 }
 
-inline Tensors flip(LayerCall& call) {
-  const Shape<> x = call.shape(call.input());
-  const Axes axes = axes_of(fixed_sizes(call.option("axis")));
-  Slice<> slice;
-  for (int axis = 0; axis < x.rank(); ++axis)
-    if (axes.empty() || axes.contains(axis, x.rank())) slice = slice.also(axis, x[axis] - 1, -1, -1);
-  return {call.apply(slice, call.input())};
+inline Values pad_axes(LayerCall& call) {
+  const Json& widths = call.option({"pad_width", "paddings"});
+  const bool each = widths.is_array() && !widths.empty() && untupled(widths[0]).is_array();
+  Dims before, after;
+  for (std::size_t axis = 0; axis < call.input().rank(); ++axis) {
+    const Dims ends = call.sizes(each ? widths.at(axis % widths.size()) : widths);
+    before.push_back(ends.at(0));
+    after.push_back(ends.back());
+  }
+  return {pad(call.input(), before, after, PadMode::constant, 0)};
+}
+
+inline Values tile_axes(LayerCall& call) {
+  Dims times = call.sizes(call.option({"repeats", "multiples"})), sizes = call.input().dims();
+  Dims& shorter = times.size() < sizes.size() ? times : sizes;
+  shorter.insert(shorter.begin(), std::max(times.size(), sizes.size()) - shorter.size(), 1);
+  return {tile(viewed(call.input(), sizes), times)};
+}
+
+// Without an axis, the input is flattened first.
+inline Values repeat_each(LayerCall& call) {
+  if (!call.option("repeats").is_number()) throw Uncountable("repeats that differ by element have no mapping");
+  const Value x = call.option("axis").is_null() ? flat(call.input()) : call.input();
+  const int axis = axis_of(x, call.size("axis", 0));
+  const Value apart = unsqueeze(x, {axis + 1});
+  Dims copies = apart.dims();
+  copies[normal_axis(axis + 1, copies.size())] = call.size("repeats");
+  return {call.apply(Flatten{axis, axis + 1}, expand(apart, copies))};
+}
+
+inline Values flip(LayerCall& call) {
+  const Dims axes = call.sizes(call.option("axis"));
+  return {reverse(call.input(), axes.empty() ? first_axes(call.input().rank()) : axes)};
 }
 
 // Without an axis, the flattened input rolls.
-inline Tensors roll(LayerCall& call) {
-  const Dims shifts = fixed_sizes(call.option("shift"));
-  Dims axes = fixed_sizes(call.option("axis"));
-  TensorId x = axes.empty() ? call.reshape(call.input(), {-1}) : call.input();
+inline Values roll(LayerCall& call) {
+  const Dims shifts = call.sizes(call.option("shift"));
+  Dims axes = call.sizes(call.option("axis"));
+  Value x = axes.empty() ? flat(call.input()) : call.input();
   if (axes.empty()) axes = {0};
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const int axis = LayerCall::position(axes[i], call.rank(x));
-    const Dim size = call.shape(x)[axis];
-    const Dim shift = shifts.at(shifts.size() == 1 ? 0 : i);
+    const Dim size = x.dim(axes[i]), shift = shifts.at(shifts.size() == 1 ? 0 : i);
     const Dim moved = shift - floor_div(shift, size) * size;
     if (size == 0 || moved == 0) continue;
-    const Tensors parts = call.apply_all(Split<>({size - moved, moved}, axis), {x});
-    x = call.apply(Concat{axis}, {parts[1], parts[0]});
+    const Values parts = split(x, axes[i], {size - moved, moved});
+    x = concat({parts[1], parts[0]}, axes[i]);
   }
-  return {call.reshape(x, dims_of(call.shape(call.input())))};
+  return {viewed(x, call.input().dims())};
 }
 
-inline Tensors depth_to_space(LayerCall& call) {
-  if (call.option("data_format") == "NCHW") throw Unsupported{std::string("NCHW has no mapping") + advice};
-  const Shape<> x = call.shape(call.input());
-  const Dim block = call.size("block_size");
-  const TensorId blocks = call.reshape(call.input(), {x[0], x[1], x[2], block, block, -1});
-  return {call.apply(Flatten{1, 2}, call.apply(Flatten{3, 4}, call.apply(Permute(0, 1, 3, 2, 4, 5), blocks)))};
+inline Values depth_to_space(LayerCall& call) {
+  const Layout layout = call.option("data_format") == "NCHW" ? Layout::channels_first : Layout::channels_last;
+  return {move_blocks(call.input(), {call.size("block_size"), layout}, true)};
 }
 
-inline void add_array_operations(Mappings& ops) {
+inline void add_array_operations(Rules& ops) {
   ops.insert({{"transpose", transpose},
               {"swapaxes", swap_axes},
               {"moveaxis", move_axes},
-              {"squeeze", squeeze},
-              {"split", split},
-              {"unstack", unstack},
+              {"squeeze", squeeze_axes},
+              {"split", split_axis},
               {"getitem", get_item},
               {"slice", slice_at},
-              {"pad", pad},
-              {"tile", tile},
+              {"pad", pad_axes},
+              {"tile", tile_axes},
               {"repeat", repeat_each},
               {"flip", flip},
               {"reverse", flip},
               {"roll", roll},
               {"depthtospace", depth_to_space}});
-  ops["concatenate"] = ops["concat"] = [](LayerCall& c) { return join(c, false); };
-  ops["stack"] = [](LayerCall& c) { return join(c, true); };
-  ops["expanddims"] = [](LayerCall& c) { return Tensors{with_new_axis(c, c.input(), c.size("axis"))}; };
+  ops["concatenate"] = ops["concat"] = [](LayerCall& c) { return Values{concat(parts_to_join(c), c.size("axis", 0))}; };
+  ops["stack"] = [](LayerCall& c) { return Values{stack(parts_to_join(c), c.size("axis", 0))}; };
+  ops["unstack"] = [](LayerCall& c) { return unstack(c.input(), c.size("axis", 0)); };
+  ops["expanddims"] = [](LayerCall& c) { return Values{unsqueeze(c.input(), {c.size("axis")})}; };
   ops["reshape"] = [](LayerCall& c) {
-    return Tensors{c.reshape(c.input(), fixed_sizes(c.option({"newshape", "shape"})))};
+    const Dims shape = c.sizes(c.option({"newshape", "shape"}));
+    return Values{shape == c.input().dims() ? c.input() : reshape(c.input(), completed(shape, c.input().elements()))};
   };
-  ops["broadcastto"] = [](LayerCall& c) {
-    return Tensors{c.apply(Expand<>(Shape<>(fixed_sizes(c.option("shape")))), c.input())};
-  };
+  ops["broadcastto"] = [](LayerCall& c) { return Values{expand(c.input(), c.sizes(c.option("shape")))}; };
   ops["identity"] = ops["copy"] = ops["stopgradient"] =
       ops["converttotensor"] = [](LayerCall& c) { return c.inputs(); };
   ops["take"] = ops["gather"] = [](LayerCall& c) {
-    return Tensors{c.apply(Gather{static_cast<int>(c.size("axis", 0))},
-                           {c.operand(c.args.at(0)), c.operand(c.argument(1, {"indices"}))})};
+    return Values{gather(c.operand(c.args.at(0)), c.operand(c.argument(1, {"indices"})), c.size("axis", 0))};
   };
   ops["takealongaxis"] = [](LayerCall& c) {
-    return Tensors{c.apply(Gather{static_cast<int>(c.size("axis")), Indexing::elements},
-                           {c.input(), c.operand(c.argument(1, {"indices"}))})};
+    return Values{gather_elements(c.input(), c.operand(c.argument(1, {"indices"})), c.size("axis"))};
   };
-  ops["zeroslike"] = [](LayerCall& c) { return c.apply_all(Zeros<>(c.shape(c.input())), {}); };
-  ops["oneslike"] = [](LayerCall& c) { return c.apply_all(Zeros<>(c.shape(c.input()), 1), {}); };
-  ops["tril"] = [](LayerCall& c) { return Tensors{c.apply(Triangle{false, c.size("k", 0)}, c.input())}; };
-  ops["triu"] = [](LayerCall& c) { return Tensors{c.apply(Triangle{true, c.size("k", 0)}, c.input())}; };
+  ops["zeroslike"] = [](LayerCall& c) { return c.lowering.apply_all(Zeros<>(c.input().spec().shape), {}); };
+  ops["oneslike"] = [](LayerCall& c) { return c.lowering.apply_all(Zeros<>(c.input().spec().shape, 1), {}); };
+  ops["tril"] = [](LayerCall& c) { return Values{c.apply(Triangle{false, c.size("k", 0)}, c.input())}; };
+  ops["triu"] = [](LayerCall& c) { return Values{c.apply(Triangle{true, c.size("k", 0)}, c.input())}; };
   ops["onehot"] = [](LayerCall& c) {
     const Dim depth = c.size(c.option("depth").is_null() ? "num_classes" : "depth");
-    return Tensors{c.apply(OneHot{depth, static_cast<int>(c.size("axis", -1))}, c.input())};
+    return Values{c.apply(OneHot{depth, static_cast<int>(c.size("axis", -1))}, c.input())};
   };
 }
 

@@ -20,7 +20,7 @@ struct CallTable {
     const Json* layer;
     const Json* inbound;  // null for an input
     std::map<Dim, const Json*> used_outputs{};
-    std::vector<TensorId> results{};
+    Values results{};
   };
   struct Calls {
     std::size_t first;

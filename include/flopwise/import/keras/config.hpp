@@ -7,17 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwise/import/io/failure.hpp"
-#include "flopwise/model/node.hpp"
+#include "flopwise/import/lower/value.hpp"
+#include "flopwise/text/strings.hpp"
 
 namespace flopwise::detail::keras {
 
 using Json = nlohmann::json;
-
-// A layer or option that has no mapping, as opposed to a broken file.
-struct Unsupported {
-  std::string reason;
-};
 
 inline constexpr const char* advice = "; export a SavedModel with model.export and count that";
 
@@ -82,22 +77,6 @@ inline Dims sizes_of(const Json& value) {
   return sizes;
 }
 
-// While a layer is mapped, its arguments hold tensors as binary values, which no JSON text can contain.
-inline Json tensor_value(TensorId id) { return Json::binary({}, id); }
-inline TensorId tensor_of(const Json& value) { return static_cast<TensorId>(value.get_binary().subtype()); }
-
-inline void collect_tensors(const Json& value, std::vector<TensorId>& ids) {
-  if (value.is_binary()) ids.push_back(tensor_of(value));
-  if (value.is_structured())
-    for (const Json& item : value) collect_tensors(item, ids);
-}
-
-inline std::vector<TensorId> tensors_in(const Json& value) {
-  std::vector<TensorId> ids;
-  collect_tensors(value, ids);
-  return ids;
-}
-
 // The name of a dtype or of a dtype policy.
 inline std::string policy_of(const Json& dtype) {
   return text_of(dtype.is_object() ? member(member(dtype, "config"), "name") : dtype);
@@ -105,9 +84,8 @@ inline std::string policy_of(const Json& dtype) {
 
 // Lower case without underscores, so that "HardSigmoid" is "hard_sigmoid".
 inline std::string plain_name(std::string_view name) {
-  std::string plain;
-  for (const char c : name)
-    if (c != '_') plain += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  std::string plain = in_lower_case(name);
+  std::erase(plain, '_');
   return plain;
 }
 

@@ -8,26 +8,26 @@
 namespace flopwise::detail::keras {
 
 // With LoRA the kernel is frozen, and each call adds the scaled product of two thin factors to it.
-inline TensorId adapted_dense(LayerCall& call, TensorId x) {
-  const Dim inputs = call.shape(x)[-1];
+inline Value adapted_dense(LayerCall& call, const Value& x) {
+  const Dim inputs = x.dim(-1);
   const Dim units = call.size("units");
   const Dim rank = call.size("lora_rank");
-  const Tensors factors{call.weight("lora_kernel_a", {inputs, rank}), call.weight("lora_kernel_b", {rank, units})};
+  const Values factors{call.weight("lora_kernel_a", {inputs, rank}), call.weight("lora_kernel_b", {rank, units})};
   const double scale = call.number({"lora_alpha", "lora_rank"}, 1) / static_cast<double>(rank);
-  const TensorId change = call.apply(Pointwise{Unary::scale, scale}, call.apply(MatMul{}, factors));
-  const TensorId kernel = call.combine(Binary::add, call.weight("kernel", {inputs, units}, false), change);
-  const TensorId y = call.apply(MatMul{}, {x, kernel});
-  return call.flag("use_bias", true) ? call.combine(Binary::add, y, call.weight("bias", {units})) : y;
+  const Value change = unary(Unary::scale, matmul(factors[0], factors[1]), scale);
+  const Value kernel = call.weight("kernel", {inputs, units}, false) + change;
+  const Value y = matmul(x, kernel);
+  return call.flag("use_bias", true) ? y + call.weight("bias", {units}) : y;
 }
 
-inline Tensors dense(LayerCall& call) {
-  if (call.size("lora_rank", 0) != 0) return {activate(call, adapted_dense(call, call.as_float(call.input())))};
+inline Values dense(LayerCall& call) {
+  if (call.size("lora_rank", 0) != 0) return {activate(call, adapted_dense(call, call.float_input()))};
   const Linear<> op(call.size("units"), {.bias = call.flag("use_bias", true)});
-  return {activate(call, call.apply(op, call.as_float(call.input())))};
+  return {activate(call, call.apply(op, call.float_input()))};
 }
 
 // The kernel has the sizes that its labels have in the input or the output, whose batch axis the config leaves out.
-inline Tensors einsum_dense(LayerCall& call) {
+inline Values einsum_dense(LayerCall& call) {
   const std::string equation = text_of(call.option("equation"));
   const std::size_t comma = equation.find(',');
   const std::size_t arrow = equation.find("->");
@@ -43,21 +43,21 @@ inline Tensors einsum_dense(LayerCall& call) {
   const std::string left = equation.substr(0, comma);
   const std::string result = equation.substr(arrow + 2);
   const bool from_end = !left.ends_with('.');
-  learn(left, dims_of(call.shape(call.input())), from_end);
+  learn(left, call.input().dims(), from_end);
   learn(from_end ? result : result.substr(1), sizes_of(call.option("output_shape")), from_end);
   const auto shape_of = [&](const std::string& labels) {
     Dims shape;
     for (const char label : labels) shape.push_back(label == '1' ? 1 : sizes.at(label));
     return shape;
   };
-  const TensorId kernel = call.weight("kernel", shape_of(equation.substr(comma + 1, arrow - comma - 1)));
-  TensorId y = call.apply(Einsum(equation), {call.as_float(call.input()), kernel});
+  const Value kernel = call.weight("kernel", shape_of(equation.substr(comma + 1, arrow - comma - 1)));
+  Value y = call.apply(Einsum(equation), {call.float_input(), kernel});
   if (const std::string biased = text_of(call.option("bias_axes")); !biased.empty()) {
     std::string labels;
     for (const char label : result)
       if (label != '.') labels += biased.find(label) == std::string::npos ? '1' : label;
-    if (!from_end) labels.resize(static_cast<std::size_t>(call.rank(y)), '1');
-    y = call.combine(Binary::add, y, call.weight("bias", shape_of(labels)));
+    if (!from_end) labels.resize(y.rank(), '1');
+    y = y + call.weight("bias", shape_of(labels));
   }
   return {activate(call, y)};
 }
@@ -65,48 +65,46 @@ inline Tensors einsum_dense(LayerCall& call) {
 // The positions that the option `axis` names, in order.
 inline Dims normalized_axes(const LayerCall& call) {
   Dims axes = sizes_of(call.option("axis"));
-  for (Dim& axis : axes) axis = LayerCall::position(axis, call.rank(call.input()));
+  for (Dim& axis : axes) axis = axis_of(call.input(), axis);
   std::ranges::sort(axes);
   return axes;
 }
 
 // Applies an op that works on the last axes to the given ones, which are moved there and back if need be.
-inline TensorId on_last_axes(LayerCall& call, const AnyOp& op, const Dims& axes) {
-  Dims order(static_cast<std::size_t>(call.rank(call.input())));
-  std::iota(order.begin(), order.end(), 0);
+inline Value on_last_axes(LayerCall& call, const AnyOp& op, const Dims& axes) {
+  Dims order = first_axes(call.input().rank());
   std::stable_partition(order.begin(), order.end(), [&](Dim axis) { return std::ranges::count(axes, axis) == 0; });
   if (std::ranges::is_sorted(order)) return call.apply(op, call.input());
   Dims back(order.size());
   for (std::size_t i = 0; i < order.size(); ++i) back[static_cast<std::size_t>(order[i])] = static_cast<Dim>(i);
-  return call.apply(Permute(axes_of(back)), call.apply(op, call.apply(Permute(axes_of(order)), call.input())));
+  return permute(call.apply(op, permute(call.input(), order)), back);
 }
 
 // Applies a normalization with a `layout` along the one channel axis.
-inline TensorId along_channels(LayerCall& call, const std::function<AnyOp(Layout)>& op) {
+inline Value along_channels(LayerCall& call, const std::function<AnyOp(Layout)>& op) {
   const Dims axes = normalized_axes(call);
-  if (axes.size() != 1) throw Unsupported{"several channel axes have no mapping"};
+  if (axes.size() != 1) throw Uncountable("several channel axes have no mapping");
   if (axes[0] == 1) return call.apply(op(Layout::channels_first), call.input());
   return on_last_axes(call, op(Layout::channels_last), axes);
 }
 
-inline Tensors batch_normalization(LayerCall& call) {
-  if (call.flag("renorm", false)) throw Unsupported{"batch renormalization has no mapping"};
-  const bool training = call.option("training") == true && !call.info.frozen;
+inline Values batch_normalization(LayerCall& call) {
+  if (call.flag("renorm", false)) throw Uncountable("batch renormalization has no mapping");
+  const bool training = call.option("training") == true && !call.lowering.site().frozen;
   return {along_channels(call, [&](Layout layout) {
     return BatchNorm{training, call.flag("scale", true),      call.flag("center", true), true,
                      layout,   call.number({"epsilon"}, 1e-3)};
   })};
 }
 
-inline Tensors group_normalization(LayerCall& call) {
+inline Values group_normalization(LayerCall& call) {
   return {along_channels(call, [&](Layout layout) {
-    const Dim groups =
-        call.size("groups") == -1 ? call.shape(call.input())[normalized_axes(call)[0]] : call.size("groups");
+    const Dim groups = call.size("groups") == -1 ? call.input().dim(normalized_axes(call)[0]) : call.size("groups");
     return GroupNorm<>(groups, {call.flag("scale", true), call.flag("center", true), layout});
   })};
 }
 
-inline Tensors layer_normalization(LayerCall& call) {
+inline Values layer_normalization(LayerCall& call) {
   const Dims axes = normalized_axes(call);
   const int count = static_cast<int>(axes.size());
   if (call.kind == "RMSNormalization" || call.flag("rms_scaling", false))
@@ -115,90 +113,87 @@ inline Tensors layer_normalization(LayerCall& call) {
 }
 
 // The statistics are weights, with a count of samples, unless the config gives them.
-inline Tensors normalization(LayerCall& call) {
-  const TensorId x = call.as_float(call.input());
-  Dims sizes(static_cast<std::size_t>(call.rank(x)), 1);
-  for (const Dim axis : normalized_axes(call)) sizes[static_cast<std::size_t>(axis)] = call.shape(x)[axis];
+inline Values normalization(LayerCall& call) {
+  const Value x = call.float_input();
+  Dims sizes(x.rank(), 1);
+  for (const Dim axis : normalized_axes(call)) sizes[static_cast<std::size_t>(axis)] = x.dim(axis);
   const bool learned = call.option("mean").is_null();
-  const TensorId mean = learned ? call.weight("mean", sizes, false) : call.constant(sizes);
-  const TensorId deviation = learned ? call.weight("variance", sizes, false) : call.constant(sizes);
-  if (learned) call.apply(Identity{}, call.weight("count", {}, false));
-  if (call.flag("invert", false))
-    return {call.combine(Binary::add, call.combine(Binary::multiply, x, deviation), mean)};
-  return {call.combine(Binary::divide, call.combine(Binary::subtract, x, mean), deviation)};
+  const Value mean = learned ? call.weight("mean", sizes, false) : call.constant(sizes);
+  const Value deviation = learned ? call.weight("variance", sizes, false) : call.constant(sizes);
+  if (learned) identity(call.weight("count", {}, false));
+  if (call.flag("invert", false)) return {x * deviation + mean};
+  return {(x - mean) / deviation};
 }
 
-inline TensorId unit_length(LayerCall& call, TensorId x, const Dims& axes) {
-  const TensorId squares = call.apply(Reduce{Reduction::sum_of_squares, axes_of(axes), true}, x);
-  return call.combine(Binary::multiply, x, call.apply(Pointwise{Unary::rsqrt}, squares));
+// No axes mean all of them.
+inline Value reduce_axes(Reduction kind, const Value& x, const Dims& axes, bool keep_axes) {
+  return reduce(kind, x, axes.empty() ? first_axes(x.rank()) : axes, keep_axes);
+}
+
+inline Value unit_length(const Value& x, const Dims& axes) {
+  return x * inverse_root(reduce_axes(Reduction::sum_of_squares, x, axes, true));
 }
 
 // Keras gives a tensor of lower rank new axes after the batch.
 template <Binary Function>
-Tensors merge(LayerCall& call) {
-  Tensors inputs = call.inputs();
-  int rank = 0;
-  for (const TensorId x : inputs) rank = std::max(rank, call.rank(x));
-  for (TensorId& x : inputs) {
-    Dims sizes = dims_of(call.shape(x));
-    if (!sizes.empty()) sizes.insert(sizes.begin() + 1, static_cast<std::size_t>(rank - call.rank(x)), 1);
-    x = call.reshape(x, sizes);
+Values merge(LayerCall& call) {
+  Values inputs = call.inputs();
+  std::size_t rank = 0;
+  for (const Value& x : inputs) rank = std::max(rank, x.rank());
+  for (Value& x : inputs) {
+    Dims sizes = x.dims();
+    if (!sizes.empty()) sizes.insert(sizes.begin() + 1, rank - x.rank(), 1);
+    x = viewed(x, sizes);
   }
-  return inputs.size() == 1 ? inputs : Tensors{call.apply(Elementwise{Function}, inputs)};
+  return inputs.size() == 1 ? inputs : Values{call.apply(Elementwise{Function}, inputs)};
 }
 
-inline Tensors dot(LayerCall& call) {
-  Tensors inputs = call.inputs();
+inline Values dot(LayerCall& call) {
+  Values inputs = call.inputs();
   const Dims axes = sizes_of(call.option("axes"));
   if (inputs.size() != 2 || axes.empty()) fail_import("it needs two tensors and their axes");
   std::string equation;
   std::string result = "b";
   for (std::size_t side = 0; side < 2; ++side) {
-    const int summed = LayerCall::position(side == 0 ? axes.front() : axes.back(), call.rank(inputs[side]));
-    if (call.flag("normalize", false)) inputs[side] = unit_length(call, inputs[side], {summed});
+    const int summed = axis_of(inputs[side], side == 0 ? axes.front() : axes.back());
+    if (call.flag("normalize", false)) inputs[side] = unit_length(inputs[side], {summed});
     equation += side == 0 ? "b" : ",b";
-    for (int axis = 1; axis < call.rank(inputs[side]); ++axis) {
+    for (int axis = 1; axis < std::ssize(inputs[side].dims()); ++axis) {
       equation += axis == summed ? 'k' : static_cast<char>((side == 0 ? 'A' : 'M') + axis);
       if (axis != summed) result += equation.back();
     }
   }
-  const TensorId y = call.apply(Einsum(equation + "->" + result), inputs);
-  return {call.rank(y) == 1 ? call.reshape(y, {call.shape(y)[0], 1}) : y};
+  const Value y = call.apply(Einsum(equation + "->" + result), inputs);
+  return {y.rank() == 1 ? viewed(y, {y.dim(0), 1}) : y};
 }
 
-inline Tensors reshape_samples(LayerCall& call) {
-  Dims sizes = sizes_of(call.option("target_shape"));
-  sizes.insert(sizes.begin(), call.shape(call.input())[0]);
-  return {call.apply(Reshape<>(Shape<>(sizes)), call.input())};
+inline Values reshape_samples(LayerCall& call) {
+  const Value x = call.input();
+  return {reshape(x, completed(joined({{x.dim(0)}, sizes_of(call.option("target_shape"))}), x.elements()))};
 }
 
-inline Tensors permute_samples(LayerCall& call) {
-  Dims order = sizes_of(call.option("dims"));
-  order.insert(order.begin(), 0);
-  return {call.apply(Permute(axes_of(order)), call.input())};
+inline Values permute_samples(LayerCall& call) {
+  return {permute(call.input(), joined({{0}, sizes_of(call.option("dims"))}))};
 }
 
-inline Tensors repeat_vector(LayerCall& call) {
-  const Shape<> x = call.shape(call.input());
-  return {call.apply(Tile(Shape{1, call.size("n"), 1}), call.reshape(call.input(), {x[0], 1, x[1]}))};
-}
+inline Values repeat_vector(LayerCall& call) { return {tile(unsqueeze(call.input(), {1}), {1, call.size("n"), 1})}; }
 
-inline Tensors rescaling(LayerCall& call) {
-  const TensorId x = call.as_float(call.input());
+inline Values rescaling(LayerCall& call) {
+  const Value x = call.float_input();
   const auto factor = [&](const char* key) {
     return call.option(key).is_number() ? call.constant({}) : call.operand(call.option(key));
   };
-  return {call.combine(Binary::add, call.combine(Binary::multiply, x, factor("scale")), factor("offset"))};
+  return {x * factor("scale") + factor("offset")};
 }
 
 // Noise and augmentation do nothing at inference.
-inline Tensors only_in_training(LayerCall& call) {
-  if (call.option("training") != true) return {call.apply(Identity{}, call.input())};
-  if (!call.kind.ends_with("Dropout")) throw Unsupported{"it is called with training=True, which has no mapping"};
+inline Values only_in_training(LayerCall& call) {
+  if (call.option("training") != true) return {identity(call.input())};
+  if (!call.kind.ends_with("Dropout")) throw Uncountable("it is called with training=True, which has no mapping");
   return {call.apply(TrainingDropout{call.number({"rate"}, 0)}, call.input())};
 }
 
-inline void add_core_layers(Mappings& layers) {
+inline void add_core_layers(Rules& layers) {
   layers.insert({{"Dense", dense},
                  {"EinsumDense", einsum_dense},
                  {"BatchNormalization", batch_normalization},
@@ -222,30 +217,26 @@ inline void add_core_layers(Mappings& layers) {
     layers[name] = only_in_training;
   layers["Identity"] = layers["ActivityRegularization"] = [](LayerCall& c) { return c.inputs(); };
   layers["Flatten"] = [](LayerCall& c) {
-    return Tensors{c.rank(c.input()) == 1 ? c.apply(Reshape(-1, 1), c.input()) : c.apply(Flatten{}, c.input())};
+    return Values{c.input().rank() == 1 ? c.apply(Reshape(-1, 1), c.input()) : c.apply(Flatten{}, c.input())};
   };
   layers["Embedding"] = [](LayerCall& c) {
-    return Tensors{c.apply(Embedding<>(c.size("input_dim"), c.size("output_dim")), c.input())};
+    return Values{c.apply(Embedding<>(c.size("input_dim"), c.size("output_dim")), c.input())};
   };
-  layers["Concatenate"] = [](LayerCall& c) {
-    return Tensors{c.apply(Concat{static_cast<int>(c.size("axis", -1))}, c.inputs())};
-  };
+  layers["Concatenate"] = [](LayerCall& c) { return Values{concat(c.inputs(), c.size("axis", -1))}; };
   layers["Average"] = [](LayerCall& c) {
-    return Tensors{
+    return Values{
         c.apply(Pointwise{Unary::divide_by, static_cast<double>(c.inputs().size())}, merge<Binary::add>(c)[0])};
   };
-  layers["UnitNormalization"] = [](LayerCall& c) { return Tensors{unit_length(c, c.input(), normalized_axes(c))}; };
+  layers["UnitNormalization"] = [](LayerCall& c) { return Values{unit_length(c.input(), normalized_axes(c))}; };
   layers["Masking"] = [](LayerCall& c) {
-    const TensorId set = c.combine(Binary::not_equal, c.input(), c.constant({}));
-    return Tensors{c.combine(Binary::multiply, c.input(), c.apply(Reduce{Reduction::any, {-1}, true}, set))};
+    const Value set = binary(Binary::not_equal, c.input(), c.constant({}));
+    return Values{c.input() * reduce(Reduction::any, set, {-1}, true)};
   };
   // These two belong to keras.applications.
-  layers["LayerScale"] = [](LayerCall& c) {
-    return Tensors{c.combine(Binary::multiply, c.input(), c.weight("gamma", {c.size("projection_dim")}))};
-  };
+  layers["LayerScale"] = [](LayerCall& c) { return Values{c.input() * c.weight("gamma", {c.size("projection_dim")})}; };
   layers["CustomScaleLayer"] = [](LayerCall& c) {
-    const TensorId scaled = c.apply(Pointwise{Unary::scale, c.number({"scale"}, 1)}, c.inputs().at(1));
-    return Tensors{c.combine(Binary::add, c.input(), scaled)};
+    const Value scaled = c.apply(Pointwise{Unary::scale, c.number({"scale"}, 1)}, c.inputs().at(1));
+    return Values{c.input() + scaled};
   };
   // An .h5 file of Keras 2 has the names that they are registered under.
   for (const std::string name : {"LayerScale", "CustomScaleLayer"}) layers["Custom>" + name] = layers[name];

@@ -1,40 +1,59 @@
-// One call of one Keras layer: what its mapping reads, and how it adds the library's ops.
+// One call of one Keras layer, as its mapping sees it.
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "flopwise/import/keras/config.hpp"
-#include "flopwise/model/graph_builder.hpp"
+#include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/ops/builtin.hpp"
 
 namespace flopwise::detail::keras {
 
-using Tensors = std::vector<TensorId>;
+using namespace steps;
 
-// The weights of a layer's first call, op by op, which its later calls use again.
-using WeightLog = std::vector<Tensors>;
+// While a layer is mapped, its arguments hold tensors as binary values, which no JSON text can contain. Each is a
+// position in this table.
+class TensorTable {
+ public:
+  Json add(Value tensor) {
+    tensors_.push_back(std::move(tensor));
+    return Json::binary({}, tensors_.size() - 1);
+  }
+  Json add(const Values& tensors) {
+    Json list = Json::array();
+    for (const Value& tensor : tensors) list.push_back(add(tensor));
+    return list;
+  }
+
+  // The tensors in a value, at any depth.
+  [[nodiscard]] Values in(const Json& value, Values found = {}) const {
+    if (value.is_binary()) found.push_back(tensors_.at(value.get_binary().subtype()));
+    if (value.is_structured())
+      for (const Json& item : value) found = in(item, std::move(found));
+    return found;
+  }
+
+ private:
+  Values tensors_;
+};
 
 struct LayerCall {
-  GraphBuilder* builder;
-  const Json* config;
+  Lowering& lowering;
+  TensorTable& tensors;
+  const Json& config;
   std::string kind;  // the class name
-  std::string name;
   Json args;
   Json kwargs;
-  NodeInfo info;  // of all its nodes
-  WeightLog* log;
-  // Calls a layer that this one wraps.
-  std::function<Tensors(const Json& layer, Json args)> call_inner{};
-  std::size_t logged = 0;
-  std::size_t added = 0;
+  // Calls a layer that this one wraps, with these tensors as its first argument.
+  std::function<Values(const Json& layer, const Values& inputs)> call_inner{};
 
   // A keyword argument or an entry of the config; null if there is neither.
   [[nodiscard]] const Json& option(const char* key) const {
     const Json& given = member(kwargs, key);
-    return untupled(given.is_null() ? member(*config, key) : given);
+    return untupled(given.is_null() ? member(config, key) : given);
   }
   // The first of several spellings that is there.
   [[nodiscard]] const Json& option(std::initializer_list<const char*> keys) const {
@@ -56,107 +75,49 @@ struct LayerCall {
     return size_of(option(key));
   }
   [[nodiscard]] Dim size(const char* key, Dim otherwise) const { return option(key).is_null() ? otherwise : size(key); }
+  // A list of sizes. One that is computed by other nodes cannot be followed.
+  [[nodiscard]] Dims sizes(const Json& value) const {
+    if (!tensors.in(value).empty()) throw Uncountable("its sizes are computed by the model");
+    return sizes_of(value);
+  }
   [[nodiscard]] Layout layout() const {
     return option("data_format") == "channels_first" ? Layout::channels_first : Layout::channels_last;
   }
 
   // The tensors of the first argument.
-  [[nodiscard]] Tensors inputs() const {
-    Tensors ids = tensors_in(argument(0, {"inputs", "x", "sequences"}));
-    if (ids.empty()) fail_import("it is called without a tensor");
-    return ids;
+  [[nodiscard]] Values inputs() const {
+    Values found = tensors.in(argument(0, {"inputs", "x", "sequences"}));
+    if (found.empty()) fail_import("it is called without a tensor");
+    return found;
   }
-  [[nodiscard]] TensorId input() const { return inputs()[0]; }
-  [[nodiscard]] Shape<> shape(TensorId id) const { return builder->graph().tensor(id).spec.shape; }
-  [[nodiscard]] int rank(TensorId id) const { return shape(id).rank(); }
-
-  // The position of an axis that may count from the end.
-  static int position(Dim axis, int axes) {
-    if (axis < -axes || axis >= axes)
-      fail_import("axis " + std::to_string(axis) + " is out of range for " + std::to_string(axes) + " axes");
-    return axis_index(axis, axes);
-  }
-
-  // The first node has the layer's name, and the others are named after it. Unless `weights` are given, the op has its
-  // own.
-  Tensors apply_all(const AnyOp& op, Tensors inputs, Tensors weights = {}) {
-    NodeInfo node = info;
-    node.name = added == 0 ? name : name + "/" + std::string(op.name()) + "_" + std::to_string(added);
-    ++added;
-    WeightList declared;
-    op.rules().weights(declared, accepted(op, inputs));
-    Tensors* earlier = declared.list.empty() ? nullptr : weights.empty() ? &next_weights() : &weights;
-    const auto id = builder->add(op, std::move(inputs), std::move(node), earlier != nullptr ? *earlier : Tensors{});
-    if (!id) fail_import(id.error().reason());
-    const Node& made = builder->graph().nodes()[*id];
-    if (earlier != nullptr && earlier->empty())
-      for (const WeightSlot& slot : made.weights) earlier->push_back(slot.tensor);
-    return made.outputs;
-  }
-  TensorId apply(const AnyOp& op, Tensors inputs) { return apply_all(op, std::move(inputs)).at(0); }
-  TensorId apply(const AnyOp& op, TensorId x) { return apply(op, Tensors{x}); }
-  TensorId combine(Binary function, TensorId a, TensorId b) { return apply(Elementwise{function}, {a, b}); }
-  TensorId reshape(TensorId x, const Dims& sizes) {
-    return Shape<>(sizes) == shape(x) ? x : apply(Reshape<>(Shape<>(sizes)), x);
-  }
-
+  [[nodiscard]] Value input() const { return inputs()[0]; }
   // Keras casts integers for a layer that computes with them.
-  TensorId as_float(TensorId x) {
-    const bool already = is_float(builder->graph().tensor(x).spec.type);
-    return already ? x : apply(Cast{info.types.activations.value_or(ElementType::float32)}, x);
+  [[nodiscard]] Value float_input() const {
+    const Value x = input();
+    return is_float(x.type()) ? x : cast(x, lowering.site().types.activations.value_or(ElementType::float32));
   }
 
-  // A weight that no op declares.
-  TensorId weight(const char* label, const Dims& sizes, bool trainable = true) {
-    Tensors& earlier = next_weights();
-    if (earlier.empty())
-      earlier.push_back(builder->add_tensor(
-          name + "." + label, TensorSpec<>(Shape<>(sizes), info.types.weights.value_or(ElementType::float32)),
-          trainable && !info.frozen ? Role::parameter : Role::buffer));
-    return earlier[0];
+  // An op that has weights creates them at the layer's first call.
+  [[nodiscard]] Value apply(const AnyOp& op, const Values& operands) const { return lowering.apply(op, operands); }
+  [[nodiscard]] Value apply(const AnyOp& op, const Value& x) const { return lowering.apply(op, {x}); }
+  [[nodiscard]] Value weight(const char* label, const Dims& shape, bool trainable = true) const {
+    return lowering.layer_weight(label, shape, trainable);
   }
-
-  [[nodiscard]] TensorId constant(const Dims& sizes) const {
-    return builder->add_tensor(name + ".constant", TensorSpec<>(Shape<>(sizes)), Role::constant);
+  [[nodiscard]] Value constant(const Dims& shape) const {
+    return lowering.stored(lowering.site().name + ".constant", shape, std::nullopt, Role::constant);
   }
-
   // A tensor, or a number, list or array that stands in for one.
-  [[nodiscard]] TensorId operand(const Json& value) const {
-    if (value.is_binary()) return tensor_of(value);
+  [[nodiscard]] Value operand(const Json& value) const {
+    if (value.is_binary()) return tensors.in(value)[0];
     const Json* level = value.is_object() ? &value.at("config").at("value") : &value;
-    Dims sizes;
+    Dims shape;
     for (; level->is_array() && !level->empty(); level = &level->front())
-      sizes.push_back(static_cast<Dim>(level->size()));
-    if (!level->is_number() && !level->is_boolean()) throw Unsupported{"an operand is neither a tensor nor numbers"};
-    return constant(sizes);
-  }
-
- private:
-  Tensors& next_weights() {
-    if (logged == log->size()) log->emplace_back();
-    return (*log)[logged++];
-  }
-
-  // The weights rule may only see inputs that the shape rule accepts.
-  [[nodiscard]] std::vector<TensorSpec<>> accepted(const AnyOp& op, const Tensors& inputs) const {
-    std::vector<TensorSpec<>> in = builder->graph().specs(inputs);
-    Violation violation;
-    Checker<Dim> check(violation, false);
-    op.rules().infer(check, in, {});
-    if (!check.ok()) fail_import(Fault(violation, in).reason());
-    return in;
+      shape.push_back(static_cast<Dim>(level->size()));
+    if (!level->is_number() && !level->is_boolean()) throw Uncountable("an operand is neither a tensor nor numbers");
+    return constant(shape);
   }
 };
 
-using Mapping = Tensors (*)(LayerCall&);
-using Mappings = std::map<std::string, Mapping, std::less<>>;
-
-inline Dims dims_of(const Shape<>& shape) { return {shape.begin(), shape.end()}; }
-
-inline Axes axes_of(const Dims& list) {
-  Axes axes;
-  for (const Dim axis : list) axes.push_back(axis);
-  return axes;
-}
+using Rules = std::map<std::string, Values (*)(LayerCall&), std::less<>>;
 
 }  // namespace flopwise::detail::keras

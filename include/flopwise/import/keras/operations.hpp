@@ -6,7 +6,7 @@
 
 namespace flopwise::detail::keras {
 
-inline Tensors two_operands(const LayerCall& call) {
+inline Values two_operands(const LayerCall& call) {
   return {call.operand(call.argument(0, {"x1", "x", "a"})), call.operand(call.argument(1, {"x2", "y", "b"}))};
 }
 
@@ -29,54 +29,47 @@ inline std::optional<Binary> binary_named(const std::string& name) {
 }
 
 template <Reduction Kind>
-Tensors reduction(LayerCall& call) {
-  return {
-      call.apply(Reduce{Kind, axes_of(fixed_sizes(call.option("axis"))), call.flag("keepdims", false)}, call.input())};
+Values reduction(LayerCall& call) {
+  return {reduce_axes(Kind, call.input(), call.sizes(call.option("axis")), call.flag("keepdims", false))};
 }
 
-inline TensorId variance_about(LayerCall& call, TensorId mean, const Axes& axes) {
-  const TensorId squares = call.combine(Binary::squared_difference, call.input(), mean);
-  return call.apply(Reduce{Reduction::mean, axes, call.flag("keepdims", false)}, squares);
+// The mean, with all its axes, and the variance.
+inline Values mean_and_variance(const LayerCall& call, const Dims& axes) {
+  const Value mean = reduce_axes(Reduction::mean, call.input(), axes, true);
+  const Value squares = binary(Binary::squared_difference, call.input(), mean);
+  return {mean, reduce_axes(Reduction::mean, squares, axes, call.flag("keepdims", false))};
 }
 
-// The variance, or the standard deviation.
-template <bool Root>
-Tensors spread(LayerCall& call) {
-  const Axes axes = axes_of(fixed_sizes(call.option("axis")));
-  const TensorId variance = variance_about(call, call.apply(Reduce{Reduction::mean, axes, true}, call.input()), axes);
-  return {Root ? call.apply(Pointwise{Unary::sqrt}, variance) : variance};
-}
+inline Values variance(LayerCall& call) { return {mean_and_variance(call, call.sizes(call.option("axis")))[1]}; }
 
-inline Tensors average(LayerCall& call) {
-  if (!call.argument(1, {"weights"}).is_null()) throw Unsupported{"a weighted average has no mapping"};
+inline Values average(LayerCall& call) {
+  if (!call.argument(1, {"weights"}).is_null()) throw Uncountable("a weighted average has no mapping");
   return reduction<Reduction::mean>(call);
 }
 
-inline Tensors moments(LayerCall& call) {
-  const Axes axes = axes_of(fixed_sizes(call.option("axes")));
-  const TensorId mean = call.apply(Reduce{Reduction::mean, axes, true}, call.input());
-  const TensorId variance = variance_about(call, mean, axes);
-  return {call.reshape(mean, dims_of(call.shape(variance))), variance};
+inline Values moments(LayerCall& call) {
+  const Values both = mean_and_variance(call, call.sizes(call.option("axes")));
+  return {viewed(both[0], both[1].dims()), both[1]};
 }
 
 // With two axes, `ord = 2` is a singular value.
-inline Tensors norm(LayerCall& call) {
+inline Values norm(LayerCall& call) {
   const Json& order = call.option("ord");
-  const bool vector = fixed_sizes(call.option("axis")).size() == 1;
+  const bool vector = call.sizes(call.option("axis")).size() == 1;
   if (!order.is_null() && order != "euclidean" && order != "fro" && !(vector && order == 2))
-    throw Unsupported{"only the Euclidean norm has a mapping"};
-  return {call.apply(Pointwise{Unary::sqrt}, reduction<Reduction::sum_of_squares>(call)[0])};
+    throw Uncountable("only the Euclidean norm has a mapping");
+  return {root(reduction<Reduction::sum_of_squares>(call)[0])};
 }
 
 // Sums over pairs of axes. The result has the other axes of the first operand, then those of the second.
-inline Tensors contract(LayerCall& call, const Tensors& pair, const Dims& first, const Dims& second) {
+inline Values contract(LayerCall& call, const Values& pair, const Dims& first, const Dims& second) {
   if (first.size() != second.size()) fail_import("the two lists of axes differ in length");
-  std::string left = std::string("abcdefgh").substr(0, static_cast<std::size_t>(call.rank(pair[0])));
-  std::string right = std::string("ijklmnop").substr(0, static_cast<std::size_t>(call.rank(pair[1])));
+  std::string left = std::string("abcdefgh").substr(0, pair[0].rank());
+  std::string right = std::string("ijklmnop").substr(0, pair[1].rank());
   std::string result = left + right;
   for (std::size_t i = 0; i < first.size(); ++i) {
-    const char summed = left[static_cast<std::size_t>(LayerCall::position(first[i], call.rank(pair[0])))];
-    char& partner = right[static_cast<std::size_t>(LayerCall::position(second[i], call.rank(pair[1])))];
+    const char summed = left[normal_axis(first[i], pair[0].rank())];
+    char& partner = right[normal_axis(second[i], pair[1].rank())];
     std::erase(result, summed);
     std::erase(result, std::exchange(partner, summed));
   }
@@ -84,9 +77,9 @@ inline Tensors contract(LayerCall& call, const Tensors& pair, const Dims& first,
 }
 
 // A number of axes means the last ones of the first operand and the first ones of the second.
-inline Tensors tensor_dot(LayerCall& call) {
+inline Values tensor_dot(LayerCall& call) {
   const Json& axes = call.option("axes");
-  if (!axes.is_number()) return contract(call, two_operands(call), fixed_sizes(axes.at(0)), fixed_sizes(axes.at(1)));
+  if (!axes.is_number()) return contract(call, two_operands(call), call.sizes(axes.at(0)), call.sizes(axes.at(1)));
   const Dim count = std::clamp<Dim>(size_of(axes), 0, max_rank + 1);
   Dims first(static_cast<std::size_t>(count));
   Dims second = first;
@@ -95,79 +88,79 @@ inline Tensors tensor_dot(LayerCall& call) {
   return contract(call, two_operands(call), first, second);
 }
 
-inline Tensors array_dot(LayerCall& call) {
-  const Tensors pair = two_operands(call);
-  if (call.rank(pair[0]) == 0 || call.rank(pair[1]) == 0) return {call.apply(Multiply{}, pair)};
-  return contract(call, pair, {-1}, {call.rank(pair[1]) == 1 ? -1 : -2});
+inline Values array_dot(LayerCall& call) {
+  const Values pair = two_operands(call);
+  if (pair[0].rank() == 0 || pair[1].rank() == 0) return {call.apply(Multiply{}, pair)};
+  return contract(call, pair, {-1}, {pair[1].rank() == 1 ? -1 : -2});
 }
 
-inline Tensors cast(LayerCall& call) {
+inline Values cast_to(LayerCall& call) {
   const auto type = parse_element_type(text_of(call.argument(1, {"dtype"})));
-  if (!type) throw Unsupported{"its element type is not known"};
-  return {call.apply(Cast{*type}, call.input())};
+  if (!type) throw Uncountable("its element type is not known");
+  return {cast(call.input(), *type)};
 }
 
-inline Mappings operation_mappings() {
-  Mappings ops{{"sum", reduction<Reduction::sum>},
-               {"mean", reduction<Reduction::mean>},
-               {"max", reduction<Reduction::max>},
-               {"amax", reduction<Reduction::max>},
-               {"min", reduction<Reduction::min>},
-               {"amin", reduction<Reduction::min>},
-               {"prod", reduction<Reduction::product>},
-               {"any", reduction<Reduction::any>},
-               {"all", reduction<Reduction::all>},
-               {"logsumexp", reduction<Reduction::log_sum_exp>},
-               {"var", spread<false>},
-               {"variance", spread<false>},
-               {"std", spread<true>},
-               {"softmax", softmax_layer<Softmax>},
-               {"logsoftmax", softmax_layer<LogSoftmax>},
-               {"average", average},
-               {"moments", moments},
-               {"norm", norm},
-               {"tensordot", tensor_dot},
-               {"dot", array_dot},
-               {"cast", cast}};
-  ops["clipbyvalue"] = [](LayerCall& c) { return Tensors{c.apply(Clip{}, c.input())}; };
-  ops["normalize"] = ops["l2normalize"] = [](LayerCall& c) {
-    return Tensors{unit_length(c, c.input(), fixed_sizes(c.option("axis")))};
-  };
-  ops["cumsum"] = [](LayerCall& c) { return Tensors{c.apply(CumSum{static_cast<int>(c.size("axis", 0))}, c.input())}; };
+inline Rules operation_rules() {
+  Rules ops{{"sum", reduction<Reduction::sum>},
+            {"mean", reduction<Reduction::mean>},
+            {"max", reduction<Reduction::max>},
+            {"amax", reduction<Reduction::max>},
+            {"min", reduction<Reduction::min>},
+            {"amin", reduction<Reduction::min>},
+            {"prod", reduction<Reduction::product>},
+            {"any", reduction<Reduction::any>},
+            {"all", reduction<Reduction::all>},
+            {"logsumexp", reduction<Reduction::log_sum_exp>},
+            {"var", variance},
+            {"variance", variance},
+            {"softmax", softmax_layer<Softmax>},
+            {"logsoftmax", softmax_layer<LogSoftmax>},
+            {"average", average},
+            {"moments", moments},
+            {"norm", norm},
+            {"tensordot", tensor_dot},
+            {"dot", array_dot},
+            {"cast", cast_to}};
+  ops["std"] = [](LayerCall& c) { return Values{root(variance(c)[0])}; };
+  ops["clipbyvalue"] = [](LayerCall& c) { return Values{c.apply(Clip{}, c.input())}; };
+  ops["normalize"] =
+      ops["l2normalize"] = [](LayerCall& c) { return Values{unit_length(c.input(), c.sizes(c.option("axis")))}; };
+  ops["cumsum"] = [](LayerCall& c) { return Values{c.apply(CumSum{static_cast<int>(c.size("axis", 0))}, c.input())}; };
   ops["argmax"] = ops["argmin"] = [](LayerCall& c) {
     const bool smallest = plain_name(c.kind).ends_with("min");
-    return Tensors{c.apply(ArgMax{static_cast<int>(c.size("axis")), c.flag("keepdims", false), smallest}, c.input())};
+    return Values{c.apply(ArgMax{static_cast<int>(c.size("axis")), c.flag("keepdims", false), smallest}, c.input())};
   };
   ops["gelu"] = [](LayerCall& c) {
-    return Tensors{c.apply(Pointwise{c.flag("approximate", false) ? Unary::gelu_tanh : Unary::gelu}, c.input())};
+    return Values{c.apply(Pointwise{c.flag("approximate", false) ? Unary::gelu_tanh : Unary::gelu}, c.input())};
   };
   ops["matmul"] = [](LayerCall& c) {
-    return Tensors{c.apply(MatMul{c.flag("transpose_a", false), c.flag("transpose_b", false)}, two_operands(c))};
+    return Values{c.apply(MatMul{c.flag("transpose_a", false), c.flag("transpose_b", false)}, two_operands(c))};
   };
   ops["where"] = [](LayerCall& c) {
-    return Tensors{
+    return Values{
         c.apply(Where{}, {c.input(), c.operand(c.argument(1, {"x1", "x"})), c.operand(c.argument(2, {"x2", "y"}))})};
   };
   ops["einsum"] = [](LayerCall& c) {
-    Tensors operands;
+    Values operands;
     for (const Json& operand : c.args) operands.push_back(c.operand(operand));
-    return Tensors{c.apply(Einsum(text_of(c.option("subscripts"))), operands)};
+    return Values{c.apply(Einsum(text_of(c.option("subscripts"))), operands)};
   };
-  ops["topk"] = [](LayerCall& c) { return c.apply_all(TopK{c.size("k", 1)}, {c.input()}); };
+  ops["topk"] = [](LayerCall& c) { return c.lowering.apply_all(TopK{c.size("k", 1)}, {c.input()}); };
   add_array_operations(ops);
   add_network_operations(ops);
   return ops;
 }
 
 // `function` is a class of keras.ops, such as "TrueDivide", or a path in TensorFlow, such as "math.reduce_mean".
-inline Tensors operation(LayerCall& call, const std::string& function) {
-  static const Mappings mappings = operation_mappings();
+inline Values operation(LayerCall& call, const std::string& function) {
+  static const Rules rules = operation_rules();
   std::string name = plain_name(function.substr(function.rfind('.') + 1));
   if (name.starts_with("reduce")) name.erase(0, 6);
-  if (const auto found = mappings.find(name); found != mappings.end()) return found->second(call);
-  if (const auto binary = binary_named(name)) return {call.apply(Elementwise{*binary}, two_operands(call))};
-  if (const auto unary = pointwise_named(name)) return {call.apply(*unary, call.input())};
-  throw Unsupported{"the operation " + in_quotes(function) + " has no mapping" + advice};
+  const bool differs = call.kind == "TFOpLambda" && std::ranges::count(other_in_tensorflow, name) > 0;
+  if (const auto found = rules.find(name); found != rules.end() && !differs) return found->second(call);
+  if (const auto of_two = binary_named(name)) return {call.apply(Elementwise{*of_two}, two_operands(call))};
+  if (const auto of_one = pointwise_named(name)) return {call.apply(*of_one, call.input())};
+  throw Uncountable("the operation " + in_quotes(function) + " has no mapping" + advice);
 }
 
 // Operations and layers share names such as "Add", but not arguments. An .h5 file records no module, and there an

@@ -1,156 +1,162 @@
 // Convolution, pooling, padding and resizing layers, in one to three dimensions.
 #pragma once
 
+#include <string>
+
 #include "flopwise/import/keras/activations.hpp"
+#include "flopwise/import/lower/window_steps.hpp"
 
 namespace flopwise::detail::keras {
 
-template <int Rank>
-PerAxis<Rank> per_axis(const LayerCall& call, const char* key, PerAxis<Rank> otherwise = 1) {
+// The digit in a class name such as "Conv2DTranspose". An operation has none, and goes by its input.
+inline std::size_t spatial_rank(const LayerCall& call) {
+  const std::size_t digit = call.kind.find_first_of("123");
+  if (digit != std::string::npos) return static_cast<std::size_t>(call.kind[digit] - '0');
+  return std::clamp<std::size_t>(call.input().rank(), 3, 5) - 2;
+}
+
+// An option with one number for all spatial axes, or one for each.
+inline Dims each_axis(const LayerCall& call, const char* key, Dim otherwise) {
   const Dims sizes = sizes_of(call.option(key));
-  if (sizes.size() > 1 && sizes.size() != Rank) fail_import(in_quotes(key) + " has the wrong number of sizes");
-  for (int axis = 0; axis < Rank && !sizes.empty(); ++axis)
-    otherwise[axis] = sizes[static_cast<std::size_t>(axis) % sizes.size()];
-  return otherwise;
+  if (sizes.size() <= 1) return Dims(spatial_rank(call), sizes.empty() ? otherwise : sizes[0]);
+  if (sizes.size() != spatial_rank(call)) fail_import(in_quotes(key) + " has the wrong number of sizes");
+  return sizes;
 }
 
-inline PaddingRule padding_rule(const LayerCall& call) {
-  const std::string name = plain_name(text_of(call.option("padding")));
-  if (name != "valid" && name != "same" && name != "causal")
-    fail_import("the padding " + in_quotes(name) + " is not known");
-  return name == "same" ? same : name == "causal" ? causal : valid;
+// Without strides, it moves by `usual_stride` if that is given.
+inline Sliding sliding(const LayerCall& call, const Dims& kernel, const Dims& usual_stride = {}) {
+  const std::string padding = plain_name(text_of(call.option("padding")));
+  if (padding != "valid" && padding != "same" && padding != "causal")
+    fail_import("the padding " + in_quotes(padding) + " is not known");
+  Sliding window = Sliding::over(kernel, call.layout());
+  window.rule = padding == "same" ? same : padding == "causal" ? causal : valid;
+  const bool usual = !usual_stride.empty() && sizes_of(call.option("strides")).empty();
+  window.stride = usual ? usual_stride : each_axis(call, "strides", 1);
+  window.dilation = each_axis(call, "dilation_rate", 1);
+  return window;
 }
 
-template <int Rank>
-Conv<Rank> convolution_op(const LayerCall& call, Dim filters) {
-  return {filters,
-          per_axis<Rank>(call, "kernel_size"),
-          {per_axis<Rank>(call, "strides"), padding_rule(call), per_axis<Rank>(call, "dilation_rate"),
-           call.size("groups", 1), call.flag("use_bias", true), call.layout()}};
-}
+inline Sliding kernel_window(const LayerCall& call) { return sliding(call, each_axis(call, "kernel_size", 1)); }
 
-template <int Rank>
-Tensors convolution(LayerCall& call) {
-  return {activate(call, call.apply(convolution_op<Rank>(call, call.size("filters")), call.as_float(call.input())))};
+inline Values convolution_layer(LayerCall& call) {
+  const AnyOp op =
+      convolution_op(kernel_window(call), call.size("filters"), call.size("groups", 1), call.flag("use_bias", true));
+  return {activate(call, call.apply(op, call.float_input()))};
 }
 
 // A separable convolution has its bias on the pointwise part.
-template <int Rank>
-Tensors depthwise(LayerCall& call) {
-  const bool separable = call.kind.starts_with("Separable");
-  const Conv<Rank> plain = convolution_op<Rank>(call, 1);
-  const auto& o = plain.options;
-  const DepthwiseConv<Rank> op(plain.kernel, {o.stride, o.padding, o.dilation, call.size("depth_multiplier", 1),
-                                              o.bias && !separable, o.layout});
-  TensorId y = call.apply(op, call.as_float(call.input()));
-  if (separable) y = call.apply(Conv<Rank>(call.size("filters"), 1, {.bias = o.bias, .layout = o.layout}), y);
+inline Values depthwise(LayerCall& call) {
+  const bool separable = call.kind.starts_with("Separable"), bias = call.flag("use_bias", true);
+  const AnyOp op = depthwise_op(kernel_window(call), call.size("depth_multiplier", 1), bias && !separable);
+  Value y = call.apply(op, call.float_input());
+  const Sliding point = Sliding::over(Dims(spatial_rank(call), 1), call.layout());
+  if (separable) y = call.apply(convolution_op(point, call.size("filters"), 1, bias), y);
   return {activate(call, y)};
 }
 
 // Without an output padding, "valid" fills the last stride. With one, "same" crops half a window from each end.
-template <int Rank>
-Tensors transposed(LayerCall& call) {
-  const Conv<Rank> plain = convolution_op<Rank>(call, 1);
-  const auto& o = plain.options;
-  ConvTranspose<Rank> op(
-      call.size("filters"), plain.kernel,
-      {o.stride, o.padding, per_axis<Rank>(call, "output_padding", 0), o.dilation, 1, o.bias, o.layout});
+inline Values transposed(LayerCall& call) {
+  Sliding window = kernel_window(call);
+  Dims extra = each_axis(call, "output_padding", 0);
   const bool given = !call.option("output_padding").is_null();
-  for (int axis = 0; axis < Rank; ++axis) {
-    const Dim span = (plain.kernel[axis] - 1) * o.dilation[axis] + 1;
-    if (!given && o.padding.rule == valid) op.options.output_padding[axis] = maximum(o.stride[axis] - span, 0);
-    if (given && o.padding.rule == same) op.options.padding.before[axis] = op.options.padding.after[axis] = span / 2;
+  for (std::size_t axis = 0; axis < extra.size(); ++axis) {
+    if (!given && window.rule == valid) extra[axis] = maximum(window.stride[axis] - window.span(axis), 0);
+    if (given && window.rule == same) window.before[axis] = window.after[axis] = window.span(axis) / 2;
   }
-  if (given) op.options.padding.rule = PaddingRule::given;
-  return {activate(call, call.apply(op, call.as_float(call.input())))};
+  if (given) window.rule = PaddingRule::given;
+  const AnyOp op = transposed_op(window, call.size("filters"), extra, 1, call.flag("use_bias", true));
+  return {activate(call, call.apply(op, call.float_input()))};
 }
 
 inline Pooling pooling_kind(const LayerCall& call) {
   return call.kind.find("Max") == std::string::npos ? Pooling::average : Pooling::max;
 }
 
-template <int Rank>
-Tensors pool(LayerCall& call) {
-  const PerAxis<Rank> window = per_axis<Rank>(call, "pool_size", 2);
-  const PoolOptions<Rank> options{
-      per_axis<Rank>(call, "strides", window), padding_rule(call), 1, false, false, call.layout()};
-  return {call.apply(Pool<Rank>{pooling_kind(call), window, options}, call.input())};
+inline Values pool_layer(LayerCall& call) {
+  const Dims size = each_axis(call, "pool_size", 2);
+  return {pool(pooling_kind(call), call.input(), sliding(call, size, size), false)};
 }
 
-template <int Rank>
-Tensors adaptive_pool(LayerCall& call) {
-  return {call.apply(AdaptivePool<Rank>{pooling_kind(call), per_axis<Rank>(call, "output_size"), {call.layout()}},
-                     call.input())};
+inline Values adaptive_pool(LayerCall& call) {
+  const Dims size = each_axis(call, "output_size", 1);
+  const auto make = [&]<int Rank>() {
+    return AdaptivePool<Rank>{pooling_kind(call), per_axis<Rank>(size), {call.layout()}};
+  };
+  return {call.apply(with_rank(size.size(), make), call.input())};
 }
 
-inline Tensors global_pool(LayerCall& call) {
+inline Values global_pool(LayerCall& call) {
   return {call.apply(GlobalPool{pooling_kind(call), {call.flag("keepdims", false), call.layout()}}, call.input())};
 }
 
+inline std::size_t spatial_position(const LayerCall& call, const Value& x, std::size_t index) {
+  return normal_axis(spatial_axis(call.layout(), static_cast<int>(index)), x.rank());
+}
+
 // The amounts are one number, one for each axis, or a pair for each axis; in one dimension, a pair.
-template <int Rank>
-Tensors pad_or_crop(LayerCall& call) {
+inline Values pad_or_crop(LayerCall& call) {
+  const Value x = call.input();
   const bool crop = call.kind.starts_with("Cropping");
   const Json& amounts = call.option(crop ? "cropping" : "padding");
-  Pad<> pad;
-  Slice<> slice;
-  for (int index = 0; index < Rank; ++index) {
-    const Dims ends = sizes_of(Rank > 1 && amounts.is_array() ? amounts.at(static_cast<std::size_t>(index)) : amounts);
-    const int axis = spatial_axis(call.layout(), index);
-    pad = pad.also(axis, ends.at(0), ends.at(ends.size() - 1));
-    slice = slice.also(axis, ends.at(0), call.shape(call.input())[axis] - ends.at(ends.size() - 1));
+  Dims before(x.rank()), after(x.rank());
+  std::vector<AxisRange> kept = whole_ranges(x);
+  for (std::size_t index = 0; index < spatial_rank(call); ++index) {
+    const Dims ends = sizes_of(spatial_rank(call) > 1 && amounts.is_array() ? amounts.at(index) : amounts);
+    const std::size_t axis = spatial_position(call, x, index);
+    before[axis] = ends.at(0);
+    after[axis] = ends.back();
+    kept[axis] = {before[axis], kept[axis].count - before[axis] - after[axis], 1};
   }
-  return {crop ? call.apply(slice, call.input()) : call.apply(pad, call.input())};
+  return {crop ? slice(x, kept) : pad(x, before, after, PadMode::constant, 0)};
 }
 
 inline ResizeOptions resize_options(const LayerCall& call) {
   const std::string name = text_of(call.option({"interpolation", "method"}));
   if (!name.empty() && name != "nearest" && name != "bilinear" && name != "bicubic")
-    throw Unsupported{"the interpolation " + in_quotes(name) + " has no mapping"};
+    throw Uncountable("the interpolation " + in_quotes(name) + " has no mapping");
   const Interpolation mode = name == "bilinear"  ? Interpolation::linear
                              : name == "bicubic" ? Interpolation::cubic
                                                  : Interpolation::nearest;
   return {.mode = mode, .layout = call.layout()};
 }
 
-template <int Rank>
-Tensors upsampling(LayerCall& call) {
+inline Values upsampling(LayerCall& call) {
+  const Dims times = each_axis(call, "size", 2);
   Factors factors(1);
-  factors.count = Rank;
-  const PerAxis<Rank> times = per_axis<Rank>(call, "size", 2);
-  for (int axis = 0; axis < Rank; ++axis) factors.each[static_cast<std::size_t>(axis)] = times[axis];
+  factors.count = static_cast<int>(times.size());
+  for (std::size_t axis = 0; axis < times.size(); ++axis) factors.each[axis] = times[axis];
   return {call.apply(Upsample(factors, resize_options(call)), call.input())};
 }
 
 // An image smaller than the crop is resized instead.
-inline Tensors fixed_size(LayerCall& call) {
-  const Shape<> sides{call.size("height"), call.size("width")};
-  Slice<> crop;
+inline Values fixed_size(LayerCall& call) {
+  const Value x = call.input();
+  const Dims sides{call.size("height"), call.size("width")};
+  std::vector<AxisRange> crop = whole_ranges(x);
   bool fits = call.kind != "Resizing";
-  for (int index = 0; index < 2 && fits; ++index) {
-    const int axis = spatial_axis(call.layout(), index);
-    const Dim spare = call.shape(call.input())[axis] - sides[index];
-    crop = crop.also(axis, spare / 2, spare / 2 + sides[index]);
-    fits = spare >= 0;
+  for (std::size_t index = 0; index < 2 && fits; ++index) {
+    AxisRange& range = crop[spatial_position(call, x, index)];
+    fits = range.count >= sides[index];
+    range = {(range.count - sides[index]) / 2, sides[index], 1};
   }
-  if (fits) return {call.apply(crop, call.input())};
+  if (fits) return {slice(x, crop)};
   ResizeOptions options = resize_options(call);
   if (call.kind != "Resizing") options.mode = Interpolation::linear;
-  return {call.apply(Resize<>(sides, options), call.input())};
+  return {call.apply(Resize<>(shape_from(sides), options), x)};
 }
 
-template <int Rank>
-void add_spatial_layers(Mappings& layers) {
-  const std::string d = std::to_string(Rank) + "D";
-  layers["Conv" + d] = convolution<Rank>;
-  layers["Conv" + d + "Transpose"] = transposed<Rank>;
-  layers["DepthwiseConv" + d] = layers["SeparableConv" + d] = depthwise<Rank>;
-  layers["MaxPooling" + d] = layers["AveragePooling" + d] = pool<Rank>;
-  layers["AdaptiveMaxPooling" + d] = layers["AdaptiveAveragePooling" + d] = adaptive_pool<Rank>;
-  layers["GlobalMaxPooling" + d] = layers["GlobalAveragePooling" + d] = global_pool;
-  layers["ZeroPadding" + d] = layers["Cropping" + d] = pad_or_crop<Rank>;
-  layers["UpSampling" + d] = upsampling<Rank>;
-  if (Rank == 2) layers["Resizing"] = layers["CenterCrop"] = layers["RandomCrop"] = fixed_size;
+inline void add_spatial_layers(Rules& layers) {
+  for (const std::string d : {"1D", "2D", "3D"}) {
+    layers["Conv" + d] = convolution_layer;
+    layers["Conv" + d + "Transpose"] = transposed;
+    layers["DepthwiseConv" + d] = layers["SeparableConv" + d] = depthwise;
+    layers["MaxPooling" + d] = layers["AveragePooling" + d] = pool_layer;
+    layers["AdaptiveMaxPooling" + d] = layers["AdaptiveAveragePooling" + d] = adaptive_pool;
+    layers["GlobalMaxPooling" + d] = layers["GlobalAveragePooling" + d] = global_pool;
+    layers["ZeroPadding" + d] = layers["Cropping" + d] = pad_or_crop;
+    layers["UpSampling" + d] = upsampling;
+  }
+  layers["Resizing"] = layers["CenterCrop"] = layers["RandomCrop"] = fixed_size;
 }
 
 }  // namespace flopwise::detail::keras

@@ -3,38 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "flopwise/import/lower/constant.hpp"
 #include "flopwise/import/lower/fold_layout.hpp"
+#include "flopwise/ops/functions.hpp"
 
 namespace flopwise::detail::fold {
-
-enum class Unary : std::uint8_t { negate, abs, sign, floor, ceil, round, sqrt, reciprocal, exp, log, logical_not };
-
-/// On integers `divide` and `remainder` round towards zero, as in C; `floor_divide` and `modulo` down, as in Python.
-/// From `equal` on, the result is boolean.
-enum class Binary : std::uint8_t {
-  add,
-  subtract,
-  multiply,
-  divide,
-  floor_divide,
-  remainder,
-  modulo,
-  power,
-  min,
-  max,
-  equal,
-  not_equal,
-  less,
-  less_equal,
-  greater,
-  greater_equal,
-  logical_and,
-  logical_or,
-  logical_xor,
-};
 
 inline Constant cast(const Constant& x, Constant::Kind kind) {
   Constant result = blank_constant(kind, x.shape);
@@ -42,7 +18,8 @@ inline Constant cast(const Constant& x, Constant::Kind kind) {
   return result;
 }
 
-inline double apply(Unary function, double x) {
+/// Nothing for a function that is not folded.
+inline std::optional<double> apply(Unary function, double x) {
   switch (function) {
     case Unary::negate: return -x;
     case Unary::abs: return std::abs(x);
@@ -55,9 +32,10 @@ inline double apply(Unary function, double x) {
     case Unary::exp: return std::exp(x);
     case Unary::log: return std::log(x);
     case Unary::logical_not: return x == 0 ? 1 : 0;
+    default: return std::nullopt;
   }
-  return x;
 }
+inline bool can_fold(Unary function) { return apply(function, 1.0).has_value(); }
 
 inline std::int64_t apply(Unary function, std::int64_t x) {
   const auto negated = static_cast<std::int64_t>(0 - static_cast<std::uint64_t>(x));
@@ -67,7 +45,7 @@ inline std::int64_t apply(Unary function, std::int64_t x) {
     case Unary::floor:
     case Unary::ceil:
     case Unary::round: return x;
-    default: return truncated(apply(function, static_cast<double>(x)));
+    default: return truncated(apply(function, static_cast<double>(x)).value());
   }
 }
 
@@ -86,6 +64,9 @@ bool holds(Binary relation, Number a, Number b) {
   }
 }
 
+/// The predicates are folded, and the plain arithmetic that is listed up to `pow`.
+inline bool can_fold(Binary function) { return function <= Binary::pow || facts(function).predicate; }
+
 inline double apply(Binary function, double a, double b) {
   switch (function) {
     case Binary::add: return a + b;
@@ -98,9 +79,9 @@ inline double apply(Binary function, double a, double b) {
       const double rest = std::fmod(a, b);
       return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
     }
-    case Binary::power: return std::pow(a, b);
-    case Binary::min: return std::min(a, b);
-    case Binary::max: return std::max(a, b);
+    case Binary::pow: return std::pow(a, b);
+    case Binary::minimum: return std::min(a, b);
+    case Binary::maximum: return std::max(a, b);
     default: return holds(function, a, b) ? 1 : 0;
   }
 }
@@ -127,16 +108,16 @@ inline std::int64_t apply(Binary function, std::int64_t a, std::int64_t b) {
     case Binary::floor_divide:
     case Binary::remainder:
     case Binary::modulo: return divide(function, a, b);
-    case Binary::power: return truncated(std::pow(static_cast<double>(a), static_cast<double>(b)));
-    case Binary::min: return std::min(a, b);
-    case Binary::max: return std::max(a, b);
+    case Binary::pow: return truncated(std::pow(static_cast<double>(a), static_cast<double>(b)));
+    case Binary::minimum: return std::min(a, b);
+    case Binary::maximum: return std::max(a, b);
     default: return holds(function, a, b) ? 1 : 0;
   }
 }
 
 inline Constant unary(Unary function, const Constant& x) {
   Constant result = blank_constant(x.kind, x.shape);
-  for (const double value : x.reals) result.push(apply(function, value));
+  for (const double value : x.reals) result.push(apply(function, value).value());
   for (const std::int64_t value : x.integers) result.push(apply(function, value));
   return result;
 }
@@ -145,7 +126,7 @@ inline Constant unary(Unary function, const Constant& x) {
 inline Constant binary(Binary function, const Constant& a, const Constant& b) {
   const Dims shape = broadcast_dims(a.shape, b.shape);
   const Constant x = expand(a, shape), y = expand(b, shape);
-  Constant result = blank_constant(function >= Binary::equal ? Constant::Kind::boolean : a.kind, shape);
+  Constant result = blank_constant(facts(function).predicate ? Constant::Kind::boolean : a.kind, shape);
   for (std::size_t i = 0; i < x.size(); ++i)
     if (a.is_real() || b.is_real())
       result.push(apply(function, x.real_at(i), y.real_at(i)));
@@ -162,7 +143,7 @@ inline Constant where(const Constant& condition, const Constant& a, const Consta
   return result;
 }
 
-/// Combines the elements along `axes` with `add`, `multiply`, `min`, `max`, `logical_and` or `logical_or`.
+/// Combines the elements along `axes` with `add`, `multiply`, `minimum`, `maximum`, `logical_and` or `logical_or`.
 inline Constant reduce(Binary function, const Constant& x, const Dims& axes, bool keep_axes) {
   std::vector<bool> reduced(x.shape.size());
   for (const std::int64_t axis : axes) reduced[normal_axis(axis, reduced.size())] = true;
@@ -183,8 +164,8 @@ inline Constant reduce(Binary function, const Constant& x, const Dims& axes, boo
   for (std::size_t row = 0; row < count; ++row)
     if (length > 0)
       x.is_real() ? combine(rows.reals, row) : combine(rows.integers, row);
-    else if (function == Binary::min || function == Binary::max)
-      result.push(function == Binary::min ? HUGE_VAL : -HUGE_VAL);
+    else if (function == Binary::minimum || function == Binary::maximum)
+      result.push(function == Binary::minimum ? HUGE_VAL : -HUGE_VAL);
     else
       result.push(std::int64_t{function == Binary::multiply || function == Binary::logical_and});
   return result;

@@ -16,15 +16,13 @@
 
 namespace flopwise::detail::steps {
 
-/// The product of two sizes, which must be one too.
-inline Dim product(Dim a, Dim b) { return element_count(Dims{a, b}); }
+inline bool is_traced(const Value& x) { return x.lowering().dialect().traced; }
 
-inline Dims axes_from(std::size_t first, std::size_t rank) {
-  Dims axes(rank > first ? rank - first : 0);
-  std::iota(axes.begin(), axes.end(), static_cast<Dim>(first));
-  return axes;
+/// The folding of an op that repeats or picks elements. In a trace, real numbers that are so spread are never sizes.
+inline Folder spreading(const Value& x, Folder fold) {
+  return is_traced(x) && is_float(x.type()) ? Folder{} : std::move(fold);
 }
-inline Dims first_axes(std::size_t count) { return axes_from(0, count); }
+
 inline int axis_of(const Value& x, Dim axis) { return static_cast<int>(normal_axis(axis, x.rank())); }
 inline Axes axes_of(const Value& x, const Dims& list) {
   Axes axes;
@@ -37,11 +35,15 @@ inline Value identity(const Value& x) {
 }
 
 inline Value reshape(const Value& x, const Dims& shape) {
+  if (is_traced(x) && x.dims() == shape) return x;
+  if (is_traced(x) && (x.facts().stored || x.has_values() || x.facts().foreseen)) return x.lowering().view(x, shape);
   return x.lowering().apply(Reshape<>(shape_from(shape)), {x},
                             [shape](const Arguments& in) { return fold::reshape(*in[0], shape); });
 }
 /// A reshape, if one is needed.
 inline Value viewed(const Value& x, const Dims& shape) { return x.dims() == shape ? x : reshape(x, shape); }
+
+inline Value flat(const Value& x) { return viewed(x, {x.elements()}); }
 
 /// The axes before `axis` become the rows. It may be the rank.
 inline Value as_matrix(const Value& x, Dim axis) {
@@ -78,6 +80,7 @@ inline Value along_axis(const Value& list, Dim axis, std::size_t rank) {
 }
 
 inline Value permute(const Value& x, const Dims& order) {
+  if (is_traced(x) && order == first_axes(x.rank())) return x;
   return x.lowering().apply(Permute(axes_of(x, order)), {x},
                             [order](const Arguments& in) { return fold::permute(*in[0], order); });
 }
@@ -91,13 +94,21 @@ inline Value move_axis(const Value& x, Dim from, Dim to) {
 }
 
 inline Value expand(const Value& x, const Dims& shape) {
+  if (is_traced(x) && broadcast_dims(x.dims(), shape) == x.dims()) return x;
   return x.lowering().apply(Expand<>(shape_from(shape)), {x},
-                            [shape](const Arguments& in) { return fold::expand(*in[0], shape); });
+                            spreading(x, [shape](const Arguments& in) { return fold::expand(*in[0], shape); }));
 }
 
 inline Value tile(const Value& x, const Dims& repeats) {
   return x.lowering().apply(Tile(shape_from(repeats)), {x},
-                            [repeats](const Arguments& in) { return fold::tile(*in[0], repeats); });
+                            spreading(x, [repeats](const Arguments& in) { return fold::tile(*in[0], repeats); }));
+}
+
+/// The axes of size 1.
+inline Dims unit_axes(const Value& x) {
+  Dims axes = first_axes(x.rank());
+  std::erase_if(axes, [&](Dim axis) { return x.dim(axis) != 1; });
+  return axes;
 }
 
 inline std::vector<AxisRange> whole_ranges(const Value& x) {
@@ -116,6 +127,7 @@ inline Value slice(const Value& x, const std::vector<AxisRange>& ranges) {
     const Dim stop = count == 0 ? start : (Count(start) + Count(count - 1) * step + (step > 0 ? 1 : -1)).to_int64();
     op = op.also(static_cast<int>(axis), start, stop, step);
   }
+  if (is_traced(x) && op.axes.empty()) return x;
   return x.lowering().apply(op, {x}, [ranges](const Arguments& in) { return fold::slice(*in[0], ranges); });
 }
 
@@ -137,17 +149,39 @@ inline Value stack(std::vector<Value> parts, Dim axis) {
   return concat(parts, axis);
 }
 
-inline std::vector<Value> split(const Value& x, Dim axis, const Dims& sizes) {
+/// One op with a result for each part, or else a slice for each: slices can be folded, or dropped.
+inline Values split(const Value& x, Dim axis, const Dims& sizes) {
   Count covered = 0;
   for (const Dim size : sizes) covered += size;
-  if (!x.facts().foldable || covered != x.dim(axis))
+  if (!(x.facts().foldable || is_traced(x)) || covered != x.dim(axis))
     return x.lowering().apply_all(Split<>(sizes, axis_of(x, axis)), {x});
-  std::vector<Value> parts;
+  Values parts;
   for (Dim start = 0; const Dim size : sizes) {
     parts.push_back(narrow(x, axis, start, size));
     start += size;
   }
   return parts;
+}
+
+inline Dims equal_parts(const Value& x, Dim axis, Dim count) {
+  const Dim size = exact_quotient(x.dim(axis), count);
+  x.lowering().spend_step(static_cast<std::size_t>(count));
+  return Dims(static_cast<std::size_t>(count), size);
+}
+
+/// Each position of an axis, without that axis.
+inline Values unstack(const Value& x, Dim axis) {
+  if (x.dim(axis) == 0) return {};
+  Values parts = split(x, axis, equal_parts(x, axis, x.dim(axis)));
+  for (Value& each : parts) each = squeeze(each, {axis});
+  return parts;
+}
+
+inline Value reverse(const Value& x, const Dims& axes) {
+  std::vector<AxisRange> ranges = whole_ranges(x);
+  for (const Dim axis : axes)
+    if (x.dim(axis) > 0) ranges[normal_axis(axis, x.rank())] = {x.dim(axis) - 1, x.dim(axis), -1};
+  return slice(x, ranges);
 }
 
 /// The sizes that split an axis into parts of `size`, the last perhaps shorter.
@@ -174,15 +208,17 @@ inline Value pad(const Value& x, const Dims& before, const Dims& after, PadMode 
   Pad<> op;
   for (std::size_t axis = 0; axis < before.size(); ++axis)
     if (before[axis] != 0 || after[axis] != 0) op = op.also(static_cast<int>(axis), before[axis], after[axis]);
+  if (is_traced(x) && op.axes.empty()) return x;
   op.mode = mode;
   op.value = value;
   if (mode != PadMode::constant || crops) return x.lowering().apply(op, {x});
-  return x.lowering().apply(op, {x}, [=](const Arguments& in) { return fold::pad(*in[0], before, after, value); });
+  return x.lowering().apply(op, {x},
+                            spreading(x, [=](const Arguments& in) { return fold::pad(*in[0], before, after, value); }));
 }
 
 inline Value gather(const Value& x, const Value& indices, Dim axis) {
   return x.lowering().apply(Gather{axis_of(x, axis)}, {x, indices},
-                            [axis](const Arguments& in) { return fold::gather(*in[0], *in[1], axis); });
+                            spreading(x, [axis](const Arguments& in) { return fold::gather(*in[0], *in[1], axis); }));
 }
 inline Value gather_elements(const Value& x, const Value& indices, Dim axis) {
   return x.lowering().apply(Gather{axis_of(x, axis), Indexing::elements}, {x, indices}, [axis](const Arguments& in) {

@@ -1,238 +1,221 @@
+// The one way from a node of a file to the library's ops. docs/architecture.md tells how a front end uses it.
 #pragma once
 
 #include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/lower/value.hpp"
-#include "flopwise/model/graph_builder.hpp"
+#include "flopwise/import/lower/graph_writer.hpp"
+#include "flopwise/ops/elementwise.hpp"
+#include "flopwise/ops/slice.hpp"
 
 namespace flopwise::detail {
-
-using Value = ImportedTensor;
-
-/// The reason to give for a node that reads a tensor of unknown shape.
-inline std::string why_unknown(const Value& value);
 
 /// A weight of at most this many elements may be a size or a scale factor, so arithmetic on it is folded.
 inline constexpr Dim small_constant = 8;
 
-/// Refuses sizes that no tensor can have. More axes than a `Shape` holds leave the node uncounted.
-inline Shape<> shape_from(const Dims& dims) {
-  if (std::ssize(dims) > max_rank) throw Uncountable("a tensor has more than " + std::to_string(max_rank) + " axes");
-  element_count(dims);
-  return Shape<>(dims);
+/// What a stored tensor is taken for where the file does not say: floats and quantized integers are weights.
+inline bool holds_weights(ElementType type) {
+  return is_float(type) || (bit_size(type) <= 8 && type != ElementType::boolean);
 }
-inline TensorSpec<> spec_of(const Dims& dims, ElementType type) { return {shape_from(dims), type}; }
 
-/// The node of the file that the next ops come from.
-struct Origin {
-  std::string name{}, scope{}, source_op{};
-  Count runs = 1;
-  int steps = 0;  ///< The ops that it has become so far.
-};
+/// The reason to give for a node that reads a tensor of unknown shape.
+inline std::string why_unknown(const Value& value);
 
-/// A `GraphBuilder` that also knows which tensors are constants, and folds the ops on them.
-class Lowering {
+/// Makes values, and the ops on them. It knows which tensors are constants, and folds those ops.
+class Lowering final : public GraphWriter {
  public:
-  explicit Lowering(const ImportLimits& limits) : budget_(std::make_shared<ImportBudget>()) {
-    budget_->limits = limits;
-  }
-  Lowering(const Lowering&) = delete;
-  Lowering& operator=(const Lowering&) = delete;
+  explicit Lowering(const ImportLimits& limits, Dialect dialect = {}) : GraphWriter(limits, dialect) {}
 
-  /// A scratch graph on the same budget, to see what a branch or a loop's body would come to.
-  [[nodiscard]] Lowering trial() const { return Lowering(budget_); }
-  [[nodiscard]] bool complete() const { return builder_.graph().total().complete; }
-  [[nodiscard]] Count flops() const { return builder_.graph().total().flops(); }
-  [[nodiscard]] Graph finish() && { return std::move(builder_).finish(); }
+  Value input(std::string name, const TensorSpec<>& spec) { return result(builder().add_input(std::move(name), spec)); }
 
-  Origin& origin() { return origin_; }
-  void note(std::string text) { builder_.add_note(std::move(text)); }
-  /// A place to keep the tensor that stands for something in the file.
-  Value& remembered(const void* key) { return remembered_[key]; }
-
-  /// Accounts for walking nodes of the file, which may add none to the graph.
-  void spend_step(std::size_t count = 1) { spend(budget_->steps, count); }
-
-  Value input(std::string name, const TensorSpec<>& spec) { return handle(builder_.add_input(std::move(name), spec)); }
   /// A tensor from the file that nothing can be counted on.
   Value unknown(std::string name, std::string obstacle) {
     return Value({.lowering = this,
-                  .id = builder_.add_tensor(std::move(name), std::nullopt, Role::constant),
+                  .stored = std::make_shared<PendingTensor>(PendingTensor{std::move(name)}),
                   .obstacle = std::move(obstacle)});
   }
-  /// A weight or constant from the file. Unless its values are `at_hand`, only the executor loads them.
-  Value stored(std::string name, const TensorSpec<>& spec, Role role, bool at_hand, Folder load) {
-    auto values = std::make_shared<const LazyConstant>(std::move(load), LazyConstant::Sources{}, spec, budget_);
-    const TensorId id = builder_.add_tensor(std::move(name), spec, role, values);
-    if (!at_hand || !small_enough(spec)) return handle(id);
-    return handle(id, std::move(values),
-                  role == Role::constant || (spec.rank() <= 1 && spec.elements() <= small_constant));
+  /// Text, or what stands for a file, a table or a queue. No node is written for work on it.
+  Value handle() { return Value({.lowering = this, .handle = true}); }
+
+  /// A weight or constant from the file. Unless its values are `at_hand`, only the executor loads them. Without a
+  /// type it takes that of the tensors which it meets.
+  Value stored(std::string name, const Dims& dims, std::optional<ElementType> type, Role role, Folder load = {},
+               bool at_hand = true) {
+    if (std::ssize(dims) > max_rank) return unknown(std::move(name), rank_rule);
+    const TensorSpec<> spec = type ? spec_of(dims, *type) : shape_from(dims);
+    const auto contents = load ? lazy_constant(std::move(load), spec) : nullptr;
+    const bool known = contents && at_hand && may_fold(spec);
+    const bool small = dialect().traced || (spec.rank() <= 1 && spec.elements() <= small_constant);
+    Value value({.lowering = this,
+                 .spec = spec,
+                 .dims = dims,
+                 .stored = std::make_shared<PendingTensor>(PendingTensor{std::move(name), role, contents, contents}),
+                 .values = known ? contents : nullptr,
+                 .foldable = known && (role == Role::constant || small)});
+    if (!dialect().traced) enter(value);
+    return value;
   }
+  /// A place to keep the value of something in the file, so that it is one tensor however often it is walked.
+  Value& remembered(const void* key) { return remembered_[key]; }
+
   /// A constant that the importer makes; by default int64 or float32.
   Value constant(Constant values, std::optional<ElementType> type = {}) {
-    const TensorSpec<> spec =
-        spec_of(values.shape, type.value_or(values.is_real() ? ElementType::float32 : ElementType::int64));
-    return stored({}, spec, Role::constant, true, [values = std::move(values)](const Arguments&) { return values; });
+    const Dims dims = values.shape;
+    const ElementType usual = values.is_real() ? ElementType::float32 : ElementType::int64;
+    return stored({}, dims, type.value_or(usual), Role::constant, returning(std::move(values)));
   }
-  Value sequence(std::vector<Value> items) {
+
+  /// A weight of the site's layer that no op declares. Later calls of the layer get the same one.
+  Value layer_weight(const char* label, const Dims& dims, bool trained = true) {
+    Site& at = site();
+    if (at.weights_used == at.weights->size())
+      at.weights->push_back(
+          {builder().add_tensor(at.name + '.' + label, spec_of(dims, at.types.weights.value_or(ElementType::float32)),
+                                trained && !at.frozen ? Role::parameter : Role::buffer)});
+    return result((*at.weights)[at.weights_used++][0]);
+  }
+
+  Value sequence(Values items) {
     spend_step(items.size() / 16);
     for (const Value& item : items)
       if (item.is_sequence()) throw Uncountable("sequences of sequences are not supported");
     return Value({.lowering = this, .items = std::move(items)});
   }
 
-  /// Adds an op. If all its inputs are constants and there is a `fold`, it becomes a folded node instead.
-  std::vector<Value> apply_all(const AnyOp& op, const std::vector<Value>& inputs,
-                               const std::vector<Value>& weights = {}, Folder fold = {},
-                               std::optional<ElementType> type = {}) {
+  /// Adds an op. If there is a `fold` and all its inputs are constants, it becomes a folded node instead. So does
+  /// arithmetic on a loop's counters, whose values are then foreseen.
+  Values apply_all(const AnyOp& op, const Values& inputs, const Values& weights = {}, Folder fold = {},
+                   std::optional<ElementType> type = {}) {
     for (const auto* list : {&inputs, &weights})
       for (const Value& value : *list) static_cast<void>(value.spec());
-    if (fold && std::ranges::all_of(inputs, [](const Value& value) { return value.facts().foldable; })) {
-      std::vector<TensorSpec<>> in;
-      for (const Value& value : inputs) in.push_back(value.spec());
-      Checker<Dim> check;
-      const std::vector<TensorSpec<>> out = op.rules().infer(check, in, {});
-      if (check.ok() && small_enough(out[0])) return {add_folded(inputs, out[0], std::move(fold), true)};
+    if (trial() != nullptr && !is_linear(op)) trial()->linear = false;
+    if (!fold || !std::ranges::all_of(inputs, is_predictable)) return results(add_op(op, inputs, weights, type));
+
+    Checker<Dim> check;
+    const std::vector<TensorSpec<>> out = op.rules().infer(check, specs_of(inputs), {});
+    const bool small = check.ok() && may_fold(out[0]);
+    if (std::ranges::any_of(inputs, [](const Value& x) { return x.facts().foreseen; })) {
+      const bool counts = small && !is_float(out[0].type);
+      return {opaque(results(counts ? add_free(inputs, out) : add_op(op, inputs, weights, type))[0], true)};
     }
-    NodeInfo info = next_node();
-    info.output_type = type;
-    const Result<NodeId> added = builder_.add(op, ids(inputs), std::move(info), ids(weights));
-    if (added) return outputs_of(*added);
-    // The fault opens with the node's name, which the caller gives.
-    const std::string message = added.error().message();
-    const std::size_t named =
-        message.starts_with(origin_.name) ? message.find(": ", origin_.name.size()) : std::string::npos;
-    std::string cause = named == std::string::npos ? message : message.substr(named + 2);
-    std::ranges::replace(cause, '\n', '?');
-    if (cause.find("more than 8 axes") != std::string::npos) throw Uncountable(cause);
-    fail_import(cause);
+    if (!small || is_work_on_weights(op, inputs, out[0])) return results(add_op(op, inputs, weights, type));
+    return {add_folded(inputs, out[0], std::move(fold), true)};
   }
-  Value apply(const AnyOp& op, const std::vector<Value>& inputs, Folder fold = {}) {
+  Value apply(const AnyOp& op, const Values& inputs, Folder fold = {}) {
     return apply_all(op, inputs, {}, std::move(fold))[0];
   }
 
-  /// A folded node whose result is worked out from the values of its `inputs` when it is needed.
-  Value folded_lazily(const std::vector<Value>& inputs, const Dims& dims, ElementType type, Folder fold) {
-    return add_folded(inputs, spec_of(dims, type), std::move(fold), true);
-  }
-  /// A folded node whose result is known already, say from the shapes of its `inputs`.
-  Value folded(const std::vector<Value>& inputs, Constant values, ElementType type = ElementType::int64) {
-    const TensorSpec<> spec = spec_of(values.shape, type);
-    return add_folded(
-        inputs, spec, [values = std::move(values)](const Arguments&) { return values; }, false);
-  }
-  std::vector<Value> uncounted(std::string reason, const std::vector<Value>& inputs,
-                               const std::vector<std::optional<TensorSpec<>>>& outputs) {
-    const auto explains = [&](const Value& input) { return input && !input.known() && why_unknown(input) == reason; };
-    const bool follows = std::ranges::any_of(inputs, explains);
-    std::vector<Value> results = outputs_of(builder_.add_uncounted(reason, ids(inputs), outputs, next_node()));
-    // All that follows from one unknown tensor names that tensor, since it is the one to supply.
-    for (Value& result : results)
-      if (follows && !result.known()) result = Value({.lowering = this, .id = result.facts().id, .obstacle = reason});
-    return results;
-  }
-
-  /// The same tensor, with its values forgotten.
-  Value opaque(const Value& value) { return value.has_values() ? handle(value.facts().id) : value; }
-
-  /// The same tensor in this graph, if it is another's: a trial's view of the real graph.
-  Value adopt(const Value& value) {
-    if (!value || &value.lowering() == this) return value;
-    Value::Facts facts = value.facts();
-    facts.lowering = this;
-    if (facts.items)
-      for (Value& item : *facts.items) item = adopt(item);
-    else
-      facts.id = builder_.add_tensor({}, facts.spec, Role::input);
+  /// A stored or known tensor in another shape, without a node. A weight so stays a weight, and the node that uses it
+  /// is charged for it.
+  Value view(const Value& x, const Dims& dims) {
+    Value::Facts facts = x.facts();
+    facts.spec = x.spec().with(shape_from(dims));
+    facts.dims = dims;
+    if (facts.spec->elements() != x.elements())
+      fail_import("cannot reshape " + dims_text(x.dims()) + " to " + dims_text(dims));
+    if (facts.values)
+      facts.values = lazy_constant([dims](const Arguments& in) { return fold::reshape(*in[0], dims); }, *facts.spec,
+                                   {facts.values});
     return Value(std::move(facts));
   }
 
-  /// Gives a tensor that the current node made its name in the file.
-  void name(const Value& value, std::string_view text) {
-    if (value.is_sequence()) return;
-    const GraphTensor& tensor = builder_.graph().tensor(value.facts().id);
-    if (tensor.producer != no_id || tensor.name.empty()) builder_.rename(value.facts().id, std::string(text));
-  }
-  [[nodiscard]] std::string quoted_name(const Value& value) const {
-    return in_quotes(builder_.graph().tensor(value.facts().id).name);
-  }
-  [[nodiscard]] bool is_weight(const Value& value) const {
-    return builder_.graph().tensor(builder_.graph().tensor(value.facts().id).storage).is_weight();
+  /// Whether a tensor is small enough for its values to be worked out. In a trace, real numbers matter only as the few
+  /// that scale a size.
+  [[nodiscard]] bool may_fold(const TensorSpec<>& spec) const {
+    using enum ElementType;
+    const Dim most_sizes = spec.type == int32 || spec.type == int64 || spec.type == boolean ? 4096 : 16;
+    return spec.elements() <= limits().constant_elements && (!dialect().traced || spec.elements() <= most_sizes);
   }
 
-  /// A sequence becomes an output for each of its tensors.
-  void mark_output(const Value& value, std::string_view text) {
-    if (!value.is_sequence()) return builder_.add_output(std::string(text), value.facts().id);
-    for (std::size_t i = 0; i < value.items().size(); ++i)
-      mark_output(value.items()[i], std::string(text) + '[' + std::to_string(i) + ']');
+  /// A folded node whose result is worked out from the values of its `inputs` when it is needed.
+  Value folded_lazily(const Values& inputs, const Dims& dims, ElementType type, Folder fold) {
+    decide();
+    return add_folded(inputs, spec_of(dims, type), std::move(fold), true);
+  }
+  /// A folded node whose result is known already, say from the shapes of its `inputs`.
+  Value folded(const Values& inputs, Constant values, ElementType type = ElementType::int64) {
+    decide();
+    const TensorSpec<> spec = spec_of(values.shape, type);
+    return add_folded(inputs, spec, returning(std::move(values)), false);
+  }
+  /// A node that costs nothing, for results that earlier nodes have worked out anyway.
+  Values by_products(const Values& inputs, const std::vector<TensorSpec<>>& outputs) {
+    return results(add_free(inputs, outputs));
+  }
+
+  /// Lists the site as uncounted, with what is known of its outputs.
+  Values uncounted(const std::string& reason, const Values& inputs,
+                   const std::vector<std::optional<TensorSpec<>>>& outputs) {
+    if (site().runs == 0) return Values(outputs.size(), unknown(site().name, reason));
+    const auto explains = [&](const Value& input) { return input && !input.known() && why_unknown(input) == reason; };
+    const bool follows = std::ranges::any_of(inputs, explains);
+    Values values = results(add_uncounted(reason, inputs, outputs));
+    // All that follows from one unknown tensor names that tensor, since it is the one to supply.
+    for (Value& value : values)
+      if (follows && !value.known()) value = Value({.lowering = this, .id = value.facts().id, .obstacle = reason});
+    return values;
+  }
+
+  /// Records that the importer acted on the values of a tensor.
+  void decide() const {
+    if (trial() != nullptr) trial()->linear = false;
+  }
+  /// Records that it needed values which a loop would know, were it unrolled.
+  void miss_counter() const {
+    if (trial() != nullptr) trial()->missed_counter = true;
   }
 
  private:
-  explicit Lowering(std::shared_ptr<ImportBudget> budget) : budget_(std::move(budget)) {}
-
-  void spend(std::size_t& spent, std::size_t count) const {
-    if ((spent += count) > budget_->limits.nodes)
-      fail_import("the graph has more than " + std::to_string(budget_->limits.nodes) +
-                  " nodes once its loops and functions are expanded");
-  }
-  [[nodiscard]] bool small_enough(const TensorSpec<>& spec) const {
-    return spec.elements() <= budget_->limits.constant_elements;
+  static Folder returning(Constant values) {
+    return [values = std::move(values)](const Arguments&) { return values; };
   }
 
-  NodeInfo next_node() {
-    spend(budget_->nodes, 1);
-    if (origin_.scope != scope_path_) scope_ = builder_.scope(scope_path_ = origin_.scope);
-    const int step = ++origin_.steps;
-    return {.name = step == 1 ? origin_.name : origin_.name + '#' + std::to_string(step),
-            .scope = scope_,
-            .source_op = origin_.source_op,
-            .runs = origin_.runs};
+  static bool is_linear(const AnyOp& op) {
+    using enum Binary;
+    constexpr Binary linear[] = {add, subtract, less, less_equal, greater, greater_equal, logical_and};
+    const auto* elementwise = op.as<Elementwise>();
+    return elementwise != nullptr ? std::ranges::count(linear, elementwise->function) > 0 : op.aliases();
   }
 
-  Value add_folded(const std::vector<Value>& inputs, const TensorSpec<>& spec, Folder fold, bool reads_values) {
-    const NodeId node = builder_.add_folded(ids(inputs), {spec}, next_node());
-    const TensorId id = builder_.graph().nodes()[node].outputs[0];
-    if (!small_enough(spec)) return handle(id);
+  /// In a trace, arithmetic on weights alone is work that the graph does, however few they are. With a computed size
+  /// among the operands, the "weight" is rather a scale for that size. Slicing is no arithmetic.
+  [[nodiscard]] bool is_work_on_weights(const AnyOp& op, const Values& inputs, const TensorSpec<>& result) const {
+    return dialect().traced && is_float(result.type) && op.as<Slice<>>() == nullptr &&
+           std::ranges::all_of(inputs, [](const Value& x) { return x.facts().stored != nullptr; }) &&
+           std::ranges::any_of(inputs, [&](const Value& x) { return is_weight(x); });
+  }
+
+  Value add_folded(const Values& inputs, const TensorSpec<>& spec, Folder fold, bool reads_values) {
+    const NodeId node = add_free(inputs, {spec});
+    const TensorId id = builder().graph().nodes()[node].outputs[0];
+    if (spec.elements() > limits().constant_elements) return result(id);
     LazyConstant::Sources sources;
     for (std::size_t i = 0; reads_values && i < inputs.size(); ++i) sources.push_back(inputs[i].facts().values);
-    auto values = std::make_shared<const LazyConstant>(std::move(fold), std::move(sources), spec, budget_);
-    builder_.set_data(id, values);
-    return handle(id, std::move(values), true);
+    auto values = lazy_constant(std::move(fold), spec, std::move(sources));
+    builder().set_data(id, values);
+    return result(id, std::move(values));
   }
 
-  Value handle(TensorId id, std::shared_ptr<const LazyConstant> values = {}, bool foldable = false) {
-    const GraphTensor& tensor = builder_.graph().tensor(id);
-    if (!tensor.known) return Value({.lowering = this, .id = id});
-    return Value(
-        {this, id, tensor.spec, {tensor.spec.shape.begin(), tensor.spec.shape.end()}, std::move(values), foldable});
+  Value result(TensorId id, std::shared_ptr<const LazyConstant> values = {}) {
+    const GraphTensor& tensor = builder().graph().tensor(id);
+    Value::Facts facts{.lowering = this, .id = trial() == nullptr ? id : no_id, .foldable = values != nullptr};
+    facts.values = std::move(values);
+    if (tensor.known) facts.spec = tensor.spec;
+    if (tensor.known) facts.dims.assign(tensor.spec.shape.begin(), tensor.spec.shape.end());
+    return Value(std::move(facts));
   }
 
-  std::vector<Value> outputs_of(NodeId node) {
-    std::vector<Value> outputs;
-    for (const TensorId id : builder_.graph().nodes()[node].outputs) outputs.push_back(handle(id));
+  Values results(NodeId node) {
+    Values outputs;
+    for (const TensorId id : builder().graph().nodes()[node].outputs) outputs.push_back(result(id));
     return outputs;
   }
 
-  static std::vector<TensorId> ids(const std::vector<Value>& values) {
-    std::vector<TensorId> list;
-    list.reserve(values.size());
-    for (const Value& value : values)
-      if (value && !value.is_sequence()) list.push_back(value.facts().id);
-    return list;
-  }
-
-  GraphBuilder builder_;
-  std::shared_ptr<ImportBudget> budget_;
-  Origin origin_;
-  std::string scope_path_;
-  ScopeId scope_ = 0;
   std::unordered_map<const void*, Value> remembered_;
 };
 
@@ -242,13 +225,20 @@ inline std::string why_unknown(const Value& value) {
          ", whose shape is not known; supply it with --input";
 }
 
+/// Gives up on a node if the shape of one of its inputs is not known.
+inline void require_known(const Values& inputs) {
+  for (const Value& input : inputs)
+    if (input && !input.known()) throw Uncountable(why_unknown(input));
+}
+
 /// The values of a tensor that decides a shape. If they depend on data, the node is left uncounted.
 inline const Constant& known_values(const Value& value) {
   static_cast<void>(value.spec());
-  if (!value.has_values())
-    throw Uncountable("its result depends on the values of " + value.lowering().quoted_name(value) +
-                      ", which are not known from the file");
-  return value.facts().values->get();
+  value.lowering().decide();
+  if (value.has_values()) return value.facts().values->get();
+  if (value.facts().foreseen) value.lowering().miss_counter();
+  throw Uncountable("its result depends on the values of " + value.lowering().quoted_name(value) +
+                    ", which are not known from the file");
 }
 
 }  // namespace flopwise::detail

@@ -27,82 +27,63 @@ inline Value iota(const Value& x, Dim count) {
 }
 
 inline Value cast(const Value& x, ElementType type) {
+  if (is_traced(x) && x.type() == type) return x;
   const Folder copy = [](const Arguments& in) { return *in[0]; };
   return x.lowering().apply(Cast{type}, {x}, bit_size(type) < 16 && is_float(type) ? Folder{} : copy);
-}
-
-inline std::optional<fold::Unary> folding_of(Unary function) {
-  switch (function) {
-    case Unary::negate: return fold::Unary::negate;
-    case Unary::abs: return fold::Unary::abs;
-    case Unary::sign: return fold::Unary::sign;
-    case Unary::floor: return fold::Unary::floor;
-    case Unary::ceil: return fold::Unary::ceil;
-    case Unary::round: return fold::Unary::round;
-    case Unary::sqrt: return fold::Unary::sqrt;
-    case Unary::reciprocal: return fold::Unary::reciprocal;
-    case Unary::exp: return fold::Unary::exp;
-    case Unary::log: return fold::Unary::log;
-    case Unary::logical_not: return fold::Unary::logical_not;
-    default: return std::nullopt;
-  }
-}
-
-inline std::optional<fold::Binary> folding_of(Binary function) {
-  switch (function) {
-    case Binary::add: return fold::Binary::add;
-    case Binary::subtract: return fold::Binary::subtract;
-    case Binary::multiply: return fold::Binary::multiply;
-    case Binary::divide: return fold::Binary::divide;
-    case Binary::floor_divide: return fold::Binary::floor_divide;
-    case Binary::modulo: return fold::Binary::modulo;
-    case Binary::remainder: return fold::Binary::remainder;
-    case Binary::maximum: return fold::Binary::max;
-    case Binary::minimum: return fold::Binary::min;
-    case Binary::pow: return fold::Binary::power;
-    case Binary::equal: return fold::Binary::equal;
-    case Binary::not_equal: return fold::Binary::not_equal;
-    case Binary::less: return fold::Binary::less;
-    case Binary::less_equal: return fold::Binary::less_equal;
-    case Binary::greater: return fold::Binary::greater;
-    case Binary::greater_equal: return fold::Binary::greater_equal;
-    case Binary::logical_and: return fold::Binary::logical_and;
-    case Binary::logical_or: return fold::Binary::logical_or;
-    case Binary::logical_xor: return fold::Binary::logical_xor;
-    default: return std::nullopt;
-  }
 }
 
 /// `a` and `b` are the constants of `Pointwise`.
 inline Value unary(Unary function, const Value& x, double a = 0, double b = 0) {
   Folder folder;
-  const auto with = [](fold::Binary second, const Constant& values, double number) {
+  const auto with = [](Binary second, const Constant& values, double number) {
     return fold::binary(second, values, Constant::real(number, Constant::Kind::float64));
   };
-  if (const auto same = folding_of(function))
-    folder = [same = *same](const Arguments& in) { return fold::unary(same, *in[0]); };
+  if (fold::can_fold(function))
+    folder = [function](const Arguments& in) { return fold::unary(function, *in[0]); };
   else if (function == Unary::scale || function == Unary::shift)
     folder = [=](const Arguments& in) {
-      return with(function == Unary::scale ? fold::Binary::multiply : fold::Binary::add, *in[0], a);
+      return with(function == Unary::scale ? Binary::multiply : Binary::add, *in[0], a);
     };
   else if (function == Unary::clip)
-    folder = [=](const Arguments& in) { return with(fold::Binary::min, with(fold::Binary::max, *in[0], a), b); };
+    folder = [=](const Arguments& in) { return with(Binary::minimum, with(Binary::maximum, *in[0], a), b); };
   else if (function == Unary::relu)
-    folder = [=](const Arguments& in) { return with(fold::Binary::max, *in[0], 0); };
+    folder = [=](const Arguments& in) { return with(Binary::maximum, *in[0], 0); };
   return x.lowering().apply(Pointwise{function, a, b}, {x}, std::move(folder));
 }
 
+/// A known condition and one that depends on data, as in a loop's test: the result is the one that decides.
+inline Value partly_known(const Value& known, const Value& open) {
+  if (known.facts().values->get().real_at(0) == 0) return known;
+  Value::Facts facts = open.facts();
+  facts.bounded = !facts.foreseen;
+  return Value(std::move(facts));
+}
+
 inline Value binary(Binary function, const Value& a, const Value& b) {
+  if (is_traced(a) && function == Binary::logical_and && a.rank() + b.rank() == 0 && a.has_values() != b.has_values())
+    return a.has_values() ? partly_known(a, b) : partly_known(b, a);
   Folder folder;
-  if (const auto same = folding_of(function))
-    folder = [same = *same](const Arguments& in) { return fold::binary(same, *in[0], *in[1]); };
+  if (fold::can_fold(function))
+    folder = [function](const Arguments& in) { return fold::binary(function, *in[0], *in[1]); };
   return a.lowering().apply(Elementwise{function}, {a, b}, std::move(folder));
 }
 
+// C++ leaves open which operand is evaluated first, and peak memory depends on the order of the nodes. So at most one
+// operand of an operator should add nodes; name the other first. A number adds none.
 inline Value operator+(const Value& a, const Value& b) { return binary(Binary::add, a, b); }
 inline Value operator-(const Value& a, const Value& b) { return binary(Binary::subtract, a, b); }
 inline Value operator*(const Value& a, const Value& b) { return binary(Binary::multiply, a, b); }
 inline Value operator/(const Value& a, const Value& b) { return binary(Binary::divide, a, b); }
+inline Value operator+(const Value& a, double b) { return a + like(a, b); }
+inline Value operator-(double a, const Value& b) { return like(b, a) - b; }
+inline Value operator*(const Value& a, double b) { return a * like(a, b); }
+inline Value operator/(const Value& a, double b) { return a / like(a, b); }
+inline Value operator<(const Value& a, double b) { return binary(Binary::less, a, like(a, b)); }
+inline Value operator>(const Value& a, double b) { return binary(Binary::greater, a, like(a, b)); }
+inline Value operator-(const Value& x) { return unary(Unary::negate, x); }
+inline Value squared(const Value& x) { return unary(Unary::square, x); }
+inline Value root(const Value& x) { return unary(Unary::sqrt, x); }
+inline Value inverse_root(const Value& x) { return unary(Unary::rsqrt, x); }
 
 /// These add nothing to the graph where they would change nothing.
 inline Value scaled(const Value& x, double factor) { return factor == 1 ? x : unary(Unary::scale, x, factor); }
@@ -115,11 +96,10 @@ inline Value where(const Value& condition, const Value& a, const Value& b) {
 
 /// Over `axes`. None means none, not all.
 inline Value reduce(Reduction kind, const Value& x, const Dims& axes, bool keep_axes) {
-  if (axes.empty()) return reduce(kind, unsqueeze(x, {0}), {0}, false);
-  constexpr std::pair<Reduction, fold::Binary> foldable[] = {
-      {Reduction::sum, fold::Binary::add},        {Reduction::product, fold::Binary::multiply},
-      {Reduction::min, fold::Binary::min},        {Reduction::max, fold::Binary::max},
-      {Reduction::any, fold::Binary::logical_or}, {Reduction::all, fold::Binary::logical_and}};
+  if (axes.empty()) return is_traced(x) ? x : reduce(kind, unsqueeze(x, {0}), {0}, false);
+  constexpr std::pair<Reduction, Binary> foldable[] = {
+      {Reduction::sum, Binary::add},     {Reduction::product, Binary::multiply}, {Reduction::min, Binary::minimum},
+      {Reduction::max, Binary::maximum}, {Reduction::any, Binary::logical_or},   {Reduction::all, Binary::logical_and}};
   Folder folder;
   for (const auto& entry : foldable)
     if (entry.first == kind)
@@ -141,6 +121,13 @@ inline ElementType accumulator_of(const Value& x) {
 
 inline Value widened_matmul(const Value& a, const Value& b, bool transpose_a = false, bool transpose_b = false) {
   return a.lowering().apply_all(MatMul{transpose_a, transpose_b}, {a, b}, {}, {}, accumulator_of(a))[0];
+}
+
+/// Applies an op to `x` and to those of its `weights` that are there.
+inline Value apply_layer(const AnyOp& op, const Value& x, Values weights = {}) {
+  std::erase_if(weights, [](const Value& weight) { return !weight; });
+  const ElementType sums = accumulator_of(x);
+  return x.lowering().apply_all(op, {x}, weights, {}, sums == x.type() ? std::nullopt : std::optional(sums))[0];
 }
 
 }  // namespace flopwise::detail::steps

@@ -42,7 +42,7 @@ inline std::vector<std::size_t> producers_first(const Dependencies& graph, std::
   std::vector<std::size_t> order;
   std::vector<std::pair<std::size_t, std::size_t>> path;  // a node, and how many of its producers have been visited
   const auto visit = [&](std::size_t node) {
-    if (marks[node] == Mark::open) fail_import("the graph has a cycle through node " + in_quotes(name_of(node)));
+    if (marks[node] == Mark::open) refuse_file("the graph has a cycle through node " + in_quotes(name_of(node)));
     if (marks[node] == Mark::done) return;
     marks[node] = Mark::open;
     path.emplace_back(node, 0);

@@ -1,22 +1,19 @@
+// The one kind of value that importers pass around, and the one way to give up on a node.
 #pragma once
 
-#include <atomic>
-#include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/lower/constant.hpp"
-#include "flopwise/import/options.hpp"
-#include "flopwise/model/node.hpp"
+#include "flopwise/import/lower/lazy_constant.hpp"
 
 namespace flopwise {
 namespace detail {
 
 class Lowering;
+struct TensorList;
 
 /// Thrown while a node is lowered, to leave it uncounted. Any other `Error` refuses the whole file.
 struct Uncountable : Error {
@@ -25,97 +22,14 @@ struct Uncountable : Error {
   std::vector<TensorSpec<>> outputs;  ///< Of the first outputs, where they are known all the same.
 };
 
-/// The work that one import has done against its limits, trials included.
-struct ImportBudget {
-  ImportLimits limits;
-  std::size_t steps = 0, nodes = 0;
-  std::atomic<std::int64_t> folded{0};
-};
-
-inline Constant::Kind kind_of(ElementType type) {
-  if (is_float(type)) return type == ElementType::float64 ? Constant::Kind::float64 : Constant::Kind::float32;
-  return type == ElementType::boolean ? Constant::Kind::boolean : Constant::Kind::integer;
-}
-
-/// Converts to an element type. Integers wrap; floats narrower than float32 keep its precision.
-inline Constant as_type(Constant values, ElementType type) {
-  if (values.kind != kind_of(type)) {
-    Constant converted = blank_constant(kind_of(type), values.shape);
-    for (std::size_t i = 0; i < values.size(); ++i) converted.push(values, i);
-    values = std::move(converted);
-  }
-  const int spare = 64 - bit_size(type);
-  const bool is_signed = name_of(type).starts_with("int");
-  for (std::int64_t& value : values.integers) {
-    const std::uint64_t high = static_cast<std::uint64_t>(value) << spare;
-    value = is_signed ? static_cast<std::int64_t>(high) >> spare : static_cast<std::int64_t>(high >> spare);
-  }
-  return values;
-}
-
-using Arguments = std::vector<const Constant*>;
-using Folder = std::function<Constant(const Arguments&)>;
-
-/// Values that are worked out only if a shape, or the executor, needs them. A large mask so costs nothing to import.
-class LazyConstant final : public TensorData {
- public:
-  using Sources = std::vector<std::shared_ptr<const LazyConstant>>;
-
-  LazyConstant(Folder compute, Sources sources, const TensorSpec<>& spec, std::shared_ptr<ImportBudget> budget)
-      : compute_(std::move(compute)),
-        sources_(std::move(sources)),
-        elements_(spec.elements()),
-        type_(spec.type),
-        budget_(std::move(budget)) {
-    for (const auto& source : sources_) depth_ = std::max(depth_, source->depth_ + 1);
-    // Evaluation recurses through the sources, so a long chain is cut by evaluating it now.
-    if (constexpr int longest_chain = 64; depth_ > longest_chain) {
-      get();
-      depth_ = 0;
-    }
-  }
-
-  const Constant& get() const {
-    const std::lock_guard lock(mutex_);
-    if (values_) return *values_;
-    if ((budget_->folded += elements_) > budget_->limits.folded_elements)
-      fail_import("folded constants have more than " + std::to_string(budget_->limits.folded_elements) +
-                  " elements together");
-    values_ = evaluate();
-    sources_.clear();
-    return *values_;
-  }
-
-  /// Weights, which have no sources, are not kept after they are read.
-  [[nodiscard]] bool read(std::span<double> into) const override {
-    try {
-      const std::lock_guard lock(mutex_);
-      const Constant values = values_ ? *values_ : evaluate();
-      if (values.size() != into.size()) return false;
-      for (std::size_t i = 0; i < into.size(); ++i) into[i] = values.real_at(i);
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
-  }
-
- private:
-  Constant evaluate() const {
-    Arguments arguments;
-    for (const auto& source : sources_) arguments.push_back(&source->get());
-    Constant values = as_type(compute_(arguments), type_);
-    if (std::cmp_not_equal(values.size(), elements_)) fail_import("a constant has another size than its shape");
-    return values;
-  }
-
-  Folder compute_;
-  mutable Sources sources_;
-  mutable std::optional<Constant> values_;
-  mutable std::mutex mutex_;
-  Dim elements_;
-  ElementType type_;
-  std::shared_ptr<ImportBudget> budget_;
-  int depth_ = 0;
+/// A weight or constant that no node produces. One that only a trial meets never enters the graph. One from a trace
+/// enters when a node first reads it, and in the shape in which it does.
+struct PendingTensor {
+  std::string name;
+  Role role = Role::constant;
+  std::shared_ptr<const LazyConstant> contents{};  ///< In the file's order.
+  std::shared_ptr<const LazyConstant> data{};      ///< As the executor reads them.
+  TensorId id = no_id;
 };
 
 }  // namespace detail
@@ -126,12 +40,17 @@ class ImportedTensor {
   /// What the importer knows. Not part of the interface.
   struct Facts {
     detail::Lowering* lowering = nullptr;
-    TensorId id = no_id;
     std::optional<TensorSpec<>> spec{};
     detail::Dims dims{};
+    TensorId id = no_id;                              ///< Of a node's result, unless a trial made it.
+    std::shared_ptr<detail::PendingTensor> stored{};  ///< Of a weight or constant that no node produces.
     std::shared_ptr<const detail::LazyConstant> values{};
     bool foldable = false;  ///< Arithmetic on it is folded. That on all but the smallest weights is not.
-    std::optional<std::vector<ImportedTensor>> items{};  ///< If it is a sequence of tensors.
+    bool foreseen = false;  ///< Its values differ between the trips of a loop, but are known on each.
+    bool bounded = false;   ///< A condition that depends on data, joined by "and" with one that is known to hold.
+    std::optional<std::vector<ImportedTensor>> items{};  ///< If it is a sequence, whose every tensor is followed.
+    std::shared_ptr<detail::TensorList> list{};          ///< If it is a list, in which one tensor stands for all.
+    bool handle = false;                                 ///< It is text, or stands for a file, a table or a queue.
     std::string obstacle{};                              ///< Why there is no spec, if the cause is not its producer.
   };
 
@@ -160,7 +79,7 @@ class ImportedTensor {
   [[nodiscard]] Dim dim(Dim axis) const { return dims()[detail::normal_axis(axis, rank())]; }
 
   /// Whether its shape is known, or it is a sequence.
-  [[nodiscard]] bool known() const { return facts().spec || is_sequence(); }
+  [[nodiscard]] bool known() const { return facts().spec || is_sequence() || facts_->list || facts_->handle; }
   /// Whether its values are known from the file alone.
   [[nodiscard]] bool has_values() const { return facts().values != nullptr; }
   [[nodiscard]] bool is_sequence() const { return facts().items.has_value(); }
@@ -181,4 +100,28 @@ class ImportedTensor {
   std::shared_ptr<const Facts> facts_;
 };
 
+namespace detail {
+
+using Value = ImportedTensor;
+using Values = std::vector<Value>;
+
+/// Whether it is there, and is a tensor of numbers whose shape is known.
+inline bool is_tensor(const Value& value) { return value && value.facts().spec; }
+
+inline bool is_opaque_handle(const Value& value) { return value.facts().handle; }
+
+/// Whether arithmetic on it is folded, or would be on each trip of a loop.
+inline bool is_predictable(const Value& value) { return value.facts().foldable || value.facts().foreseen; }
+
+/// The same tensor, with its values forgotten. Pass `foreseen` if they would be known on each trip of a loop.
+inline Value opaque(const Value& value, bool foreseen = false) {
+  if (!is_tensor(value) || (!value.has_values() && value.facts().foreseen == foreseen)) return value;
+  Value::Facts facts = value.facts();
+  facts.values = nullptr;
+  facts.foldable = false;
+  facts.foreseen = foreseen;
+  return Value(std::move(facts));
+}
+
+}  // namespace detail
 }  // namespace flopwise

@@ -44,7 +44,7 @@ inline Producers producers_of(const FileGraph& graph) {
   producers.reserve(graph.nodes.size());
   for (std::size_t i = 0; i < graph.nodes.size(); ++i)
     for (const std::string_view name : graph.nodes[i].outputs)
-      if (!name.empty() && !producers.add(name, i)) fail_import("tensor " + in_quotes(name) + " is written twice");
+      if (!name.empty() && !producers.add(name, i)) refuse_file("tensor " + in_quotes(name) + " is written twice");
   return producers;
 }
 
@@ -77,7 +77,7 @@ inline void refuse_outdated(const OnnxNode& node) {
                                           "Reshape", "Split",        "Sub",
                                           "Tile",    "Upsample",     "Xor"};
   if (node.opset() < 7 && node.context().node.domain.empty() && std::ranges::count(changed, node.op()) != 0)
-    fail_import("the file has opset " + std::to_string(node.opset()) +
+    refuse_file("the file has opset " + std::to_string(node.opset()) +
                 ", and this op is read from opset 7 on; convert the file with onnx.version_converter");
 }
 
@@ -87,19 +87,16 @@ class Frame {
   /// The main graph's frame.
   Frame(Session& session, Lowering& lowering) : Frame(session, lowering, session.model.graph) {}
 
-  /// The frame of a subgraph of the node that `outer` is at. With another `lowering` than the outer one it is a
-  /// trial, which leaves the real graph as it is.
-  Frame(Frame& outer, Lowering& lowering, const FileGraph& graph) : Frame(outer.session_, lowering, graph) {
+  /// The frame of a subgraph of the node that `outer` is at.
+  Frame(Frame& outer, const FileGraph& graph) : Frame(outer.session_, outer.lowering_, graph) {
     outer_ = &outer;
     opsets_ = outer.opsets_;
     arguments_ = outer.arguments_;
-    scope_ = outer.lowering_.origin().scope;
-    const std::string_view name = outer.lowering_.origin().name;
+    scope_ = lowering_.site().scope.value_or("");
+    const std::string_view name = lowering_.site().name;
     append_scope(scope_, name.substr(name.rfind('/') + 1));
     depth_ = outer.depth_ + 1;
-    if (depth_ > session_.options.limits.nesting)
-      fail_import("functions and subgraphs are nested more than " + std::to_string(session_.options.limits.nesting) +
-                  " deep");
+    check_nesting(depth_, lowering_.limits());
   }
 
   [[nodiscard]] Session& session() const { return session_; }
@@ -111,8 +108,8 @@ class Frame {
     if (const Value* found = values_.find(name)) return *found;
     const StoredTensor* const* initializer = initializers_.find(name);
     if (initializer == nullptr && outer_ == nullptr)
-      fail_import("tensor " + in_quotes(name) + " is read, but no node, input or initializer gives it");
-    Value value = initializer != nullptr ? stored(**initializer, name, true) : lowering_.adopt(outer_->lookup(name));
+      refuse_file("tensor " + in_quotes(name) + " is read, but no node, input or initializer gives it");
+    Value value = initializer != nullptr ? stored(**initializer, name, true) : outer_->lookup(name);
     define(name, value);
     return value;
   }
@@ -129,27 +126,36 @@ class Frame {
     return value;
   }
 
-  /// Walks a whole subgraph or function.
-  std::vector<Value> run(const std::vector<Value>& inputs) {
+  /// Walks a whole subgraph or function or, given a mask over its first outputs, what feeds the marked ones.
+  Values run(const Values& inputs, const std::vector<bool>* wanted = nullptr) {
     for (std::size_t i = 0; i < graph_.inputs.size(); ++i) {
       const std::string_view name = graph_.inputs[i].name;
       if (i < inputs.size())
-        define(name, lowering_.adopt(inputs[i]));
+        define(name, inputs[i]);
       else if (!initializers_.contains(name))
         define(name, {});
     }
     lowering_.spend_step();
-    walk(execution_order(dependencies_of(graph_, producers_of(graph_)), namer_of(graph_)));
-    std::vector<Value> outputs;
-    for (const ValueInfo& output : graph_.outputs) outputs.push_back(lookup(output.name));
+    const auto is_wanted = [&](std::size_t i) { return wanted == nullptr || (i < wanted->size() && (*wanted)[i]); };
+    const Producers producers = producers_of(graph_);
+    const Dependencies dependencies = dependencies_of(graph_, producers);
+    std::vector<std::size_t> roots;
+    for (std::size_t i = 0; i < graph_.outputs.size(); ++i)
+      if (const auto* found = producers.find(graph_.outputs[i].name); found != nullptr && is_wanted(i))
+        roots.push_back(*found);
+    walk(wanted == nullptr ? execution_order(dependencies, namer_of(graph_))
+                           : execution_order(dependencies, roots, namer_of(graph_)));
+    Values outputs(graph_.outputs.size());
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      if (is_wanted(i)) outputs[i] = lookup(graph_.outputs[i].name);
     return outputs;
   }
 
   void walk(const std::vector<std::size_t>& order) {
     values_.reserve(order.size() + graph_.initializers.size() + graph_.inputs.size());
-    const Origin outer = lowering_.origin();
+    const Site outer = lowering_.site();
     for (const std::size_t index : order) visit(graph_.nodes[index]);
-    lowering_.origin() = outer;
+    lowering_.site() = outer;
   }
 
   /// The type and shape that the file declares for a tensor of this graph.
@@ -167,10 +173,16 @@ class Frame {
   }
 
  private:
-  /// An error that already names its node.
-  struct PlacedError : Error {
-    using Error::Error;
+  /// An error of either kind that already names its node.
+  struct Placed {};
+  template <class Kind>
+  struct PlacedError : Kind, Placed {
+    PlacedError(const FileNode& node, const Kind& cause) : Kind(place_of(node) + cause.what()) {}
   };
+  static std::string place_of(const FileNode& node) {
+    const std::string op = in_quotes(node.op);
+    return "node " + in_quotes(node.label()) + " (" + op.substr(1, op.size() - 2) + "): ";
+  }
 
   Frame(Session& session, Lowering& lowering, const FileGraph& graph)
       : session_(session), lowering_(lowering), graph_(graph), opsets_(&session.model.opsets) {
@@ -192,17 +204,17 @@ class Frame {
                                 node.outputs.empty() ? nullptr : supply(node.outputs[0])};
       context.inputs.reserve(node.inputs.size());
       for (const std::string_view name : node.inputs) context.inputs.push_back(name.empty() ? Value{} : lookup(name));
-      lowering_.origin() = {std::string(node.label()), scope_of(node, scope_), std::string(node.op),
-                            lowering_.origin().runs};
+      lowering_.site() = {std::string(node.label()), node.op, scope_of(node, scope_), lowering_.site().runs};
       lower(context);
       if (context.took_given_shape && context.given_shape != nullptr) session_.used_supplies.insert(node.outputs[0]);
       for (std::size_t i = 0; i < node.outputs.size(); ++i)
         if (!node.outputs[i].empty()) settle(node.outputs[i], std::move(context.outputs[i]));
-    } catch (const PlacedError&) {
+    } catch (const Placed&) {
       throw;
+    } catch (const Refusal& refusal) {
+      throw PlacedError<Refusal>(node, refusal);
     } catch (const Error& error) {
-      const std::string op = in_quotes(node.op);
-      throw PlacedError("node " + in_quotes(node.label()) + " (" + op.substr(1, op.size() - 2) + "): " + error.what());
+      throw PlacedError<Error>(node, error);
     }
   }
 
@@ -233,8 +245,7 @@ class Frame {
     const bool nests = key == "If" || key == "Loop";  // these count what they can of their bodies
     if (!mapped && function != session_.model.functions.end()) return call(node, function->second);
     if (!mapped) OnnxNode::give_up("no mapping for the op " + in_quotes(key));
-    for (const Value& input : node.inputs())
-      if (!nests && input && !input.known()) OnnxNode::give_up(why_unknown(input));
+    if (!nests) require_known(node.inputs());
     if (own != session_.mappings.end()) return own->second(node);
     refuse_outdated(node);
     rule->second(node);
@@ -243,7 +254,7 @@ class Frame {
   void call(OnnxNode& node, const FileFunction& function) {
     std::vector<Attribute> arguments(node.context().attributes.begin(), node.context().attributes.end());
     arguments.insert(arguments.end(), function.defaults.begin(), function.defaults.end());
-    Frame callee(*this, lowering_, function.body);
+    Frame callee(*this, function.body);
     callee.outer_ = nullptr;
     callee.arguments_ = &arguments;
     if (function.opsets.contains("")) callee.opsets_ = &function.opsets;

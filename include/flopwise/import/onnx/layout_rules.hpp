@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/lower/array_steps.hpp"
 #include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/import/onnx/node.hpp"
 #include "flopwise/ops/data_dependent.hpp"
@@ -90,19 +91,8 @@ inline void lower_center_crop_pad(OnnxNode& node) {
 }
 
 inline void lower_depth_and_space(OnnxNode& node) {
-  const Value& x = node.input(0);
-  const Dim block = node.integer("blocksize");
-  if (x.rank() != 4 || block < 1) fail_import("it takes four axes and a positive blocksize");
-  const Dim n = x.dim(0), c = x.dim(1), h = x.dim(2), w = x.dim(3), area = product(block, block);
-  const bool depth_last = choice(node, "mode", {"DCR", "CRD"}) == 0;
-  if (node.op() == "SpaceToDepth") {
-    const Value blocks = reshape(x, {n, c, h / block, block, w / block, block});
-    const Value moved = permute(blocks, depth_last ? Dims{0, 3, 5, 1, 2, 4} : Dims{0, 1, 3, 5, 2, 4});
-    return node.output(reshape(moved, {n, product(c, area), h / block, w / block}));
-  }
-  const Value moved = depth_last ? permute(reshape(x, {n, block, block, c / area, h, w}), {0, 3, 4, 1, 5, 2})
-                                 : permute(reshape(x, {n, c / area, block, block, h, w}), {0, 1, 4, 2, 5, 3});
-  node.output(reshape(moved, {n, c / area, product(h, block), product(w, block)}));
+  const Blocks blocks{.side = node.integer("blocksize"), .depth_first = choice(node, "mode", {"DCR", "CRD"}) == 1};
+  node.output(move_blocks(node.input(0), blocks, node.op() == "DepthToSpace"));
 }
 
 /// `0, 1, ...` along one axis of a tensor of `x`'s rank.

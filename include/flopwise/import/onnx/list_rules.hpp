@@ -64,7 +64,7 @@ inline void lower_sequence_map(OnnxNode& node) {
       if (input.is_sequence() && input.items().size() != length) fail_import("the sequences differ in length");
       inputs.push_back(input.is_sequence() ? input.items()[at] : input);
     }
-    const std::vector<Value> outputs = run_subgraph(node, subgraph(node, "body"), inputs, node.context().lowering);
+    const std::vector<Value> outputs = run_subgraph(node, subgraph(node, "body"), inputs);
     for (std::size_t i = 0; i < std::min(outputs.size(), results.size()); ++i) results[i].push_back(outputs[i]);
   }
   for (std::size_t i = 0; i < results.size(); ++i) output_list(node, std::move(results[i]), i);

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwise/import/lower/layer_steps.hpp"
+#include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/import/onnx/node.hpp"
 #include "flopwise/ops/einsum.hpp"
 #include "flopwise/ops/running.hpp"

@@ -1,7 +1,7 @@
 // Normalizations.
 #pragma once
 
-#include "flopwise/import/lower/layer_steps.hpp"
+#include "flopwise/import/lower/norm_steps.hpp"
 #include "flopwise/import/onnx/node.hpp"
 
 namespace flopwise::detail::onnx {

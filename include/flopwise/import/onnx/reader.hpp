@@ -8,6 +8,7 @@
 
 #include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/io/proto.hpp"
+#include "flopwise/import/lower/limits.hpp"
 #include "flopwise/import/onnx/file.hpp"
 #include "flopwise/import/options.hpp"
 
@@ -151,8 +152,7 @@ class ModelReader {
 
  private:
   void read_graph(std::string_view message, FileGraph& graph, int depth) {
-    if (depth > limits_.nesting)
-      fail_import("subgraphs are nested more than " + std::to_string(limits_.nesting) + " deep");
+    check_nesting(depth, limits_);
     for (ProtoReader in(message); in.next();) switch (in.field()) {
         case 1: graph.nodes.push_back(read_node(in.bytes(), depth)); break;
         case 5: graph.initializers.push_back(read_initializer(in.bytes())); break;
@@ -183,7 +183,7 @@ class ModelReader {
   }
 
   FileNode read_node(std::string_view message, int depth) {
-    if (++nodes_ > limits_.nodes) fail_import("the file has more than " + std::to_string(limits_.nodes) + " nodes");
+    check_node_count(++nodes_, limits_);
     FileNode node;
     node.inputs.reserve(2);
     for (ProtoReader in(message); in.next();) switch (in.field()) {

@@ -117,9 +117,9 @@ inline void lower_linear_attention(OnnxNode& node) {
   const Value first = node.has_input(3) ? node.input(3) : expand(like(query, 0), states);
   const bool rolled = tokens > unrolled_trips;
   Lowering& lowering = query.lowering();
-  Value state = rolled ? lowering.opaque(reshape(first, grouped)) : reshape(first, grouped);
+  Value state = rolled ? opaque(reshape(first, grouped)) : reshape(first, grouped);
   std::vector<Value> outputs, history;
-  const Count outer = std::exchange(lowering.origin().runs, lowering.origin().runs * (rolled ? tokens : 1));
+  const Count outer = std::exchange(lowering.site().runs, lowering.site().runs * (rolled ? tokens : 1));
   for (Dim t = 0; t < (rolled ? 1 : tokens); ++t) {
     const auto token = [&](std::size_t input, const Dims& shape) {
       return reshape(narrow(node.input(input), 1, t, 1), shape);
@@ -138,7 +138,7 @@ inline void lower_linear_attention(OnnxNode& node) {
         reshape(scaled(matmul(token(0, {batch, key_heads, 1, readers, key_size}), state), scale), {batch, 1, width}));
     if (node.wants(2)) history.push_back(reshape(state, {batch, 1, heads, key_size, value_size}));
   }
-  lowering.origin().runs = outer;
+  lowering.site().runs = outer;
   const auto over_time = [&](const std::vector<Value>& parts, const Dims& shape, ElementType type) {
     const Value all = parts.empty() ? expand(like(query, 0), shape)
                       : rolled      ? expand(parts[0], shape)

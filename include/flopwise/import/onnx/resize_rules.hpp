@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/lower/layer_steps.hpp"
+#include "flopwise/import/lower/window_steps.hpp"
 #include "flopwise/import/onnx/node.hpp"
 #include "flopwise/ops/resize.hpp"
 

@@ -85,8 +85,8 @@ inline WeightUse role_of(const StoredTensor& tensor, std::string_view name, bool
     const bool trained = use->role == Role::parameter;
     if (type.is_real() || type.bits <= 8 || trained) return *use;
   }
-  const bool weight = initializer && (type.is_real() || (type.bits <= 8 && type.family != Encoding::Family::boolean));
-  return {weight ? Role::parameter : Role::constant};
+  const auto element = element_type(tensor.type);
+  return {initializer && element && holds_weights(*element) ? Role::parameter : Role::constant};
 }
 
 /// Enters a stored tensor in the graph, without reading its values.
@@ -98,14 +98,14 @@ inline Value declare_stored(Lowering& lowering, const Storage& storage, StoredTe
   }
   const auto type = element_type(tensor.type);
   if (!type) return lowering.unknown(std::string(name), unsupported_type(tensor.type));
-  if (std::ssize(tensor.shape) > max_rank) return lowering.unknown(std::string(name), "a tensor has more than 8 axes");
   tensor.name = name;
-  const TensorSpec<> spec = spec_of(tensor.shape, *type);
   // A large tensor in another file is never read in order to count, as that file may be absent.
-  const bool at_hand = !tensor.external || (use.role == Role::constant && spec.elements() <= small_constant);
+  const bool at_hand =
+      !tensor.external || (use.role == Role::constant && element_count(tensor.shape) <= small_constant);
+  const Dims shape = tensor.shape;
   return lowering.stored(
-      std::string(name), spec, use.role, at_hand,
-      [storage, tensor = std::move(tensor)](const Arguments&) { return values_of(tensor, storage.folder); });
+      std::string(name), shape, *type, use.role,
+      [storage, tensor = std::move(tensor)](const Arguments&) { return values_of(tensor, storage.folder); }, at_hand);
 }
 
 }  // namespace flopwise::detail::onnx

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "flopwise/import/lower/layer_steps.hpp"
+#include "flopwise/import/lower/window_steps.hpp"
 #include "flopwise/import/onnx/layout_rules.hpp"
 #include "flopwise/import/onnx/math_rules.hpp"
 
@@ -39,6 +39,8 @@ inline Sliding stated_window(const OnnxNode& node, const Dims& kernel, std::size
           list("dilations", rank, 1),
           {pads.begin(), middle},
           {middle, pads.end()},
+          PaddingRule::given,
+          Layout::channels_first,
           node.flag("ceil_mode")};
 }
 
@@ -47,20 +49,13 @@ inline Count span_of(const Sliding& window, std::size_t axis, Dim count) {
   return (Count(count) - 1) * window.stride[axis] + (Count(window.kernel[axis]) - 1) * window.dilation[axis] + 1;
 }
 
-/// An odd total has its larger half at the end for SAME_UPPER, and otherwise at the start.
-inline void share_padding(Sliding& window, std::size_t axis, Dim total, AutoPad mode) {
-  window.before[axis] = mode == AutoPad::same_upper ? floor_div(total, 2) : total - floor_div(total, 2);
-  window.after[axis] = total - window.before[axis];
-}
-
 inline Sliding window_of(const OnnxNode& node, const Value& x, const Dims& kernel) {
-  const Dims sizes = spatial_dims(x);
-  Sliding window = stated_window(node, kernel, sizes.size());
+  Sliding window = stated_window(node, kernel, spatial_dims(x).size());
   const AutoPad mode = auto_pad(node);
-  for (std::size_t i = 0; i < sizes.size() && is_same(mode); ++i)
-    share_padding(window, i,
-                  std::max<Dim>(0, (span_of(window, i, ceil_div(sizes[i], window.stride[i])) - sizes[i]).to_int64()),
-                  mode);
+  if (is_same(mode)) {
+    window.rule = mode == AutoPad::same_upper ? same : same_lower;
+    window.before = window.after = Dims(kernel.size(), 0);
+  }
   window.ceil = window.ceil && mode <= AutoPad::blank;
   return window;
 }
@@ -81,7 +76,10 @@ inline void lower_conv_transpose(OnnxNode& node) {
   for (std::size_t i = 0; i < sizes.size() && (!wanted.empty() || is_same(mode)); ++i) {
     const Count size = wanted.empty() ? Count(sizes[i]) * window.stride[i] : Count(wanted[i]);
     const Dim total = (span_of(window, i, sizes[i]) + extra[i] - size).to_int64();
-    share_padding(window, i, std::max<Dim>(total, 0), mode);
+    // An odd total has its larger half at the end for SAME_UPPER, and otherwise at the start.
+    const Dim cropped = std::max<Dim>(total, 0);
+    window.before[i] = mode == AutoPad::same_upper ? cropped / 2 : cropped - cropped / 2;
+    window.after[i] = cropped - window.before[i];
     if (total < 0) extra[i] = (Count(extra[i]) - total).to_int64();
   }
   node.output(transposed_convolution(x, filter, node.optional_input(2), window, extra, node.integer("group", 1)));
@@ -117,7 +115,8 @@ inline void lower_max_pool(OnnxNode& node) {
   const Sliding window = window_of(node, x, node.integers("kernel_shape"));
   const Value y = pool(Pooling::max, x, window, false);
   node.output(y);
-  if (node.wants(1)) node.output(1, max_positions(x, y, window, node.flag("storage_order")));
+  if (node.wants(1))
+    node.output(1, max_positions(x, y, window.spelled_out(spatial_dims(x)), node.flag("storage_order")));
 }
 
 inline Value average_pool(const OnnxNode& node, const Value& x) {

@@ -6,41 +6,44 @@
 #include <string>
 #include <vector>
 
-#include "flopwise/import/tensorflow/emitter.hpp"
+#include "flopwise/import/tensorflow/rules.hpp"
 #include "flopwise/import/tensorflow/schedule.hpp"
 
 namespace flopwise::detail::tf {
 
+/// What a step gave.
+struct StepState : Outcome {
+  bool given = false;                      ///< Set from outside, so that the step is not run.
+  bool dead = false;                       ///< It lies on the side of a Switch that is not taken.
+  std::optional<std::size_t> dead_port{};  ///< Of a Switch, that side.
+};
+
 struct Activation {
   const Body* body;
   const Schedule* schedule;
-  std::vector<Outcome> outcomes;
+  std::vector<StepState> states;
+  Value unknown;                             ///< What a step gives that was not run, or could not be.
   std::string prefix;                        ///< Of its nodes' names.
   const std::vector<bool>* setup = nullptr;  ///< By step; a function's nodes are as their caller.
 
-  Activation(const Body& steps, const Schedule& order) : body(&steps), schedule(&order), outcomes(steps.steps.size()) {}
+  Activation(Lowering& lowering, const Body& steps, const Schedule& order)
+      : body(&steps),
+        schedule(&order),
+        states(steps.steps.size()),
+        unknown(lowering.unknown({}, "the shape of an input is not known")) {}
 
-  /// Sets a step's output from outside, so that the step is not run.
-  void give(std::size_t step, const Value& value) {
-    outcomes[step] = {{value}};
-    outcomes[step].given = true;
-  }
+  void give(std::size_t step, Value value) { states[step] = {{{std::move(value)}}, true}; }
 
   /// A loop's Switch passes its value to the body and to the Exit alike; `count_loop` decides which runs.
-  void open_gate(std::size_t step) {
-    give(step, value(body->steps[step].inputs.front()));
-    outcomes[step].values.push_back(outcomes[step].values.front());
-  }
+  void open_gate(std::size_t step) { states[step] = {{.each = value(body->steps[step].inputs.front())}, true}; }
 
   [[nodiscard]] const Value& value(Port port) const {
-    const Outcome& outcome = outcomes[port.step];
-    if (port.index < outcome.values.size()) return outcome.values[port.index];
-    if (!outcome.values.empty())
-      fail_import("node " + in_quotes(body->steps[port.step].def.name) + " has no output " +
+    const StepState& state = states[port.step];
+    if (port.index < state.values.size()) return state.values[port.index];
+    if (!state.values.empty())
+      refuse_file("node " + in_quotes(body->steps[port.step].def.name) + " has no output " +
                   std::to_string(port.index));
-    static const Value unknown, opaque = Value::opaque(), dead = Value::opaque(true);
-    if (outcome.dead) return dead;
-    return outcome.opaque ? opaque : unknown;
+    return state.each ? state.each : unknown;
   }
 
   [[nodiscard]] Values inputs(const Step& step) const {
@@ -50,11 +53,13 @@ struct Activation {
     return values;
   }
 
-  /// Whether a step lies on the side of a Switch that is not taken.
+  [[nodiscard]] bool is_dead(Port port) const {
+    return states[port.step].dead || states[port.step].dead_port == port.index;
+  }
   [[nodiscard]] bool is_dead(const Step& step) const {
     if (step.def.op == "ControlTrigger") return false;
-    return std::ranges::any_of(step.inputs, [&](Port port) { return value(port).dead; }) ||
-           std::ranges::any_of(step.controls, [&](std::size_t control) { return outcomes[control].dead; });
+    return std::ranges::any_of(step.inputs, [&](Port port) { return is_dead(port); }) ||
+           std::ranges::any_of(step.controls, [&](std::size_t control) { return states[control].dead; });
   }
 
   /// The predicate of a Switch that runs, if it depends on data.
@@ -64,22 +69,21 @@ struct Activation {
     return truth(value(step.inputs[1])) ? nullptr : &value(step.inputs[1]);
   }
 
+  /// Passes on the input that is alive. What a guessed branch gives is not known for certain, but sizes are taken from
+  /// it.
+  [[nodiscard]] StepState merge(const Step& step) const {
+    if (step.inputs.empty()) refuse_file("node " + in_quotes(step.def.name) + " merges nothing");
+    const auto alive = std::ranges::find_if(step.inputs, [&](Port port) { return !is_dead(port); });
+    const auto taken = alive == step.inputs.end() ? step.inputs.begin() : alive;
+    const Value index = unknown.lowering().constant(Constant::scalar(taken - step.inputs.begin()), ElementType::int32);
+    return {{{value(*taken), index}}, false, alive == step.inputs.end()};
+  }
+
   [[nodiscard]] bool has_marked_step(std::size_t frame, const std::vector<bool>& marks) const {
     const auto condition = (*schedule)[frame].condition;
     return !condition || marks[*condition];
   }
 };
-
-/// Passes on the input that is alive. What a guessed branch gives is not known for certain, but sizes are taken from
-/// it.
-inline Outcome merge(const Values& in, Emitter& out) {
-  if (in.empty()) fail_import("node " + in_quotes(out.site.name) + " merges nothing");
-  const auto alive = std::ranges::find(in, false, &Value::dead);
-  const auto taken = alive == in.end() ? in.begin() : alive;
-  Outcome result{{*taken, out.constant(Constant::scalar(taken - in.begin()), ElementType::int32)}};
-  if (alive == in.end()) result.kill();
-  return result;
-}
 
 /// The steps of a lowered loop by their part in it. The masks are by step.
 struct FrameParts {
@@ -100,13 +104,13 @@ struct FrameParts {
 
 inline FrameParts split_frame(const Body& body, const Schedule& schedule, std::size_t number) {
   const Frame& frame = schedule[number];
-  if (!frame.condition) fail_import("loop " + in_quotes(frame.name) + " has no LoopCond node");
+  if (!frame.condition) refuse_file("loop " + in_quotes(frame.name) + " has no LoopCond node");
   FrameParts parts;
   for (const std::size_t item : frame.items) {
     if (item >= body.steps.size()) continue;
     const Step& step = body.steps[item];
     const bool enter = is_flow_op(step.def.op, "Enter"), exit = is_flow_op(step.def.op, "Exit");
-    if ((enter || exit) && step.inputs.empty()) fail_import("node " + in_quotes(step.def.name) + " has no input");
+    if ((enter || exit) && step.inputs.empty()) refuse_file("node " + in_quotes(step.def.name) + " has no input");
     if (enter) parts.enters.push_back(item);
     if (exit) parts.exits.push_back(item);
     if (is_flow_op(step.def.op, "Switch") && step.inputs.size() == 2 && step.inputs[1].step == frame.condition)

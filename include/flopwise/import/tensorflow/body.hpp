@@ -39,8 +39,8 @@ struct Body {
 
   void add(NodeDef def) {
     if (def.name.empty() || def.op.empty())
-      fail_import("a node has no " + (def.name.empty() ? "name" : "op: " + in_quotes(def.name)));
-    if (!by_name.emplace(def.name, steps.size()).second) fail_import("two nodes are named " + in_quotes(def.name));
+      refuse_file("a node has no " + (def.name.empty() ? "name" : "op: " + in_quotes(def.name)));
+    if (!by_name.emplace(def.name, steps.size()).second) refuse_file("two nodes are named " + in_quotes(def.name));
     steps.push_back({std::move(def)});
   }
 };
@@ -157,12 +157,12 @@ inline Body function_body(const ModelFile& file, std::string_view function, cons
   for (const Entry& entry : all_entries(function, 4)) returns[entry.key] = entry.value;
   for (const auto output : all_bytes(signature, 3)) {
     const auto port = find_in_function(file, body, returns[last_bytes(output, 1)]);
-    if (!port) fail_import("no node of function " + name + " gives its result " + in_quotes(last_bytes(output, 1)));
+    if (!port) refuse_file("no node of function " + name + " gives its result " + in_quotes(last_bytes(output, 1)));
     body.results.push_back(*port);
   }
   for (const Entry& entry : all_entries(function, 6)) {
     const auto port = find_tensor(body, entry.value);
-    if (!port) fail_import("function " + name + " runs " + in_quotes(entry.value) + ", which is not among its nodes");
+    if (!port) refuse_file("function " + name + " runs " + in_quotes(entry.value) + ", which is not among its nodes");
     body.effects.push_back(port->step);
   }
   const NodeDef attributes{{}, {}, {}, all_entries(function, 5)};

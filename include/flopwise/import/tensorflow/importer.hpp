@@ -20,31 +20,35 @@ class Importer {
       : file_(std::move(file)),
         options_(std::move(options)),
         body_(graph_body(std::move(file_.nodes))),
-        out_(file_, options_.limits,
-             std::ranges::none_of(body_.steps, [](const Step& step) { return is_variable_op(step.def.op); })) {}
+        lowering_(options_.limits, {.step_names = StepNames::same, .traced = true}) {}
 
   Graph run() && {
     const std::vector<bool> untrained = untrained_variables(file_, body_);
     select();
     const Schedule schedule = make_schedule(body_, needed_, options_.limits);
-    Activation top(body_, schedule);
+    Activation top(lowering_, body_, schedule);
     top.setup = &setup_;
     feed(top);
     const Values variables = declare_variables(top, untrained);
-    Interpreter(file_, out_, options_.limits).run(top);
+    const bool frozen = std::ranges::none_of(body_.steps, [](const Step& step) { return is_variable_op(step.def.op); });
+    Interpreter interpreter(file_, lowering_, frozen);
+    move_to({}, {});
+    interpreter.run(top);
     name_outputs(top);
     charge_unread(variables);
-    if (out_.has_frozen_weights())
-      note(
+    if (interpreter.has_frozen_weights())
+      lowering_.note(
           "a frozen graph does not tell trained weights from other constants: params counts every constant of floats "
           "or bytes with an axis, batch-norm statistics included");
     if (!variables.empty() && untrained.empty())
-      note("the file does not say which variables are trained: params counts all of them");
-    return std::move(out_).finish();
+      lowering_.note("the file does not say which variables are trained: params counts all of them");
+    return std::move(lowering_).finish();
   }
 
  private:
-  void note(std::string text) { out_.builder().add_note(std::move(text)); }
+  void move_to(std::string name, std::string_view op) {
+    lowering_.site() = {.name = std::move(name), .source_op = op, .mark = profiler_mark(true)};
+  }
 
   // Settles the outputs, the cuts, and with them the steps to run.
   void select() {
@@ -82,22 +86,23 @@ class Importer {
     for (std::size_t at = 0; at < body_.steps.size(); ++at) {
       const Step& step = body_.steps[at];
       if (!is_placeholder(step) && !is_iterator(step)) continue;
-      top.outcomes[at] = {.opaque = true, .given = true};
+      top.states[at] = {{.each = lowering_.handle()}, true};
       const std::size_t count = is_iterator(step) ? all_ints(step.def.list("output_types"), 6).size() : 1;
       for (std::size_t index = 0; index < count; ++index)
         if (Feed each = describe_feed(body_, {at, index}); (needed_[at] && !setup_[at]) || is_given(each.name))
           feeds.push_back(std::move(each));
     }
     feeds.insert(feeds.end(), cuts_.begin(), cuts_.end());
-    for (std::string& assumption : bind_feeds(feeds, options_, file_.legacy_shapes)) note(std::move(assumption));
+    for (std::string& assumption : bind_feeds(feeds, options_, file_.legacy_shapes))
+      lowering_.note(std::move(assumption));
     for (const Feed& each : feeds) {
       const auto type = element_type(each.data_type);
-      Outcome& outcome = top.outcomes[each.port.step];
-      outcome.given = true;
-      outcome.values.resize(std::max(outcome.values.size(), each.port.index + 1), Value::opaque());
+      StepState& state = top.states[each.port.step];
+      state.given = true;
+      state.values.resize(std::max(state.values.size(), each.port.index + 1), lowering_.handle());
       if (type && needed_[each.port.step])
-        outcome.values[each.port.index] = out_.input(each.name, {checked_shape(*each.shape), *type});
-      if (!needed_[each.port.step]) note("input " + in_quotes(each.name) + " does not feed what is counted");
+        state.values[each.port.index] = lowering_.input(each.name, spec_of(*each.shape, *type));
+      if (!needed_[each.port.step]) lowering_.note("input " + in_quotes(each.name) + " does not feed what is counted");
     }
   }
 
@@ -114,12 +119,13 @@ class Importer {
       const auto shape = def.shape("shape");
       if (type && shape && std::ranges::count(*shape, -1) == 0) {
         const Role role = at < untrained.size() && untrained[at] ? Role::buffer : Role::parameter;
-        top.give(at, variables.emplace_back(out_.stored(std::string(def.name), {checked_shape(*shape), *type}, role)));
+        top.give(at, variables.emplace_back(lowering_.stored(std::string(def.name), *shape, type, role)));
         continue;
       }
-      top.give(at, type ? Value{} : Value::opaque());
-      out_.site = {std::string(def.name), def.op};
-      if (type) out_.uncounted("the variable's shape is open; give it with --input", {});
+      move_to(std::string(def.name), def.op);
+      top.give(at,
+               type ? lowering_.uncounted("the variable's shape is open; give it with --input", {}, {std::nullopt})[0]
+                    : lowering_.handle());
     }
     return variables;
   }
@@ -132,27 +138,28 @@ class Importer {
 
   void name_outputs(const Activation& top) {
     const bool named = whole_ && std::ranges::any_of(output_names_, is_result_name);
-    std::vector<bool> read(out_.builder().graph().tensors().size());
-    for (const Node& node : out_.builder().graph().nodes()) node.for_each_source([&](TensorId id) { read[id] = true; });
+    std::vector<bool> read(lowering_.graph().tensors().size());
+    for (const Node& node : lowering_.graph().nodes()) node.for_each_source([&](TensorId id) { read[id] = true; });
     std::vector<Port> results;
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       const Value& value = top.value(outputs_[i]);
-      if (value.kind == Value::Kind::opaque || value.list || (named && !is_result_name(output_names_[i]))) continue;
+      if (is_opaque_handle(value) || list_in(value) != nullptr || (named && !is_result_name(output_names_[i])))
+        continue;
       // Many steps that nothing reads are no results either: spare constants, reads of variables, and other
       // names for what goes on.
-      const bool spare =
-          setup_[outputs_[i].step] || value.dead || value.known || (value.origin && value.origin->stored);
+      const bool spare = setup_[outputs_[i].step] || top.is_dead(outputs_[i]) || value.has_values() ||
+                         (is_tensor(value) && value.facts().stored);
       const bool alias = !named && body_.steps[outputs_[i].step].def.op.starts_with("Identity");
-      const bool goes_on = alias && value.origin && value.origin->id < read.size() && read[value.origin->id];
+      const bool goes_on = alias && Lowering::entered(value) < read.size() && read[Lowering::entered(value)];
       if (whole_ && (spare || goes_on)) continue;
-      out_.site = {output_names_[i], body_.steps[outputs_[i].step].def.op};
-      out_.builder().add_output(output_names_[i], out_.id_of(value));
+      move_to(output_names_[i], body_.steps[outputs_[i].step].def.op);
+      lowering_.mark_output(value, output_names_[i]);
       results.push_back(outputs_[i]);
     }
     if (whole_ && (named ? has_spare_products(results) : results.size() > 1))
-      note(std::string("the whole graph was counted, ") +
-           (named ? "with products that feed no output" : "and it has several ends") +
-           "; to count only what feeds a node, name it with --output");
+      lowering_.note(std::string("the whole graph was counted, ") +
+                     (named ? "with products that feed no output" : "and it has several ends") +
+                     "; to count only what feeds a node, name it with --output");
   }
 
   // Keras leaves a trial step of each recurrent layer in the graph.
@@ -171,17 +178,17 @@ class Importer {
   // A variable belongs to the model even if no node of a step reads it.
   void charge_unread(const Values& variables) {
     for (const Value& variable : variables) {
-      const TensorId id = variable.origin->id;
-      if (id != no_id && out_.builder().graph().tensor(id).owner != no_id) continue;
-      out_.site = {variable.origin->name, "Variable"};
-      out_.free_node({variable}, {});
+      const TensorId id = Lowering::entered(variable);
+      if (id != no_id && lowering_.graph().tensor(id).owner != no_id) continue;
+      move_to(variable.facts().stored->name, "Variable");
+      lowering_.by_products({variable}, {});
     }
   }
 
   ModelFile file_;
   ImportOptions options_;
   Body body_;
-  Emitter out_;
+  Lowering lowering_;
   std::vector<Port> outputs_;
   std::vector<std::string> output_names_;
   std::vector<Feed> cuts_;
@@ -192,12 +199,8 @@ class Importer {
 /// `bytes` are those of `mapped`, if that is given.
 inline Graph import_bytes(std::string_view bytes, const std::shared_ptr<const MappedFile>& mapped,
                           const ImportOptions& options) {
-  try {
-    return reading_protobuf("TensorFlow file",
-                            [&] { return Importer(read_model_file(bytes, mapped, options.limits), options).run(); });
-  } catch (const OverLimit& limit) {
-    fail_import(limit.cause);
-  }
+  return reading_protobuf("TensorFlow file",
+                          [&] { return Importer(read_model_file(bytes, mapped, options.limits), options).run(); });
 }
 
 }  // namespace flopwise::detail::tf

@@ -11,31 +11,33 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/lower/loops.hpp"
 #include "flopwise/import/tensorflow/activation.hpp"
-#include "flopwise/import/tensorflow/loop.hpp"
-#include "flopwise/import/tensorflow/op_table.hpp"
 
 namespace flopwise::detail::tf {
 
 class Interpreter {
  public:
-  Interpreter(const ModelFile& file, Emitter& out, const ImportLimits& limits)
-      : file_(file), out_(out), limits_(limits) {}
+  /// Without variables, the file's constants are its weights.
+  Interpreter(const ModelFile& file, Lowering& lowering, bool frozen)
+      : file_(file), lowering_(lowering), site_(lowering.site()), frozen_(frozen) {}
+
+  [[nodiscard]] bool has_frozen_weights() const { return has_frozen_weights_; }
 
   /// Runs the items of a frame from position `from` on; with a mask, only the marked steps.
   void run(Activation& now, std::size_t frame = 0, const std::vector<bool>* only = nullptr, std::size_t from = 0) {
-    const Site outer = out_.site;
+    const Site outer = site_;
     const std::vector<std::size_t>& items = (*now.schedule)[frame].items;
     for (std::size_t position = from; position < items.size(); ++position) {
       const std::size_t item = items[position];
       if (item >= now.body->steps.size()) {
         if (only == nullptr || now.has_marked_step(item - now.body->steps.size(), *only)) run_frame(now, item);
-      } else if ((only == nullptr || (*only)[item]) && !now.outcomes[item].given) {
-        if (const Value* open = now.open_predicate(item); open != nullptr && !choices_.contains(open->origin))
+      } else if ((only == nullptr || (*only)[item]) && !now.states[item].given) {
+        if (const Value* open = now.open_predicate(item); open != nullptr)
           choose_side(now, *open, frame, only, position);
         run_step(now, item);
       }
-      out_.site = outer;
+      site_ = outer;
     }
   }
 
@@ -45,37 +47,46 @@ class Interpreter {
     std::map<std::vector<bool>, Schedule> schedules{};  // By wanted results; under the empty mask, all of it.
   };
 
+  /// The side assumed for a predicate that depends on data. Holding the predicate keeps its address its own.
+  struct Choice {
+    Value predicate;
+    bool side = false;
+    bool tried = false;
+  };
+
   void enter_site(const Activation& now, std::size_t at) {
     const NodeDef& def = now.body->steps[at].def;
-    out_.visit(def.op);
-    out_.site.name = def.name.starts_with(now.prefix) ? std::string(def.name) : now.prefix + std::string(def.name);
-    out_.site.op = def.op;
-    if (now.setup != nullptr) out_.site.setup = (*now.setup)[at];
+    lowering_.spend_step();
+    site_.name = def.name.starts_with(now.prefix) ? std::string(def.name) : now.prefix + std::string(def.name);
+    site_.source_op = def.op;
+    if (now.setup != nullptr) site_.setup = (*now.setup)[at];
   }
 
   void run_step(Activation& now, std::size_t at) {
     const Step& step = now.body->steps[at];
     enter_site(now, at);
-    Values in = now.inputs(step);
-    Outcome result;
     if (is_flow_op(step.def.op, "Merge")) {
-      result = merge(in, out_);
-    } else {
-      const bool dead = now.is_dead(step);
-      if (dead) out_.site.runs = 0;
-      result = is_flow_op(step.def.op, "Switch") && in.size() == 2 ? switch_on(in) : evaluate(step, std::move(in));
-      if (dead) result.kill();
+      now.states[at] = now.merge(step);
+      return;
     }
-    now.outcomes[at] = std::move(result);
+    const Values in = now.inputs(step);
+    const bool dead = now.is_dead(step);
+    if (dead) site_.runs = 0;
+    if (is_flow_op(step.def.op, "Switch") && in.size() == 2)
+      now.states[at] = {{{in[0], in[0]}}, false, dead, side_taken(in[1]) ? 0U : 1U};
+    else
+      now.states[at] = {evaluate(step.def, in), false, dead};
   }
 
-  Outcome evaluate(const Step& step, Values in) {
-    const NodeDef& def = step.def;
+  /// Whether the profiler enters the function that the site calls.
+  void profile_inside(bool entered) { site_.mark = profiler_mark(is_profiled(site_) && entered); }
+
+  Outcome evaluate(const NodeDef& def, const Values& in) {
     if (def.op == "PartitionedCall" || def.op == "StatefulPartitionedCall") {
       // A SavedModel is profiled after freezing, which inlines its calls.
       const std::string_view name = def.function("f");
       const bool inlined = !def.flag("_XlaMustCompile") && !function(name).body.never_inlined;
-      out_.site.profiled = out_.site.profiled && file_.saved_model && inlined;
+      profile_inside(file_.saved_model && inlined);
       return {call(name, in, enclosing_scope())};
     }
     if (def.op == "While" || def.op == "StatelessWhile") return {run_while(def, in)};
@@ -87,22 +98,50 @@ class Interpreter {
       return {branch(branches, in, false)};
     }
     if (file_.functions.contains(def.op)) {
-      out_.site.profiled = out_.site.profiled && file_.saved_model;
-      return {call(def.op, in, out_.site.name + "/")};
+      profile_inside(file_.saved_model);
+      return {call(def.op, in, site_.name + "/")};
     }
-    return lower_node(out_, def, std::move(in));
+    try {
+      if (def.op == "Const" || def.op == "HostConst") return {{file_constant(def)}};
+      return lower_node({lowering_, def, in});
+    } catch (const Refusal&) {
+      throw;
+    } catch (const Error& error) {
+      fail_import("node " + in_quotes(site_.name) + " (" + std::string(def.op) + "): " + error.message());
+    }
+  }
+
+  /// A Const node is the same tensor, however often its function is called.
+  Value file_constant(const NodeDef& def) {
+    Value& value = lowering_.remembered(&def);
+    if (value) return value;
+    const std::string_view tensor = last_bytes(def.find("value").value_or(""), 8);
+    if (tensor.empty()) fail_import("it has no value");
+    const auto type = element_type(last_int(tensor, 1));
+    if (!type) return value = lowering_.handle();
+    const Dims shape = read_shape(last_bytes(tensor, 2)).value_or(Dims{});
+    const bool weight = frozen_ && !shape.empty() && holds_weights(*type);
+    has_frozen_weights_ = has_frozen_weights_ || weight;
+    const auto load = [owner = file_.owner, bytes = def.bulk.empty() ? tensor : def.bulk, type,
+                       shape](const Arguments&) {
+      return reading_protobuf("TensorFlow file", [&] { return decode_tensor(bytes, *type, shape); });
+    };
+    value = lowering_.stored(site_.name, shape, type, weight ? Role::parameter : Role::constant,
+                             can_decode(*type) ? Folder(load) : Folder{});
+    // The small constants are read now, as the caller's bytes need not outlive the import.
+    if (value.has_values()) known_values(value);
+    return value;
   }
 
   // The names of call nodes say nothing; those in the function take their place.
-  [[nodiscard]] std::string enclosing_scope() const { return out_.site.name.substr(0, out_.site.name.rfind('/') + 1); }
+  [[nodiscard]] std::string enclosing_scope() const { return site_.name.substr(0, site_.name.rfind('/') + 1); }
 
   Function& function(std::string_view name) {
     if (const auto read = functions_.find(name); read != functions_.end()) return read->second;
     const auto found = file_.functions.find(name);
     if (found == file_.functions.end())
-      fail_import("node " + in_quotes(out_.site.name) + " calls " + in_quotes(name) +
-                  ", which the file does not define");
-    return functions_.emplace(name, Function{function_body(file_, found->second, limits_)}).first->second;
+      refuse_file("node " + in_quotes(site_.name) + " calls " + in_quotes(name) + ", which the file does not define");
+    return functions_.emplace(name, Function{function_body(file_, found->second, lowering_.limits())}).first->second;
   }
 
   const Schedule& schedule_of(Function& callee, const std::vector<bool>& wanted) {
@@ -111,23 +150,22 @@ class Interpreter {
     std::vector<std::size_t> roots = wanted.empty() ? body.effects : std::vector<std::size_t>{};
     for (std::size_t i = 0; i < body.results.size(); ++i)
       if (wanted.empty() || (i < wanted.size() && wanted[i])) roots.push_back(body.results[i].step);
-    return callee.schedules[wanted] = make_schedule(body, feeding(body, roots, !wanted.empty()), limits_);
+    return callee.schedules[wanted] = make_schedule(body, feeding(body, roots, !wanted.empty()), lowering_.limits());
   }
 
   Values call(std::string_view name, std::span<const Value> arguments, std::string prefix,
               const std::vector<bool>* wanted = nullptr) {
     Function& callee = function(name);
     if (arguments.size() != callee.body.arguments)
-      fail_import("node " + in_quotes(out_.site.name) + " gives " + std::to_string(arguments.size()) +
-                  " arguments to " + in_quotes(name) + ", which takes " + std::to_string(callee.body.arguments));
-    if (++depth_ > limits_.nesting)
-      fail_import("calls nest deeper than the limit of " + std::to_string(limits_.nesting) + " at " + in_quotes(name));
-    Activation inner(callee.body, schedule_of(callee, wanted != nullptr ? *wanted : std::vector<bool>{}));
-    out_.spend(callee.body.steps.size() / steps_cleared_per_node);
+      refuse_file("node " + in_quotes(site_.name) + " gives " + std::to_string(arguments.size()) + " arguments to " +
+                  in_quotes(name) + ", which takes " + std::to_string(callee.body.arguments));
+    check_nesting(++site_.depth, lowering_.limits());
+    Activation inner(lowering_, callee.body, schedule_of(callee, wanted != nullptr ? *wanted : std::vector<bool>{}));
+    lowering_.spend_step(callee.body.steps.size() / steps_cleared_per_node);
     inner.prefix = std::move(prefix);
     for (std::size_t i = 0; i < arguments.size(); ++i) inner.give(i, arguments[i]);
     run(inner);
-    --depth_;
+    --site_.depth;
     Values results;
     for (const Port port : callee.body.results) results.push_back(inner.value(port));
     return results;
@@ -135,85 +173,73 @@ class Interpreter {
 
   Values run_while(const NodeDef& def, const Values& in) {
     const std::string prefix = enclosing_scope();
-    out_.site.profiled = false;
+    profile_inside(false);
     const auto checked = [&](std::string_view part, const Values& values, const std::vector<bool>* wanted,
                              std::size_t size) {
       Values results = call(def.function(part), values, prefix, wanted);
       if (results.size() != size)
-        fail_import("the " + std::string(part) + " of loop " + in_quotes(def.name) +
+        refuse_file("the " + std::string(part) + " of loop " + in_quotes(def.name) +
                     " has the wrong number of results");
       return results;
     };
-    return count_loop(out_,
-                      {[&](const Values& values) { return checked("cond", values, nullptr, 1)[0]; },
-                       [&](const Values& values, const std::vector<bool>* wanted) {
-                         return checked("body", values, wanted, values.size());
-                       }},
-                      in);
+    const auto test = [&](const Values& values) { return checked("cond", values, nullptr, 1)[0]; };
+    const auto advance = [&](const Values& values, const Value& /*trip*/, const std::vector<bool>* wanted) {
+      return checked("body", values, wanted, values.size());
+    };
+    return count_loop(lowering_, {test, advance}, in);
   }
 
   // The first input selects a branch: by its truth for an If, or by number, the last being the default.
   Values branch(const std::vector<std::string_view>& branches, const Values& in, bool by_truth) {
-    if (in.empty() || branches.empty()) fail_import("node " + in_quotes(out_.site.name) + " has no branch to select");
+    if (in.empty() || branches.empty()) refuse_file("node " + in_quotes(site_.name) + " has no branch to select");
     const auto arguments = std::span(in).subspan(1);
     const std::string prefix = enclosing_scope();
-    out_.site.profiled = out_.site.profiled && file_.saved_model;
-    std::size_t taken = 0;
-    if (const auto is_true = truth(in[0]); is_true && by_truth) {
-      taken = *is_true ? 1 : 0;
-    } else if (is_true) {
-      taken = std::min(static_cast<std::size_t>(in[0].known->integer_at(0)), branches.size() - 1);
-    } else {
-      taken = dearest(branches.size(), [&](std::size_t i) { call(branches[i], arguments, prefix); });
+    profile_inside(file_.saved_model);
+    const std::optional<bool> known = truth(in[0]);
+    std::size_t taken = known == true ? 1 : 0;
+    if (known && !by_truth)
+      taken = std::min(static_cast<std::size_t>(known_values(in[0]).integer_at(0)), branches.size() - 1);
+    if (!known) {
+      std::vector<std::string> labels;
+      for (std::size_t i = 0; i < branches.size(); ++i)
+        labels.push_back(!by_truth ? std::to_string(i) : i == 0 ? "else" : "then");
+      taken = dearest_branch(in[0], labels, [&](std::size_t i) { call(branches[i], arguments, prefix); });
     }
-    const Site site = out_.site;
-    out_.site.runs = 0;  // Freezing turns the other branches into nodes that the profiler counts.
-    for (std::size_t i = 0; site.profiled && i < branches.size(); ++i)
+    // Freezing turns the other branches into nodes that the profiler counts.
+    const Count runs = std::exchange(site_.runs, 0);
+    for (std::size_t i = 0; is_profiled(site_) && i < branches.size(); ++i)
       if (i != taken) call(branches[i], arguments, prefix);
-    out_.site = site;
+    site_.runs = runs;
     Values results = call(branches[taken], arguments, prefix);
-    if (!truth(in[0]))
-      for (Value& result : results) result = result.known ? Emitter::forget(result) : result;
+    for (Value& result : results) result = known ? result : opaque(result);
     return results;
   }
 
-  std::size_t dearest(std::size_t count, const std::function<void(std::size_t)>& run_branch) {
-    std::size_t best = 0;
-    Count most = -1;
-    for (std::size_t i = 0; i < count; ++i) {
-      const Emitter::Trial trial(out_);
-      run_branch(i);
-      if (trial.flops() > most) best = i;
-      most = std::max(most, trial.flops());
-    }
-    out_.guessed_branch();
-    return best;
-  }
-
   // A lowered conditional has no bounds, so all that follows is tried with the predicate either way. Meanwhile other
-  // open predicates are taken as true, which keeps the work polynomial.
+  // open predicates are taken as true, which keeps the work polynomial. A choice made in a trial is made again in the
+  // real graph, so that the report states it.
   void choose_side(const Activation& now, const Value& predicate, std::size_t frame, const std::vector<bool>* only,
                    std::size_t position) {
-    if (choosing_) return;
-    const Site outer = out_.site;
+    if (predicate.facts().foreseen) lowering_.miss_counter();
+    const bool tried = lowering_.trial() != nullptr;
+    const auto chosen = choices_.find(&predicate.facts());
+    if (choosing_ || site_.runs == 0 || (chosen != choices_.end() && (tried || !chosen->second.tried))) return;
+    const Site outer = site_;
     enter_site(now, (*now.schedule)[frame].items[position]);
+    Choice& choice = choices_[&predicate.facts()] = {predicate, false, tried};
     choosing_ = true;
-    const std::size_t side = dearest(2, [&](std::size_t i) {
-      Activation copy = now;
-      choices_[predicate.origin] = i == 1;
-      run(copy, frame, only, position);
-    });
+    choice.side = 1 == dearest_branch(predicate, {"else", "then"}, [&](std::size_t side) {
+                    Activation copy = now;
+                    choice.side = side == 1;
+                    run(copy, frame, only, position);
+                  });
     choosing_ = false;
-    choices_[predicate.origin] = side == 1;
-    out_.site = outer;
+    site_ = outer;
   }
 
-  Outcome switch_on(const Values& in) {
-    const auto chosen = choices_.find(in[1].origin);
-    const bool side = truth(in[1]).value_or(chosen == choices_.end() || chosen->second);
-    Outcome result{{in[0], in[0]}};
-    result.values[side ? 0 : 1].dead = true;
-    return result;
+  [[nodiscard]] bool side_taken(const Value& predicate) const {
+    const auto chosen = choices_.find(&predicate.facts());
+    return truth(predicate).value_or(chosen == choices_.end() || chosen->second.side);
   }
 
   void run_frame(Activation& now, std::size_t item) {
@@ -225,10 +251,8 @@ class Interpreter {
       now.give(enter, now.value(now.body->steps[enter].inputs.front()));
       dead = dead || now.is_dead(now.body->steps[enter]);
     }
-    for (const std::size_t enter : parts.enters) now.outcomes[enter].values[0].dead = false;
     enter_site(now, *frame.condition);
-    out_.visit("While");
-    if (dead) out_.site.runs = 0;
+    if (dead) site_.runs = 0;
     Values first;
     for (const Carried& carried : frame.carried) first.push_back(now.value(carried.first));
     const auto carry = [&](const Values& values) {
@@ -240,7 +264,7 @@ class Interpreter {
       return now.value({*frame.condition, 0});
     };
     std::map<std::vector<bool>, std::vector<bool>> slices;
-    const auto advance = [&](const Values& /*tested*/, const std::vector<bool>* wanted) {
+    const auto advance = [&](const Values& /*tested*/, const Value& /*trip*/, const std::vector<bool>* wanted) {
       if (wanted != nullptr && !slices.contains(*wanted)) slices[*wanted] = parts.slice(*now.body, frame, *wanted);
       for (const std::size_t gate : parts.gates) now.open_gate(gate);
       run(now, number, wanted != nullptr ? &slices[*wanted] : &parts.advance);
@@ -248,11 +272,11 @@ class Interpreter {
       for (const Carried& carried : frame.carried) next.push_back(now.value(carried.next));
       return next;
     };
-    carry(count_loop(out_, {test, advance}, first));
+    carry(count_loop(lowering_, {test, advance}, first));
     for (const std::size_t gate : parts.gates) now.open_gate(gate);
     for (const std::size_t exit : parts.exits) {
       now.give(exit, now.value(now.body->steps[exit].inputs.front()));
-      if (dead) now.outcomes[exit].kill();
+      now.states[exit].dead = dead;
     }
   }
 
@@ -260,12 +284,13 @@ class Interpreter {
   static constexpr std::size_t steps_cleared_per_node = 64;
 
   const ModelFile& file_;
-  Emitter& out_;
-  const ImportLimits& limits_;
+  Lowering& lowering_;
+  Site& site_;
+  bool frozen_;
+  bool has_frozen_weights_ = false;
   std::map<std::string_view, Function> functions_;
-  std::map<std::shared_ptr<Origin>, bool> choices_;  // The side assumed for each predicate that depends on data.
+  std::map<const Value::Facts*, Choice> choices_;
   bool choosing_ = false;
-  int depth_ = 0;
 };
 
 }  // namespace flopwise::detail::tf

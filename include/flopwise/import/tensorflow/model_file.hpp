@@ -12,7 +12,7 @@
 
 #include "flopwise/import/io/format.hpp"
 #include "flopwise/import/io/mapped_file.hpp"
-#include "flopwise/import/options.hpp"
+#include "flopwise/import/lower/limits.hpp"
 #include "flopwise/import/tensorflow/messages.hpp"
 #include "flopwise/import/tensorflow/text_format.hpp"
 
@@ -31,11 +31,6 @@ struct ModelFile {
   std::string_view saver;
   std::string_view object_graph;
 };
-
-inline void check_node_count(std::size_t count, const ImportLimits& limits) {
-  if (count > limits.nodes)
-    fail_import("the graph has more than the limit of " + std::to_string(limits.nodes) + " nodes");
-}
 
 inline constexpr std::size_t large_file = std::size_t{4} << 20U;
 

@@ -102,7 +102,7 @@ class Scheduler {
       graph.add_node();
       if (!needed_[at]) continue;
       if (const Step& step = body_.steps[at]; !step.missing.empty())
-        fail_import("node " + in_quotes(step.def.name) + " reads " + in_quotes(step.missing) + ", which no node gives");
+        refuse_file("node " + in_quotes(step.def.name) + " reads " + in_quotes(step.missing) + ", which no node gives");
       roots.push_back(at);
       for (const std::size_t producer : producers(at)) graph.add_producer(producer);
     }
@@ -128,15 +128,14 @@ class Scheduler {
     if (back == step.inputs.end()) return;
     const Port first = step.inputs[back == step.inputs.begin() ? step.inputs.size() - 1 : 0];
     if (frame == 0 || step.inputs.size() != 2 || !is(first.step, "Enter"))
-      fail_import("the graph has a cycle through node " + in_quotes(step.def.name) + ", which is not a loop's Merge");
+      refuse_file("the graph has a cycle through node " + in_quotes(step.def.name) + ", which is not a loop's Merge");
     frames_[frame].carried.push_back({at, first, *back});
   }
 
   std::size_t inner_frame(std::size_t parent, std::string_view name) {
     const auto [found, is_new] = frame_numbers_.try_emplace({parent, name}, frames_.size());
     if (is_new) frames_.push_back({parent, frames_[parent].depth + 1, name});
-    if (frames_[found->second].depth > limits_.nesting)
-      fail_import("loops nest deeper than the limit of " + std::to_string(limits_.nesting));
+    check_nesting(frames_[found->second].depth, limits_);
     return found->second;
   }
 

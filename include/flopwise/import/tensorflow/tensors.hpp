@@ -14,10 +14,9 @@
 #include <utility>
 
 #include "flopwise/import/io/proto.hpp"
-#include "flopwise/import/lower/fold_layout.hpp"
+#include "flopwise/import/lower/lazy_constant.hpp"
 #include "flopwise/import/tensorflow/messages.hpp"
 #include "flopwise/import/tensorflow/text_schema.hpp"
-#include "flopwise/model/node.hpp"
 
 namespace flopwise::detail::tf {
 
@@ -34,12 +33,6 @@ inline std::optional<ElementType> element_type(std::int64_t data_type) {
   for (const auto& [number, type] : types)
     if (number == data_type || number + reference_type_offset == data_type) return type;
   return std::nullopt;
-}
-
-inline Constant::Kind constant_kind(ElementType type) {
-  if (type == ElementType::boolean) return Constant::Kind::boolean;
-  if (type == ElementType::float64) return Constant::Kind::float64;
-  return is_float(type) ? Constant::Kind::float32 : Constant::Kind::integer;
 }
 
 inline double half_value(std::uint64_t bits) {
@@ -65,10 +58,11 @@ inline void push_bits(Constant& values, ElementType type, std::uint64_t bits) {
   }
 }
 
+inline bool can_decode(ElementType type) { return bit_size(type) >= 8 && type != ElementType::float8; }
+
 /// The values of a TensorProto. A list may be short: its last value repeats, and an empty one means zeros.
-inline std::optional<Constant> decode_tensor(std::string_view tensor, ElementType type, const Dims& shape) {
-  if (bit_size(type) < 8 || type == ElementType::float8) return std::nullopt;
-  Constant values = blank_constant(constant_kind(type), shape);
+inline Constant decode_tensor(std::string_view tensor, ElementType type, const Dims& shape) {
+  Constant values = blank_constant(kind_of(type), shape);
   const auto count = static_cast<std::size_t>(element_count(shape)),
              width = static_cast<std::size_t>(bit_size(type) / 8);
   if (const std::string_view content = last_bytes(tensor, 4); !content.empty()) {
@@ -87,36 +81,5 @@ inline std::optional<Constant> decode_tensor(std::string_view tensor, ElementTyp
   while (values.size() < count) values.push(values, values.size() - 1);
   return values;
 }
-
-/// The values of a constant, for a graph that is executed: worked out by folding, or still in the file.
-class StoredData final : public TensorData {
- public:
-  explicit StoredData(std::shared_ptr<const Constant> known) : known_(std::move(known)) {}
-  StoredData(std::shared_ptr<const void> file, std::string_view tensor, ElementType type, Dims shape)
-      : file_(std::move(file)), tensor_(tensor), type_(type), shape_(std::move(shape)) {}
-
-  /// Makes `read` give the values as those of a tensor of `shape` with its axes put in `order`.
-  void reorder(Dims shape, Dims order) {
-    shape_ = std::move(shape);
-    order_ = std::move(order);
-  }
-
-  [[nodiscard]] bool read(std::span<double> values) const override {
-    if (std::ssize(values) > largest_constant) return false;
-    std::optional<Constant> all =
-        known_ ? *known_ : reading_protobuf("TensorFlow file", [&] { return decode_tensor(tensor_, type_, shape_); });
-    if (!all || all->size() != values.size()) return false;
-    if (!order_.empty()) all = fold::permute(fold::reshape(std::move(*all), shape_), order_);
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = all->real_at(i);
-    return true;
-  }
-
- private:
-  std::shared_ptr<const Constant> known_;
-  std::shared_ptr<const void> file_;
-  std::string_view tensor_;
-  ElementType type_ = ElementType::float32;
-  Dims shape_, order_;
-};
 
 }  // namespace flopwise::detail::tf

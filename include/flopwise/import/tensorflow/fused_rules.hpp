@@ -6,52 +6,51 @@
 #include <span>
 #include <string_view>
 
-#include "flopwise/import/tensorflow/map_math.hpp"
-#include "flopwise/import/tensorflow/map_windows.hpp"
+#include "flopwise/import/tensorflow/math_rules.hpp"
+#include "flopwise/import/tensorflow/window_rules.hpp"
 #include "flopwise/ops/recurrent.hpp"
 
 namespace flopwise::detail::tf {
 
 /// Inputs: the sequence, the first h and c of every layer and direction, and all weights in one vector.
-inline Values lower_cudnn(Call& c) {
+inline Values lower_cudnn(const Call& c) {
   if (c.def.integer("num_proj") != 0 || c.def.text("input_mode", "linear_input") == "skip_input")
-    throw Uncountable{"projections and skip_input are not supported"};
+    throw Uncountable("projections and skip_input are not supported");
   const std::string_view mode = c.def.text("rnn_mode", "lstm");
   const Cell cell = mode == "lstm" ? Cell::lstm : mode == "gru" ? Cell::gru : Cell::rnn;
   const bool both = c.def.text("direction") == "bidirectional", time_major = c.def.flag("time_major", true);
-  const auto layers_first = [&](const Value& state) { return time_major ? state : c.permute(state, {1, 0, 2}); };
+  const auto layers_first = [&](const Value& state) { return time_major ? state : permute(state, {1, 0, 2}); };
   const Value h = layers_first(c[1]), cells = cell == Cell::lstm ? layers_first(c[2]) : h;
-  const std::int64_t directions = both ? 2 : 1, hidden = c.dims(1, 3, 3)[2];
-  const std::int64_t rows = times(directions * (cell == Cell::lstm ? 4 : cell == Cell::gru ? 3 : 1), hidden);
+  const Dim directions = both ? 2 : 1, hidden = c.dims(1, 3, 3)[2];
+  const Dim rows = product(directions * (cell == Cell::lstm ? 4 : cell == Cell::gru ? 3 : 1), hidden);
   const Recurrent<> layer(
       cell, hidden, {.direction = both ? TimeDirection::both : TimeDirection::forward, .batch_first = !time_major});
 
-  const Value weights = c.reshape(c[3], {c[3].spec.elements()});
-  std::int64_t used = 0;
-  const auto take = [&](std::int64_t columns) {
-    Value taken = c.narrow(weights, 0, used, times(rows, columns));
-    used += taken.spec.elements();
+  const Value weights = flat(c[3]);
+  Dim used = 0;
+  const auto take = [&](Dim columns) {
+    Value taken = narrow(weights, 0, used, product(rows, columns));
+    used += taken.elements();
     return taken;
   };
-  Value x = c.reshape(c[0], c.dims(0, 3, 3));
-  for (std::int64_t first = 0; first < h.spec.shape[0]; first += directions) {
-    Values in{x, c.narrow(h, 0, first, directions)};
-    if (cell == Cell::lstm) in.push_back(c.narrow(cells, 0, first, directions));
-    x = c.apply(layer, in, {take(x.spec.shape[2]), take(hidden), take(2)});
+  Value x = reshape(c[0], c.dims(0, 3, 3));
+  for (Dim first = 0; first < h.dim(0); first += directions) {
+    Values in{x, narrow(h, 0, first, directions)};
+    if (cell == Cell::lstm) in.push_back(narrow(cells, 0, first, directions));
+    x = c.apply(layer, in, {take(x.dim(2)), take(hidden), take(2)});
   }
-  const Values states = c.out.free_node({x}, {c[1].spec, c[2].spec});
-  return {x, states[0], states[1], Value::opaque(), Value::opaque()};
+  const Values states = c.lowering.by_products({x}, {c[1].spec(), c[2].spec()});
+  return {x, states[0], states[1], c.lowering.handle(), c.lowering.handle()};
 }
 
-inline Values lower_fused(Call& c) {
+inline Values lower_fused(const Call& c) {
   Value y = c.def.op == "_FusedMatMul" ? lower_matmul(c)[0] : lower_convolution(c)[0];
   std::size_t next = 2;
   for (const std::string_view step : all_bytes(c.def.list("fused_ops"), 2)) {
-    c.in[0] = y;
     if (step == "BiasAdd") {
-      y = compute(c, "$0 $1 +", {y, along_channels(c, c[next++])});
+      y = y + along_channels(c, y, c[next++]);
     } else if (step == "Add") {
-      y = compute(c, "$0 $1 +", {y, c[next++]});
+      y = y + c[next++];
     } else if (step == "FusedBatchNorm") {
       y = c.apply(BatchNorm{.layout = c.layout(), .epsilon = c.def.real("epsilon", 1e-4)}, {y},
                   {c[next], c[next + 1], c[next + 2], c[next + 3]});
@@ -63,7 +62,7 @@ inline Values lower_fused(Call& c) {
           {"Sigmoid", Unary::sigmoid}, {"LeakyRelu", Unary::leaky_relu},
           {"GeluExact", Unary::gelu},  {"GeluApproximate", Unary::gelu_tanh}};
       const auto* const found = std::ranges::find(activations, step, &std::pair<std::string_view, Unary>::first);
-      if (found == std::end(activations)) throw Uncountable{"the fused op " + in_quotes(step) + " is not supported"};
+      if (found == std::end(activations)) throw Uncountable("the fused op " + in_quotes(step) + " is not supported");
       Pointwise activation = with_defaults(found->second);
       if (step == "LeakyRelu") activation.a = c.def.real("leakyrelu_alpha", 0.2);
       y = c.apply(activation, {y});
@@ -73,20 +72,17 @@ inline Values lower_fused(Call& c) {
 }
 
 /// Inputs: x, mean, variance, offset and scale.
-inline Values lower_global_norm(Call& c) {
+inline Values lower_global_norm(const Call& c) {
   const BatchNorm norm{.scale = c.def.flag("scale_after_normalization"),
                        .layout = Layout::channels_last,
                        .epsilon = c.def.real("variance_epsilon", 0)};
   return {c.apply(norm, {c[0]}, norm.scale ? Values{c[4], c[3], c[1], c[2]} : Values{c[3], c[1], c[2]})};
 }
 
-inline std::span<const Mapping> fused_mappings() {
-  static constexpr Mapping mappings[] = {
-      {"CudnnRNN CudnnRNNV2 CudnnRNNV3", lower_cudnn},
-      {"_FusedConv2D _FusedDepthwiseConv2dNative _FusedMatMul", lower_fused},
-      {"BatchNormWithGlobalNormalization", lower_global_norm},
-  };
-  return mappings;
-}
+inline constexpr Rule fused_rules[] = {
+    {"CudnnRNN CudnnRNNV2 CudnnRNNV3", lower_cudnn},
+    {"_FusedConv2D _FusedDepthwiseConv2dNative _FusedMatMul", lower_fused},
+    {"BatchNormWithGlobalNormalization", lower_global_norm},
+};
 
 }  // namespace flopwise::detail::tf

@@ -1,0 +1,270 @@
+// The only code under import/ that writes a graph. `Lowering` adds to it what is known of the tensors' values.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "flopwise/import/lower/site.hpp"
+#include "flopwise/import/lower/sizes.hpp"
+#include "flopwise/model/graph_builder.hpp"
+#include "flopwise/ops/reshape.hpp"
+
+namespace flopwise::detail {
+
+/// Turns values into tensors and the site into nodes, within the limits, in the real graph or in a trial's.
+class GraphWriter {
+ public:
+  /// While it lives, nodes go to a graph of its own, which is then dropped. It shows what a branch or a loop's body
+  /// would come to.
+  class Trial {
+   public:
+    explicit Trial(GraphWriter& writer)
+        : writer_(writer), outer_(std::exchange(writer.trial_, this)), site_(writer.site_) {}
+    Trial(const Trial&) = delete;
+    Trial& operator=(const Trial&) = delete;
+    ~Trial() {
+      writer_.trial_ = outer_;
+      writer_.site_ = std::move(site_);
+    }
+
+    [[nodiscard]] Total total() const {
+      Total all;
+      for (const Node& node : builder_.graph().nodes()) all.add(node);
+      return all;
+    }
+
+    bool missed_counter = false;  ///< Some node's work depended on which trip of a loop it is.
+    bool linear = true;           ///< Its nodes only added, subtracted and required inequalities, and decided nothing.
+
+   private:
+    friend GraphWriter;
+    GraphWriter& writer_;
+    Trial* outer_;
+    Site site_;
+    GraphBuilder builder_;
+  };
+
+  GraphWriter(const ImportLimits& limits, Dialect dialect) : dialect_(dialect) { budget_->limits = limits; }
+  GraphWriter(const GraphWriter&) = delete;
+  GraphWriter& operator=(const GraphWriter&) = delete;
+
+  [[nodiscard]] const Dialect& dialect() const { return dialect_; }
+  [[nodiscard]] const ImportLimits& limits() const { return budget_->limits; }
+  Site& site() { return site_; }
+  /// The innermost trial, or null.
+  [[nodiscard]] Trial* trial() const { return trial_; }
+  /// The real graph so far.
+  [[nodiscard]] const Graph& graph() const { return builder_.graph(); }
+
+  [[nodiscard]] Graph finish() && {
+    if (guesses_ > 1) first_guess_ += "; " + std::to_string(guesses_) + " conditions in all were decided so";
+    if (guesses_ > 0) builder_.add_note(first_guess_);
+    return std::move(builder_).finish();
+  }
+
+  /// Accounts for walking nodes of the file, which may add none to the graph.
+  void spend_step(std::size_t count = 1) { budget_->spend(budget_->steps, count); }
+
+  /// States an assumption in the report, unless it is about work that is only tried or never runs.
+  void note(std::string text) {
+    if (trial_ == nullptr && site_.runs != 0) builder_.add_note(std::move(text));
+  }
+  /// The same for the choice of a branch. Only the first is spelled out.
+  void note_guess(std::string text) {
+    if (trial_ == nullptr && site_.runs != 0 && !site_.setup && guesses_++ == 0) first_guess_ = std::move(text);
+  }
+
+  /// Makes a scope, so that it is in the graph even without nodes. Levels past the limit of nesting are left off: each
+  /// keeps its whole path, so a name of endless slashes would take quadratic memory.
+  ScopeId open_scope(std::string_view path) {
+    if (path == scope_path_) return scope_;
+    scope_path_ = path;
+    std::size_t end = 0;
+    for (int depth = 0; depth < limits().nesting && end != std::string_view::npos; ++depth)
+      end = path.find('/', end + 1);
+    return scope_ = builder_.scope(path.substr(0, end));
+  }
+
+  /// A value's tensor in the real graph; `no_id` if it is not there, or not yet.
+  [[nodiscard]] static TensorId entered(const Value& value) {
+    const Value::Facts& facts = value.facts();
+    return facts.stored ? facts.stored->id : facts.id;
+  }
+
+  /// Gives a tensor that the current node made its name in the file.
+  void name(const Value& value, std::string_view text) {
+    const auto& stored = value.facts().stored;
+    if (trial_ != nullptr || (stored && !stored->name.empty())) return;
+    if (stored) stored->name = text;
+    if (const TensorId id = entered(value); id != no_id && (stored || graph().tensor(id).producer != no_id))
+      builder_.rename(id, std::string(text));
+  }
+  [[nodiscard]] std::string quoted_name(const Value& value) const {
+    if (const auto& stored = value.facts().stored) return in_quotes(stored->name);
+    return in_quotes(entered(value) == no_id ? "" : graph().tensor(entered(value)).name);
+  }
+
+  /// Whether it is a parameter or a buffer, or a view of one.
+  [[nodiscard]] bool is_weight(const Value& value) const {
+    if (const auto& stored = value.facts().stored) return stored->role != Role::constant;
+    return entered(value) != no_id && graph().tensor(graph().tensor(entered(value)).storage).is_weight();
+  }
+
+  /// Makes the executor read a weight as a tensor of `shape` whose axes are then put in `order`.
+  void read_as(const Value& weight, const Dims& shape, const Dims& order) {
+    const auto& stored = weight.facts().stored;
+    const auto contents = stored ? stored->contents : weight.facts().values;
+    if (!contents || trial_ != nullptr) return;
+    const auto data = lazy_constant(
+        [=](const Arguments&) { return fold::permute(fold::reshape(contents->peek(), shape), order); }, weight.spec());
+    if (stored) stored->data = data;
+    if (entered(weight) != no_id) builder_.set_data(entered(weight), data);
+  }
+
+  /// Adds attributes of the file's node to the dearest of the nodes from `first` on.
+  void annotate(NodeId first, std::vector<Attribute> attributes) {
+    const std::vector<Node>& nodes = graph().nodes();
+    if (nodes.size() == first) add_free({}, {});
+    const auto dearest = std::ranges::max_element(nodes.begin() + static_cast<std::ptrdiff_t>(first), nodes.end(), {},
+                                                  [](const Node& node) { return node.cost.flops(); });
+    builder_.add_attributes(static_cast<NodeId>(dearest - nodes.begin()), std::move(attributes));
+  }
+
+  /// A sequence becomes an output for each of its tensors.
+  void mark_output(const Value& value, std::string_view text) {
+    if (!value.is_sequence()) return builder_.add_output(std::string(text), id_of(value));
+    for (std::size_t i = 0; i < value.items().size(); ++i)
+      mark_output(value.items()[i], std::string(text) + '[' + std::to_string(i) + ']');
+  }
+
+ protected:
+  ~GraphWriter() = default;
+
+  GraphBuilder& builder() { return trial_ != nullptr ? trial_->builder_ : builder_; }
+
+  std::shared_ptr<const LazyConstant> lazy_constant(Folder fold, const TensorSpec<>& spec,
+                                                    LazyConstant::Sources sources = {}) {
+    return std::make_shared<const LazyConstant>(std::move(fold), std::move(sources), spec, budget_);
+  }
+
+  /// Puts a stored tensor in the real graph, if it is not there yet.
+  void enter(const Value& value) {
+    if (PendingTensor* stored = value.facts().stored.get();
+        stored != nullptr && stored->id == no_id && trial_ == nullptr)
+      stored->id = builder_.add_tensor(stored->name, value.facts().spec, stored->role, stored->data);
+  }
+
+  /// Throws `Uncountable` for a tensor of too many axes, and `Error` if the op refuses its inputs for another reason.
+  NodeId add_op(const AnyOp& op, const Values& inputs, const Values& weights, std::optional<ElementType> type) {
+    std::vector<TensorId> input_ids = ids_of(inputs), weight_ids = ids_of(weights);
+    const bool own_weights = site_.weights != nullptr && weights.empty();
+    if (own_weights && site_.weights_used < site_.weights->size() && declares_weights(op, inputs))
+      weight_ids = (*site_.weights)[site_.weights_used];
+    NodeInfo info = next_node(op.name());
+    info.output_type = type;
+    const Result<NodeId> added = builder().add(op, std::move(input_ids), std::move(info), weight_ids);
+    if (!added) {
+      if (broken_rule(op, inputs) == rank_rule) throw Uncountable(rank_rule);
+      fail_import(added.error().reason());
+    }
+    const std::vector<WeightSlot>& slots = builder().graph().nodes()[*added].weights;
+    if (own_weights && !slots.empty() && site_.weights_used++ == site_.weights->size()) {
+      std::vector<TensorId>& created = site_.weights->emplace_back();
+      for (const WeightSlot& slot : slots) created.push_back(slot.tensor);
+    }
+    return *added;
+  }
+
+  /// A node that costs nothing. It needs no reshape of a tensor that is in the graph.
+  NodeId add_free(const Values& inputs, const std::vector<TensorSpec<>>& outputs) {
+    std::vector<TensorId> ids;
+    for (const Value& value : inputs)
+      if (trial_ == nullptr && is_tensor(value)) ids.push_back(entered(value) != no_id ? entered(value) : id_of(value));
+    return builder().add_folded(std::move(ids), outputs, next_node({}));
+  }
+
+  NodeId add_uncounted(std::string reason, const Values& inputs,
+                       const std::vector<std::optional<TensorSpec<>>>& outputs) {
+    std::vector<TensorId> ids = ids_of(inputs);
+    return builder().add_uncounted(std::move(reason), std::move(ids), outputs, next_node({}));
+  }
+
+  static std::vector<TensorSpec<>> specs_of(const Values& values) {
+    std::vector<TensorSpec<>> specs;
+    specs.reserve(values.size());
+    for (const Value& value : values) specs.push_back(value.spec());
+    return specs;
+  }
+
+ private:
+  /// The text of the first requirement of the op's shape rule that the inputs break, or null.
+  static const char* broken_rule(const AnyOp& op, const Values& inputs) {
+    Violation violation;
+    Checker<Dim> check(violation, false);
+    op.rules().infer(check, specs_of(inputs), {});
+    return violation.rule;
+  }
+
+  /// The weights rule may only see inputs that the shape rule accepts.
+  static bool declares_weights(const AnyOp& op, const Values& inputs) {
+    WeightList declared;
+    if (broken_rule(op, inputs) == nullptr) op.rules().weights(declared, specs_of(inputs));
+    return !declared.list.empty();
+  }
+
+  NodeInfo next_node(std::string_view op) {
+    budget_->spend(budget_->nodes, 1);
+    NodeInfo info{.name = "trial", .runs = site_.runs, .types = site_.types};
+    if (trial_ != nullptr) return info;
+    info.name = site_.name;
+    if (const int step = site_.steps++; step > 0 && dialect_.step_names == StepNames::numbered)
+      info.name += '#' + std::to_string(step + 1);
+    else if (step > 0 && dialect_.step_names == StepNames::by_op && !op.empty())
+      info.name += '/' + std::string(op) + '_' + std::to_string(step);
+    const std::size_t slash = site_.name.rfind('/');
+    const std::string_view folder = std::string_view(site_.name).substr(0, slash == std::string::npos ? 0 : slash);
+    info.scope = open_scope(site_.scope ? *site_.scope : folder);
+    info.source_op = site_.source_op;
+    if (site_.mark != nullptr) info.attributes.push_back(*site_.mark);
+    info.setup = site_.setup;
+    info.frozen = site_.frozen;
+    return info;
+  }
+
+  /// A value's tensor in the graph being written. One from another graph enters this one as a constant, and a view is
+  /// reshaped here, where it is read.
+  TensorId id_of(const Value& value) {
+    const Value::Facts& facts = value.facts();
+    enter(value);
+    const TensorId id = trial_ == nullptr ? entered(value) : no_id;
+    if (id == no_id) return builder().add_tensor(trial_ == nullptr ? site_.name : "", facts.spec, Role::constant);
+    if (!facts.spec || graph().tensor(id).spec.shape == facts.spec->shape) return id;
+    const AnyOp reshape = Reshape(facts.spec->shape);
+    return graph().nodes()[*builder_.add(reshape, {id}, next_node(reshape.name()))].outputs[0];
+  }
+
+  std::vector<TensorId> ids_of(const Values& values) {
+    std::vector<TensorId> ids;
+    ids.reserve(values.size());
+    for (const Value& value : values)
+      if (is_tensor(value) || (value && !value.known())) ids.push_back(id_of(value));
+    return ids;
+  }
+
+  Dialect dialect_;
+  std::shared_ptr<ImportBudget> budget_ = std::make_shared<ImportBudget>();
+  GraphBuilder builder_;
+  Site site_;
+  Trial* trial_ = nullptr;
+  std::string scope_path_;
+  ScopeId scope_ = 0;
+  std::size_t guesses_ = 0;
+  std::string first_guess_;
+};
+
+}  // namespace flopwise::detail

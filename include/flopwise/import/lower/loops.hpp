@@ -1,0 +1,304 @@
+// The one treatment of loops: the body times the trips.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "flopwise/import/lower/branches.hpp"
+#include "flopwise/import/lower/tensor_list.hpp"
+
+namespace flopwise::detail {
+
+/// A result that each trip gives, and how they are joined: along a new axis, in order or not.
+struct Stacking {
+  Dim axis = 0;
+  bool reversed = false;
+};
+
+/// A loop as a front end describes it. Both functions may be called many times, most of them in trials.
+struct Loop {
+  /// The condition on the carried values. Without one, only `limit` ends the loop.
+  std::function<Value(const Values& carried)> test;
+  /// Lowers the body, after `test`, for the trip of that number. It gives the next carried values, and then one for
+  /// each of `stacked`. Given a mask over the carried values, only the marked ones need be right.
+  std::function<Values(const Values& carried, const Value& trip, const std::vector<bool>* wanted)> advance;
+  Value limit{};  ///< The most trips, if the loop has such an input.
+  std::vector<Stacking> stacked{};
+  Dim unrolled_trips = 0;  ///< A loop this short is unrolled even if its trips are alike, so that it can be executed.
+};
+
+/// The body is lowered once, with all that changes from trip to trip treated as unknown, and the trips are found by
+/// following only the counters. If its work turns out to depend on the trip, every trip is lowered by itself.
+class LoopCounter {
+ public:
+  LoopCounter(Lowering& lowering, const Loop& loop, const Values& first)
+      : lowering_(lowering),
+        loop_(loop),
+        first_(first),
+        runs_(lowering.site().runs),
+        typical_(first),
+        counters_(first.size()),
+        parts_(loop.stacked.size()) {
+    lowering.decide();
+    if (loop.limit && loop.limit.has_values()) {
+      if (known_values(loop.limit).size() != 1) fail_import("the number of trips must be a single value");
+      limit_ = std::max<Dim>(known_values(loop.limit).integer_at(0), 0);
+    }
+    const auto foreseen = [](const Value& value) { return value && value.facts().foreseen; };
+    awaits_counter_ = foreseen(loop.limit) || std::ranges::any_of(first, foreseen);
+  }
+
+  /// The last carried values, and then the stacked ones.
+  Values run() && {
+    if (limit_ && *limit_ <= loop_.unrolled_trips) return unroll(true);
+    if (!generalise()) return unroll(false);
+    Values last = first_;
+    const std::optional<Dim> trips = count_trips(last);
+    if (trips && *trips <= loop_.unrolled_trips) return unroll(true);
+
+    repeat(Count(trips.value_or(0)) + 1);
+    test(typical_);
+    repeat(trips.value_or(1));
+    Values next = trip(typical_, any_trip());
+    repeat(1);
+    if (!trips) return give_up(typical_, next, 1);
+    for (std::size_t i = 0; i < next.size(); ++i) {
+      if (!counters_[i]) continue;
+      if (last[i].has_values()) next[i] = lowering_.constant(known_values(last[i]), last[i].type());
+      if (list_in(last[i]) && list_in(next[i])) next[i] = with_length(next[i], list_in(last[i])->length);
+    }
+    return finish(std::move(next), *trips);
+  }
+
+ private:
+  void repeat(Count times) { lowering_.site().runs = runs_ * times; }
+  Value number(Dim trip) { return lowering_.constant(Constant::scalar(trip)); }
+  Value any_trip() { return opaque(number(0), true); }
+  Value test(const Values& values) const { return loop_.test ? loop_.test(values) : Value{}; }
+
+  /// Lowers the body into the graph, and keeps what is to be stacked.
+  Values trip(const Values& values, const Value& which) {
+    Values next = loop_.advance(values, which, nullptr);
+    for (std::size_t i = 0; i < parts_.size(); ++i) parts_[i].push_back(next[values.size() + i]);
+    next.resize(values.size());
+    return next;
+  }
+
+  /// Forgets what changes, until nothing more does. False if the trips differ in their work.
+  bool generalise() {
+    for (bool changed = true; changed;) {
+      const Lowering::Trial trial(lowering_);
+      Values next;
+      const auto misfit = misfit_of([&] {
+        const Value condition = test(typical_);
+        tests_counters_ = condition && condition.facts().foreseen;
+        next = loop_.advance(typical_, any_trip(), nullptr);
+      });
+      if (misfit || trial.missed_counter) return false;
+      changed = false;
+      for (std::size_t i = 0; i < typical_.size(); ++i) {
+        if (typical_[i].is_sequence() ||
+            (is_tensor(typical_[i]) && is_tensor(next[i]) && typical_[i].dims() != next[i].dims()))
+          return false;
+        changed = forget(i, next[i]) || changed;
+      }
+    }
+    return true;
+  }
+
+  /// Makes a typical value stand for `next` as well. False if it did already.
+  bool forget(std::size_t i, const Value& next) {
+    Value& value = typical_[i];
+    if (const TensorList* list = list_in(value)) {
+      if (!list->length || !list_in(next) || list_in(next)->length == list->length) return false;
+      value = with_length(value, std::nullopt);
+      counters_[i] = true;
+      return true;
+    }
+    const bool follows = is_predictable(next);
+    if (value.has_values() ? same_values(value, next) : !value.facts().foreseen || follows) return false;
+    value = opaque(value, follows);
+    counters_[i] = follows;
+    return true;
+  }
+
+  /// Whether there is another trip after `done`; nothing if that depends on data. With `to_bound`, a loop that has a
+  /// bound is taken to reach it.
+  std::optional<bool> goes_on(const Values& values, Dim done, bool to_bound) {
+    const Value condition = test(values);
+    const std::optional<bool> holds = condition ? peek_truth(condition) : true;
+    if (holds == false || (limit_ && done >= *limit_)) return false;
+    if (loop_.limit && !limit_) return std::nullopt;
+    if (holds) return true;
+    awaits_counter_ = awaits_counter_ || condition.facts().foreseen;
+    if (!to_bound || !(limit_ ? *limit_ <= largest_bound : condition.facts().bounded)) return std::nullopt;
+    may_end_early_ = true;
+    return true;
+  }
+
+  /// Leaves the last values of the counters that could be followed in `values`.
+  std::optional<Dim> count_trips(Values& values) {
+    // Where the limit alone decides, the counters are followed only for their last values, and so not far.
+    const bool limit_decides = limit_ && !tests_counters_;
+    std::optional<Dims> last_steps;
+    for (Dim done = 0;; ++done) {
+      const Lowering::Trial trial(lowering_);
+      const std::optional<bool> more = goes_on(values, done, true);
+      if (more == false) return done;
+      if (!more || (may_end_early_ && done == largest_bound)) return std::nullopt;
+      for (std::size_t i = 0; limit_decides && i < values.size(); ++i)
+        if (done == longest_followed || (is_tensor(values[i]) && is_float(values[i].type()))) counters_[i] = false;
+      if (std::ranges::count(counters_, true) == 0)
+        return goes_on(typical_, done + 1, true).has_value() ? limit_ : std::nullopt;
+      const Values next = loop_.advance(values, number(done), &counters_);
+      const std::optional<Dims> steps = trial.linear ? steps_between(values, next) : std::nullopt;
+      if (steps && steps == last_steps) {
+        const std::optional<Dim> trips = leap(values, done, *steps);
+        if (!trips) counters_.assign(counters_.size(), false);
+        if (!trips) return limit_decides ? limit_ : std::nullopt;
+        return may_end_early_ && *trips > largest_bound ? std::nullopt : trips;
+      }
+      last_steps = steps;
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        counters_[i] = counters_[i] && (next[i].has_values() || (list_in(next[i]) && list_in(next[i])->length));
+        values[i] = counters_[i] ? next[i] : typical_[i];
+      }
+    }
+  }
+
+  static Dim integer_in(const Value& counter) { return counter.facts().values->get().integers[0]; }
+
+  /// By how much each counter moves, if all are single integers of moderate size.
+  [[nodiscard]] std::optional<Dims> steps_between(const Values& now, const Values& next) const {
+    const auto plain = [](const Value& value) {
+      return value.has_values() && kind_of(value.type()) == Constant::Kind::integer && value.rank() == 0 &&
+             integer_in(value) > -most_trips / 2 && integer_in(value) < most_trips / 2;
+    };
+    Dims steps(now.size());
+    for (std::size_t i = 0; i < now.size(); ++i) {
+      if (!counters_[i]) continue;
+      if (!plain(now[i]) || !plain(next[i])) return std::nullopt;
+      steps[i] = integer_in(next[i]) - integer_in(now[i]);
+    }
+    return steps;
+  }
+
+  /// Counters that are only added to, and took the same steps twice, always will; and inequalities on them hold for one
+  /// stretch of trips. So its end is found by bisection. The condition holds on `values`, after `done` trips. Gives
+  /// nothing if a counter would leave the range of its type first.
+  std::optional<Dim> leap(Values& values, Dim done, const Dims& steps) {
+    const Values start = values;
+    bool wrapped = false;
+    const auto ends_at = [&](Dim more) {
+      wrapped = false;
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        if (!counters_[i]) continue;
+        const Dim count = integer_in(start[i]) + more * steps[i];
+        values[i] = lowering_.constant(Constant::scalar(count), start[i].type());
+        wrapped = wrapped || integer_in(values[i]) != count;
+      }
+      return wrapped || goes_on(values, done + more, true) == false;
+    };
+    Dim running = 0, ended = 1;
+    for (; !ends_at(ended); ended *= 2) {
+      if (ended == most_trips) return std::nullopt;
+      running = ended;
+    }
+    while (ended - running > 1) {
+      const Dim middle = running + (ended - running) / 2;
+      (ends_at(middle) ? ended : running) = middle;
+    }
+    ends_at(ended);
+    return wrapped ? std::nullopt : std::optional(done + ended);
+  }
+
+  Values unroll(bool to_bound) {
+    Values before, values = first_;
+    for (Dim done = 0;; ++done) {
+      const std::optional<bool> more = goes_on(values, done, to_bound);
+      if (more == false) return finish(std::move(values), done);
+      if (!more && done > 0) return give_up(before, values, done);
+      before = std::exchange(values, trip(values, number(done)));
+      if (!more) return give_up(before, values, 1);
+    }
+  }
+
+  Values finish(Values values, Dim trips) {
+    if (may_end_early_ && awaits_counter_) lowering_.miss_counter();
+    if (may_end_early_)
+      lowering_.note("loop " + in_quotes(lowering_.site().name) + " may end early on some data; its bound of " +
+                     std::to_string(trips) + " trips was counted");
+    for (std::size_t i = 0; i < parts_.size(); ++i) values.push_back(stack_trips(parts_[i], loop_.stacked[i], trips));
+    return values;
+  }
+
+  Value stack_trips(Values parts, Stacking how, Dim trips) {
+    if (parts.empty())
+      return lowering_.uncounted("a loop without trips has no shape for what it stacks", {}, {std::nullopt})[0];
+    for (const Value& part : parts)
+      if (!part.known()) return part;
+    if (how.reversed) std::ranges::reverse(parts);
+    if (std::cmp_equal(parts.size(), trips)) return steps::stack(std::move(parts), how.axis);
+    const Value one = steps::unsqueeze(opaque(parts[0]), {how.axis});
+    Dims shape = one.dims();
+    shape[normal_axis(how.axis, shape.size())] = trips;
+    return steps::expand(one, shape);
+  }
+
+  /// Says that the trips are not known. A tensor that had one shape `before` and `after` the last trip keeps it, and so
+  /// does a list its length. What that trip left as it was is no result of the uncounted node.
+  Values give_up(const Values& before, Values after, Dim counted) {
+    if (awaits_counter_) lowering_.miss_counter();
+    std::vector<std::size_t> changed;
+    Values inputs;
+    std::vector<std::optional<TensorSpec<>>> specs;
+    for (std::size_t i = 0; i < after.size(); ++i) {
+      if (const TensorList* was = list_in(before[i]), *is = list_in(after[i]); is != nullptr) {
+        if (was == nullptr || was->length != is->length) after[i] = with_length(after[i], std::nullopt);
+      } else if (is_opaque_handle(after[i]) || same_values(before[i], after[i])) {
+        after[i] = opaque(after[i]);
+      } else {
+        const bool steady = is_tensor(before[i]) && is_tensor(after[i]) && before[i].dims() == after[i].dims();
+        changed.push_back(i);
+        inputs.push_back(after[i]);
+        specs.push_back(steady ? after[i].facts().spec : std::nullopt);
+      }
+    }
+    while (after.size() < before.size() + parts_.size()) {
+      changed.push_back(after.size());
+      after.emplace_back();
+    }
+    specs.resize(changed.size());
+    const std::string times = counted == 1 ? "once" : std::to_string(counted) + " times";
+    const Values results = lowering_.uncounted(
+        "the number of trips depends on data or has no bound; the body was counted " + times, inputs, specs);
+    for (std::size_t k = 0; k < changed.size(); ++k) after[changed[k]] = results[k];
+    return after;
+  }
+
+  static constexpr Dim largest_bound = 20'000;  ///< A bound past this is taken to be a stand-in for "none".
+  static constexpr Dim longest_followed = 1'000;
+  static constexpr Dim most_trips = Dim{1} << 31;
+
+  Lowering& lowering_;
+  const Loop& loop_;
+  const Values& first_;
+  Count runs_;
+  std::optional<Dim> limit_;
+  Values typical_;              ///< What holds on every trip.
+  std::vector<bool> counters_;  ///< Which values change, and are known on each trip.
+  std::vector<Values> parts_;   ///< For each stacked result, what the lowered trips gave.
+  bool tests_counters_ = false;
+  bool may_end_early_ = false;
+  bool awaits_counter_ = false;  ///< The counter of a loop around this one may tell the trips.
+};
+
+inline Values count_loop(Lowering& lowering, const Loop& loop, const Values& first) {
+  return LoopCounter(lowering, loop, first).run();
+}
+
+}  // namespace flopwise::detail

@@ -1,0 +1,135 @@
+// Convolution and pooling, as functions on an importer's tensors.
+#pragma once
+
+#include <algorithm>
+#include <string>
+
+#include "flopwise/import/lower/math_steps.hpp"
+#include "flopwise/ops/conv.hpp"
+#include "flopwise/ops/pooling.hpp"
+
+namespace flopwise::detail::steps {
+
+/// A sliding window, with an entry for each spatial axis in every list. It keeps the file's layout and padding rule, so
+/// that the op is right for an input of any size.
+struct Sliding {
+  Dims kernel, stride, dilation, before, after;
+  PaddingRule rule = PaddingRule::given;
+  Layout layout = Layout::channels_first;
+  bool ceil = false;
+
+  /// A window that moves by one element and has no padding.
+  static Sliding over(const Dims& kernel, Layout layout = Layout::channels_first) {
+    const Dims ones(kernel.size(), 1), zeros(kernel.size(), 0);
+    return {kernel, ones, ones, zeros, zeros, PaddingRule::given, layout};
+  }
+
+  /// The distance from the first tap to the last, inclusive.
+  [[nodiscard]] Dim span(std::size_t axis) const { return plus(product(kernel[axis] - 1, dilation[axis]), 1); }
+
+  /// The same window with the padding that its rule gives on an input whose spatial sizes are `extent`.
+  [[nodiscard]] Sliding spelled_out(const Dims& extent) const {
+    Sliding numbers = *this;
+    numbers.rule = PaddingRule::given;
+    for (std::size_t i = 0; i < extent.size() && rule != PaddingRule::given; ++i) {
+      Checker<Dim> check;
+      const WindowAxis<Dim> axis = slide(check, extent[i], {kernel[i], stride[i], dilation[i], rule, 0, 0}, false);
+      if (!check.ok()) fail_import("a window's size, stride and dilation must be positive, and its span below 2^63");
+      numbers.before[i] = axis.before;
+      numbers.after[i] = axis.after;
+    }
+    return numbers;
+  }
+};
+
+template <int Rank>
+PerAxis<Rank> per_axis(const Dims& values) {
+  PerAxis<Rank> result;
+  std::copy_n(values.begin(), Rank, result.values.begin());
+  return result;
+}
+
+/// The op that `make.operator()<Rank>()` gives for a number of spatial axes.
+template <class Make>
+AnyOp with_rank(std::size_t axes, Make make) {
+  switch (axes) {
+    case 1: return make.template operator()<1>();
+    case 2: return make.template operator()<2>();
+    case 3: return make.template operator()<3>();
+    default: throw Uncountable("only 1 to 3 spatial axes are supported");
+  }
+}
+
+/// The options that all window ops share.
+template <class Options, int Rank>
+Options window_options(const Sliding& window) {
+  Options options;
+  options.stride = per_axis<Rank>(window.stride);
+  options.dilation = per_axis<Rank>(window.dilation);
+  options.padding.rule = window.rule;
+  options.padding.before = per_axis<Rank>(window.before);
+  options.padding.after = per_axis<Rank>(window.after);
+  options.layout = window.layout;
+  return options;
+}
+
+inline AnyOp convolution_op(const Sliding& window, Dim filters, Dim groups, bool bias) {
+  return with_rank(window.kernel.size(), [&]<int Rank>() {
+    auto options = window_options<ConvOptions<Rank>, Rank>(window);
+    options.groups = groups;
+    options.bias = bias;
+    return Conv<Rank>(filters, per_axis<Rank>(window.kernel), options);
+  });
+}
+
+inline AnyOp depthwise_op(const Sliding& window, Dim multiplier, bool bias) {
+  return with_rank(window.kernel.size(), [&]<int Rank>() {
+    auto options = window_options<DepthwiseOptions<Rank>, Rank>(window);
+    options.multiplier = multiplier;
+    options.bias = bias;
+    return DepthwiseConv<Rank>(per_axis<Rank>(window.kernel), options);
+  });
+}
+
+inline AnyOp transposed_op(const Sliding& window, Dim filters, const Dims& output_padding, Dim groups, bool bias) {
+  return with_rank(window.kernel.size(), [&]<int Rank>() {
+    auto options = window_options<ConvTransposeOptions<Rank>, Rank>(window);
+    options.output_padding = per_axis<Rank>(output_padding);
+    options.groups = groups;
+    options.bias = bias;
+    return ConvTranspose<Rank>(filters, per_axis<Rank>(window.kernel), options);
+  });
+}
+
+inline void require_channels(const Value& x, const Sliding& window, Dim expected) {
+  if (const Dim given = x.dim(window.layout == Layout::channels_first ? 1 : -1); given != expected)
+    fail_import("the input, " + dims_text(x.dims()) + ", has " + std::to_string(given) +
+                " channels, but the filter takes " + std::to_string(expected));
+}
+
+/// The filter is outputs x inputs of a group x taps. The bias may be absent.
+inline Value convolution(const Value& x, const Value& filter, const Value& bias, const Sliding& window, Dim groups) {
+  require_channels(x, window, product(filter.dim(1), groups));
+  return apply_layer(convolution_op(window, filter.dim(0), groups, static_cast<bool>(bias)), x, {filter, bias});
+}
+
+/// The filter is inputs x outputs of a group x taps.
+inline Value transposed_convolution(const Value& x, const Value& filter, const Value& bias, const Sliding& window,
+                                    const Dims& output_padding, Dim groups) {
+  require_channels(x, window, filter.dim(0));
+  const Dim filters = product(filter.dim(1), groups);
+  return apply_layer(transposed_op(window, filters, output_padding, groups, static_cast<bool>(bias)), x,
+                     {filter, bias});
+}
+
+inline Value pool(Pooling kind, const Value& x, const Sliding& window, bool count_padding) {
+  const auto make = [&]<int Rank>() {
+    auto options = window_options<PoolOptions<Rank>, Rank>(window);
+    options.ceil_mode = window.ceil;
+    options.count_include_pad = count_padding;
+    return Pool<Rank>{kind, per_axis<Rank>(window.kernel), options};
+  };
+  return x.lowering().apply(with_rank(window.kernel.size(), make), {x});
+}
+
+}  // namespace flopwise::detail::steps
