@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Includes point only towards the core, never in a circle, and third-party code stays in the optional components.
+# Each importer's front end stands on import/lower alone.
 # shellcheck source=tests/project/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -43,14 +44,39 @@ check() (
   { tsort "$scratch/edges" >/dev/null || true; } 2>&1
 )
 
+# check_front_ends FOLDER prints each line of the importers in FOLDER that breaks a rule. Every folder there is a front
+# end, but for io, lower and the forwarding headers of common. A front end's entry points lie beside its folder.
+check_front_ends() (
+  cd "$1"
+  set +o pipefail # grep fails when all is well
+  declare -A namespace=([tensorflow]=tf)
+  mapfile -t rooms < <(find . -mindepth 1 -maxdepth 1 -type d ! -name common -printf '%f\n')
+  for room in "${rooms[@]}"; do
+    mapfile -t files < <(find . -path "./$room/*" -type f -o -path "./$room.hpp" -o -path "./${room}_inl.hpp")
+    [[ $room == lower ]] || grep -HE 'GraphBuilder|graph_builder' "${files[@]}" | sed 's/$/: only lower writes graphs/'
+    for other in "${rooms[@]}"; do
+      [[ $other != "$room" && $other != io && $other != lower ]] || continue
+      short=${namespace[$other]:-$other}
+      grep -HE "import/${other}[/._]|\.\./${other}[/._]|\b$short::|detail::$short\b" "${files[@]}" |
+        sed "s/\$/: names the front end $other/"
+    done
+  done
+)
+
 # First, that each rule can fail.
 mkdir -p sample/core
 printf '#include <%s>\n' flopwise/report.hpp Eigen/Core iostream >sample/core/a.hpp
 printf '#include "flopwise/core/a.hpp"\n' >sample/report.hpp
-found=$(check sample)
-for fault in 'from a later layer' 'not in the standard library' '<iostream>' 'loop'; do
+mkdir -p importers/{lower,onnx,keras,tensorflow}
+echo 'GraphBuilder builder;' >importers/onnx/a.hpp
+echo '#include "flopwise/import/onnx/a.hpp"' >importers/tensorflow/a.hpp
+echo 'tf::Call call;' >importers/keras/a.hpp
+echo 'using namespace detail::keras;' >importers/lower/a.hpp
+found=$(check sample && check_front_ends importers)
+for fault in 'from a later layer' 'not in the standard library' '<iostream>' 'loop' 'only lower writes' \
+  'front end '{onnx,tensorflow,keras}; do
   [[ $found == *"$fault"* ]] || fail "the check misses: $fault"
 done
 
-found=$(check "$root/include/flopwise")
+found=$(check "$root/include/flopwise" && check_front_ends "$root/include/flopwise/import")
 [[ -z $found ]] || fail $'\n'"$found"
