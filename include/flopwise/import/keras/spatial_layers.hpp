@@ -17,7 +17,7 @@ inline std::size_t spatial_rank(const LayerCall& call) {
 
 // An option with one number for all spatial axes, or one for each.
 inline Dims each_axis(const LayerCall& call, const char* key, Dim otherwise) {
-  const Dims sizes = sizes_of(call.option(key));
+  Dims sizes = sizes_of(call.option(key));
   if (sizes.size() <= 1) return Dims(spatial_rank(call), sizes.empty() ? otherwise : sizes[0]);
   if (sizes.size() != spatial_rank(call)) fail_import(in_quotes(key) + " has the wrong number of sizes");
   return sizes;

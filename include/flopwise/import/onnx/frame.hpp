@@ -31,7 +31,7 @@ struct Session {
   const ImportOptions& options;
   const OnnxMappings& mappings;
   const RuleTable& rules;
-  Storage storage;
+  std::shared_ptr<const Storage> storage;
   std::map<std::string_view, Dims> supplied{};  ///< `--input` shapes of interior tensors, for where inference fails.
   std::set<std::string_view> used_supplies{};
   std::map<std::string, Dim> named_axes{};

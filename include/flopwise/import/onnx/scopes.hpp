@@ -19,6 +19,7 @@ inline std::string scope_of(const FileNode& node, std::string path) {
   if (node.name_scopes.empty()) {
     // tf2onnx joins the names of fused nodes with semicolons.
     std::string_view name = node.name.substr(0, node.name.find(';'));
+    path.reserve(path.size() + name.size());
     for (std::size_t end = 0; (end = name.find('/')) != std::string_view::npos; name.remove_prefix(end + 1))
       append_scope(path, name.substr(0, end));
     return path;

@@ -90,8 +90,8 @@ inline WeightUse role_of(const StoredTensor& tensor, std::string_view name, bool
 }
 
 /// Enters a stored tensor in the graph, without reading its values.
-inline Value declare_stored(Lowering& lowering, const Storage& storage, StoredTensor tensor, std::string_view name,
-                            WeightUse use) {
+inline Value declare_stored(Lowering& lowering, const std::shared_ptr<const Storage>& storage, StoredTensor tensor,
+                            std::string_view name, WeightUse use) {
   if (use.nibbles && tensor.type == DataType::uint8 && !tensor.shape.empty() && !tensor.sparse) {
     tensor.type = DataType::uint4;
     tensor.shape.back() = element_count(Dims{tensor.shape.back(), 2});
@@ -105,7 +105,7 @@ inline Value declare_stored(Lowering& lowering, const Storage& storage, StoredTe
   const Dims shape = tensor.shape;
   return lowering.stored(
       std::string(name), shape, *type, use.role,
-      [storage, tensor = std::move(tensor)](const Arguments&) { return values_of(tensor, storage.folder); }, at_hand);
+      [storage, tensor = std::move(tensor)](const Arguments&) { return values_of(tensor, storage->folder); }, at_hand);
 }
 
 }  // namespace flopwise::detail::onnx
