@@ -179,6 +179,34 @@ TEST(OnnxLoop, FollowsShapesThatGrow) {
   EXPECT_EQ(graph.total().macs, (40 * 41 / 2) * 2 * 4 * 4);
 }
 
+TEST(OnnxLoop, FollowsItsCounterThroughAnyOpThatFolds) {
+  const std::string sizes = integers("zero", {1}, {0}) + integers("one", {1}, {1}) + integers("two", {1}, {2}) +
+                            node("Add", {"i", "one"}, {"j"});
+  const std::string use = node("Slice", {"tall", "zero", "rows"}, {"part"}) + node("MatMul", {"part", "w"}, {"p"}) +
+                          node("Identity", {"h"}, {"next"});
+  const auto macs = [&](const std::string& rows) {
+    const Graph graph = imported(loop(integers("n", {}, {20}) + input("tall", {"400", "4"}), sizes + rows + use));
+    EXPECT_THAT(reasons(graph), testing::IsEmpty());
+    return graph.total().macs;
+  };
+  EXPECT_EQ(macs(node("Pow", {"j", "two"}, {"rows"})), (20 * 21 * 41 / 6) * 4 * 4);
+  EXPECT_EQ(macs(node("Concat", {"one", "j"}, {"pair"}, number("axis", 0)) +
+                 node("Split", {"pair"}, {"first", "rows"}, number("num_outputs", 2))),
+            (20 * 21 / 2) * 4 * 4);
+}
+
+TEST(OnnxLoop, NestedLoopsOfAlikeTripsAreNotWalkedTripByTrip) {
+  std::string step = node("MatMul", {"h0", "w"}, {"next0"});
+  for (int level = 0; level < 3; ++level) {
+    const std::string inner = std::to_string(level), outer = level == 2 ? "" : std::to_string(level + 1);
+    const std::string body = input("i" + inner, {}) + input("go" + inner, {}) + input("h" + inner, {}) + step +
+                             output("go" + inner) + output("next" + inner);
+    step = node("Loop", {"n", "", "h" + outer}, {"next" + outer}, subgraph("body", body));
+  }
+  const Graph graph = imported(loop(integers("n", {}, {900}), step), {.limits = {.nodes = 5000}});
+  EXPECT_EQ(graph.total().macs, Dim{900} * 900 * 900 * 900 * 2 * 4 * 4);
+}
+
 TEST(OnnxLoop, WithTripsThatDependOnDataIsIncomplete) {
   const Graph graph = imported(loop(input("n", {}, int64_type)));
   EXPECT_THAT(reasons(graph), Contains(HasSubstr("trips depends on data")));

@@ -26,6 +26,11 @@ TEST(TensorFlowFlow, IfTakesTheKnownBranchOrTheDearer) {
   EXPECT_EQ(profiler_total(open), 0);
 }
 
+TEST(TensorFlowFlow, AListIsTrueUnlessItIsEmpty) {
+  EXPECT_EQ(read(if_on(ints("p", "0, 0", {2}))).total().macs, square_product);
+  EXPECT_EQ(read(if_on(ints("p", "", {0}))).total().macs, 2 * square_product);
+}
+
 TEST(TensorFlowFlow, CaseFallsToItsLastBranch) {
   const auto macs = [](const std::string& index) {
     return read(input("x", {4, 4}) + ints("i", index) + branches() +
@@ -46,6 +51,42 @@ TEST(TensorFlowFlow, LoweredConditionalRunsOneSideButTheProfilerCountsBoth) {
   EXPECT_EQ(taken.total().macs, (1 + 1) * square_product);
   EXPECT_EQ(profiler_total(taken), 2 * 4 * square_product);
   EXPECT_EQ(read(input("p", {}, "BOOL") + sides).total().macs, (2 + 1) * square_product);
+}
+
+// A lowered conditional on `x` that ends in the Merge `name`. Its true side has `when_true` products, its false side
+// one.
+std::string lowered_if(const std::string& name, const std::string& x, const std::string& predicate, int when_true) {
+  std::string text = node(name + "s", "Switch", x + " " + predicate), last = name + "s:1";
+  for (int i = 0; i < when_true; ++i) {
+    const std::string product = name + "t" + std::to_string(i);
+    text += node(product, "MatMul", last + " " + last);
+    last = product;
+  }
+  return text + node(name + "f", "MatMul", name + "s " + name + "s") + node(name, "Merge", last + " " + name + "f");
+}
+
+TEST(TensorFlowFlow, OnePredicateTakesOneSideEverywhere) {
+  const std::string start = input("x", {4, 4}) + input("p", {}, "BOOL") + ints("one", "1") +
+                            node("yes", "Equal", "one one") + node("q", "LogicalAnd", "yes p");
+  for (const std::string same : {"p", "q"})
+    EXPECT_EQ(read(start + lowered_if("a", "x", "p", 0) + lowered_if("y", "a", same, 4)).total().macs,
+              (0 + 4) * square_product)
+        << same;
+}
+
+TEST(TensorFlowFlow, AMisfitInALaterConditionalDoesNotDecideAnEarlierOne) {
+  const std::string later = weight("w", {5, 5}) + node("s", "Switch", "a q") + node("t", "MatMul", "s:1 w") +
+                            node("f", "MatMul", "s s") + node("y", "Merge", "t f");
+  const Graph graph =
+      read(input("x", {4, 4}) + input("p", {}, "BOOL") + input("q", {}, "BOOL") + lowered_if("a", "x", "p", 3) + later);
+  EXPECT_EQ(graph.total().macs, (3 + 1) * square_product);
+  EXPECT_THAT(graph.notes(), Contains(HasSubstr("a branch of 's' (then) was ruled out")));
+}
+
+TEST(TensorFlowFlow, PaddingWithDataGivesNoConstant) {
+  const Graph graph = read(input("side", {}, "INT32") + ints("four", "4", {1}) + ints("ends", "0, 1", {1, 2}) +
+                           node("shape", "PadV2", "four ends side") + node("y", "Fill", "shape side"));
+  EXPECT_THAT(first_uncounted(graph), HasSubstr("y: its result depends on the values of 'shape'"));
 }
 
 // Carries a counter, its bound and a tensor.
@@ -116,6 +157,16 @@ TEST(TensorFlowFlow, TripsThatDependOnDataAreNeverPassedOffAsKnown) {
   const Graph bounded = read(while_loop(input("n", {}, "INT32"), squaring, at_most_nine));
   EXPECT_EQ(bounded.total().macs, 9 * square_product);
   EXPECT_THAT(bounded.notes(), Contains(HasSubstr("its bound of 9 trips")));
+}
+
+TEST(TensorFlowFlow, AConstantThatPassesThroughALoopOnDataIsStillKnown) {
+  const std::string on_data = ints("k", "0") + node("top", "ArgMax", "h k:output:0") +
+                              node("most", "Max", "top:output:0 k:output:0") + node("go", "Less", "i most:output:0");
+  const Graph graph = read(while_loop(ints("n", "7"), squaring, on_data) + node("shape", "Pack", "loop:1 loop:1") +
+                               node("z", "Fill", "shape zero"),
+                           {.outputs = {"z"}});
+  EXPECT_EQ(graph.uncounted().size(), 1U);
+  EXPECT_EQ(output_shapes(graph), (std::vector<Sizes>{{7, 7}}));
 }
 
 TEST(TensorFlowFlow, EndlessLoopsAndRecursionMeetALimit) {

@@ -76,6 +76,29 @@ TEST(FormatsAgree, ABranchOnDataDoesNotUnrollALoop) {
   }
 }
 
+TEST(FormatsAgree, ABranchOnBothTheCounterAndDataIsTakenWhereItMayBe) {
+  for (const Graph& graph :
+       {onnx_loop(40,
+                  ox::node("Less", {"i", "k"}, {"early"}) + ox::node("And", {"early", "open"}, {"both"}) +
+                      onnx_square_if("both"),
+                  3),
+        tensorflow_loop(40,
+                        node("early", "Less", "i k:output:0") + node("both", "LogicalAnd", "early:z:0 open") +
+                            tensorflow_square_if("both:z:0"),
+                        3)})
+    EXPECT_EQ(graph.total().macs, 3 * one_product);
+}
+
+TEST(FormatsAgree, ALoopTooLongToUnrollStatesItsGuess) {
+  const Dim trips = 1'000'000;
+  for (const Graph& graph :
+       {onnx_loop(trips, ox::node("Less", {"i", "k"}, {"early"}) + onnx_square_if("early"), 3),
+        tensorflow_loop(trips, node("early", "Less", "i k:output:0") + tensorflow_square_if("early:z:0"), 3)}) {
+    EXPECT_EQ(graph.total().macs, trips * one_product);
+    EXPECT_THAT(graph.notes(), testing::ElementsAre(HasSubstr("the dearer branch (then) was counted")));
+  }
+}
+
 TEST(FormatsAgree, ALoopThatMayEndEarlyCountsItsBoundUnlessThatIsHuge) {
   const auto both = [](Dim bound) {
     return std::array{onnx_loop(bound, ox::node("MatMul", {"h", "h"}, {"next"}), 0, "open"),

@@ -1,6 +1,7 @@
 // The one treatment of a branch whose condition depends on data.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -25,39 +26,37 @@ inline std::optional<bool> truth(const Value& condition) {
   return peek_truth(condition);
 }
 
-/// Runs `work` in a trial. Gives the error's text if its ops do not fit their inputs.
-inline std::optional<std::string> misfit_of(const std::function<void()>& work) {
+/// Runs `work` in a trial, which keeps the error if a node does not fit its inputs.
+inline void try_out(Lowering::Trial& trial, const std::function<void()>& work) {
   try {
     work();
-    return std::nullopt;
   } catch (const Refusal&) {
     throw;
   } catch (const Error& error) {
-    return error.message();
+    trial.misfits.push_back(error.message());
   }
 }
 
-/// Tries each branch, and gives the one to count: the dearest of those that fit their inputs, or the first of equals.
+/// Tries each branch, and gives the one to count: the dearest of those with the fewest misfits, or the first of equals.
 /// One that cannot be counted in full may be the dearest, so it is the one to show. The report states the choice.
 inline std::size_t dearest_branch(const Value& selector, const std::vector<std::string>& labels,
                                   const std::function<void(std::size_t)>& lower_branch) {
   Lowering& lowering = selector.lowering();
   const std::string node = in_quotes(lowering.site().name);
-  if (selector.facts().foreseen) lowering.miss_counter();
-  std::size_t best = 0;
-  std::tuple<bool, bool, Count> most;
-  std::string misfits;
+  lowering.miss_values(selector.facts().foreseen);
+  std::vector<std::tuple<std::ptrdiff_t, bool, Count>> prices;
+  std::vector<std::string> causes;
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    const Lowering::Trial trial(lowering);
-    const std::optional<std::string> misfit = misfit_of([&] { lower_branch(i); });
-    if (misfit && misfits.empty()) misfits = "a branch of " + node + " (" + labels[i] + ") was ruled out: " + *misfit;
+    Lowering::Trial trial(lowering);
+    try_out(trial, [&] { lower_branch(i); });
     const Total total = trial.total();
-    const std::tuple price(!misfit, !total.complete, total.flops());
-    if (i > 0 && price <= most) continue;
-    best = i;
-    most = price;
+    prices.emplace_back(-std::ssize(trial.misfits), !total.complete, total.flops());
+    causes.push_back(trial.misfits.empty() ? "" : trial.misfits.front());
   }
-  if (!misfits.empty() && std::get<0>(most)) lowering.note(misfits);
+  const auto best = static_cast<std::size_t>(std::max_element(prices.begin(), prices.end()) - prices.begin());
+  for (std::size_t i = 0; i < labels.size(); ++i)
+    if (std::get<0>(prices[i]) < std::get<0>(prices[best]))
+      lowering.note("a branch of " + node + " (" + labels[i] + ") was ruled out: " + causes[i]);
   lowering.note_guess("the condition of " + node + " depends on data; the dearer branch (" + labels[best] +
                       ") was counted");
   return best;

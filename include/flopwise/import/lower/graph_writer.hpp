@@ -38,8 +38,10 @@ class GraphWriter {
       return all;
     }
 
-    bool missed_counter = false;  ///< Some node's work depended on which trip of a loop it is.
+    bool missed_values = false;   ///< Some node's work depended on values that were not known.
+    bool missed_counter = false;  ///< Some of those would be known, were the loop around them unrolled.
     bool linear = true;           ///< Its nodes only added, subtracted and required inequalities, and decided nothing.
+    std::vector<std::string> misfits;  ///< The errors of nodes that did not fit their inputs.
 
    private:
     friend GraphWriter;
@@ -69,6 +71,8 @@ class GraphWriter {
 
   /// Accounts for walking nodes of the file, which may add none to the graph.
   void spend_step(std::size_t count = 1) { budget_->spend(budget_->steps, count); }
+
+  [[nodiscard]] std::size_t work_done() const { return std::max(budget_->steps, budget_->nodes); }
 
   /// States an assumption in the report, unless it is about work that is only tried or never runs.
   void note(std::string text) {

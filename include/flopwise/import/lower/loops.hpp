@@ -32,7 +32,7 @@ struct Loop {
 };
 
 /// The body is lowered once, with all that changes from trip to trip treated as unknown, and the trips are found by
-/// following only the counters. If its work turns out to depend on the trip, every trip is lowered by itself.
+/// following only the counters. If its work may depend on the trip, every trip is lowered by itself.
 class LoopCounter {
  public:
   LoopCounter(Lowering& lowering, const Loop& loop, const Values& first)
@@ -58,14 +58,14 @@ class LoopCounter {
     if (!generalise()) return unroll(false);
     Values last = first_;
     const std::optional<Dim> trips = count_trips(last);
-    if (trips && *trips <= loop_.unrolled_trips) return unroll(true);
+    if (trips && (*trips <= loop_.unrolled_trips || worth_unrolling(*trips))) return unroll(true);
 
     repeat(Count(trips.value_or(0)) + 1);
     test(typical_);
     repeat(trips.value_or(1));
     Values next = trip(typical_, any_trip());
     repeat(1);
-    if (!trips) return give_up(typical_, next, 1);
+    if (!trips) return give_up(typical_, next, 0);
     for (std::size_t i = 0; i < next.size(); ++i) {
       if (!counters_[i]) continue;
       if (last[i].has_values()) next[i] = lowering_.constant(known_values(last[i]), last[i].type());
@@ -88,17 +88,23 @@ class LoopCounter {
     return next;
   }
 
-  /// Forgets what changes, until nothing more does. False if the trips differ in their work.
+  /// Forgets what changes, until nothing more does. False if the trips differ in their shapes.
   bool generalise() {
     for (bool changed = true; changed;) {
-      const Lowering::Trial trial(lowering_);
+      Lowering::Trial trial(lowering_);
+      const std::size_t start = lowering_.work_done();
       Values next;
-      const auto misfit = misfit_of([&] {
+      try_out(trial, [&] {
         const Value condition = test(typical_);
-        tests_counters_ = condition && condition.facts().foreseen;
+        always_holds_ = !condition || peek_truth(condition) == true;
         next = loop_.advance(typical_, any_trip(), nullptr);
       });
-      if (misfit || trial.missed_counter) return false;
+      if (!trial.misfits.empty()) return false;
+      // Stacking one trip's result for all would lose values that a counter gave.
+      for (std::size_t i = typical_.size(); i < next.size() && !always_holds_; ++i)
+        if (next[i].facts().foreseen) trial.missed_values = true;
+      share_ = trial.missed_counter ? sure_share : trial.missed_values ? hopeful_share : 0;
+      trip_work_ = lowering_.work_done() - start;
       changed = false;
       for (std::size_t i = 0; i < typical_.size(); ++i) {
         if (typical_[i].is_sequence() ||
@@ -108,6 +114,15 @@ class LoopCounter {
       }
     }
     return true;
+  }
+
+  /// A body that missed values may do better trip by trip. That may take only a share of the work that the limit still
+  /// allows. Past it the loop stays rolled, and the report has a guess or an uncounted node where the values were
+  /// missed.
+  [[nodiscard]] bool worth_unrolling(Dim trips) const {
+    const std::size_t left = lowering_.limits().nodes - lowering_.work_done();
+    return share_ > 0 &&
+           static_cast<double>(trips) * static_cast<double>(trip_work_) <= share_ * static_cast<double>(left);
   }
 
   /// Makes a typical value stand for `next` as well. False if it did already.
@@ -122,7 +137,7 @@ class LoopCounter {
     const bool follows = is_predictable(next);
     if (value.has_values() ? same_values(value, next) : !value.facts().foreseen || follows) return false;
     value = opaque(value, follows);
-    counters_[i] = follows;
+    counters_[i] = follows || !is_float(value.type());
     return true;
   }
 
@@ -135,27 +150,29 @@ class LoopCounter {
     if (loop_.limit && !limit_) return std::nullopt;
     if (holds) return true;
     awaits_counter_ = awaits_counter_ || condition.facts().foreseen;
-    if (!to_bound || !(limit_ ? *limit_ <= largest_bound : condition.facts().bounded)) return std::nullopt;
+    if (!to_bound || !(limit_ ? *limit_ <= largest_bound : condition.facts().bounded != nullptr)) return std::nullopt;
     may_end_early_ = true;
     return true;
   }
 
   /// Leaves the last values of the counters that could be followed in `values`.
   std::optional<Dim> count_trips(Values& values) {
-    // Where the limit alone decides, the counters are followed only for their last values, and so not far.
-    const bool limit_decides = limit_ && !tests_counters_;
     std::optional<Dims> last_steps;
+    bool linear = true;
     for (Dim done = 0;; ++done) {
       const Lowering::Trial trial(lowering_);
       const std::optional<bool> more = goes_on(values, done, true);
       if (more == false) return done;
       if (!more || (may_end_early_ && done == largest_bound)) return std::nullopt;
+      // Where the counters do not decide the trips, they are followed for their last values, and only if they can leap.
+      const bool limit_decides = always_holds_ || (limit_ && may_end_early_);
       for (std::size_t i = 0; limit_decides && i < values.size(); ++i)
-        if (done == longest_followed || (is_tensor(values[i]) && is_float(values[i].type()))) counters_[i] = false;
+        counters_[i] = counters_[i] && linear && done < 3 && is_plain(values[i]);
       if (std::ranges::count(counters_, true) == 0)
         return goes_on(typical_, done + 1, true).has_value() ? limit_ : std::nullopt;
       const Values next = loop_.advance(values, number(done), &counters_);
-      const std::optional<Dims> steps = trial.linear ? steps_between(values, next) : std::nullopt;
+      linear = trial.linear;
+      const std::optional<Dims> steps = linear ? steps_between(values, next) : std::nullopt;
       if (steps && steps == last_steps) {
         const std::optional<Dim> trips = leap(values, done, *steps);
         if (!trips) counters_.assign(counters_.size(), false);
@@ -172,16 +189,18 @@ class LoopCounter {
 
   static Dim integer_in(const Value& counter) { return counter.facts().values->get().integers[0]; }
 
-  /// By how much each counter moves, if all are single integers of moderate size.
+  /// Whether it is a single known integer of moderate size.
+  static bool is_plain(const Value& value) {
+    return value.has_values() && kind_of(value.type()) == Constant::Kind::integer && value.rank() == 0 &&
+           integer_in(value) > -most_trips / 2 && integer_in(value) < most_trips / 2;
+  }
+
+  /// By how much each counter moves, if all are plain.
   [[nodiscard]] std::optional<Dims> steps_between(const Values& now, const Values& next) const {
-    const auto plain = [](const Value& value) {
-      return value.has_values() && kind_of(value.type()) == Constant::Kind::integer && value.rank() == 0 &&
-             integer_in(value) > -most_trips / 2 && integer_in(value) < most_trips / 2;
-    };
     Dims steps(now.size());
     for (std::size_t i = 0; i < now.size(); ++i) {
       if (!counters_[i]) continue;
-      if (!plain(now[i]) || !plain(next[i])) return std::nullopt;
+      if (!is_plain(now[i]) || !is_plain(next[i])) return std::nullopt;
       steps[i] = integer_in(next[i]) - integer_in(now[i]);
     }
     return steps;
@@ -228,7 +247,7 @@ class LoopCounter {
   }
 
   Values finish(Values values, Dim trips) {
-    if (may_end_early_ && awaits_counter_) lowering_.miss_counter();
+    if (may_end_early_) lowering_.miss_values(awaits_counter_);
     if (may_end_early_)
       lowering_.note("loop " + in_quotes(lowering_.site().name) + " may end early on some data; its bound of " +
                      std::to_string(trips) + " trips was counted");
@@ -250,9 +269,10 @@ class LoopCounter {
   }
 
   /// Says that the trips are not known. A tensor that had one shape `before` and `after` the last trip keeps it, and so
-  /// does a list its length. What that trip left as it was is no result of the uncounted node.
-  Values give_up(const Values& before, Values after, Dim counted) {
-    if (awaits_counter_) lowering_.miss_counter();
+  /// does a list its length. What that trip left as it was is no result of the uncounted node. `unrolled` is 0 if that
+  /// trip stood for any, and only then do its unchanged values hold.
+  Values give_up(const Values& before, Values after, Dim unrolled) {
+    lowering_.miss_values(awaits_counter_);
     std::vector<std::size_t> changed;
     Values inputs;
     std::vector<std::optional<TensorSpec<>>> specs;
@@ -260,7 +280,7 @@ class LoopCounter {
       if (const TensorList* was = list_in(before[i]), *is = list_in(after[i]); is != nullptr) {
         if (was == nullptr || was->length != is->length) after[i] = with_length(after[i], std::nullopt);
       } else if (is_opaque_handle(after[i]) || same_values(before[i], after[i])) {
-        after[i] = opaque(after[i]);
+        if (unrolled > 0) after[i] = opaque(after[i]);
       } else {
         const bool steady = is_tensor(before[i]) && is_tensor(after[i]) && before[i].dims() == after[i].dims();
         changed.push_back(i);
@@ -273,7 +293,7 @@ class LoopCounter {
       after.emplace_back();
     }
     specs.resize(changed.size());
-    const std::string times = counted == 1 ? "once" : std::to_string(counted) + " times";
+    const std::string times = unrolled <= 1 ? "once" : std::to_string(unrolled) + " times";
     const Values results = lowering_.uncounted(
         "the number of trips depends on data or has no bound; the body was counted " + times, inputs, specs);
     for (std::size_t k = 0; k < changed.size(); ++k) after[changed[k]] = results[k];
@@ -281,7 +301,7 @@ class LoopCounter {
   }
 
   static constexpr Dim largest_bound = 20'000;  ///< A bound past this is taken to be a stand-in for "none".
-  static constexpr Dim longest_followed = 1'000;
+  static constexpr double sure_share = 0.25, hopeful_share = 0.05;
   static constexpr Dim most_trips = Dim{1} << 31;
 
   Lowering& lowering_;
@@ -292,7 +312,9 @@ class LoopCounter {
   Values typical_;              ///< What holds on every trip.
   std::vector<bool> counters_;  ///< Which values change, and are known on each trip.
   std::vector<Values> parts_;   ///< For each stacked result, what the lowered trips gave.
-  bool tests_counters_ = false;
+  std::size_t trip_work_ = 0;
+  double share_ = 0;
+  bool always_holds_ = false;  ///< The condition does, on any trip.
   bool may_end_early_ = false;
   bool awaits_counter_ = false;  ///< The counter of a loop around this one may tell the trips.
 };

@@ -165,9 +165,11 @@ class Lowering final : public GraphWriter {
   void decide() const {
     if (trial() != nullptr) trial()->linear = false;
   }
-  /// Records that it needed values which a loop would know, were it unrolled.
-  void miss_counter() const {
-    if (trial() != nullptr) trial()->missed_counter = true;
+  /// Records that it needed values which are not known. They are `foreseen` if unrolling a loop is sure to tell them.
+  void miss_values(bool foreseen) const {
+    if (trial() == nullptr) return;
+    trial()->missed_values = true;
+    trial()->missed_counter = trial()->missed_counter || foreseen;
   }
 
  private:
@@ -236,7 +238,7 @@ inline const Constant& known_values(const Value& value) {
   static_cast<void>(value.spec());
   value.lowering().decide();
   if (value.has_values()) return value.facts().values->get();
-  if (value.facts().foreseen) value.lowering().miss_counter();
+  value.lowering().miss_values(value.facts().foreseen);
   throw Uncountable("its result depends on the values of " + value.lowering().quoted_name(value) +
                     ", which are not known from the file");
 }

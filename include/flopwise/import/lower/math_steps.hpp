@@ -54,8 +54,9 @@ inline Value unary(Unary function, const Value& x, double a = 0, double b = 0) {
 /// A known condition and one that depends on data, as in a loop's test: the result is the one that decides.
 inline Value partly_known(const Value& known, const Value& open) {
   if (known.facts().values->get().real_at(0) == 0) return known;
+  if (open.facts().foreseen || open.facts().bounded) return open;
   Value::Facts facts = open.facts();
-  facts.bounded = !facts.foreseen;
+  facts.bounded = std::make_shared<const Value>(open);
   return Value(std::move(facts));
 }
 

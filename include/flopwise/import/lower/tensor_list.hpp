@@ -74,7 +74,7 @@ inline Value with_length(const Value& list, std::optional<Dim> length) {
 
 inline Dim known_length(Lowering& lowering, std::optional<Dim> length) {
   if (length) return *length;
-  lowering.miss_counter();
+  lowering.miss_values(true);
   throw Uncountable("the list's length depends on data");
 }
 

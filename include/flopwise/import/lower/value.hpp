@@ -47,7 +47,8 @@ class ImportedTensor {
     std::shared_ptr<const detail::LazyConstant> values{};
     bool foldable = false;  ///< Arithmetic on it is folded. That on all but the smallest weights is not.
     bool foreseen = false;  ///< Its values differ between the trips of a loop, but are known on each.
-    bool bounded = false;   ///< A condition that depends on data, joined by "and" with one that is known to hold.
+    /// For a condition that depends on data and is joined by "and" with one that is known to hold: the first alone.
+    std::shared_ptr<const ImportedTensor> bounded{};
     std::optional<std::vector<ImportedTensor>> items{};  ///< If it is a sequence, whose every tensor is followed.
     std::shared_ptr<detail::TensorList> list{};          ///< If it is a list, in which one tensor stands for all.
     bool handle = false;                                 ///< It is text, or stands for a file, a table or a queue.

@@ -54,6 +54,10 @@ class Interpreter {
     bool tried = false;
   };
 
+  static const Value::Facts* identity_of(const Value& predicate) {
+    return &(predicate.facts().bounded ? *predicate.facts().bounded : predicate).facts();
+  }
+
   void enter_site(const Activation& now, std::size_t at) {
     const NodeDef& def = now.body->steps[at].def;
     lowering_.spend_step();
@@ -107,7 +111,11 @@ class Interpreter {
     } catch (const Refusal&) {
       throw;
     } catch (const Error& error) {
-      fail_import("node " + in_quotes(site_.name) + " (" + std::string(def.op) + "): " + error.message());
+      std::string cause = "node " + in_quotes(site_.name) + " (" + std::string(def.op) + "): " + error.message();
+      if (lowering_.trial() == nullptr) fail_import(cause);
+      // A trial of a lowered conditional holds all that follows it, which one misfit must not hide.
+      lowering_.trial()->misfits.push_back(std::move(cause));
+      return {};
     }
   }
 
@@ -195,7 +203,8 @@ class Interpreter {
     const auto arguments = std::span(in).subspan(1);
     const std::string prefix = enclosing_scope();
     profile_inside(file_.saved_model);
-    const std::optional<bool> known = truth(in[0]);
+    const bool listed = in[0].has_values() && in[0].elements() != 1;  // true unless it is empty
+    const std::optional<bool> known = listed && by_truth ? in[0].elements() > 0 : truth(in[0]);
     std::size_t taken = known == true ? 1 : 0;
     if (known && !by_truth)
       taken = std::min(static_cast<std::size_t>(known_values(in[0]).integer_at(0)), branches.size() - 1);
@@ -220,13 +229,13 @@ class Interpreter {
   // real graph, so that the report states it.
   void choose_side(const Activation& now, const Value& predicate, std::size_t frame, const std::vector<bool>* only,
                    std::size_t position) {
-    if (predicate.facts().foreseen) lowering_.miss_counter();
+    lowering_.miss_values(predicate.facts().foreseen);
     const bool tried = lowering_.trial() != nullptr;
-    const auto chosen = choices_.find(&predicate.facts());
+    const auto chosen = choices_.find(identity_of(predicate));
     if (choosing_ || site_.runs == 0 || (chosen != choices_.end() && (tried || !chosen->second.tried))) return;
     const Site outer = site_;
     enter_site(now, (*now.schedule)[frame].items[position]);
-    Choice& choice = choices_[&predicate.facts()] = {predicate, false, tried};
+    Choice& choice = choices_[identity_of(predicate)] = {predicate, false, tried};
     choosing_ = true;
     choice.side = 1 == dearest_branch(predicate, {"else", "then"}, [&](std::size_t side) {
                     Activation copy = now;
@@ -238,7 +247,7 @@ class Interpreter {
   }
 
   [[nodiscard]] bool side_taken(const Value& predicate) const {
-    const auto chosen = choices_.find(&predicate.facts());
+    const auto chosen = choices_.find(identity_of(predicate));
     return truth(predicate).value_or(chosen == choices_.end() || chosen->second.side);
   }
 

@@ -75,7 +75,8 @@ inline Values lower_pad(const Call& c) {
   const Dims pairs = c.integers(1, 2 * c[0].rank());
   PadMode mode = PadMode::constant;
   if (c.def.op == "MirrorPad") mode = c.def.text("mode") == "REFLECT" ? PadMode::reflect : PadMode::symmetric;
-  return {pad(c[0], every_other(pairs, 0), every_other(pairs, 1), mode, c.level(2))};
+  const Value x = c.in.size() > 2 && !c[2].has_values() ? opaque(c[0]) : c[0];
+  return {pad(x, every_other(pairs, 0), every_other(pairs, 1), mode, c.level(2))};
 }
 
 inline Values lower_space_to_batch(const Call& c) {

@@ -121,8 +121,8 @@ inline Outcome lower_node(const Call& c) {
   } else {
     // A node that never runs need not fit the shapes. It leaves only what the profiler, which counts it all the same,
     // needs to know.
-    const Lowering::Trial unrun(lowering);
-    misfit_of([&] { result = compute_node(c, entry); });
+    Lowering::Trial unrun(lowering);
+    try_out(unrun, [&] { result = compute_node(c, entry); });
   }
   if (lowering.trial() == nullptr && is_profiled(lowering.site()) && !result.values.empty() &&
       has_tensorflow_statistic(c.def.op) && is_tensor(result.values[0]) && is_tensor(c.any(0)))
