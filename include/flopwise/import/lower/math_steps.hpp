@@ -61,7 +61,7 @@ inline Value partly_known(const Value& known, const Value& open) {
 }
 
 inline Value binary(Binary function, const Value& a, const Value& b) {
-  if (is_traced(a) && function == Binary::logical_and && a.rank() + b.rank() == 0 && a.has_values() != b.has_values())
+  if (function == Binary::logical_and && a.rank() + b.rank() == 0 && a.has_values() != b.has_values())
     return a.has_values() ? partly_known(a, b) : partly_known(b, a);
   Folder folder;
   if (fold::can_fold(function))
