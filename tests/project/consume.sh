@@ -104,7 +104,8 @@ case $1 in
     configure_fetching_consumer "${without_dependencies[@]}"
     build_and_run use_core
     ;;
-  fetch_compiled)
+  fetch_compiled) # With Clang if it is there, as installed_compiled has the project's own compiler.
+    CXX=$(command -v clang++ || echo "$CXX")
     configure_fetching_consumer
     build_and_run_compiled
     ;;
