@@ -7,6 +7,12 @@
 
 #include "flopwise/core/inlining.hpp"
 
+// A copy takes the inline elements that are not in use too, and GCC warns of that when none has been set.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 namespace flopwise {
 
 /// A list that allocates only past `Capacity` elements, so that counting usually does not.
@@ -54,3 +60,7 @@ class SmallVector {
 };
 
 }  // namespace flopwise
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif

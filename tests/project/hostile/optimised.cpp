@@ -17,6 +17,9 @@ X hourglass(X x, Dim width, int depth) {
 
 }  // namespace
 
+// This copies an op whose list of sizes is empty, which must draw no warning.
+AnyOp halves(int axis) { return Split<>(2, axis); }
+
 int main(int argc, char** /*argv*/) {
   if (!fits(8, network_macs(8)) || try_cost(network(8 * argc), Shape{1, 1, 32, 32})->macs != network_macs(8)) return 1;
   for (int bits = 0; bits < 31; ++bits) {
