@@ -156,8 +156,8 @@ inline Values lower_pool(const Call& c) {
 /// Finds each window's maximum again, and adds the window's gradient there.
 inline Values lower_max_pool_gradient(const Call& c) {
   const Value winners = pool(Pooling::max, c[0], pool_window(c, c.dims(0, 4, 5)), false);
-  const Value blank = zeros(c.lowering, c.dims(0), c[2].type());
-  return {add_at(blank, cast(winners, ElementType::int32), c[2])};
+  const Value places = cast(winners, ElementType::int32);
+  return {add_at(zeros(c.lowering, c.dims(0), c[2].type()), places, c[2])};
 }
 
 /// Adds an equal share of a window's gradient to each of its elements.
