@@ -7,21 +7,10 @@
 #include <vector>
 
 #include "flopwise/import/io/failure.hpp"
+#include "flopwise/import/lower/declared.hpp"
 #include "flopwise/import/options.hpp"
 
 namespace flopwise::detail {
-
-/// An axis as a file declares it. A negative size is open; ONNX also names such axes.
-struct DeclaredAxis {
-  std::int64_t size = -1;
-  std::string name{};
-};
-
-/// An input as a file declares it. Without `axes`, even its rank is open.
-struct DeclaredInput {
-  std::string name;
-  std::optional<std::vector<DeclaredAxis>> axes{};
-};
 
 /// The outcome of `bind_inputs`.
 struct BoundInputs {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/lower/lazy_constant.hpp"
 #include "flopwise/import/lower/site.hpp"
 #include "flopwise/import/lower/sizes.hpp"
 #include "flopwise/model/graph_builder.hpp"

@@ -7,11 +7,13 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/lower/lazy_constant.hpp"
+#include "flopwise/import/lower/constant.hpp"
+#include "flopwise/model/node.hpp"
 
 namespace flopwise {
 namespace detail {
 
+class LazyConstant;
 class Lowering;
 struct TensorList;
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "flopwise/import/io/failure.hpp"
-#include "flopwise/import/lower/binding.hpp"
+#include "flopwise/import/lower/declared.hpp"
 
 namespace flopwise::detail::onnx {
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/lower/binding.hpp"
 #include "flopwise/import/onnx/frame.hpp"
 
 namespace flopwise::detail::onnx {
