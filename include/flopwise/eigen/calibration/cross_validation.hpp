@@ -1,6 +1,7 @@
 #pragma once
 // Fits rates to observed times, and tests the fit on what it did not see.
 
+#include <numeric>
 #include "flopwise/eigen/calibration/least_squares.hpp"
 #include "flopwise/latency/agreement.hpp"
 #include "flopwise/latency/device.hpp"

@@ -19,7 +19,6 @@ class ProtoReader {
   bool next() { return reader_.next(); }
   [[nodiscard]] std::uint32_t field() const { return reader_.tag(); }
   [[nodiscard]] bool holds_bytes() const { return holds(Wire::length_delimited); }
-  [[nodiscard]] bool holds_integer() const { return holds(Wire::varint); }
   void skip() { reader_.skip(); }
 
   /// A string, bytes or a nested message, as a view of the input.

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "flopwise/import/lower/value.hpp"
 #include "flopwise/text/strings.hpp"

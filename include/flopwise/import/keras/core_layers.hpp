@@ -1,8 +1,6 @@
 // Dense, normalization, merging and reshaping layers.
 #pragma once
 
-#include <numeric>
-
 #include "flopwise/import/keras/activations.hpp"
 
 namespace flopwise::detail::keras {

@@ -1,6 +1,7 @@
 // The nodes that are no layers: keras.ops in Keras 3, and TensorFlow functions in Keras 2. They go by plain name.
 #pragma once
 
+#include <numeric>
 #include "flopwise/import/keras/array_operations.hpp"
 #include "flopwise/import/keras/network_operations.hpp"
 

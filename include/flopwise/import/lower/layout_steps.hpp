@@ -1,7 +1,6 @@
 // The library's ops that move elements, as functions on an importer's tensors. On constants they fold.
 #pragma once
 
-#include <numeric>
 #include <optional>
 #include <span>
 #include <utility>

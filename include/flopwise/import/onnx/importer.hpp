@@ -1,7 +1,6 @@
 // The main graph: binds its inputs, cuts it as asked, and walks it.
 #pragma once
 
-#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_set>

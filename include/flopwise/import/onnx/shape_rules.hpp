@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <numbers>
 #include <utility>
-#include <vector>
 
 #include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/import/onnx/frame.hpp"

@@ -4,9 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string_view>
-#include <vector>
 
 #include "flopwise/import/lower/window_steps.hpp"
 #include "flopwise/import/tensorflow/call.hpp"
