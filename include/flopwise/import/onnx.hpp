@@ -11,6 +11,7 @@
 #include "flopwise/import/io/format.hpp"
 #include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/onnx/mapping.hpp"
+#include "flopwise/import/options.hpp"
 
 namespace flopwise {
 namespace detail::onnx {
