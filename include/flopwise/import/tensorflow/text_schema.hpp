@@ -1,6 +1,7 @@
 // The names and numbers of the fields that the importer reads, for the text format.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
