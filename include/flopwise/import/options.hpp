@@ -30,6 +30,8 @@ struct ImportOptions {
   std::vector<std::string> outputs{};          ///< `--output NAME`: count only what feeds these.
   std::string signature{};                     ///< `--signature`: a SavedModel's, if not `serving_default`.
   ImportLimits limits{};
+  /// `--value NAME=V`: the values of a small input, such as a sample rate or a flag, in row-major order.
+  std::map<std::string, std::vector<double>> values{};
 };
 
 }  // namespace flopwise

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "flopwise/import/lower/graph_writer.hpp"
+#include "flopwise/import/lower/weight_roles.hpp"
 #include "flopwise/ops/elementwise.hpp"
 #include "flopwise/ops/slice.hpp"
 
@@ -30,6 +31,8 @@ inline std::string why_unknown(const Value& value);
 class Lowering final : public GraphWriter {
  public:
   explicit Lowering(const ImportLimits& limits, Dialect dialect = {}) : GraphWriter(limits, dialect) {}
+
+  [[nodiscard]] Graph finish() && { return with_weight_roles(std::move(*this).GraphWriter::finish(), dialect()); }
 
   Value input(std::string name, const TensorSpec<>& spec) { return result(builder().add_input(std::move(name), spec)); }
 
