@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 #include <optional>
 
@@ -129,6 +130,23 @@ std::vector<std::int64_t> parse_shape(std::string_view text) {
   std::vector<std::int64_t> sizes;
   for (const std::string& axis : split_shape(text)) sizes.push_back(parse_size(axis, "the shape " + std::string(text)));
   return sizes;
+}
+
+std::vector<double> parse_values(std::string_view text, const std::string& what) {
+  text = without_margins(text);
+  if (text.size() >= 2 && text.front() == '[' && text.back() == ']') text = text.substr(1, text.size() - 2);
+  std::vector<double> values;
+  for (const std::string& word : split_list(text)) {
+    const std::string lower = in_lower_case(word);
+    double value = lower == "true" ? 1 : 0;
+    if (lower != "true" && lower != "false") {
+      const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+      if (error != std::errc{} || end != word.data() + word.size() || !std::isfinite(value))
+        throw UsageError(what + ": \"" + word + "\" is not a number, true or false");
+    }
+    values.push_back(value);
+  }
+  return values;
 }
 
 Count parse_amount(std::string_view text, std::string_view unit, const std::string& what) {

@@ -27,6 +27,9 @@ std::int64_t parse_size(std::string_view text, const std::string& what);
 /// The sizes of a shape in any of the spellings of `split_shape`.
 std::vector<std::int64_t> parse_shape(std::string_view text);
 
+/// The numbers of "16000", "0.5", "true", "1,2,3" or "[1, 2, 3]". True is 1 and false is 0.
+std::vector<double> parse_values(std::string_view text, const std::string& what);
+
 /// An exact amount such as "600M", "4.1G", "1e9", "1,000,000" or "256KiB". `unit`, such as "B", may end it.
 Count parse_amount(std::string_view text, std::string_view unit, const std::string& what);
 

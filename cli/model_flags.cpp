@@ -38,6 +38,7 @@ Shape<> zoo_input(const ZooEntry& entry, const ImportOptions& options) {
 ZooSettings<Dim> zoo_settings(const ZooEntry& entry, const ImportOptions& options, bool last_token) {
   const std::string name(entry.name);
   if (!options.signature.empty()) throw UsageError("--signature is for SavedModels, and " + name + " is none");
+  if (!options.values.empty()) throw UsageError("--value is for files; no count of " + name + " depends on a value");
   if (last_token && !entry.decodes) throw UsageError("--last-token is for models that decode; " + name + " does not");
   ZooSettings<Dim> settings{.last_token = last_token};
   for (const auto& [dim, size] : options.dims) {
@@ -142,6 +143,7 @@ void ModelFlags::add_options_to(CLI::App& app) {
   add("--input", inputs, "[NAME=]SHAPE", "An input's shape, such as 1x3x224x224; repeatable");
   add("--batch,--batch_size", batch, "N", "The size of the leading axis");
   add("--dim", dims, "NAME=N", "A named axis of a file; cached=N for a decode step; repeatable");
+  add("--value", values, "NAME=V", "A small input's value, such as 16000, true or 1,2,3; repeatable");
   add("--output", outputs, "NAME", "Count only what feeds this tensor; repeatable");
   add("--signature", signature, "NAME", "A SavedModel's signature (default: serving_default)");
   add("--type", all_types, "TYPE", "A built-in model's element type, such as bfloat16 or int8");
@@ -160,8 +162,18 @@ void ModelFlags::add_options_to(CLI::App& app) {
       ->group("");
 }
 
-ImportOptions ModelFlags::import_options() const {
+ImportOptions ModelFlags::import_options_without_sizes() const {
   ImportOptions options{.outputs = outputs, .signature = signature};
+  for (const std::string& value : values) {
+    const Assignment given = split_assignment(value);
+    if (given.name.empty()) throw UsageError("--value takes NAME=V, not \"" + value + '"');
+    options.values[given.name] = parse_values(given.value, "--value " + given.name);
+  }
+  return options;
+}
+
+ImportOptions ModelFlags::import_options() const {
+  ImportOptions options = import_options_without_sizes();
   for (const std::string& input : inputs) {
     const Assignment given = split_assignment(input);
     options.inputs.push_back({given.name, parse_shape(given.value)});
@@ -190,12 +202,15 @@ ElementTypes ModelFlags::element_types() const {
 
 Graph ModelFlags::load(const std::string& name) const {
   if (name.empty()) throw UsageError("give a MODEL: a file, or a name from \"flopwise list\"");
-  const bool built_in = std::ranges::count(zoo_entries(), name, &ZooEntry::name) > 0 || is_bare_word(name);
-  Graph graph = built_in ? trace_zoo_model(zoo_entry(name), *this) : import_model_file(name, *this);
+  Graph graph = is_built_in(name) ? trace_zoo_model(zoo_entry(name), *this) : import_model_file(name, *this);
   if (shape_override.empty())
     for (const std::string& layer : input_layers) check_input_layer(graph, layer);
   if (!fuse) return graph;
   return flopwise::fuse(graph);
+}
+
+bool is_built_in(const std::string& name) {
+  return std::ranges::count(zoo_entries(), name, &ZooEntry::name) > 0 || is_bare_word(name);
 }
 
 Exit completeness(const Graph& graph) {

@@ -18,6 +18,7 @@ struct ModelFlags {
   std::string shape_override;
   std::string batch;
   std::vector<std::string> dims;
+  std::vector<std::string> values;
   std::vector<std::string> outputs;
   std::string signature;
   std::string all_types;
@@ -37,11 +38,16 @@ struct ModelFlags {
   /// The graph of another model under the same flags.
   [[nodiscard]] Graph load(const std::string& name) const;
 
-  /// `--input`, `--batch`, `--dim`, `--output` and `--signature`, read.
+  /// `--input`, `--batch`, `--dim`, `--value`, `--output` and `--signature`, read.
   [[nodiscard]] ImportOptions import_options() const;
+  /// The same without `--input`, `--batch` and `--dim`, for a subcommand that reads sizes in its own way.
+  [[nodiscard]] ImportOptions import_options_without_sizes() const;
   /// The element type flags, read.
   [[nodiscard]] ElementTypes element_types() const;
 };
+
+/// Whether MODEL is to be looked up in the zoo: it is a name from there, or a bare word that names no file.
+bool is_built_in(const std::string& name);
 
 /// `Exit::incomplete`, after a line on standard error, if the graph has nodes that are not counted.
 Exit completeness(const Graph& graph);
