@@ -7,6 +7,7 @@
 #include "flopwise/eigen/kernels/elementwise.hpp"
 #include "flopwise/eigen/kernels/embedding.hpp"
 #include "flopwise/eigen/kernels/experts.hpp"
+#include "flopwise/eigen/kernels/fourier.hpp"
 #include "flopwise/eigen/kernels/indexing.hpp"
 #include "flopwise/eigen/kernels/loss.hpp"
 #include "flopwise/eigen/kernels/matmul.hpp"

@@ -8,6 +8,7 @@
 #include "flopwise/ops/elementwise.hpp"
 #include "flopwise/ops/embedding.hpp"
 #include "flopwise/ops/experts.hpp"
+#include "flopwise/ops/fourier.hpp"
 #include "flopwise/ops/indexing.hpp"
 #include "flopwise/ops/join.hpp"
 #include "flopwise/ops/loss.hpp"
@@ -38,7 +39,7 @@ using MovementOps =
     OpList<Reshape<>, Permute, Identity, Flatten, Expand<>, Tile, Concat, Split<>, Slice<>, Pad<>, Triangle>;
 using ResamplingOps = OpList<Pool<1>, Pool<2>, Pool<3>, AdaptivePool<1>, AdaptivePool<2>, AdaptivePool<3>, GlobalPool,
                              Resize<>, Upsample>;
-using ReductionOps = OpList<Reduce, Softmax, LogSoftmax, ArgMax, CumSum, CumProd, TopK>;
+using ReductionOps = OpList<Reduce, Softmax, LogSoftmax, ArgMax, CumSum, CumProd, TopK, Fourier>;
 using IndexingOps = OpList<Gather, Scatter, OneHot, NonZero, Embedding<>>;
 using SequenceOps = OpList<Attention<>, RotaryEmbedding<>, Recurrent<>, History>;
 using SourceOps = OpList<Zeros<>, RandomFill, Parameter<>>;

@@ -5,7 +5,40 @@
 
 namespace op_cases {
 
+// The shapes and the symbols of one transform, from the prime factors of its length.
+inline Sample draw_transform(Draw& d, bool real) {
+  const Fourier op{d.size(1, 36), real, d.flag()};
+  const bool halved = real && op.length % 2 == 0;
+  const Dim points = halved ? op.length / 2 : op.length;
+  Dim twos = 0, odd_terms = 0;
+  for (Dim rest = points, prime = 2; rest > 1; ++prime)
+    for (; rest % prime == 0; rest /= prime) (prime == 2 ? twos : odd_terms) += prime - 1;
+  Shape<> x = d.shape(0, 2);
+  const Dim lines = x.elements();
+  x.push_back(real && op.inverse ? op.length / 2 + 1 : op.length);
+  if (!real || op.inverse) x.push_back(2);
+  const Dim bins = halved ? points + Dim{!op.inverse} : 0;
+  return {op, {x}, {{"s", lines}, {"n", points}, {"t", twos}, {"q", odd_terms}, {"b", bins}, {"inverse", op.inverse}}};
+}
+
+inline void add_fourier_cases(Cases& cases) {
+  cases.section = "Fourier transforms";
+  cases.add({.op = "FFT; InverseFFT",
+             .adds = "s n (3 t + 4 q)",
+             .multiplies = "s n (2 t + 4 q) + inverse y",
+             .where = "`s`: lines; `n`: their length; `t`: how often 2 divides n; `q`: the sum of p − 1 over the odd "
+                      "prime factors p of n, with repeats. For a power of two, a line takes 5 n log2(n) FLOPs"},
+            [](Draw& d) { return draw_transform(d, false); });
+  cases.add({.op = "RealFFT; InverseRealFFT",
+             .adds = "s (n (3 t + 4 q) + 6 b)",
+             .multiplies = "s (n (2 t + 4 q) + 4 b) + inverse y",
+             .where = "for an even length, `n` is half of it and `b` is n + 1, or n in the inverse; for an odd length, "
+                      "`n` is all of it and `b` is 0"},
+            [](Draw& d) { return draw_transform(d, true); });
+}
+
 inline void add_imported_cases(Cases& cases) {
+  add_fourier_cases(cases);
   cases.section = "Ops that model files need";
   cases.add({.op = "CumProd", .multiplies = "x"}, [](Draw& d) {
     const Shape<> x = d.shape(1, 3);

@@ -119,6 +119,11 @@ void backward_rule(const CumProd& /*op*/, detail::Step auto& step) {
   step.keep_output();
 }
 
+// The transform is linear, so the gradient is its transpose: the same stages in reverse, with conjugate factors.
+void backward_rule(const Fourier& op, detail::Step auto& step) {
+  op.cost(step.work, std::span(std::as_const(step.in)), std::span(std::as_const(step.out)));
+}
+
 // g (p - target), with the probabilities p formed again from the logits and each line's logarithm.
 void backward_rule(const CrossEntropy& op, detail::Step auto& step) {
   const Count n = step.in[0].elements();
