@@ -10,6 +10,9 @@
 #include "flopwise/model/node.hpp"
 
 namespace flopwise {
+namespace detail {
+struct GraphRevision;
+}  // namespace detail
 
 /// A sum over nodes of a graph. If some could not be counted, it is a lower bound and says so.
 struct Total : Cost {
@@ -148,6 +151,7 @@ class BasicGraph {
  private:
   template <class>
   friend class BasicGraphBuilder;
+  friend struct detail::GraphRevision;
 
   template <class Chosen>
   [[nodiscard]] Total sum(Chosen chosen) const {
@@ -166,8 +170,7 @@ class BasicGraph {
 
   NodeId append(Node node) {
     const NodeId id = nodes_.size();
-    node.cost.params = node.cost.buffers = node.cost.weight_bytes = node.cost.state_bytes = 0;
-    if (!node.setup) node.for_each_source([&](TensorId source) { charge(tensor(source).storage, id, node.cost); });
+    charge_sources(node, id);
     for (const TensorId output : node.outputs) {
       tensors_.at(output).producer = id;
       if (node.op.aliases())
@@ -177,12 +180,21 @@ class BasicGraph {
     return id;
   }
 
+  void charge_sources(Node& node, NodeId id) {
+    node.cost.params = node.cost.buffers = node.cost.weight_bytes = node.cost.state_bytes = 0;
+    if (!node.setup) node.for_each_source([&](TensorId source) { charge(tensor(source).storage, id, node.cost); });
+  }
+
   void charge(TensorId id, NodeId user, Cost& cost) {
     GraphTensor& entry = tensors_[id];
     if (entry.owner != no_id || !entry.known || (!entry.is_weight() && entry.role != Role::state)) return;
     entry.owner = user;
-    (entry.is_weight() ? cost.weight_bytes : cost.state_bytes) += entry.bytes();
-    if (entry.is_weight()) (entry.role == Role::parameter ? cost.params : cost.buffers) += entry.spec.elements();
+    if (entry.is_weight()) {
+      cost.weight_bytes += entry.bytes();
+      (entry.role == Role::parameter ? cost.params : cost.buffers) += entry.charged_elements();
+    } else {
+      cost.state_bytes += detail::bytes_of(Count(entry.charged_elements()), entry.spec.type);
+    }
   }
 
   std::string name_ = "model";

@@ -15,7 +15,8 @@ struct MemoryProfile {
   std::vector<Count> alive;  ///< While each node runs. A node that allocates nothing repeats the figure before it.
 };
 
-/// Follows a graph's activations from node to node. Tensors of unknown shape take nothing.
+/// Follows a graph's activations from node to node. Tensors of unknown shape take nothing, nor do a cache and what is
+/// prepared from weights.
 template <class Deferred>
 MemoryProfile memory_profile(const BasicGraph<Deferred>& graph, const MemoryOptions& options = {}) {
   using Lives = detail::Liveness<detail::Later<detail::Wide, Deferred>>;
@@ -23,7 +24,8 @@ MemoryProfile memory_profile(const BasicGraph<Deferred>& graph, const MemoryOpti
   std::vector<typename Lives::Id> ids(graph.tensors().size(), Lives::none);
   const auto id_of = [&](TensorId id) { return ids[graph.tensor(id).storage]; };
   const auto allocate = [&](TensorId id, std::size_t later) {
-    ids[id] = lives.allocate({graph.tensor(id).bytes(), false}, later);
+    const GraphTensor& tensor = graph.tensor(id);
+    ids[id] = lives.allocate({tensor.is_activation() ? tensor.bytes() : 0, false}, later);
   };
   std::size_t left = graph.inputs().size();
   for (const Port& port : graph.inputs()) allocate(port.tensor, --left);

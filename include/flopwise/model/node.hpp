@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -42,11 +43,19 @@ struct GraphTensor {
   TensorId storage = no_id;  ///< The tensor whose memory this is: itself, unless it is a view such as a reshape.
   NodeId owner = no_id;      ///< For a weight or state: the first node to use it, whose cost holds it.
   SharedRef<TensorData> data{};
+  /// For a weight or state that is not charged for all its elements: how many it is. Block padding is no weight, and
+  /// an earlier or rearranged copy of a cache is no further state.
+  std::optional<Dim> logical_elements{};
+  bool prepared = false;  ///< Computed from weights alone. An engine does that at load, so it is no activation.
 
   /// What the tensor takes to store; 0 if its shape is not known.
   [[nodiscard]] Count bytes() const { return known ? detail::bytes_of(Count(spec.elements()), spec.type) : 0; }
   /// Whether it is a parameter or a buffer.
   [[nodiscard]] bool is_weight() const { return role == Role::parameter || role == Role::buffer; }
+  /// The elements that it is charged for, as a weight or state.
+  [[nodiscard]] Dim charged_elements() const { return logical_elements.value_or(spec.elements()); }
+  /// Whether its memory counts towards the peak of activations.
+  [[nodiscard]] bool is_activation() const { return (role == Role::input || role == Role::activation) && !prepared; }
 };
 
 /// A weight or state that an op declares, and the tensor that holds it. In an imported graph that tensor may be

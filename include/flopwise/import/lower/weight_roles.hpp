@@ -2,10 +2,12 @@
 #pragma once
 
 #include "flopwise/import/lower/site.hpp"
+#include "flopwise/import/lower/weight_facts.hpp"
 #include "flopwise/model/graph.hpp"
 
 namespace flopwise::detail {
 
 inline Graph with_weight_roles(Graph graph, const Dialect& /*dialect*/) { return graph; }
+inline Graph with_weight_roles(Graph graph, const WeightFacts& /*facts*/) { return graph; }
 
 }  // namespace flopwise::detail
