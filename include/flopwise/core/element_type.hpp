@@ -68,6 +68,8 @@ struct Precision {
   ElementType weights = ElementType::float32;
   ElementType activations = ElementType::float32;
   ElementType state = ElementType::float32;
+  ElementType biases = ElementType::float32;
+  bool biases_given = false;  // If not, they follow the weights.
 };
 
 // A tensor takes whole bytes: an odd number of 4-bit elements rounds up.
@@ -100,13 +102,18 @@ struct ElementTypes {
   std::optional<ElementType> weights{};
   std::optional<ElementType> activations{};
   std::optional<ElementType> state{};
+  /// Of the weights that are only added: the bias of a convolution, linear or recurrent layer, and the shift of a
+  /// normalization. If it is set neither here nor outside, they are as the other weights.
+  std::optional<ElementType> biases{};
 };
 
 namespace detail {
 
 FLOPWISE_INLINE constexpr Precision overridden(const Precision& outer, const ElementTypes& inner) {
-  return {inner.weights.value_or(outer.weights), inner.activations.value_or(outer.activations),
-          inner.state.value_or(outer.state)};
+  const ElementType weights = inner.weights.value_or(outer.weights);
+  return {weights, inner.activations.value_or(outer.activations), inner.state.value_or(outer.state),
+          inner.biases.value_or(outer.biases_given ? outer.biases : weights),
+          outer.biases_given || inner.biases.has_value()};
 }
 
 }  // namespace detail

@@ -21,6 +21,10 @@ struct WeightTotals {
     add(params, weight_bytes, shape, precision.weights);
   }
   template <class D>
+  FLOPWISE_INLINE constexpr void bias(const char* /*name*/, const Shape<D>& shape) {
+    add(params, weight_bytes, shape, precision.biases);
+  }
+  template <class D>
   FLOPWISE_INLINE constexpr void buffer(const char* /*name*/, const Shape<D>& shape) {
     add(buffers, weight_bytes, shape, precision.weights);
   }

@@ -32,7 +32,8 @@ inline constexpr std::size_t any_number = ~std::size_t{0};
 /// and, where they apply:
 ///
 ///     arity                        an Arity; one input if absent
-///     weights(own, in)             own.param(name, shape), own.buffer(name, shape), own.state(name, shape)
+///     weights(own, in)             own.param(name, shape), own.buffer(name, shape), own.state(name, shape);
+///                                  own.bias(name, shape) is a parameter of the type `ElementTypes::biases`
 ///     traffic(Traffic<N>&, in, out)
 ///     statistics(Statistics&, in, out)
 ///     aliases                      true if the output is its first input's memory, seen in another shape

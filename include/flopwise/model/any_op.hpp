@@ -32,6 +32,11 @@ struct DeclaredWeight {
   const char* name;
   Shape<> shape;
   Role role;
+  bool is_bias = false;
+
+  [[nodiscard]] constexpr ElementType type_under(const Precision& types) const {
+    return role == Role::state ? types.state : is_bias ? types.biases : types.weights;
+  }
 };
 
 // Lists the tensors that an op declares.
@@ -39,6 +44,7 @@ struct WeightList {
   std::vector<DeclaredWeight> list;
 
   void param(const char* name, const Shape<>& shape) { list.push_back({name, shape, Role::parameter}); }
+  void bias(const char* name, const Shape<>& shape) { list.push_back({name, shape, Role::parameter, true}); }
   void buffer(const char* name, const Shape<>& shape) { list.push_back({name, shape, Role::buffer}); }
   void state(const char* name, const Shape<>& shape) { list.push_back({name, shape, Role::state}); }
 };
@@ -111,6 +117,8 @@ class AnyOp {
   template <Op T>
   requires(!std::is_same_v<T, AnyOp>) AnyOp(const T& op)
       : rules_(SharedRef<detail::OpRules>::make<detail::RulesOf<T>>(op)) {}
+  /// An op that is put together at run time, for code that transforms graphs.
+  explicit AnyOp(SharedRef<detail::OpRules> own) : rules_(std::move(own)) {}
 
   explicit operator bool() const { return rules_.get() != nullptr; }
 

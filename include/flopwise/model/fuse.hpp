@@ -204,7 +204,7 @@ class Fuser {
     };
     const bool scaled = folding.scale || folding.variance;
     made.push_back(scaled ? add(".weight", folding.weight->spec.with(layer.weights[0].shape), false) : weight);
-    if (const auto& term = folding.bias ? folding.bias : folding.mean ? folding.mean : folding.shift)
+    if (const auto& term = folding.bias ? folding.bias : folding.shift ? folding.shift : folding.mean)
       made.push_back(add(".bias", {Shape<>(static_cast<Dim>(target.order.filters)), term->spec.type}, true));
     return made;
   }

@@ -27,6 +27,43 @@ struct NodeInfo {
   SourceLine where{};
 };
 
+namespace detail {
+
+struct Rescaling;
+
+// The totals of an op's declared weights, of which number `i` has the type `type_of(i)`.
+template <class List, class TypeOf>
+WeightTotals<Wide> typed_totals(const List& declared, const Precision& types, TypeOf type_of) {
+  WeightTotals<Wide> own{types};
+  // Backwards, so that a traffic rule is left with the type of the first weight.
+  for (std::size_t i = declared.size(); i-- > 0;) {
+    if (declared[i].role == Role::state) {
+      own.precision.state = type_of(i);
+      own.state(declared[i].name, declared[i].shape);
+    } else {
+      own.precision.weights = type_of(i);
+      own.param(declared[i].name, declared[i].shape);
+    }
+  }
+  return own;
+}
+
+// Those of all the node's runs. A contraction counts as integer when both of its operands are.
+template <class AnyNode, class Tensors>
+auto statistics_of(const AnyNode& node, const Tensors& tensors, Specs<Dim> in, Specs<Dim> out) {
+  decltype(node.statistics) once;
+  decltype(node.statistics) all;
+  node.op.rules().statistics(once, in, out);
+  for (const auto& [name, value] : once) all.add(name, value * node.runs);
+  if (node.cost.macs == 0 || in.empty() || once.find("integer_macs")) return all;
+  const bool second_input = node.weights.empty() || (in.size() > 1 && node.op.template as<Rescaling>() != nullptr);
+  const ElementType other = second_input ? in[in.size() > 1 ? 1 : 0].type : tensors[node.weights[0].tensor].spec.type;
+  if (!is_float(in[0].type) && !is_float(other)) all.add("integer_macs", node.cost.macs);
+  return all;
+}
+
+}  // namespace detail
+
 /// Writes a `Graph` node by node, in an order in which they can run. Importers use it.
 template <class Deferred = void>
 class BasicGraphBuilder {
@@ -116,7 +153,7 @@ class BasicGraphBuilder {
     node.op = op;
     node.cost = cost;
     add_weights(node, declared, weights, types, info.frozen);
-    add_statistics(node, in, out);
+    node.statistics = detail::statistics_of(node, graph_.tensors(), in, out);
     for (const TensorSpec<>& spec : out) add_result(node, spec, Role::activation, info);
     return graph_.append(std::move(node));
   }
@@ -163,25 +200,14 @@ class BasicGraphBuilder {
                                            const detail::Precision& types, Checker<Dim>& check) const {
     check.that(bound.size() <= declared.list.size(), "is given {0} weight tensors but has {1}",
                static_cast<Dim>(bound.size()), static_cast<Dim>(declared.list.size()));
-    detail::WeightTotals<detail::Wide> own{types};
-    // Backwards, so that a traffic rule is left with the type of the first weight.
-    for (std::size_t i = declared.list.size(); i-- > 0;) {
+    return detail::typed_totals(declared.list, types, [&](std::size_t i) {
       const detail::DeclaredWeight& weight = declared.list[i];
-      const bool is_state = weight.role == Role::state;
-      ElementType& type = is_state ? own.precision.state : own.precision.weights;
-      type = is_state ? types.state : types.weights;
-      if (i < bound.size() && bound[i] != no_id) {
-        const GraphTensor& given = graph_.tensor(bound[i]);
-        check.that(given.known, "the shape of a weight is not known");
-        check.equal(given.spec.elements(), weight.shape.elements(), "a given weight has {0} elements but needs {1}");
-        type = given.spec.type;
-      }
-      if (is_state)
-        own.state(weight.name, weight.shape);
-      else
-        own.param(weight.name, weight.shape);
-    }
-    return own;
+      if (i >= bound.size() || bound[i] == no_id) return weight.type_under(types);
+      const GraphTensor& given = graph_.tensor(bound[i]);
+      check.that(given.known, "the shape of a weight is not known");
+      check.equal(given.spec.elements(), weight.shape.elements(), "a given weight has {0} elements but needs {1}");
+      return given.spec.type;
+    });
   }
 
   void add_weights(NewNode& node, const detail::WeightList& declared, const std::vector<TensorId>& bound,
@@ -189,22 +215,10 @@ class BasicGraphBuilder {
     for (const detail::DeclaredWeight& weight : declared.list) {
       TensorId id = node.weights.size() < bound.size() ? bound[node.weights.size()] : no_id;
       if (id == no_id)
-        id = add_tensor(node.name + "." + weight.name,
-                        TensorSpec<>(weight.shape, weight.role == Role::state ? types.state : types.weights),
+        id = add_tensor(node.name + "." + weight.name, TensorSpec<>(weight.shape, weight.type_under(types)),
                         frozen && weight.role == Role::parameter ? Role::buffer : weight.role);
       node.weights.push_back({weight.name, weight.shape, id});
     }
-  }
-
-  // A contraction counts as integer when both of its operands are.
-  void add_statistics(NewNode& node, Specs<Dim> in, Specs<Dim> out) const {
-    Statistics once;
-    node.op.rules().statistics(once, in, out);
-    for (const auto& [name, value] : once) node.statistics.add(name, value * node.runs);
-    if (node.cost.macs == 0 || in.empty() || once.find("integer_macs")) return;
-    const ElementType other =
-        node.weights.empty() ? in[in.size() > 1 ? 1 : 0].type : graph_.tensor(node.weights[0].tensor).spec.type;
-    if (!is_float(in[0].type) && !is_float(other)) node.statistics.add("integer_macs", node.cost.macs);
   }
 
   void add_result(NewNode& node, const std::optional<TensorSpec<>>& spec, Role role, NodeInfo& info) {

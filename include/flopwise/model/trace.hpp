@@ -61,7 +61,7 @@ class GraphRecorder : public Recording<true> {
     const Precision& types = context.precision;
     const auto added = builder_.add(op, {in_ids.begin(), in_ids.end()},
                                     {.scope = scope_of(context.scope),
-                                     .types = {types.weights, types.activations, types.state},
+                                     .types = {types.weights, types.activations, types.state, types.biases},
                                      .frozen = context.frozen,
                                      .where = context.scope != nullptr ? context.scope->where : SourceLine{}},
                                     bound);

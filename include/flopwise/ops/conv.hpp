@@ -74,7 +74,7 @@ struct ConvRules {
     const D first = Transposed ? channels_of(in[0], self().options.layout) : c.filters;
     const D second = Transposed ? c.filters_per_group : c.inputs_per_group;
     own.param("weight", filter_shape(first, second, std::make_index_sequence<static_cast<std::size_t>(Rank)>{}));
-    if (self().options.bias) own.param("bias", Shape<D>(c.filters));
+    if (self().options.bias) own.bias("bias", Shape<D>(c.filters));
   }
 
   // Each output element is a dot product over its window and its group's channels, taps on padding included.

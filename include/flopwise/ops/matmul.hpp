@@ -70,7 +70,7 @@ struct Linear {
   template <class E>
   FLOPWISE_INLINE constexpr void weights(auto& own, Specs<E> in) const {
     own.param("weight", Shape<E>(E(units), in[0].shape[-1]));
-    if (options.bias) own.param("bias", Shape<E>(E(units)));
+    if (options.bias) own.bias("bias", Shape<E>(E(units)));
   }
 
   // Each output element is one dot product, plus its bias.

@@ -28,7 +28,7 @@ FLOPWISE_INLINE constexpr void scale_and_shift(Work<N>& work, const N& elements)
 template <class D>
 FLOPWISE_INLINE constexpr void norm_weights(auto& own, const Shape<D>& shape, bool scale, bool shift, bool running) {
   if (scale) own.param("weight", shape);
-  if (shift) own.param("bias", shape);
+  if (shift) own.bias("bias", shape);
   if (running) {
     own.buffer("running_mean", shape);
     own.buffer("running_var", shape);

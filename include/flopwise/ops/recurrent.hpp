@@ -140,7 +140,7 @@ struct Recurrent {
     const E rows = s.hidden * E(s.gates);
     own.param("weight_ih", Shape<E>(directions, rows, s.inputs));
     own.param("weight_hh", Shape<E>(directions, rows, s.outputs));
-    if (options.biases > 0) own.param("bias", Shape<E>(directions, E(options.biases), rows));
+    if (options.biases > 0) own.bias("bias", Shape<E>(directions, E(options.biases), rows));
     if (options.peepholes) own.param("peephole", Shape<E>(directions, E(3), s.hidden));
     if (s.projected) own.param("weight_hr", Shape<E>(directions, s.outputs, s.hidden));
     if (options.streaming) own.state("hidden", Shape<E>(s.batch, s.outputs));

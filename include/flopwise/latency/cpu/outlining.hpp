@@ -3,6 +3,7 @@
 
 #include "flopwise/latency/cpu/describe.hpp"
 #include "flopwise/model/graph.hpp"
+#include "flopwise/model/rescaling.hpp"
 #include "flopwise/model/run.hpp"
 
 namespace flopwise::detail::cpu {
@@ -15,8 +16,10 @@ inline Outline outline_of(const Graph& graph) {
   Outline outline;
   for (const GraphTensor& tensor : graph.tensors())
     outline.values.push_back({tensor.known ? tensor.spec.shape : Shape<>{}, tensor.bytes().to_double(),
-                              tensor.role != Role::input && tensor.role != Role::activation});
-  for (const Port& port : graph.inputs()) outline.inputs.push_back(port.tensor);
+                              tensor.role != Role::input && tensor.role != Role::activation &&
+                                  (tensor.role != Role::state || tensor.producer == no_id)});
+  // A file's cache is state that comes in as an input.
+  for (const Port& port : graph.inputs()) outline.values[outline.inputs.emplace_back(port.tensor)].fixed = false;
   for (const Port& port : graph.outputs()) outline.outputs.push_back(port.tensor);
   outline.layers.reserve(graph.nodes().size());
   for (const Node& node : graph.nodes()) {
@@ -35,7 +38,11 @@ inline Outline outline_of(const Graph& graph) {
     layer.bytes = (node.cost.bytes_read + node.cost.bytes_written).to_double() / layer.runs;
     for (const WeightSlot& slot : node.weights) layer.weight_values += static_cast<double>(slot.shape.elements());
     if (node.op.aliases()) layer.kind = alias_kind(layer);
-    visit_op(FastOps{}, node, [&](const auto& op) { describe(&op, graph.specs(node.inputs), layer); });
+    // The fast kernels have only float32, and a quantized op stands for the same op on real numbers.
+    std::vector<TensorSpec<>> in = graph.specs(node.inputs);
+    if (node.as<Rescaling>() != nullptr)
+      for (TensorSpec<>& spec : in) spec.type = ElementType::float32;
+    visit_op(FastOps{}, node, [&](const auto& op) { describe(&op, in, layer); });
   }
   return outline;
 }
