@@ -32,7 +32,9 @@ class Lowering final : public GraphWriter {
  public:
   explicit Lowering(const ImportLimits& limits, Dialect dialect = {}) : GraphWriter(limits, dialect) {}
 
-  [[nodiscard]] Graph finish() && { return with_weight_roles(std::move(*this).GraphWriter::finish(), dialect()); }
+  [[nodiscard]] Graph finish() && { return with_weight_roles(std::move(*this).GraphWriter::finish(), weight_facts_); }
+  /// What the front end knows of its stored tensors.
+  WeightFacts& weight_facts() { return weight_facts_; }
 
   Value input(std::string name, const TensorSpec<>& spec) { return result(builder().add_input(std::move(name), spec)); }
 
@@ -222,6 +224,7 @@ class Lowering final : public GraphWriter {
   }
 
   std::unordered_map<const void*, Value> remembered_;
+  WeightFacts weight_facts_;
 };
 
 inline std::string why_unknown(const Value& value) {
