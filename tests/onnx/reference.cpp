@@ -33,11 +33,11 @@ TEST(OnnxReference, EveryExportIsCountedExactly) {
     ASSERT_EQ(graph.outputs().size(), entry["outputs"].size());
     for (const Port& port : graph.outputs())
       EXPECT_EQ(checks::shape_of(graph, port), entry["outputs"][port.name].get<std::vector<Dim>>());
-    // The file's weights, less the few single numbers that are an op's constants, such as the bounds of a Clip.
+    // The file's weights, less the few single numbers that are literals, such as an epsilon or the bounds of a Clip.
     const Count stored = entry["weights"].get<Dim>() + entry.value("int8_weights", Dim{0});
     if (!entry.contains("int8_weights")) {
       EXPECT_LE(graph.total().params + graph.total().buffers, stored);
-      EXPECT_GE(graph.total().params + graph.total().buffers, stored - 2);
+      EXPECT_GE(graph.total().params + graph.total().buffers, stored - 8);
     }
   }
 }

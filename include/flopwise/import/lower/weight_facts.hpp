@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -23,19 +22,16 @@ struct WeightFacts {
     Value tensor;
     Dim elements = 0;
   };
-  /// A stored tensor whose name tells its module, such as "encoder.layers.0.conv".
-  struct Named {
-    std::shared_ptr<const PendingTensor> tensor;
-    std::string module;
-  };
 
   std::vector<Undecided> undecided;
   std::vector<Padded> padded;
-  std::vector<Named> named;
   /// The contents of packed tensors, for each of which an unpacked one stands in the graph.
   std::vector<const TensorData*> unpacked;
   /// The format's ops that read no stored tensor but weights. They tell a role even where they cannot be counted.
   std::span<const std::string_view> layer_ops;
+  /// Gives the module that a weight's name tells, such as "encoder.layers.0", or nothing. Null if no name does.
+  std::string_view (*module_of)(std::string_view weight) = nullptr;
+  bool weights_change = false;  ///< The graph updates its weights, so nothing can be prepared from them at load.
 };
 
 }  // namespace flopwise::detail

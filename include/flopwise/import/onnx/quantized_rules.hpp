@@ -121,26 +121,6 @@ inline void lower_matmul_integer_to_float(OnnxNode& node) {
   node.output(rescaled(sums, node.input(2), node.input(3), node.optional_input(6)));
 }
 
-/// The weights are N rows of K values, in blocks that each have a scale. 4-bit ones were unpacked when declared.
-inline void lower_matmul_nbits(OnnxNode& node) {
-  const Value& packed = node.input(1);
-  const Dim k = node.integer("K"), n = node.integer("N"), bits = node.integer("bits", 4),
-            block = node.integer("block_size");
-  if (bits != bit_size(packed.type())) OnnxNode::give_up("only stored weights of 4 or 8 bits are supported");
-  if (node.has_input(4)) OnnxNode::give_up("g_idx is not supported");
-  if (n < 1 || k < 1 || block < 1) fail_import("K, N and block_size must be positive");
-  const Dim blocks = ceil_div(k, block);
-  const Value scales = reshape(node.input(2), {n, blocks});
-  Value zero_points = node.has_input(3) ? reshape(node.input(3), {n, node.input(3).elements() / n})
-                                        : expand(cast(like(scales, bits == 4 ? 8 : 128), packed.type()), {n, blocks});
-  if (zero_points.dim(1) > blocks) zero_points = narrow(zero_points, 1, 0, blocks);
-  Value weights =
-      dequantize(reshape(packed, {n, product(blocks, block)}), scales, zero_points, 1, block, scales.type());
-  if (weights.dim(1) > k) weights = narrow(weights, 1, 0, k);
-  const Value y = matmul(node.input(0), weights, false, true);
-  node.output(node.has_input(5) ? y + node.input(5) : y);
-}
-
 template <Binary Function>
 void lower_qlinear_binary(OnnxNode& node) {
   const Value a = dequantized(node, 0), b = dequantized(node, 3);
@@ -185,7 +165,6 @@ inline constexpr Rule quantized_rules[] = {
     {"com.microsoft.QGemm", lower_qgemm},
     {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_quantize_matmul},
     {"com.microsoft.MatMulIntegerToFloat", lower_matmul_integer_to_float},
-    {"com.microsoft.MatMulNBits", lower_matmul_nbits},
     {"com.microsoft.QLinearAdd", lower_qlinear_binary<Binary::add>},
     {"com.microsoft.QLinearMul", lower_qlinear_binary<Binary::multiply>},
     {"com.microsoft.QLinearConcat", lower_qlinear_concat},

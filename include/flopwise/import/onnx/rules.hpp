@@ -4,6 +4,7 @@
 #include <span>
 
 #include "flopwise/import/onnx/attention_rules.hpp"
+#include "flopwise/import/onnx/block_rules.hpp"
 #include "flopwise/import/onnx/control_rules.hpp"
 #include "flopwise/import/onnx/fourier_rules.hpp"
 #include "flopwise/import/onnx/fused_attention_rules.hpp"
@@ -30,9 +31,9 @@ inline const RuleTable& rule_table() {
   static const RuleTable table = [] {
     RuleTable all;
     for (const auto family : std::initializer_list<std::span<const Rule>>{
-             attention_rules, control_rules, fourier_rules, fused_attention_rules, fused_rules, layout_rules,
-             list_rules, loss_rules, math_rules, norm_rules, patch_rules, quantized_rules, recurrent_rules,
-             resize_rules, sampling_rules, shape_rules, window_rules})
+             attention_rules, block_rules, control_rules, fourier_rules, fused_attention_rules, fused_rules,
+             layout_rules, list_rules, loss_rules, math_rules, norm_rules, patch_rules, quantized_rules,
+             recurrent_rules, resize_rules, sampling_rules, shape_rules, window_rules})
       for (const Rule& rule : family) all.emplace(rule.op, rule.lower);
     for (const UnaryOp& row : unary_ops) all.emplace(row.op, lower_unary);
     return all;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,18 @@ inline void append_scope(std::string& path, std::string_view part) {
   if (part.empty()) return;
   if (!path.empty()) path += '/';
   path += part;
+}
+
+/// The module that PyTorch names a weight after: `stem.0` for `stem.0.weight`. Exporters and quantizers add endings,
+/// as in `stem.0.weight_quantized`. Empty for a name of another kind, or one too long to be a module's.
+inline std::string_view module_of(std::string_view weight) {
+  constexpr std::size_t longest_name = 256;
+  const std::size_t dot = weight.rfind('.');
+  if (dot == std::string_view::npos || weight.size() > longest_name) return {};
+  const std::string_view module = weight.substr(0, dot), leaf = weight.substr(dot + 1);
+  const bool plain = module.find_first_of("/:") == std::string_view::npos && !module.starts_with('.') &&
+                     !module.ends_with('.') && module.find("..") == std::string_view::npos;
+  return plain && (leaf.starts_with("weight") || leaf.starts_with("bias")) ? module : std::string_view{};
 }
 
 /// The modules around a node. PyTorch's dynamo exporter lists them, each with its full path and the node last:
