@@ -1,4 +1,4 @@
-// fvcore's FlopCountAnalysis: one for each MAC, and fixed prices for some normalizations, pools and resizes.
+// fvcore's FlopCountAnalysis: one for each MAC, and fixed prices for some normalizations, pools, resizes and samplings.
 //
 // Its defects are left out: it counts every convolution, attention and recurrent layer here, with broadcast batch axes,
 // and einsum contractions exactly.
@@ -34,6 +34,8 @@ inline Reading fvcore_reading(const Graph& graph, const Node& node) {
                                          : "counts a MAC as one, masked pairs too, but not the softmax"};
   if (node.as<Einsum>() != nullptr)
     return {node.cost.multiplies / 2 + node.cost.adds, "halves NumPy's estimate, also where nothing is summed"};
+  if (node.attribute("grid_sample") != nullptr)
+    return {node.runs * graph.tensor(node.outputs[0]).spec.elements() * 4, "counts four for each sampled element"};
   const Reading skipped{0, "skips the ops that it has no handler for"};
   if (node.inputs.empty()) return skipped;
   const TensorSpec<>& x = graph.tensor(node.inputs[0]).spec;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/core/name_map.hpp"
 #include "flopwise/model/node.hpp"
 
 namespace flopwise {
@@ -53,9 +54,7 @@ class BasicGraph {
   /// What a reader of the counts should know, such as a batch size that was assumed.
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
   void add_note(std::string note) {
-    for (const std::string& known : notes_)
-      if (known == note) return;
-    notes_.push_back(std::move(note));
+    if (noted_.add(note, true)) notes_.push_back(std::move(note));
   }
 
   [[nodiscard]] const GraphTensor& tensor(TensorId id) const { return tensors_.at(id); }
@@ -142,6 +141,7 @@ class BasicGraph {
     graph.scopes_ = scopes_;
     graph.inputs_ = inputs_;
     graph.notes_ = notes_;
+    graph.noted_ = noted_;
     graph.outputs_ = std::move(new_outputs);
     for (GraphTensor& entry : new_tensors) graph.append(std::move(entry));
     for (Node& node : new_nodes) graph.append(std::move(node));
@@ -204,6 +204,7 @@ class BasicGraph {
   List<Port> inputs_;
   List<Port> outputs_;
   List<std::string> notes_;
+  detail::NameMap<detail::Later<bool, Deferred>, std::string> noted_;
 };
 
 /// See `BasicGraph`.

@@ -1,6 +1,8 @@
 // Conversion between real values and narrow types, by a scale and a zero point.
 #pragma once
 
+#include <limits>
+
 #include "flopwise/core/op.hpp"
 
 namespace flopwise {
@@ -46,6 +48,8 @@ struct Quantize {
 
   ElementType type = ElementType::int8;
   Quantization quantization{};
+  /// Bounds within those of the type, for a grid of fewer bits. They change values only, never counts.
+  double lowest = -std::numeric_limits<double>::infinity(), highest = std::numeric_limits<double>::infinity();
 
   template <class D>
   constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {

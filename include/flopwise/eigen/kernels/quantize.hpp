@@ -64,10 +64,12 @@ void convert_elements(const Quantization& q, KernelCall<S>& call, Convert conver
 template <class S>
 void kernel(const Quantize& op, KernelCall<S>& call) {
   const detail::QuantizedGrid grid(op.type);
+  const auto lowest = static_cast<S>(std::max(grid.lowest, op.lowest));
+  const auto highest = static_cast<S>(std::min(grid.highest, op.highest));
   detail::convert_elements(op.quantization, call, [&](const S& x, const S& scale, const S* zero_point) {
     auto value = static_cast<S>(grid.nearest(static_cast<double>(x / scale)));
     if (zero_point != nullptr) value += *zero_point;
-    return S{std::min(std::max(value, static_cast<S>(grid.lowest)), static_cast<S>(grid.highest))};
+    return S{std::min(std::max(value, lowest), highest)};
   });
 }
 

@@ -95,7 +95,35 @@ inline void lower_fused_rotary(OnnxNode& node) {
   node.output(x.rank() == 3 ? merge_heads(y) : y);
 }
 
-/// The past holds exactly the earlier tokens; that it may be a longer buffer, filled in part, shows only in the data.
+/// How many earlier tokens the past holds. It may be a longer buffer, filled in part, which only the total length
+/// tells.
+inline Dim earlier_tokens(const OnnxNode& node, Dim fresh) {
+  const Dim slots = node.has_input(3) ? node.input(3).dim(2) : 0;
+  if (slots == 0) return 0;
+  if (node.has_input(6) && node.input(6).has_values())
+    if (const Dim total = input_integer(node, 6); total >= fresh && total - fresh <= slots) return total - fresh;
+  node.context().lowering.note(
+      "GroupQueryAttention was counted with a full cache, as no total_sequence_length is known that fits it");
+  return slots;
+}
+
+/// The keys or values to attend to, and the cache that holds them.
+struct Cached {
+  Value used, present;
+};
+
+/// New entries go into a buffer that has room for them, and otherwise after the `earlier` ones.
+inline Cached with_cache(const Value& past, const Value& fresh, Dim earlier) {
+  const Dim total = plus(earlier, fresh.dim(2));
+  if (!past || past.dim(2) < total) {
+    const Value all = appended(past && past.dim(2) > earlier ? narrow(past, 2, 0, earlier) : past, fresh);
+    return {all, all};
+  }
+  const Value rows = positions_along(fresh, 2);
+  const Value present = scatter_elements(past, expand(rows + whole(rows, earlier), fresh.dims()), fresh, 2);
+  return {narrow(present, 2, 0, total), present};
+}
+
 inline void lower_group_query_attention(OnnxNode& node) {
   for (std::size_t i = 11; i < node.inputs().size(); ++i)
     if (node.has_input(i)) OnnxNode::give_up("head sinks, quantized caches and query and key norms are not supported");
@@ -106,13 +134,14 @@ inline void lower_group_query_attention(OnnxNode& node) {
           ? std::vector{split_heads(packed, heads), split_heads(node.input(1), kv_heads),
                         split_heads(node.input(2), kv_heads)}
           : split(split_heads(packed, (Count(heads) + kv_heads + kv_heads).to_int64()), 1, {heads, kv_heads, kv_heads});
-  const Dim past = node.has_input(3) ? node.input(3).dim(2) : 0;
+  const Dim past = earlier_tokens(node, parts[1].dim(2));
   if (node.flag("do_rotary")) {
     const Value positions = node.has_input(9) ? node.input(9) : packed.lowering().constant(Constant::scalar(past));
     for (const std::size_t i : {0U, 1U})
       parts[i] = rotate_at(parts[i], positions, node.input(7), node.input(8), node.flag("rotary_interleaved"));
   }
-  const Value keys = appended(node.optional_input(3), parts[1]), values = appended(node.optional_input(4), parts[2]);
+  const Cached keys = with_cache(node.optional_input(3), parts[1], past);
+  const Cached values = with_cache(node.optional_input(4), parts[2], past);
   Attending how{.bias = node.optional_input(10),
                 .scale = node.real("scale", 0),
                 .softcap = node.real("softcap", 0),
@@ -120,7 +149,7 @@ inline void lower_group_query_attention(OnnxNode& node) {
   if (node.flag("causal", true)) how.right = 0;
   if (const Dim window = node.integer("local_window_size", -1); window > 0) how.left = window - 1;
   if (node.wants(3)) how.shown = node.integer("qk_output", 0) == 2 ? Scores::probabilities : Scores::masked;
-  output_attention(node, attend(parts[0], keys, values, how), true, keys, values);
+  output_attention(node, attend(parts[0], keys.used, values.used, how), true, keys.present, values.present);
 }
 
 inline constexpr Rule fused_attention_rules[] = {

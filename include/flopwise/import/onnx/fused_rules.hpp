@@ -14,9 +14,7 @@ inline Value plus_optional(const Value& x, const Value& term) { return term ? x 
 inline void lower_fused_conv(OnnxNode& node) {
   const Value y =
       plus_optional(convolve(node, node.input(0), node.input(1), node.optional_input(2)), node.optional_input(3));
-  const Attribute* parameters = node.find("activation_params");
-  node.output(activate(y, node.text("activation", "Identity"),
-                       parameters != nullptr ? parameters->reals : std::vector<double>{}));
+  node.output(fused_activation(node, y));
 }
 
 inline void lower_fused_gemm(OnnxNode& node) {

@@ -96,7 +96,11 @@ inline void lower_grid_sample(OnnxNode& node) {
     axes.push_back(padding == 0 ? zero_outside(taps, x.dim(axis + 2)) : taps);
   }
   shape.insert(shape.begin() + 1, x.dim(1));
-  node.output(reshape(sample(x, axes), shape));
+  const Value samples = sample(x, axes);
+  // The last step bears a mark, for the conventions that price the op as a whole.
+  static const flopwise::Attribute mark{"grid_sample"};
+  x.lowering().site().mark = &mark;
+  node.output(reshape(samples, shape));
 }
 
 inline void lower_affine_grid(OnnxNode& node) {

@@ -46,7 +46,9 @@ inline Value declare_stored(Lowering& lowering, const std::shared_ptr<const Stor
   const Value value = lowering.stored(
       std::string(name), shape, *type, may_be_weight ? Role::parameter : Role::constant,
       [storage, tensor = std::move(tensor)](const Arguments&) { return values_of(tensor, storage->folder); }, at_hand);
-  steps::decide_by_flow(value, initializer);
+  // Optimizers turn Constant nodes into initializers. A single number among those is known by the name that it keeps.
+  const bool literal = element_count(shape) == 1 && name.find("Constant") != std::string_view::npos;
+  steps::decide_by_flow(value, initializer && !literal);
   if (initializer || !may_be_weight) return value;
   // A Constant node may as well hold a mask, so arithmetic on it is folded at any size.
   Value::Facts facts = value.facts();

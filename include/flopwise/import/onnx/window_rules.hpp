@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
 #include "flopwise/import/lower/window_steps.hpp"
 #include "flopwise/import/onnx/layout_rules.hpp"
@@ -56,12 +57,20 @@ inline Sliding window_of(const OnnxNode& node, const Value& x, const Dims& kerne
     window.rule = mode == AutoPad::same_upper ? same : same_lower;
     window.before = window.after = Dims(kernel.size(), 0);
   }
-  window.ceil = window.ceil && mode <= AutoPad::blank;
+  // The specification's formula for VALID ignores ceil_mode, but onnxruntime and ONNX's shape inference both obey it.
+  window.ceil = window.ceil && !is_same(mode);
   return window;
 }
 
 inline Value convolve(const OnnxNode& node, const Value& x, const Value& filter, const Value& bias) {
   return convolution(x, filter, bias, window_of(node, x, spatial_dims(filter)), node.integer("group", 1));
+}
+
+/// The activation that onnxruntime has fused into a convolution, if any.
+inline Value fused_activation(const OnnxNode& node, const Value& y) {
+  const Attribute* parameters = node.find("activation_params");
+  return activate(y, node.text("activation", "Identity"),
+                  parameters != nullptr ? parameters->reals : std::vector<double>{});
 }
 
 inline void lower_conv_transpose(OnnxNode& node) {
@@ -74,13 +83,15 @@ inline void lower_conv_transpose(OnnxNode& node) {
     fail_import("output_padding and output_shape must have an entry for each spatial axis");
   const AutoPad mode = auto_pad(node);
   for (std::size_t i = 0; i < sizes.size() && (!wanted.empty() || is_same(mode)); ++i) {
-    const Count size = wanted.empty() ? Count(sizes[i]) * window.stride[i] : Count(wanted[i]);
-    const Dim total = (span_of(window, i, sizes[i]) + extra[i] - size).to_int64();
+    // SAME asks for a stride's worth of output for each input, which crops the same amount at any size.
+    const Count excess = wanted.empty() ? span_of(window, i, 0) : span_of(window, i, sizes[i]) - wanted[i];
+    const Dim total = (excess + extra[i]).to_int64();
     // An odd total has its larger half at the end for SAME_UPPER, and otherwise at the start.
     const Dim cropped = std::max<Dim>(total, 0);
     window.before[i] = mode == AutoPad::same_upper ? cropped / 2 : cropped - cropped / 2;
     window.after[i] = cropped - window.before[i];
-    if (total < 0) extra[i] = (Count(extra[i]) - total).to_int64();
+    // Only a stated shape adds to the output: under SAME, a stride above the kernel leaves it shorter.
+    if (total < 0 && !wanted.empty()) extra[i] = (Count(extra[i]) - total).to_int64();
   }
   node.output(transposed_convolution(x, filter, node.optional_input(2), window, extra, node.integer("group", 1)));
 }
@@ -123,6 +134,13 @@ inline Value average_pool(const OnnxNode& node, const Value& x) {
   return pool(Pooling::average, x, window_of(node, x, node.integers("kernel_shape")), node.flag("count_include_pad"));
 }
 
+inline void lower_average_pool(OnnxNode& node) { node.output(average_pool(node, node.input(0))); }
+
+template <Pooling Kind>
+void lower_global_pool(OnnxNode& node) {
+  node.output(node.apply(GlobalPool{Kind}, {node.input(0)}));
+}
+
 inline void lower_lp_pool(OnnxNode& node) {
   const Value& x = node.input(0);
   const auto p = static_cast<double>(node.integer("p", 2));
@@ -154,12 +172,11 @@ inline constexpr Rule window_rules[] = {
     {"ConvTranspose", lower_conv_transpose},
     {"CausalConvWithState", lower_causal_conv},
     {"MaxPool", lower_max_pool},
-    {"AveragePool", [](OnnxNode& node) { node.output(average_pool(node, node.input(0))); }},
+    {"AveragePool", lower_average_pool},
     {"LpPool", lower_lp_pool},
     {"GlobalLpPool", lower_lp_pool},
-    {"GlobalAveragePool",
-     [](OnnxNode& node) { node.output(node.apply(GlobalPool{Pooling::average}, {node.input(0)})); }},
-    {"GlobalMaxPool", [](OnnxNode& node) { node.output(node.apply(GlobalPool{Pooling::max}, {node.input(0)})); }},
+    {"GlobalAveragePool", lower_global_pool<Pooling::average>},
+    {"GlobalMaxPool", lower_global_pool<Pooling::max>},
 };
 
 }  // namespace flopwise::detail::onnx
