@@ -52,7 +52,6 @@ TEST(TimingsCsv, NamesTheRowAndTheCause) {
   for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
            {"", "no header row"},
            {"net,1x3,5\n", "no header row"},
-           {"model,images per second\nnet,5\n", "no header row"},
            {"model,input,ms\nnet,1x3,5\n\nnet,1x3,fast\n", "row 4: the time 'fast' is not a number"},
            {"model,input,ms\nnet,1x3,nan\n", "row 2: the time 'nan' is not a number"},
            {"model,input,ms\nnet,1x3,1.2.3\n", "row 2: the time '1.2.3' is not a number"},
@@ -70,6 +69,59 @@ TEST(TimingsCsv, NamesTheRowAndTheCause) {
     const std::string& contents = text;
     EXPECT_THAT([&] { parse_timings(contents); }, testing::ThrowsMessage<flopwise::Error>(HasSubstr(message))) << text;
   }
+}
+
+TEST(TimingsCsv, ReadsTheUnitOfAHeading) {
+  // The number is 50, and the batch 4.
+  for (const auto& [heading, seconds] : std::vector<std::pair<std::string, double>>{
+           {"time per inference (us)", 50e-6},
+           {"latency per image (s)", 4 * 50.0},
+           {"per-sample latency [\u00B5s]", 4 * 50e-6},
+           {"ms/img", 4 * 50e-3},
+           {"time per image / ms", 4 * 50e-3},
+           {"frame time (ms)", 4 * 50e-3},
+           {"s/it", 50},
+           {"time/ms", 50e-3},
+           {"latencyUs", 50e-6},
+           {"micro-seconds", 50e-6},
+           {"size n (s)", 50},
+           {"RTX 3090 p99 (ns)", 50e-9},
+           {"ms (mean of 100 runs)", 50e-3},
+           {"time (minutes)", 50 * 60},
+           {"img/s", 4 / 50.0},
+           {"FPS", 4 / 50.0},
+           {"Throughput (samples per minute)", 4 * 60 / 50.0},
+           {"it/s", 1 / 50.0},
+           {"inferences/s", 1 / 50.0},
+       }) {
+    EXPECT_DOUBLE_EQ(parse_timings("model,input," + heading + "\nnet,x=4x3,50\n").at(0).seconds, seconds) << heading;
+    EXPECT_DOUBLE_EQ(parse_timings("Model(s),batch," + heading + "\nnet,4,50\n").at(0).seconds, seconds) << heading;
+  }
+  const flopwise::TimingRow without_batch = parse_timings("model,images per second\nnet,5\n").at(0);
+  EXPECT_TRUE(without_batch.per_sample);
+  EXPECT_DOUBLE_EQ(without_batch.seconds, 0.2);
+}
+
+TEST(TimingsCsv, RefusesAHeadingWhoseUnitIsUnclear) {
+  for (const std::string heading :
+       {"tokens/s", "ms per token", "time (cycles)", "time (min)", "time (ps)", "time (?s)", "time (\u043C\u0441)",
+        "throughput", "GFLOP/s", "k img/s", "time (100 ms)", "time (1e-3 s)", "time for 50 runs (s)", "ms or us"})
+    EXPECT_THAT([&] { parse_timings("model," + heading + "\nnet,5\n"); },
+                testing::ThrowsMessage<flopwise::Error>(HasSubstr("cannot read the heading '" + heading)));
+}
+
+TEST(TimingsCsv, NamesWhatItIgnoresOrAssumes) {
+  const auto table = flopwise::parse_timing_table("model,threads,fps,latency (ms),std (ms)\nnet,4,100,8,1\n");
+  EXPECT_DOUBLE_EQ(table.rows.at(0).seconds, 8e-3);
+  EXPECT_THAT(table.notes, ElementsAre("the columns 'threads', 'fps', 'std (ms)' are ignored"));
+  EXPECT_THAT(flopwise::parse_timing_table("model,latency\nnet,8\n").notes, ElementsAre(HasSubstr("as milliseconds")));
+  EXPECT_THAT(flopwise::parse_timing_table("model,latency\nnet,8 us\n").notes, testing::IsEmpty());
+}
+
+TEST(TimingsCsv, AHugeCellGivesAShortLine) {
+  const std::string text = "model,ms\nnet,1" + std::string(300'000, '"') + '\n';
+  EXPECT_THAT([&] { parse_timings(text); },
+              testing::ThrowsMessage<flopwise::Error>(testing::EndsWith("\"\"...' is not a number")));
 }
 
 TEST(TimingsCsv, DamageGivesRowsOrAnErrorAndNothingElse) {

@@ -86,11 +86,15 @@ inline std::vector<Row> split_rows(std::string_view text, char delimiter) {
   std::size_t line = 1;
   Row row{line, {}};
   std::string cell;
-  const auto end_cell = [&] { row.cells.push_back(trimmed(std::exchange(cell, {}))); };
+  bool blank = true;  // the cell so far
+  const auto end_cell = [&] {
+    row.cells.push_back(trimmed(std::exchange(cell, {})));
+    blank = true;
+  };
   const auto end_row = [&] {
     end_cell();
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
-    if (!row.cells.empty() || row.open_quote) rows.push_back(row);
+    if (!row.cells.empty() || row.open_quote) rows.push_back(std::move(row));
     row = {line, {}};
   };
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -99,7 +103,7 @@ inline std::vector<Row> split_rows(std::string_view text, char delimiter) {
     if (row.open_quote && c == '"') {
       row.open_quote = text.substr(at).starts_with("\"\"");
       if (row.open_quote) cell += text[++at];
-    } else if (!row.open_quote && c == '"' && trimmed(cell).empty()) {
+    } else if (!row.open_quote && c == '"' && blank) {
       row.open_quote = true;
     } else if (!row.open_quote && c == delimiter) {
       end_cell();
@@ -108,6 +112,7 @@ inline std::vector<Row> split_rows(std::string_view text, char delimiter) {
     } else {
       cell += c;
     }
+    blank = blank && (cell.empty() || cell.back() == ' ' || cell.back() == '\t' || cell.back() == '\n');
   }
   end_row();
   return rows;

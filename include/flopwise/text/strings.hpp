@@ -31,4 +31,11 @@ inline std::string trimmed(std::string_view text) {
                                          : std::string(text.substr(first, text.find_last_not_of(" \t\n") - first + 1));
 }
 
+// A text that is too long for a message, cut between two UTF-8 characters and ended with "...".
+inline std::string abridged(std::string_view text, std::size_t longest = 100) {
+  if (text.size() <= longest) return std::string(text);
+  while (longest > 0 && (static_cast<unsigned char>(text[longest]) & 0xC0U) == 0x80) --longest;
+  return std::string(text.substr(0, longest)) + "...";
+}
+
 }  // namespace flopwise::detail
