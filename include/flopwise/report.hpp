@@ -6,3 +6,5 @@
 #include "flopwise/report/diff.hpp"
 #include "flopwise/report/latency_report.hpp"
 #include "flopwise/report/report.hpp"
+#include "flopwise/report/sweep_plot.hpp"
+#include "flopwise/report/sweep_report.hpp"

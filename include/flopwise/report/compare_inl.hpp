@@ -41,7 +41,7 @@ inline void write_conventions_for_people(std::ostream& out, const ReportContent&
   if (any) prose.table(causes);
 
   std::vector<std::string> remarks;
-  for (const std::string& note : report_notes(content)) remarks.push_back("Note: " + note);
+  for (const std::string& note : readable_notes(report_notes(content))) remarks.push_back("Note: " + note);
   if (!all_conventions_complete(content))
     remarks.emplace_back("Incomplete: \"?\" marks an op that is not counted, or for which a convention has no rule.");
   if (!remarks.empty()) prose.gap();

@@ -160,8 +160,8 @@ class ReportContent {
     }
     // A total of zero would let a misspelled filter pass any budget.
     if (chosen_.empty() && (wanted || unwanted))
-      fail("no node of " + graph_->name() + (wanted ? " matches \"" + options_.scope + '"' : " is left") +
-           (unwanted ? " without \"" + options_.exclude + '"' : ""));
+      fail("no node of " + graph_->name() + (wanted ? " matches \"" + abridged(options_.scope) + '"' : " is left") +
+           (unwanted ? " without \"" + abridged(options_.exclude) + '"' : ""));
   }
 
   void add_up(NodeId id) {

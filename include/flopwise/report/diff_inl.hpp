@@ -131,7 +131,8 @@ class DiffWriter {
     prose.line("Rows that differ in the " + view + " view: " + with_commas(rows_.size()) +
                ". FLOPs: " + convention_meaning(options().convention) + '.');
     for (const ReportContent* side : {&before_, &after_}) {
-      for (const std::string& note : report_notes(*side)) prose.line("Note on " + side->graph().name() + ": " + note);
+      for (const std::string& note : readable_notes(report_notes(*side)))
+        prose.line("Note on " + side->graph().name() + ": " + note);
       if (!side->total().complete())
         prose.line("Incomplete: in " + side->graph().name() + ", " + incomplete_headline(*side) + '.');
     }

@@ -43,7 +43,7 @@ class DotWriter {
     std::vector<std::string> title{graph_.name(), content_.total().forward().shown(readable_count) + " FLOPs (" +
                                                       convention_meaning(content_.options().convention) + ')'};
     if (!content_.total().complete()) title.push_back("Incomplete: " + incomplete_headline(content_));
-    for (const std::string& note : report_notes(content_))
+    for (const std::string& note : readable_notes(report_notes(content_)))
       if (title.size() < 12) title.push_back(note);
     out_ << "digraph model {\n  graph [fontname=Helvetica, labelloc=t, label=" << dot_label(title) << "];\n"
          << "  node [fontname=Helvetica, fontsize=11, shape=box, style=\"rounded,filled\", color=\"#666666\"];\n"

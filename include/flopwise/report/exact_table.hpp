@@ -80,7 +80,8 @@ inline void write_markdown_report(std::ostream& out, const ReportContent& conten
   for (const SummaryLine& line : summary_lines(content))
     summary.add_row({line.label, line.readable, line.exact, line.remark});
   summary.write_markdown(out);
-  for (const std::string& note : report_notes(content)) out << "\nNote: " << markdown_text(note) << '\n';
+  for (const std::string& note : readable_notes(report_notes(content)))
+    out << "\nNote: " << markdown_text(note) << '\n';
   out << '\n';
   view_table(content, exact_cells).write_markdown(out);
 }

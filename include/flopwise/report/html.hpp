@@ -81,7 +81,8 @@ inline void write_html_report(std::ostream& out, const ReportContent& content) {
     gap_table(content).write_html(out);
     out << "</section>\n";
   }
-  for (const std::string& note : report_notes(content)) out << "<p class=\"note\">" << xml_text(note) << "</p>\n";
+  for (const std::string& note : readable_notes(report_notes(content)))
+    out << "<p class=\"note\">" << xml_text(note) << "</p>\n";
   out << "<dl id=\"totals\">\n";
   for (const SummaryLine& line : summary_lines(content))
     out << "<div><dt>" << xml_text(line.label) << "</dt><dd class=\"large\">" << xml_text(line.readable) << "</dd><dd>"

@@ -4,6 +4,7 @@
 #include "flopwise/latency/utilisation.hpp"
 #include "flopwise/report/latency_entries.hpp"
 #include "flopwise/report/latency_rows.hpp"
+#include "flopwise/report/notes.hpp"
 #include "flopwise/report/plots.hpp"
 #include "flopwise/report/text_table.hpp"
 #include "flopwise/text/json_writer.hpp"
@@ -19,13 +20,13 @@ class LatencyWriter {
     out << printable(headline()) << "\n\n";
     readable_table().write_aligned(out);
     if (!notes().empty()) out << '\n';
-    for (const std::string& note : notes()) out << printable(note) << '\n';
+    for (const std::string& note : readable_notes(notes())) out << printable(note) << '\n';
   }
 
   void write_markdown(std::ostream& out) const {
     out << markdown_text(headline()) << "\n\n";
     readable_table().write_markdown(out);
-    for (const std::string& note : notes()) out << '\n' << markdown_text(note) << '\n';
+    for (const std::string& note : readable_notes(notes())) out << '\n' << markdown_text(note) << '\n';
   }
 
   void write_csv(std::ostream& out) const {

@@ -101,10 +101,14 @@ inline void write_guide(std::ostream& out, const Guide& guide, const Scale& x, c
   out << "\"/>\n";
 }
 
-/// Okabe and Ito's colours, which most colour-blind readers can tell apart; then the same as rings.
+/// Okabe and Ito's colours, which most colour-blind readers can tell apart.
+inline constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"};
+
+inline const char* series_colour(std::size_t series) { return colours[series % colours.size()]; }
+
+/// A dot; or, once the colours have run out, a ring.
 inline void write_marker(std::ostream& out, double x, double y, std::size_t series, const std::string& tooltip) {
-  constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"};
-  const char* colour = colours[series % colours.size()];
+  const char* colour = series_colour(series);
   out << "<circle cx=\"" << x << "\" cy=\"" << y << R"(" r="3.5" stroke=")" << colour << "\" fill=\"" << colour
       << "\" fill-opacity=\"" << (series / colours.size() % 2 == 0 ? "0.6" : "0") << "\"><title>" << xml_text(tooltip)
       << "</title></circle>\n";

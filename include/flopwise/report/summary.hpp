@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "flopwise/report/notes.hpp"
 #include "flopwise/report/rows.hpp"
 #include "flopwise/report/text_table.hpp"
 

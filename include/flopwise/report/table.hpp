@@ -114,7 +114,7 @@ inline void write_table_report(std::ostream& out, const ReportContent& content) 
   summary.write_aligned(out);
 
   // On a terminal the end is what stays in sight.
-  const std::vector<std::string> notes = report_notes(content);
+  const std::vector<std::string> notes = readable_notes(report_notes(content));
   if (!notes.empty()) out << '\n';
   for (const std::string& note : notes) out << "Note: " << printable(note) << '\n';
   if (content.total().complete()) return;
