@@ -81,7 +81,7 @@ std::optional<Count> amount_of(std::string_view text, std::string_view unit) {
   Count exponent = 0;
   if (text.find_first_of("0123456789") != std::string_view::npos && (take("e+") || take("e")))
     take_digits(text, exponent);
-  if (text.ends_with(std::string(unit) + 's')) text.remove_suffix(1);
+  if (!unit.empty() && text.ends_with(std::string(unit) + 's')) text.remove_suffix(1);
   if (text.ends_with(unit)) text.remove_suffix(unit.size());
   const auto factor = prefix_factor(without_margins(text));
   if (!factor) return std::nullopt;
@@ -89,6 +89,38 @@ std::optional<Count> amount_of(std::string_view text, std::string_view unit) {
   for (exponent -= decimals; exponent > 0 && value != 0; exponent -= 1) value *= 10;
   for (; exponent < 0; exponent += 1) value /= 10;
   return value;
+}
+
+Count amount_or_mistake(std::string_view text, std::string_view unit, const std::string& subject) {
+  try {
+    if (const auto amount = amount_of(in_lower_case(without_margins(text)), in_lower_case(unit))) return *amount;
+  } catch (const Error&) {
+    throw UsageError(subject + " is too large");
+  }
+  throw UsageError(subject + " is not an amount such as 5000, 600M, 4.1G, 1e9 or 256Ki");
+}
+
+// A small b is a bit by the standards, and that is how links are rated: "100Gb/s", "100gbps". Memory is often typed
+// with no capitals, as "256kb", and means bytes. What lies between, "8Gb" or "100gb/s", could be meant either way.
+Count bytes_of(std::string_view given, bool per_second, const std::string& what) {
+  const std::string subject = what + ": \"" + std::string(given) + '"';
+  std::string_view text = without_margins(given);
+  const auto drop = [&](std::string_view ending) {
+    if (!in_lower_case(text).ends_with(ending)) return false;
+    text.remove_suffix(ending.size());
+    return true;
+  };
+  const bool as_link = per_second && drop("ps");
+  if (per_second && !as_link && !drop("/s")) drop("/sec");
+  if (drop("bytes") || drop("byte")) return amount_or_mistake(text, "", subject);
+  if (drop("bits") || drop("bit")) return amount_or_mistake(text, "", subject) / 8;
+  if (!text.ends_with('b') && !text.ends_with("bs")) return amount_or_mistake(text, "B", subject);
+
+  const Count amount = amount_or_mistake(text, "B", subject);
+  const bool has_capitals = in_lower_case(text) != text;
+  if (per_second && (as_link || has_capitals)) return amount / 8;
+  if (!per_second && !has_capitals) return amount;
+  throw UsageError(subject + " could be bits or bytes; write B for bytes, or bit for bits");
 }
 
 }  // namespace
@@ -126,6 +158,23 @@ std::int64_t parse_size(std::string_view text, const std::string& what) {
                    (error == std::errc::result_out_of_range ? "too large" : "not a whole number from 0 up"));
 }
 
+std::int64_t parse_one_size(std::string_view text, const std::string& what) {
+  if (text.find(',') != std::string_view::npos)
+    throw UsageError(what + " takes one size here, not \"" + std::string(text) + "\"; only \"flopwise count\" sweeps");
+  return parse_size(text, what);
+}
+
+std::vector<std::int64_t> parse_sizes(std::string_view text, const std::string& what) {
+  std::vector<std::int64_t> sizes;
+  for (const std::string& word : split_list(text)) {
+    if (!sizes.empty() && word.size() > 1 && word[0] == '0')
+      throw UsageError(what + ": a comma separates sizes, so write \"" + std::string(text) +
+                       "\" without separators of thousands");
+    sizes.push_back(parse_size(word, what));
+  }
+  return sizes;
+}
+
 std::vector<std::int64_t> parse_shape(std::string_view text) {
   std::vector<std::int64_t> sizes;
   for (const std::string& axis : split_shape(text)) sizes.push_back(parse_size(axis, "the shape " + std::string(text)));
@@ -150,13 +199,13 @@ std::vector<double> parse_values(std::string_view text, const std::string& what)
 }
 
 Count parse_amount(std::string_view text, std::string_view unit, const std::string& what) {
-  const std::string start = what + ": \"" + std::string(text) + "\" is ";
-  try {
-    if (const auto amount = amount_of(in_lower_case(without_margins(text)), in_lower_case(unit))) return *amount;
-  } catch (const Error&) {
-    throw UsageError(start + "too large");
-  }
-  throw UsageError(start + "not an amount such as 5000, 600M, 4.1G, 1e9 or 256Ki");
+  return amount_or_mistake(text, unit, what + ": \"" + std::string(text) + '"');
+}
+
+Count parse_bytes(std::string_view text, const std::string& what) { return bytes_of(text, false, what); }
+
+double parse_byte_rate(std::string_view text, const std::string& what) {
+  return bytes_of(text, true, what).to_double();
 }
 
 std::vector<std::string> split_list(std::string_view text) { return split_at(text, ","); }

@@ -24,14 +24,26 @@ std::vector<std::string> split_shape(std::string_view text);
 /// A size from 0 up. `what` names the flag in the message.
 std::int64_t parse_size(std::string_view text, const std::string& what);
 
+/// The same for `--batch` or `--dim` in a subcommand that cannot sweep, which says so if it gets a list.
+std::int64_t parse_one_size(std::string_view text, const std::string& what);
+
+/// The sizes of a sweep, such as "1,8,64".
+std::vector<std::int64_t> parse_sizes(std::string_view text, const std::string& what);
+
 /// The sizes of a shape in any of the spellings of `split_shape`.
 std::vector<std::int64_t> parse_shape(std::string_view text);
 
 /// The numbers of "16000", "0.5", "true", "1,2,3" or "[1, 2, 3]". True is 1 and false is 0.
 std::vector<double> parse_values(std::string_view text, const std::string& what);
 
-/// An exact amount such as "600M", "4.1G", "1e9", "1,000,000" or "256KiB". `unit`, such as "B", may end it.
+/// An exact amount such as "600M", "4.1G", "1e9", "1,000,000" or "256Ki". `unit`, such as "FLOP", may end it.
 Count parse_amount(std::string_view text, std::string_view unit, const std::string& what);
+
+/// An amount of bytes, such as "256KiB" or "2Mbit". One that could be either, such as "8Gb", is refused.
+Count parse_bytes(std::string_view text, const std::string& what);
+
+/// Bytes a second, from "2039GB/s", or from bits as in "100Gb/s" and "100Gbps".
+double parse_byte_rate(std::string_view text, const std::string& what);
 
 /// The names in a list such as "a, b".
 std::vector<std::string> split_list(std::string_view text);

@@ -19,16 +19,19 @@ namespace {
 class CalibrateCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
-    app.add_option("-o", path_, "Write the device to this file instead of standard output")->type_name("FILE");
+    add_output_file(app, "-o", path_, "Write the device to this file instead of standard output");
     CLI::Option* from =
         app.add_option("--from", from_, "Fit your own times instead: a CSV of model, input, milliseconds");
     from->type_name("FILE");
     add_seconds_flag(app, seconds_, "Measure for this long (default: 45)")->excludes(from);
     app.add_option("--name", name_, "What reports call the device")->type_name("TEXT");
-    app.add_option("--plot", plot_, "Also write an SVG of cross-validated against measured times")->type_name("FILE");
+    add_output_file(app, "--plot", plot_, "Also write an SVG of cross-validated against measured times");
   }
 
   Exit run() override {
+    protect_input(from_, "the timings");
+    format_for("-o", path_, {"json"});
+    format_for("--plot", plot_, {"svg"});
     for (const std::string& path : {path_, plot_}) refuse_hopeless(path);
     std::vector<PlotPoint> points;
     Calibration result = from_.empty() ? measure() : fit(points);
@@ -48,13 +51,12 @@ class CalibrateCommand : public Command {
 
  private:
   // Before the measuring, not after it.
-  void refuse_hopeless(const std::string& path) const {
+  static void refuse_hopeless(const std::string& path) {
     if (path.empty() || path == "-") return;
     std::error_code ignored;
     if (!std::filesystem::is_directory(std::filesystem::absolute(path).parent_path(), ignored))
       throw Error("cannot write " + path + ": its folder does not exist");
     if (std::filesystem::is_directory(path, ignored)) throw Error("cannot write " + path + ": it is a folder");
-    if (std::filesystem::equivalent(path, from_, ignored)) throw UsageError(path + " would overwrite the timings");
   }
 
   [[nodiscard]] Calibration measure() const {
@@ -82,6 +84,13 @@ class CalibrateCommand : public Command {
     return flags.load(std::filesystem::exists(beside, ignored) ? beside.string() : row.model);
   }
 
+  static double batch_of(const Graph& graph) {
+    for (const Port& port : graph.inputs())
+      if (const GraphTensor& input = graph.tensor(port.tensor); input.known && input.spec.rank() > 0)
+        return static_cast<double>(input.spec.shape[0]);
+    throw Error("the time is per sample, but the model has no input with a batch axis");
+  }
+
   Calibration fit(std::vector<PlotPoint>& points) const try {
     std::error_code ignored;
     std::ifstream file(from_, std::ios::binary);
@@ -92,16 +101,21 @@ class CalibrateCommand : public Command {
     text.resize(static_cast<std::size_t>(file.gcount()));
 
     DeviceFit fit;
-    for (const TimingRow& row : parse_timings(text)) {
+    const TimingTable table = parse_timing_table(text);
+    for (const TimingRow& row : table.rows) {
       try {
         const Graph graph = load(row);
-        fit.add(graph, row.seconds, detail::in_lower_case(row.model));
+        fit.add(graph, row.seconds * (row.per_sample ? batch_of(graph) : 1), detail::in_lower_case(row.model));
         points.push_back({.series = graph.name(), .label = "row " + std::to_string(row.line)});
+      } catch (const OverwritesInput&) {
+        throw;
       } catch (const std::runtime_error& error) {
         throw Error("row " + std::to_string(row.line) + ": " + error.what());
       }
     }
-    return fit.fit("fitted on " + std::filesystem::path(from_).filename().string());
+    Calibration result = fit.fit("fitted on " + std::filesystem::path(from_).filename().string());
+    for (const std::string& note : table.notes) complain("note: " + from_ + ": " + note);
+    return result;
   } catch (const Error& error) {
     throw Error(from_ + ": " + error.what());
   }

@@ -1,7 +1,10 @@
 // flopwise [count] MODEL
+#include <algorithm>
 #include <array>
 
 #include "flopwise/report/report.hpp"
+#include "flopwise/report/sweep_plot.hpp"
+#include "flopwise/report/sweep_report.hpp"
 #include "model_flags.hpp"
 #include "report_flags.hpp"
 
@@ -16,13 +19,36 @@ struct BudgetFlag {
   const char* noun;
   std::string given{};
   std::optional<Count> limit{};
+
+  void read() {
+    if (!given.empty())
+      limit = std::string_view(unit) == "B" ? parse_bytes(given, flag) : parse_amount(given, unit, flag);
+  }
+
+  // Whether every point is within the limit. If not, it says so of the first that is over.
+  [[nodiscard]] bool admits(const Sweep& result) const {
+    const auto is_over = [&](const SweepPoint& point) { return limit && *point.totals.find(key) > *limit; };
+    const auto first = std::ranges::find_if(result.points, is_over);
+    if (first == result.points.end()) return true;
+    const Count total = *first->totals.find(key);
+    const std::string where = result.axes.empty()
+                                  ? ""
+                                  : " at " + detail::with_commas(std::ranges::count_if(result.points, is_over)) +
+                                        " of " + detail::counted_noun(result.points.size(), "point") + ", first at " +
+                                        result.label(*first);
+    complain("over budget" + where + ": " + detail::with_commas(total) + ' ' + noun + " are " +
+             detail::with_commas(total - *limit) + " more than " + flag + ' ' + given);
+    return false;
+  }
 };
 
 class CountCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
     model_.add_to(app);
-    report_.add_to(app, {detail::format_names.begin(), detail::format_names.end()});
+    std::vector<std::string> formats(detail::format_names.begin(), detail::format_names.end());
+    formats.emplace_back("svg");
+    report_.add_to(app, std::move(formats));
     app.add_option("--statistics", statistics_, "Print only name=value lines, such as flops,weight_parameters")
         ->type_name("NAMES")
         ->group("Report")
@@ -35,50 +61,80 @@ class CountCommand : public Command {
 
   Exit run() override {
     const ReportOptions options = report_.options();
-    for (BudgetFlag& budget : budgets_)
-      if (!budget.given.empty()) budget.limit = parse_amount(budget.given, budget.unit, budget.flag);
+    for (BudgetFlag& budget : budgets_) budget.read();
+    std::vector<SweepAxis> axes = model_.sweep_axes();
+    return axes.empty() ? count_once(options) : count_sweep(std::move(axes), options);
+  }
+
+ private:
+  [[nodiscard]] Exit count_once(const ReportOptions& options) const {
+    if (report_.output().format() == "svg")
+      throw UsageError("svg plots a sweep, so give a list such as --batch 1,8,64; --format dot draws the graph");
     const Graph graph = model_.load();
     const Report result = report(graph, options);
     const Statistics totals = result.totals();
 
-    const std::string lines = statistics_.empty() ? "" : statistic_lines(totals);
+    const std::string lines = statistics_.empty() ? "" : joined(named_totals(totals), "\n") + '\n';
     report_.output().write([&](std::ostream& out) { lines.empty() ? out << result : out << lines; });
-    if (!lines.empty() || options.format == Format::csv)
-      for (const std::string& note : result.notes()) complain("note: " + note);
-
-    // A filter may leave the uncounted nodes out of the sums, but not out of the peak.
-    const bool complete = result.complete() && (!budgets_.back().limit || graph.total().complete);
-    if (!complete)
-      complain(graph.name() + " is incomplete: some nodes could not be counted, so totals are lower bounds");
-    if (!within_budgets(totals)) return Exit::over_budget;
-    return complete ? Exit::complete : Exit::incomplete;
+    if (!lines.empty() || options.format == Format::csv) print_notes(result.notes());
+    const SweepPoint only{.totals = totals, .complete = result.complete(), .peak_complete = graph.total().complete};
+    return verdict({.model = graph.name(), .points = {only}});
   }
 
- private:
-  [[nodiscard]] std::string statistic_lines(Statistics totals) const {
+  [[nodiscard]] Exit count_sweep(std::vector<SweepAxis> axes, const ReportOptions& options) const {
+    const std::string format = report_.output().format();
+    if (format == "dot" || format == "html")
+      throw UsageError("a sweep is written as table, json, csv, markdown or svg, and not as " + format);
+    if (report_.shapes_rows())
+      throw UsageError(
+          "a sweep has a row of totals for each size, so it takes no --view, --depth, --min-flops or --sort");
+    const auto graph_at = [&](const std::vector<Dim>& sizes) { return model_.at(sizes).load(); };
+    const Sweep result = sweep(std::move(axes), graph_at, options);
+
+    std::string lines;
+    if (!statistics_.empty())
+      for (const SweepPoint& point : result.points)
+        lines += detail::printable(result.label(point)) + ' ' + joined(named_totals(point.totals), " ") + '\n';
+    report_.output().write([&](std::ostream& out) {
+      if (!lines.empty()) return static_cast<void>(out << lines);
+      if (format == "json") return write_json(out, result);
+      if (format == "csv") return write_csv(out, result);
+      if (format == "svg") return write_svg(out, result);
+      format == "markdown" ? write_markdown(out, result) : write_table(out, result);
+    });
+    if (!lines.empty() || format == "csv") print_notes(notes_of(result));
+    return verdict(result);
+  }
+
+  static void print_notes(const std::vector<std::string>& notes) {
+    for (const std::string& note : detail::readable_notes(notes)) complain("note: " + note);
+  }
+
+  // The exit status of the worst point. A single count is a sweep without axes.
+  [[nodiscard]] Exit verdict(const Sweep& result) const {
+    // A filter may leave the uncounted nodes out of the sums, but not out of the peak.
+    const bool complete =
+        result.complete() && (!budgets_.back().limit || std::ranges::all_of(result.points, &SweepPoint::peak_complete));
+    if (!complete)
+      complain(result.model + " is incomplete: some nodes could not be counted, so totals are lower bounds");
+    bool within = true;
+    for (const BudgetFlag& budget : budgets_) within = budget.admits(result) && within;
+    return !within ? Exit::over_budget : complete ? Exit::complete : Exit::incomplete;
+  }
+
+  // "name=value" for each name of --statistics.
+  [[nodiscard]] std::vector<std::string> named_totals(Statistics totals) const {
     totals.add("weight_parameters", *totals.find("params"));
     std::vector<std::string> known;
     for (const auto& entry : totals) known.push_back(entry.name);
-    std::string lines;
+    std::vector<std::string> pairs;
     for (const std::string& name : split_list(statistics_)) {
       const std::optional<Count> value = totals.find(name);
       if (!value)
         throw UsageError("--statistics: \"" + name + "\" is not one of " + joined(known) + suggestion(name, known));
-      lines += detail::printable(name) + '=' + to_string(*value) + '\n';
+      pairs.push_back(detail::printable(name) + '=' + to_string(*value));
     }
-    return lines;
-  }
-
-  [[nodiscard]] bool within_budgets(const Statistics& totals) const {
-    bool within = true;
-    for (const BudgetFlag& budget : budgets_) {
-      const Count total = *totals.find(budget.key);
-      if (!budget.limit || total <= *budget.limit) continue;
-      complain("over budget: " + detail::with_commas(total) + ' ' + budget.noun + " are " +
-               detail::with_commas(total - *budget.limit) + " more than " + budget.flag + ' ' + budget.given);
-      within = false;
-    }
-    return within;
+    return pairs;
   }
 
   ModelFlags model_;

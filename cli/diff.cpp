@@ -10,8 +10,8 @@ namespace {
 class DiffCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
-    app.add_option("BEFORE", before_, "A name from \"flopwise list\", or a file or folder")->type_name("")->required();
-    app.add_option("AFTER", after_, "Another; the flags apply to both")->type_name("")->required();
+    add_model(app, "BEFORE", before_, "A name from \"flopwise list\", or a file or folder")->required();
+    add_model(app, "AFTER", after_, "Another; the flags apply to both")->required();
     model_.add_options_to(app);
     report_.add_to(app, {"table", "json", "csv", "markdown"});
   }

@@ -16,6 +16,7 @@ A MODEL is a name from "flopwise list", or an ONNX, TensorFlow or Keras file. "c
   flopwise resnet50 --input 8x3x160x160 --view scope --depth 2
   flopwise model.onnx --batch 4 --format html -o report.html
   flopwise model.onnx --max-flops 600M --max-memory 256KiB
+  flopwise bert_base --batch 1,8,64 --dim T=128,256,512 -o sweep.svg
   flopwise diff resnet18 resnet50
 "flopwise count --help" lists the flags of count, and likewise for each subcommand.
 

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <optional>
 
 #include "arguments.hpp"
 #include "flopwise/import.hpp"
 #include "flopwise/model/fuse.hpp"
 #include "flopwise/text/units.hpp"
+#include "hdf5_guard.hpp"
+#include "protected_inputs.hpp"
 #include "zoo_models.hpp"
 
 namespace flopwise::cli {
@@ -18,6 +22,25 @@ std::optional<ElementType> element_type_flag(const std::string& flag, const std:
   std::vector<std::string> names;
   for (const auto& entry : detail::element_type_names) names.emplace_back(entry.name);
   throw UsageError(flag + ": \"" + given + "\" is not one of " + joined(names) + suggestion(given, names));
+}
+
+bool is_list(const std::string& sizes) { return sizes.find(',') != std::string::npos; }
+
+// The values of --dim. Of two for one name, the later holds.
+std::vector<Assignment> named_sizes(const std::vector<std::string>& dims) {
+  std::vector<Assignment> sizes;
+  for (const std::string& dim : dims) {
+    const Assignment given = split_assignment(dim);
+    if (given.name.empty()) throw UsageError("--dim takes NAME=VALUE, not \"" + dim + '"');
+    std::erase_if(sizes, [&](const Assignment& earlier) { return earlier.name == given.name; });
+    sizes.push_back(given);
+  }
+  return sizes;
+}
+
+// The axes of a built-in model's input have the names that its formulas use.
+std::vector<std::string> zoo_axis_names(const ZooEntry& entry) {
+  return entry.tokens ? std::vector<std::string>{"B", "T"} : std::vector<std::string>{"B", "", "S", "S"};
 }
 
 Shape<> zoo_input(const ZooEntry& entry, const ImportOptions& options) {
@@ -32,6 +55,13 @@ Shape<> zoo_input(const ZooEntry& entry, const ImportOptions& options) {
                        to_string(entry.input) + ", but --input has " + std::to_string(given.shape.size()));
     shape = Shape<>(given.shape);
   }
+  const std::vector<std::string> names = zoo_axis_names(entry);
+  for (std::size_t axis = 0; axis < names.size(); ++axis) {
+    const auto size = options.dims.find(names[axis]);
+    if (size == options.dims.end()) continue;
+    if (axis == 0 && options.batch) throw UsageError("--batch and --dim B both set the batch size; give one");
+    shape = shape.with(static_cast<int>(axis), size->second);
+  }
   return options.batch ? shape.with(0, *options.batch) : shape;
 }
 
@@ -42,9 +72,12 @@ ZooSettings<Dim> zoo_settings(const ZooEntry& entry, const ImportOptions& option
   if (last_token && !entry.decodes) throw UsageError("--last-token is for models that decode; " + name + " does not");
   ZooSettings<Dim> settings{.last_token = last_token};
   for (const auto& [dim, size] : options.dims) {
+    if (std::ranges::count(zoo_axis_names(entry), dim) > 0) continue;
     if (dim != "cached" || !entry.decodes)
-      throw UsageError(name + " has no dimension \"" + dim + "\"; it takes --input" +
-                       (entry.decodes ? ", --batch and --dim cached=N" : " and --batch"));
+      throw UsageError(name + " has no dimension \"" + dim + "\"; it has B for the batch, " +
+                       (entry.tokens ? "T for the tokens" : "S for the image's side") +
+                       (entry.decodes ? ", cached for the positions in its cache" : "") +
+                       ", and any name that --input uses");
     settings.cached = size;
   }
   return settings;
@@ -101,7 +134,10 @@ Graph import_model_file(const std::string& path, const ModelFlags& flags) {
   const ElementTypes types = flags.element_types();
   if (types.weights || types.activations || types.state || flags.last_token)
     throw UsageError("the element type flags and --last-token are for built-in models; a file is counted as it is");
-  return import_model(path, flags.import_options());
+  const ImportOptions options = flags.import_options();
+  protect_model(path);
+  const std::optional<std::string> config = config_if_hdf5(path);
+  return config ? import_keras_json(*config, options) : import_model(path, options);
 }
 
 // A word that may be a misspelled name of the zoo, rather than a path.
@@ -130,9 +166,14 @@ ZooEntry zoo_entry(const std::string& name) {
               suggestion(name, known));
 }
 
+CLI::Option* add_model(CLI::App& app, const std::string& names, std::string& model, const std::string& help) {
+  return app.add_option(names, model, help)->type_name("")->each([](const std::string& name) {
+    if (!is_built_in(name)) protect_input(name, "the model");
+  });
+}
+
 void ModelFlags::add_to(CLI::App& app) {
-  app.add_option("MODEL,--graph,--graph_def,--meta_graph", model, "A name from \"flopwise list\", or a file or folder")
-      ->type_name("");
+  add_model(app, "MODEL,--graph,--graph_def,--meta_graph", model, "A name from \"flopwise list\", or a file or folder");
   add_options_to(app);
 }
 
@@ -140,9 +181,10 @@ void ModelFlags::add_options_to(CLI::App& app) {
   const auto add = [&](const char* names, auto& value, const char* kind, const char* help) {
     return app.add_option(names, value, help)->type_name(kind)->allow_extra_args(false)->group("Model");
   };
-  add("--input", inputs, "[NAME=]SHAPE", "An input's shape, such as 1x3x224x224; repeatable");
-  add("--batch,--batch_size", batch, "N", "The size of the leading axis");
-  add("--dim", dims, "NAME=N", "A named axis of a file; cached=N for a decode step; repeatable");
+  add("--input", inputs, "[NAME=]SHAPE",
+      "An input's shape, such as 1x3x224x224, or 1x3xSxS with --dim S=N; repeatable");
+  add("--batch,--batch_size", batch, "N", "The size of the leading axis; count sweeps over a list such as 1,8,64");
+  add("--dim", dims, "NAME=N", "A named axis, or a list as for --batch; cached=N for a decode step; repeatable");
   add("--value", values, "NAME=V", "A small input's value, such as 16000, true or 1,2,3; repeatable");
   add("--output", outputs, "NAME", "Count only what feeds this tensor; repeatable");
   add("--signature", signature, "NAME", "A SavedModel's signature (default: serving_default)");
@@ -174,21 +216,49 @@ ImportOptions ModelFlags::import_options_without_sizes() const {
 
 ImportOptions ModelFlags::import_options() const {
   ImportOptions options = import_options_without_sizes();
+  if (!batch.empty()) options.batch = parse_one_size(batch, "--batch");
+  for (const Assignment& dim : named_sizes(dims))
+    options.dims[dim.name] = parse_one_size(dim.value, "--dim " + dim.name);
+
+  // A name in a shape takes its size from --dim, and need not be one of the model's own.
+  const std::map<std::string, std::int64_t> named = options.dims;
   for (const std::string& input : inputs) {
     const Assignment given = split_assignment(input);
-    options.inputs.push_back({given.name, parse_shape(given.value)});
+    InputShape& sized = options.inputs.emplace_back(InputShape{given.name, {}});
+    for (const std::string& axis : split_shape(given.value)) {
+      const auto size = named.find(axis);
+      sized.shape.push_back(size != named.end() ? size->second : parse_size(axis, "the shape " + given.value));
+      options.dims.erase(axis);
+    }
   }
   if (!shape_override.empty()) {
     if (input_layers.size() > 1) throw UsageError("--input_shape_override is for one input; use --input NAME=SHAPE");
     options.inputs.push_back({input_layers.empty() ? "" : input_layers[0], parse_shape(shape_override)});
   }
-  if (!batch.empty()) options.batch = parse_size(batch, "--batch");
-  for (const std::string& dim : dims) {
-    const Assignment given = split_assignment(dim);
-    if (given.name.empty()) throw UsageError("--dim takes NAME=VALUE, not \"" + dim + '"');
-    options.dims[given.name] = parse_size(given.value, "--dim " + given.name);
-  }
   return options;
+}
+
+std::vector<SweepAxis> ModelFlags::sweep_axes() const {
+  std::vector<SweepAxis> axes;
+  if (is_list(batch)) axes.push_back({"batch", parse_sizes(batch, "--batch")});
+  for (const Assignment& dim : named_sizes(dims))
+    if (is_list(dim.value)) axes.push_back({dim.name, parse_sizes(dim.value, "--dim " + dim.name)});
+  try {
+    if (!axes.empty()) detail::count_sweep_points(axes);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+  return axes;
+}
+
+ModelFlags ModelFlags::at(const std::vector<Dim>& sizes) const {
+  ModelFlags point = *this;
+  auto size = sizes.begin();
+  if (is_list(batch)) point.batch = std::to_string(*size++);
+  point.dims.clear();
+  for (const Assignment& dim : named_sizes(dims))
+    point.dims.push_back(dim.name + '=' + (is_list(dim.value) ? std::to_string(*size++) : dim.value));
+  return point;
 }
 
 ElementTypes ModelFlags::element_types() const {

@@ -7,6 +7,7 @@
 #include "command.hpp"
 #include "flopwise/import/options.hpp"
 #include "flopwise/model/graph.hpp"
+#include "flopwise/report/sweep.hpp"
 
 namespace flopwise::cli {
 
@@ -42,9 +43,16 @@ struct ModelFlags {
   [[nodiscard]] ImportOptions import_options() const;
   /// The same without `--input`, `--batch` and `--dim`, for a subcommand that reads sizes in its own way.
   [[nodiscard]] ImportOptions import_options_without_sizes() const;
+  /// The lists of sizes in `--batch` and `--dim`. There are none unless the flags ask for a sweep.
+  [[nodiscard]] std::vector<SweepAxis> sweep_axes() const;
+  /// These flags with one size, in the order of `sweep_axes`, in place of each list.
+  [[nodiscard]] ModelFlags at(const std::vector<Dim>& sizes) const;
   /// The element type flags, read.
   [[nodiscard]] ElementTypes element_types() const;
 };
+
+/// Declares an argument that names a model, which no output may then overwrite.
+CLI::Option* add_model(CLI::App& app, const std::string& names, std::string& model, const std::string& help);
 
 /// Whether MODEL is to be looked up in the zoo: it is a name from there, or a bare word that names no file.
 bool is_built_in(const std::string& name);

@@ -6,10 +6,10 @@
 #include <fstream>
 #include <iostream>
 #include <optional>
-#include <random>
 #include <system_error>
 
 #include "command.hpp"
+#include "draft.hpp"
 #include "flopwise/core/error.hpp"
 #include "flopwise/text/escape.hpp"
 
@@ -38,24 +38,6 @@ std::optional<std::filesystem::path> replaceable_file(const std::string& given) 
   cannot_write(given, ELOOP);
 }
 
-// A new file beside the target, which is removed unless it takes the target's place.
-class Draft {
- public:
-  explicit Draft(const std::filesystem::path& target)
-      : path_(target.parent_path() / (".flopwise-" + std::to_string(std::random_device{}()) + ".tmp")) {}
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
-    std::error_code ignored;
-    std::filesystem::remove(path_, ignored);
-  }
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
-
 void fill_file(std::ofstream file, const std::string& name, const std::function<void(std::ostream&)>& write) {
   if (!file) cannot_write(name, errno);
   write(file);
@@ -82,8 +64,7 @@ void write_output(const std::string& path, const std::function<void(std::ostream
     if (std::filesystem::exists(old)) std::filesystem::permissions(draft.path(), old.permissions(), error);
     write(out);
   });
-  std::filesystem::rename(draft.path(), *target, error);
-  if (error) cannot_write(path, error.value());
+  if (const std::error_code failure = draft.publish()) cannot_write(path, failure.value());
 }
 
 void complain(const std::string& message) { std::cerr << "flopwise: " << detail::printable(message) << '\n'; }

@@ -15,10 +15,12 @@ class PredictCommand : public Command {
     app.add_option("--device", device_, "A file from \"flopwise calibrate\"")->type_name("FILE");
     app.add_option("--peak-flops", peak_, "Or a data sheet's FLOP/s, such as 312T, for a lower bound")
         ->type_name("RATE");
-    app.add_option("--bandwidth", bandwidth_, "With its bytes/s, such as 2039GB/s")->type_name("RATE");
+    app.add_option("--bandwidth", bandwidth_, "With its bandwidth, such as 2039GB/s, or 100Gb/s in bits")
+        ->type_name("RATE");
   }
 
   Exit run() override {
+    protect_input(device_, "the device file");
     LatencyReportOptions options = shown_.options();
     const Device device = chosen_device();
     if (shown_.output.format() == "roofline" && device.method == DeviceMethod::timings)
@@ -40,12 +42,14 @@ class PredictCommand : public Command {
   }
 
  private:
-  static double rate(std::string_view given, std::string_view unit, const std::string& flag) {
-    if (given.ends_with("/s")) given.remove_suffix(2);
-    if (given.ends_with("FLOPS") || given.ends_with("FLOPs")) given.remove_suffix(1);
-    const double value = parse_amount(given, unit, flag).to_double();
-    if (!(value > 0)) throw UsageError(flag + " must be above zero");
-    return value;
+  [[nodiscard]] Roofline data_sheet() const {
+    std::string_view peak = peak_;
+    if (peak.ends_with("/s")) peak.remove_suffix(2);
+    const Roofline sheet{parse_amount(peak, "FLOP", "--peak-flops").to_double(),
+                         parse_byte_rate(bandwidth_, "--bandwidth")};
+    if (!(sheet.peak_flops > 0)) throw UsageError("--peak-flops must be above zero");
+    if (!(sheet.bandwidth > 0)) throw UsageError("--bandwidth must be above zero");
+    return sheet;
   }
 
   [[nodiscard]] Device chosen_device() const {
@@ -53,7 +57,7 @@ class PredictCommand : public Command {
     if (!device_.empty() || peak_.empty() || bandwidth_.empty())
       throw UsageError(
           "give either --device FILE, which \"flopwise calibrate\" writes, or --peak-flops and --bandwidth");
-    const Roofline sheet{rate(peak_, "FLOP", "--peak-flops"), rate(bandwidth_, "B", "--bandwidth")};
+    const Roofline sheet = data_sheet();
     return {detail::with_prefix(sheet.peak_flops, "FLOP/s") + ", " + detail::with_prefix(sheet.bandwidth, "B/s"),
             sheet};
   }

@@ -56,6 +56,11 @@ class ReportFlags {
     return Exit::incomplete;
   }
 
+  /// Whether a flag was given that only chooses or orders the rows of a view.
+  [[nodiscard]] bool shapes_rows() const {
+    return !view_.empty() || !depth_.empty() || !min_flops_.empty() || !sort_.empty();
+  }
+
   /// Where to write.
   [[nodiscard]] const OutputFlags& output() const { return output_; }
 
@@ -63,7 +68,8 @@ class ReportFlags {
   [[nodiscard]] ReportOptions options() const {
     ReportOptions options = options_;
     options.view = !view_.empty() ? named<View>(detail::view_names, view_) : depth_.empty() ? View::op : View::scope;
-    options.format = named<Format>(detail::format_names, output_.format());
+    if (const std::string format = output_.format(); format != "svg")  // which only a sweep has
+      options.format = named<Format>(detail::format_names, format);
     options.convention = *parse_convention(convention_);
     if (!sort_.empty()) options.sort = named<SortBy>(detail::sort_names, sort_);
     if (!min_flops_.empty()) options.min_flops = parse_amount(min_flops_, "FLOP", "--min-flops");
@@ -71,6 +77,7 @@ class ReportFlags {
     check_pattern("--scope", options.scope);
     for (const std::string& pattern : excluded_) check_pattern("--exclude", pattern);
     options.exclude = joined(excluded_, "|");
+    if (excluded_.size() > 1) check_pattern("--exclude", options.exclude);
     return options;
   }
 

@@ -25,8 +25,9 @@ class TimeCommand : public Command {
   }
 
   Exit run() override {
+    protect_input(device_, "the device file");
     LatencyReportOptions options = shown_.options();
-    if (!memory_.empty()) timing_.max_bytes = parse_amount(memory_, "B", "--memory-limit").to_double();
+    if (!memory_.empty()) timing_.max_bytes = parse_bytes(memory_, "--memory-limit").to_double();
     if (!device_.empty()) options.roofline = load_device(device_).roofline;
     const Graph graph = model_.load();
     const FastKernels& kernels = host::best_kernels();

@@ -64,7 +64,7 @@ class ValidateCommand : public Command {
   Exit run() override {
     const std::string format = output_.format();
     ValidateOptions options{.seed = static_cast<std::uint64_t>(parse_size(seed_, "--seed"))};
-    if (!limit_.empty()) options.memory_limit = parse_amount(limit_, "B", "--memory-limit");
+    if (!limit_.empty()) options.memory_limit = parse_bytes(limit_, "--memory-limit");
     const Validation result = validated(model_.load(), options);
     output_.write([&](std::ostream& out) {
       if (format == "json") return write_json(out, result);

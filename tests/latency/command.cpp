@@ -81,6 +81,15 @@ TEST(LatencyCommand, FitsTimingsAndPredictsFromThem) {
               0.003);
 }
 
+TEST(LatencyCommand, FitsRatesAndNamesTheColumnsThatItIgnores) {
+  // The same engine: 10 ms an image is 100 images a second, whatever the batch.
+  std::ofstream("rates.csv") << "model,batch,host,img/s\nresnet18,,a,100\nresnet18,2,a,100\nresnet18,4,a,100\n"
+                                "resnet18,8,a,100\nresnet18,16,a,100\n";
+  EXPECT_THAT(command("calibrate --from rates.csv -o rates.json").err, HasSubstr("the column 'host' is ignored"));
+  EXPECT_NEAR(json_of("predict resnet18 --batch 6 --device rates.json --format json")["totals"]["seconds"], 0.06,
+              0.003);
+}
+
 TEST(LatencyCommand, RefusalsNameTheirCause) {
   std::ofstream("few.csv") << "model,input,ms\nalexnet,,1\n";
   std::ofstream("unknown.csv") << "model,input,ms\nalexnet,,1\n\nalexnot,,2\n";
