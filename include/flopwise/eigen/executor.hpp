@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "flopwise/eigen/kernels.hpp"
+#include "flopwise/eigen/kernels/rescaling.hpp"
 #include "flopwise/eigen/schedule.hpp"
 
 namespace flopwise {
@@ -118,7 +119,8 @@ class Executor {
       detail::refuse_memory("running " + graph_.name(), needed, options_.memory_limit);
     memory_->limit = options_.memory_limit;
     tensors_.resize(graph_.tensors().size());
-    for (const Node& node : graph_.nodes()) nodes_.push_back({find_kernel<S>(BuiltinOps{}, node), {}});
+    for (const Node& node : graph_.nodes())
+      nodes_.push_back({detail::with_rescaling(find_kernel<S>(BuiltinOps{}, node), node), {}});
   }
 
   [[nodiscard]] TensorId id_of(std::string_view name) const {
@@ -163,7 +165,8 @@ class Executor {
     for (std::size_t i = 0; i < ports.size(); ++i) {
       const TensorId id = ports[i].tensor;
       if (i < inputs.size() && inputs[i]) tensors_[id].values = fitted(id, inputs[i]);
-      load(id).hold(activations_, graph_.tensor(id).bytes());
+      const GraphTensor& input = graph_.tensor(id);
+      load(id).hold(activations_, input.is_activation() ? input.bytes() : Count(0));
     }
   }
 
@@ -203,7 +206,7 @@ class Executor {
       const GraphTensor& tensor = graph_.tensor(output);
       if (!tensor.known) continue;
       NdArray<S>& values = load(output);
-      if (tensor.storage == output) values.hold(activations_, tensor.bytes());
+      if (tensor.storage == output && tensor.is_activation()) values.hold(activations_, tensor.bytes());
     }
     return outcome;
   }

@@ -125,7 +125,7 @@ inline ReportRows weight_rows(const ReportContent& content) {
       if (weight.is_weight() && weight.owner == id && positions.try_emplace(stored, rows.size()).second) {
         rows.push_back({weight.name, {}, id, id, stored, content.depth_of(content.node(id).scope)});
         Cost& cost = rows.back().figures.cost;
-        (weight.role == Role::parameter ? cost.params : cost.buffers) = weight.spec.elements();
+        (weight.role == Role::parameter ? cost.params : cost.buffers) = weight.charged_elements();
         cost.weight_bytes = weight.bytes();
       }
       const auto entry = positions.find(stored);

@@ -16,6 +16,7 @@ NdArray<S> convolve(const NdArray<S>& x, const NdArray<S>& weight, Dim groups, c
   const Dim filters = weight.size(0) / groups;
   const Dim channels = weight.size(1);
   const Dim size = taps.per_window();
+  const Lease scratch = taps.lease_offsets(minimum(tile, taps.windows()));
   NdArray<S> patches(Shape<>(minimum(tile, taps.windows()), channels, size));
   for (Dim first = 0; first < taps.windows(); first += tile) {
     const Dim count = minimum(tile, taps.windows() - first);

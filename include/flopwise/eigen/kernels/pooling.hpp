@@ -28,7 +28,9 @@ void pool_window(Pooling kind, const std::vector<Dim>& offsets, Dim divisor, con
 template <class S>
 NdArray<S> pool_sliding(Pooling kind, const NdArray<S>& x, const Taps& taps, bool count_padding) {
   NdArray<S> y(joined({x.size(0), x.size(1)}, taps.windowed_sides()));
-  for (Dim window = 0; y.size() > 0 && window < taps.windows(); ++window) {
+  if (y.size() == 0) return y;
+  const Lease scratch = taps.lease_offsets(1);
+  for (Dim window = 0; window < taps.windows(); ++window) {
     const std::vector<Dim> offsets = taps.offsets(window, 1);
     Dim divisor = 0;
     for (const Dim offset : offsets) divisor += offset >= 0 || (count_padding && offset == Taps::on_padding) ? 1 : 0;

@@ -86,9 +86,17 @@ class Taps {
     return outside < 0 ? outside : inside;
   }
 
+  // Holds the offsets of `count` windows against the memory limit. With padding, a window can dwarf its tensors.
+  [[nodiscard]] Lease lease_offsets(Dim count) const {
+    Count bytes = Count(count) * sizeof(Dim);
+    for (const Dim side : kernel_) bytes *= side;
+    return {Metering::current(), bytes};
+  }
+
   // The offsets of all taps of `count` windows from `first` on.
   [[nodiscard]] std::vector<Dim> offsets(Dim first, Dim count) const {
     std::vector<Dim> all;
+    all.reserve(static_cast<std::size_t>(count * per_window()));
     for (Dim window = first; window < first + count; ++window)
       for (Dim tap = 0; tap < per_window(); ++tap) all.push_back(offset(window, tap));
     return all;
