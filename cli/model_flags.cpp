@@ -8,6 +8,7 @@
 #include "arguments.hpp"
 #include "flopwise/import.hpp"
 #include "flopwise/model/fuse.hpp"
+#include "flopwise/model/retype.hpp"
 #include "flopwise/text/units.hpp"
 #include "hdf5_guard.hpp"
 #include "protected_inputs.hpp"
@@ -131,9 +132,7 @@ void check_input_layer(const Graph& graph, const std::string& given) {
 }
 
 Graph import_model_file(const std::string& path, const ModelFlags& flags) {
-  const ElementTypes types = flags.element_types();
-  if (types.weights || types.activations || types.state || flags.last_token)
-    throw UsageError("the element type flags and --last-token are for built-in models; a file is counted as it is");
+  if (flags.last_token) throw UsageError("--last-token is for built-in models; a file is counted as it is");
   const ImportOptions options = flags.import_options();
   protect_model(path);
   const std::optional<std::string> config = config_if_hdf5(path);
@@ -188,12 +187,14 @@ void ModelFlags::add_options_to(CLI::App& app) {
   add("--value", values, "NAME=V", "A small input's value, such as 16000, true or 1,2,3; repeatable");
   add("--output", outputs, "NAME", "Count only what feeds this tensor; repeatable");
   add("--signature", signature, "NAME", "A SavedModel's signature (default: serving_default)");
-  add("--type", all_types, "TYPE", "A built-in model's element type, such as bfloat16 or int8");
+  add("--type", all_types, "TYPE", "Count the model in this element type, such as bfloat16 or int8");
   add("--weight-type", weight_type, "TYPE", "That of its weights alone");
+  add("--bias-type", bias_type, "TYPE", "That of its biases, such as int32 (default: that of the weights)");
   add("--activation-type", activation_type, "TYPE", "That of its activations alone");
   add("--cache-type", cache_type, "TYPE", "That of its key/value cache alone");
   app.add_flag("--last-token", last_token, "Compute a language model's logits for the last token only")->group("Model");
-  app.add_flag("--fuse", fuse, "Fold batch norm and fuse activations, as inference engines do")->group("Model");
+  app.add_flag("--fuse", fuse, "Fold batch norm and padding, and fuse activations and quantized ops, as engines do")
+      ->group("Model");
 
   // The spellings of TensorFlow's scripts, which the help leaves out. Text and binary are told apart by content.
   add("--input_layer,--input_tensor", input_layers, "NAME", "")->group("");
@@ -266,17 +267,21 @@ ElementTypes ModelFlags::element_types() const {
   const auto own = [&](const char* flag, const std::string& given) {
     return given.empty() ? all : element_type_flag(flag, given);
   };
-  return {own("--weight-type", weight_type), own("--activation-type", activation_type),
-          own("--cache-type", cache_type)};
+  return {own("--weight-type", weight_type), own("--activation-type", activation_type), own("--cache-type", cache_type),
+          element_type_flag("--bias-type", bias_type)};
 }
 
 Graph ModelFlags::load(const std::string& name) const {
   if (name.empty()) throw UsageError("give a MODEL: a file, or a name from \"flopwise list\"");
-  Graph graph = is_built_in(name) ? trace_zoo_model(zoo_entry(name), *this) : import_model_file(name, *this);
+  const ElementTypes types = element_types();
+  const bool built_in = is_built_in(name);
+  Graph graph = built_in ? trace_zoo_model(zoo_entry(name), *this) : import_model_file(name, *this);
   if (shape_override.empty())
     for (const std::string& layer : input_layers) check_input_layer(graph, layer);
-  if (!fuse) return graph;
-  return flopwise::fuse(graph);
+  if (fuse) graph = flopwise::fuse(graph);
+  // Fusing comes first, since it recognises quantized groups by the file's own types.
+  if (!built_in && (types.weights || types.activations || types.state || types.biases)) graph = retyped(graph, types);
+  return graph;
 }
 
 bool is_built_in(const std::string& name) {

@@ -24,6 +24,7 @@ struct ModelFlags {
   std::string signature;
   std::string all_types;
   std::string weight_type;
+  std::string bias_type;
   std::string activation_type;
   std::string cache_type;
   bool last_token = false;

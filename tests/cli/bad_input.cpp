@@ -118,6 +118,14 @@ TEST_F(BadInput, BitsAreNotBytes) {
   EXPECT_EQ(command("m.onnx --max-memory 0.016kb").status, 0);
 }
 
+TEST_F(BadInput, TypeFlagsApplyToAFileAndAreChecked) {
+  // The model has four weights, and two values each in its input and its output.
+  const std::string start = "m.onnx --statistics weight_bytes,peak_activation_bytes ";
+  EXPECT_EQ(command(start + "--type float16").out, "weight_bytes=8\npeak_activation_bytes=8\n");
+  EXPECT_EQ(command(start + "--weight-type int4").out, "weight_bytes=2\npeak_activation_bytes=16\n");
+  expect_refusal(start + "--bias-type int31", 2, "--bias-type");
+}
+
 TEST_F(BadInput, AValueIsNumbersOrTruths) {
   expect_refusal("m.onnx --value 16000", 2, "NAME=V");
   expect_refusal("m.onnx --value x=1,two", 2, "\"two\" is not a number");

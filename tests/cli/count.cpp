@@ -78,6 +78,9 @@ TEST_F(Count, FlagsReachTheModel) {
       {"resnet18 --fuse --statistics buffers,multiplies", "buffers=0\nmultiplies=0\n"},
       {"resnet18 --type float16 --weight-type int8 --statistics weight_bytes,peak_activation_bytes",
        line_of("weight_bytes", weights) + line_of("peak_activation_bytes", 2 * (2 * 64 * 112 * 112))},
+      // AlexNet has 61,100,840 parameters, of which 10,344 are biases.
+      {"alexnet --type int8 --bias-type int32 --statistics weight_bytes",
+       line_of("weight_bytes", 61'100'840 + 3 * 10'344)},
       {"llama3_8b --dim cached=99 --cache-type int8 --statistics state_bytes", line_of("state_bytes", 100 * cache_row)},
       {"gpt2 --input 1x8 --last-token --scope ^head --statistics macs", line_of("macs", 768 * 50257)},
   };
@@ -113,7 +116,7 @@ TEST_F(Count, AMistakeIsOneLineWithItsStatus) {
            {"resnet18 --max-flops ''", 2, "empty"},
            {"resnet18 --max-flops 1e99", 2, "too large"},
            {"resnet18 --statistics flop", 2, "did you mean flops?"},
-           {classifier + "--type int8", 2, "a file is counted as it is"},
+           {classifier + "--last-token", 2, "a file is counted as it is"},
            {classifier + "--input_layer imgae", 1, "which has image"},
            {"diff resnet18", 2, "AFTER"},
        }) {
