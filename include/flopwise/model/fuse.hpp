@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/model/fuse_padding.hpp"
+#include "flopwise/model/fuse_quantized.hpp"
 #include "flopwise/model/fuse_weights.hpp"
 #include "flopwise/model/graph_builder.hpp"
 
@@ -38,7 +40,8 @@ class Fuser {
     for (const Port& port : graph.outputs()) ++uses_[port.tensor];
   }
 
-  Graph run() && {
+  // Gives the graph, and the note that says what was done.
+  std::pair<Graph, std::string> run() && {
     std::size_t norms = 0;
     std::size_t left = 0;
     std::size_t steps = 0;
@@ -52,10 +55,9 @@ class Fuser {
     std::vector<Node> kept;
     for (NodeId id = 0; id < nodes_.size(); ++id)
       if (!gone_[id]) kept.push_back(std::move(nodes_[id]));
-    Graph graph = graph_.rewritten(std::move(kept), std::move(tensors_), graph_.outputs());
-    graph.add_note("fused: " + std::to_string(norms) + " of " + std::to_string(norms + left) + " batch norms, " +
-                   std::to_string(steps) + " other scales and biases, " + std::to_string(activations) + " activations");
-    return graph;
+    return {graph_.rewritten(std::move(kept), std::move(tensors_), graph_.outputs()),
+            "fused: " + std::to_string(norms) + " of " + std::to_string(norms + left) + " batch norms, " +
+                std::to_string(steps) + " other scales and biases, " + std::to_string(activations) + " activations"};
   }
 
  private:
@@ -65,6 +67,7 @@ class Fuser {
     if (tensor.producer == no_id || uses_[id] != uses || reader.outputs.size() != 1) return nullptr;
     Node& source = nodes_[tensor.producer];
     const bool alike = source.runs == reader.runs && tensor.spec == tensors_[reader.outputs[0]].spec;
+    if (source.as<Rescaling>() != nullptr || reader.as<Rescaling>() != nullptr) return nullptr;
     return alike && source.op && !source.op.aliases() && !source.setup ? &source : nullptr;
   }
 
@@ -250,6 +253,17 @@ class Fuser {
 /// A batch normalization with stored statistics, or a scale or bias for each channel, goes into the weights of the
 /// convolution or linear layer before it. An activation after such a layer, a matrix product, an elementwise op or a
 /// remaining batch normalization becomes `Fused`. Neither happens if something else reads the tensor in between.
-[[nodiscard]] inline Graph fuse(const Graph& graph) { return detail::Fuser(graph).run(); }
+///
+/// Zero padding goes into the convolution or pool that follows it. An op between `Dequantize` and `Quantize` becomes
+/// one op on the integer tensors, and a matrix product reads quantized weights as they are stored.
+[[nodiscard]] inline Graph fuse(const Graph& graph) {
+  auto [layers, note] = detail::Fuser(graph).run();
+  detail::GraphEdit edit(layers);
+  if (const std::size_t pads = detail::fold_padding(edit); pads > 0) note += ", " + std::to_string(pads) + " paddings";
+  note += detail::QuantizedFuser(edit).run();
+  Graph fused = std::move(edit).finish();
+  fused.add_note(std::move(note));
+  return fused;
+}
 
 }  // namespace flopwise

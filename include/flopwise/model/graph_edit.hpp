@@ -51,8 +51,9 @@ class GraphEdit {
         graph_(graph),
         gone_(nodes.size()),
         uses_(tensors.size()),
-        last_reader_(tensors.size(), no_id),
-        fixed_(tensors.size()) {
+        readers_(tensors.size()),
+        fixed_(tensors.size()),
+        orphaned_(tensors.size()) {
     for (TensorId id = 0; id < tensors.size(); ++id)
       fixed_[id] = tensors[id].is_weight() || tensors[id].role == Role::constant;
     for (NodeId id = 0; id < nodes.size(); ++id) {
@@ -82,7 +83,7 @@ class GraphEdit {
   }
   // The live node that alone needs a tensor, or `no_id`. Asking for its shape is no use.
   [[nodiscard]] NodeId sole_reader(TensorId id) const {
-    return uses_[id] == 1 && is_live(last_reader_[id]) ? last_reader_[id] : no_id;
+    return uses_[id] == 1 && is_live(readers_[id]) ? readers_[id] : no_id;
   }
 
   // The values of a stored tensor, if they are to be had.
@@ -97,8 +98,17 @@ class GraphEdit {
   void replace(NodeId id, Node node) {
     const Node old = std::exchange(nodes[id], std::move(node));
     hold_sources(id);
-    for (const TensorId output : nodes[id].outputs) tensors[output].producer = id;
-    release_sources(old);
+    for (const TensorId output : old.outputs) orphaned_[output] = true;
+    for (const TensorId output : nodes[id].outputs) {
+      tensors[output].producer = id;
+      orphaned_[output] = false;
+    }
+    release_sources(old, id);
+  }
+  // Removes a node whose results another gives now.
+  void remove(NodeId id) {
+    gone_[id] = true;
+    release_sources(nodes[id], id);
   }
 
   // Runs a node's rules again, for the bytes that it moves and its statistics. Its arithmetic stays.
@@ -148,21 +158,21 @@ class GraphEdit {
     if (nodes[id].folded()) return;
     nodes[id].for_each_source([&](TensorId source) {
       ++uses_[source];
-      last_reader_[source] = id;
+      readers_[source] += id;
     });
   }
 
-  void release_sources(const Node& first) {
-    std::vector<TensorId> pending;
-    first.for_each_source([&](TensorId source) { pending.push_back(source); });
+  void release_sources(const Node& first, NodeId position) {
+    std::vector<std::pair<TensorId, NodeId>> pending;
+    first.for_each_source([&](TensorId source) { pending.emplace_back(source, position); });
     while (!pending.empty()) {
-      const TensorId id = pending.back();
+      const auto [id, reader] = pending.back();
       pending.pop_back();
-      if (--uses_[id] != 0) continue;
+      readers_[id] -= reader;
       const NodeId source = producer(id);
-      if (source == no_id || nodes[source].outputs.size() != 1) continue;
+      if (--uses_[id] != 0 || source == no_id || orphaned_[id] || nodes[source].outputs.size() != 1) continue;
       gone_[source] = true;
-      nodes[source].for_each_source([&](TensorId earlier) { pending.push_back(earlier); });
+      nodes[source].for_each_source([&](TensorId earlier) { pending.emplace_back(earlier, source); });
     }
   }
 
@@ -170,7 +180,7 @@ class GraphEdit {
   void drop_absent(std::vector<TensorId>& inputs, NodeId position) const {
     const auto absent = [&](TensorId id) {
       const NodeId source = tensors[id].producer;
-      return source != no_id && (gone_[source] || source > position);
+      return source != no_id && (gone_[source] || source > position || orphaned_[id]);
     };
     std::erase_if(inputs, absent);
   }
@@ -178,8 +188,18 @@ class GraphEdit {
   const Graph& graph_;
   std::vector<bool> gone_;
   std::vector<std::size_t> uses_;
-  std::vector<NodeId> last_reader_;
+  std::vector<NodeId> readers_;  // The sum of their positions, which for one reader is its position.
   std::vector<bool> fixed_;
+  std::vector<bool> orphaned_;  // Its producer was replaced by a node that does not give it.
 };
+
+// Whether the node takes a zero point from 8-bit integers, as files do before an integer contraction. The difference
+// needs a wider type.
+inline bool subtracts_zero_point(const GraphEdit& edit, const Node& node) {
+  if (!applies(node, Binary::subtract)) return false;
+  const TensorSpec<>& x = edit.spec(node.inputs[0]);
+  return is_quantized_type(x.type) && bit_size(x.type) <= 8 &&
+         edit.spec(node.outputs[0]) == TensorSpec<>(x.shape, ElementType::int16);
+}
 
 }  // namespace flopwise::detail

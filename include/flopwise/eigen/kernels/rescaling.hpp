@@ -35,12 +35,12 @@ void run_rescaled(const NodeKernel<S>& inner, const Node& node, KernelCall<S>& c
   for (const Rescaling::Step& step : parts.before) {
     const std::size_t inputs = real.inputs.size();
     NdArray<S>& operand = step.operand < inputs ? real.inputs[step.operand] : real.weights[step.operand - inputs];
-    operand = take_step(parts, step, operand.view(step.shape), call).view(operand.shape());
+    operand = take_step(parts, step, operand.view(step.shape), real).view(operand.shape());
   }
   if (inner.prepare) inner.prepare(node, real);
   inner.run(node, real);
   for (const Rescaling::Step& step : parts.after)
-    real.outputs[step.operand] = take_step(parts, step, real.outputs[step.operand], call);
+    real.outputs[step.operand] = take_step(parts, step, real.outputs[step.operand], real);
   for (NdArray<S>& output : real.outputs) call.output(std::move(output));
 }
 
