@@ -40,6 +40,17 @@ TEST(Patterns, PastALimitAreRefused) {
   EXPECT_TRUE(NamePattern(names).found_in("model/encoder/layer_499/attention/query"));
 }
 
+TEST(ManyInputs, EachReachesADrawnNodeThroughThoseThatAreNot) {
+  constexpr std::size_t inputs = 100;
+  GraphBuilder builder;
+  TensorId sum = builder.add_input("x0", Shape{1, 4});
+  for (std::size_t i = 1; i < inputs; ++i)
+    sum = add_node(builder, Add{}, {sum, builder.add_input("x" + std::to_string(i), Shape{1, 4})});
+  builder.add_output("y", add_node(builder, ReLU{}, {sum}));
+  const std::string dot = text_of(std::move(builder).finish(), {.format = Format::dot, .scope = "ReLU"});
+  for (std::size_t i = 1; i <= inputs; ++i) EXPECT_THAT(dot, HasSubstr(" n" + std::to_string(i) + " -> n0;"));
+}
+
 TEST(ManyNotes, OfOneKindDoNotBuryAnother) {
   Graph graph = small_graph();
   for (int i = 0; i < 200; ++i) graph.add_note("the loop 'block" + std::to_string(i) + "' is counted once");

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <ostream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "flopwise/report/summary.hpp"
@@ -129,9 +130,45 @@ class DotWriter {
     }
   }
 
+  // Where data comes from: boxes, after them inputs, and after those bundles. A bundle stands for a long list of
+  // others, which would otherwise be copied at each node that is not drawn.
+  class Bundles {
+   public:
+    explicit Bundles(std::size_t first) : first_(first) {}
+
+    std::vector<std::size_t> shortened(std::vector<std::size_t> origins) {
+      constexpr std::size_t longest = 16;
+      if (origins.size() <= longest) return origins;
+      bundles_.push_back({std::move(origins)});
+      return {first_ + bundles_.size() - 1};
+    }
+
+    // The boxes and inputs behind some origins. A bundle is opened only once for each reader.
+    std::vector<std::size_t> opened(std::vector<std::size_t> pending, NodeId reader) {
+      std::vector<std::size_t> drawn;
+      while (!pending.empty()) {
+        const std::size_t origin = pending.back();
+        pending.pop_back();
+        if (origin < first_)
+          drawn.push_back(origin);
+        else if (Bundle& bundle = bundles_[origin - first_]; std::exchange(bundle.last_reader, reader) != reader)
+          pending.insert(pending.end(), bundle.origins.begin(), bundle.origins.end());
+      }
+      return drawn;
+    }
+
+   private:
+    struct Bundle {
+      std::vector<std::size_t> origins;
+      NodeId last_reader = no_id;
+    };
+    std::size_t first_;
+    std::vector<Bundle> bundles_;
+  };
+
   // Data that flows through a node that is not drawn goes on to the next one that is. Shapes do not flow.
   void write_edges() {
-    std::vector<std::vector<std::size_t>> origins(graph_.tensors().size());  // boxes, and after them inputs
+    std::vector<std::vector<std::size_t>> origins(graph_.tensors().size());
     std::size_t next_box = boxes_.size();
     for (const Port& port : graph_.inputs()) {
       out_ << "  n" << std::to_string(next_box)
@@ -139,6 +176,7 @@ class DotWriter {
            << "];\n";
       origins[port.tensor] = {next_box++};
     }
+    Bundles bundles(next_box);
     std::vector<std::pair<std::size_t, std::size_t>> edges;
     for (NodeId id = 0; id < box_of_.size(); ++id) {
       const Node& node = content_.node(id);
@@ -147,12 +185,13 @@ class DotWriter {
           [&](TensorId source) { from.insert(from.end(), origins[source].begin(), origins[source].end()); });
       remove_repeats(from);
       if (const std::size_t box = box_of_[id]; box != no_id && boxes_[box].shown) {
-        for (const std::size_t origin : from)
+        for (const std::size_t origin : bundles.opened(from, id))
           if (origin != box) edges.emplace_back(origin, box);
         from = {box};
       } else if (node.folded()) {
         from.clear();
       }
+      from = bundles.shortened(std::move(from));
       for (const TensorId output : node.outputs) origins[output] = from;
     }
     remove_repeats(edges);
