@@ -177,7 +177,8 @@ std::vector<std::int64_t> parse_sizes(std::string_view text, const std::string& 
 
 std::vector<std::int64_t> parse_shape(std::string_view text) {
   std::vector<std::int64_t> sizes;
-  for (const std::string& axis : split_shape(text)) sizes.push_back(parse_size(axis, "the shape " + std::string(text)));
+  const std::string what = "the shape " + detail::abridged(text);
+  for (const std::string& axis : split_shape(text)) sizes.push_back(parse_size(axis, what));
   return sizes;
 }
 

@@ -9,6 +9,7 @@
 #include "flopwise/import.hpp"
 #include "flopwise/model/fuse.hpp"
 #include "flopwise/model/retype.hpp"
+#include "flopwise/text/strings.hpp"
 #include "flopwise/text/units.hpp"
 #include "hdf5_guard.hpp"
 #include "protected_inputs.hpp"
@@ -226,9 +227,10 @@ ImportOptions ModelFlags::import_options() const {
   for (const std::string& input : inputs) {
     const Assignment given = split_assignment(input);
     InputShape& sized = options.inputs.emplace_back(InputShape{given.name, {}});
+    const std::string what = "the shape " + detail::abridged(given.value);
     for (const std::string& axis : split_shape(given.value)) {
       const auto size = named.find(axis);
-      sized.shape.push_back(size != named.end() ? size->second : parse_size(axis, "the shape " + given.value));
+      sized.shape.push_back(size != named.end() ? size->second : parse_size(axis, what));
       options.dims.erase(axis);
     }
   }

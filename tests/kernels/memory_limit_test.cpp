@@ -18,5 +18,10 @@ TEST(MemoryLimit, CountsThePositionsUnderAWindowThatDwarfsItsInput) {
   EXPECT_THROW(static_cast<void>(run(100'001)), MemoryLimitError);
 }
 
+TEST(MemoryLimit, BoundsTheOtherAxesOfAnEmptyTensor) {
+  EXPECT_TRUE(validate(MaxPool2D(2), Shape{0, 1, 8, 8}).ok());
+  EXPECT_THROW(static_cast<void>(validate(MaxPool2D(2), Shape{0, 1, 2, Dim{1} << 40})), MemoryLimitError);
+}
+
 }  // namespace
 }  // namespace memory_limit_test

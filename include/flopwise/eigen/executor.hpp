@@ -117,6 +117,7 @@ class Executor {
     released_ = std::move(released);
     if (needed > options_.memory_limit)
       detail::refuse_memory("running " + graph_.name(), needed, options_.memory_limit);
+    detail::refuse_vast_empty_tensors(graph_, sizeof(S), options_.memory_limit.to_double());
     memory_->limit = options_.memory_limit;
     tensors_.resize(graph_.tensors().size());
     for (const Node& node : graph_.nodes())

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "flopwise/eigen/meter.hpp"
 #include "flopwise/model/graph.hpp"
 #include "flopwise/model/liveness.hpp"
 
@@ -13,6 +14,19 @@ namespace flopwise::detail {
 inline bool is_transient(const Graph& graph, TensorId id) {
   const GraphTensor& tensor = graph.tensor(id);
   return tensor.producer == no_id ? tensor.role == Role::input : is_executed(graph.nodes()[tensor.producer]);
+}
+
+// An empty tensor takes no memory, but kernels still walk and tabulate its other axes. So that a limit on memory bounds
+// that work too, such a tensor must fit as if each empty axis held one element.
+inline void refuse_vast_empty_tensors(const Graph& graph, std::size_t element_bytes, double limit) {
+  for (const GraphTensor& tensor : graph.tensors()) {
+    if (!tensor.known || tensor.spec.elements() != 0) continue;
+    auto bytes = static_cast<double>(element_bytes);
+    for (const Dim size : tensor.spec.shape) bytes *= static_cast<double>(std::max<Dim>(size, 1));
+    if (bytes > limit)
+      throw MemoryLimitError("\"" + tensor.name + "\" is empty, but the other axes of its shape, " +
+                             to_string(tensor.spec.shape) + ", are too large for the memory limit");
+  }
 }
 
 struct Schedule {

@@ -3,6 +3,7 @@
 
 #include "flopwise/eigen/engine/pass.hpp"
 #include "flopwise/eigen/kernels.hpp"
+#include "flopwise/eigen/schedule.hpp"
 #include "flopwise/latency/cpu/outlining.hpp"
 #include "flopwise/latency/cpu/planner.hpp"
 
@@ -71,6 +72,7 @@ inline Job reference_kernel(const Graph& graph, const Node& node, const NodeKern
 /// The graph must outlive the pass.
 template <class... Custom>
 Pass prepare_pass(const Graph& graph, const FastKernels& kernels, double max_bytes = INFINITY, FloatPool memory = {}) {
+  refuse_vast_empty_tensors(graph, sizeof(float), max_bytes);
   const Sources sources{[&](TensorId id) { return values_for_timing(graph, id); },
                         [&](NodeId node, std::string_view name) {
                           for (const WeightSlot& slot : graph.nodes()[node].weights)
