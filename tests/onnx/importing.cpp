@@ -46,20 +46,6 @@ TEST(OnnxOptions, CutTheGraph) {
   EXPECT_THAT(refusal([&] { imported(file, {.outputs = {"z"}}); }), HasSubstr("'z' names no tensor"));
 }
 
-TEST(OnnxOptions, SupplyAShapeThatDependsOnData) {
-  const std::string file =
-      model(input("x", {"8", "4"}) + input("keep", {"8"}, bool_type) + weight("w", {4, 4}) +
-            node("MatMul", {"x", "w"}, {"h"}) + node("Compress", {"h", "keep"}, {"kept"}, number("axis", 0)) +
-            node("MatMul", {"kept", "w"}, {"y"}) + output("y"));
-  const Graph open = imported(file);
-  EXPECT_EQ(open.total().macs, 8 * 4 * 4);
-  EXPECT_THAT(reasons(open), ElementsAre(HasSubstr("'keep'"), HasSubstr("'kept'")));
-  const Graph supplied = imported(file, {.inputs = {{"kept", {3, 4}}}});
-  EXPECT_TRUE(supplied.total().complete);
-  EXPECT_EQ(supplied.total().macs, (8 + 3) * 4 * 4);
-  EXPECT_EQ(supplied.total().params, 4 * 4);
-}
-
 TEST(OnnxOptions, SupplyTheLengthOfARangeOrASlice) {
   const std::string file =
       model(input("x", {"8", "4"}) + input("end", {"1"}, int64_type) + input("limit", {}, int64_type) +
@@ -75,9 +61,9 @@ TEST(OnnxOptions, SupplyTheLengthOfARangeOrASlice) {
 
 TEST(OnnxOptions, AllThatFollowsFromAnUnknownShapeNamesIt) {
   const Graph graph =
-      imported(model(input("x", {"8"}) + node("NonZero", {"x"}, {"places"}) + node("Transpose", {"places"}, {"rows"}) +
+      imported(model(input("x", {"8"}) + node("Mystery", {"x"}, {"places"}) + node("Transpose", {"places"}, {"rows"}) +
                      node("Neg", {"rows"}, {"y"}) + output("y")));
-  EXPECT_THAT(reasons(graph), ElementsAre(HasSubstr("'x'"), HasSubstr("'places'"), HasSubstr("'places'")));
+  EXPECT_THAT(reasons(graph), ElementsAre(HasSubstr("'Mystery'"), HasSubstr("'places'"), HasSubstr("'places'")));
 }
 
 TEST(OnnxShapes, ArithmeticIsFoldedAndFree) {

@@ -109,17 +109,22 @@ void check(const fs::path& folder, Tally& tally) {
     const std::string file = test.rewritten(small);
     const Graph graph = checks::imported(file);
     ASSERT_EQ(graph.outputs().size(), test.outputs.size());
+    const bool bounded = std::ranges::any_of(
+        graph.notes(), [](const std::string& note) { return note.find("upper bound") != std::string::npos; });
     for (std::size_t i = 0; i < test.outputs.size(); ++i) {
       const GraphTensor& result = graph.tensor(graph.outputs()[i].tensor);
       if (!result.known) continue;
       const onnx::StoredTensor& expected = stored[i];
-      EXPECT_EQ(checks::shape_of(graph, graph.outputs()[i]), expected.shape);
+      if (bounded)
+        EXPECT_THAT(checks::shape_of(graph, graph.outputs()[i]), testing::Pointwise(testing::Ge(), expected.shape));
+      else
+        EXPECT_EQ(checks::shape_of(graph, graph.outputs()[i]), expected.shape);
       EXPECT_EQ(name_of(result.spec.type), name_of(onnx::element_type(expected.type).value_or(result.spec.type)));
     }
     if (!graph.total().complete) continue;
     if (small > 0) ++tally.complete;
     const bool seen = reproduced && std::ranges::none_of(graph.nodes(), &Node::folded);
-    if (seen || !has_comparable_values(folder.filename().string(), graph)) continue;
+    if (seen || bounded || !has_comparable_values(folder.filename().string(), graph)) continue;
     const std::string difference = checks::first_difference(graph, given, stored);
     EXPECT_EQ(difference, "");
     reproduced = difference.empty();

@@ -14,8 +14,11 @@ Graph graph_of(std::string_view bytes, const std::shared_ptr<const MappedFile>& 
     fail_import("the file is not ONNX, but looks like a TensorFlow or Keras model");
   if (!options.signature.empty()) fail_import("--signature is for SavedModels; an ONNX file has none");
   const FileModel model = read_model(bytes, options.limits, file.get());
-  Graph graph =
-      import_graph({model, options, mappings, rule_table(), std::make_shared<const Storage>(Storage{file, folder})});
+  const auto storage = std::make_shared<const Storage>(Storage{file, folder});
+  Graph graph = with_batch_checked(options, [&](const ImportOptions& chosen, BatchCheck& batch) {
+    Findings findings;
+    return import_graph({model, chosen, mappings, rule_table(), storage, batch, findings});
+  });
   if (const auto opset = model.opsets.find(""); opset != model.opsets.end() && opset->second > newest_opset)
     graph.add_note("the file has opset " + std::to_string(opset->second) + "; its ops were read as in opset " +
                    std::to_string(newest_opset));

@@ -20,6 +20,7 @@ struct ImportLimits {
   std::size_t nodes = 2'000'000;                           ///< Nodes, after functions and loops are expanded.
   std::int64_t constant_elements = std::int64_t{1} << 22;  ///< Elements of one folded constant.
   std::int64_t folded_elements = std::int64_t{1} << 26;    ///< Elements of all folded constants together.
+  std::size_t bytes = std::size_t{1} << 29;                ///< Names and lists of operands, after expanding.
 };
 
 /// How to bind a model file's dynamic axes, and which part of it to count.

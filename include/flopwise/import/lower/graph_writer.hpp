@@ -4,12 +4,15 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/lower/counter_course.hpp"
 #include "flopwise/import/lower/lazy_constant.hpp"
+#include "flopwise/import/lower/missing_sizes.hpp"
 #include "flopwise/import/lower/site.hpp"
 #include "flopwise/import/lower/sizes.hpp"
 #include "flopwise/model/graph_builder.hpp"
@@ -17,15 +20,27 @@
 
 namespace flopwise::detail {
 
+/// What a trial has shown.
+struct TrialOutcome {
+  Count flops = 0;
+  bool complete = true;
+  bool missed_values = false;   ///< Some node's work depended on values that were not known.
+  bool missed_counter = false;  ///< Some of those would be known, were the loop around them unrolled.
+  bool linear = true;           ///< Its nodes only added, subtracted and required inequalities, and decided nothing.
+  std::vector<std::string> misfits{};  ///< The errors of nodes that did not fit their inputs.
+};
+
 /// Turns values into tensors and the site into nodes, within the limits, in the real graph or in a trial's.
 class GraphWriter {
  public:
   /// While it lives, nodes go to a graph of its own, which is then dropped. It shows what a branch or a loop's body
   /// would come to.
-  class Trial {
+  class Trial : public TrialOutcome {
    public:
     explicit Trial(GraphWriter& writer)
-        : writer_(writer), outer_(std::exchange(writer.trial_, this)), site_(writer.site_) {}
+        : writer_(writer), outer_(std::exchange(writer.trial_, this)), site_(writer.site_) {
+      if (outer_ != nullptr) course = outer_->course;
+    }
     Trial(const Trial&) = delete;
     Trial& operator=(const Trial&) = delete;
     ~Trial() {
@@ -33,16 +48,27 @@ class GraphWriter {
       writer_.site_ = std::move(site_);
     }
 
-    [[nodiscard]] Total total() const {
-      Total all;
-      for (const Node& node : builder_.graph().nodes()) all.add(node);
+    [[nodiscard]] TrialOutcome outcome() const {
+      TrialOutcome all = *this;
+      for (const Node& node : builder_.graph().nodes()) {
+        all.flops += node.cost.flops();
+        all.complete = all.complete && node.counted();
+      }
       return all;
     }
 
-    bool missed_values = false;   ///< Some node's work depended on values that were not known.
-    bool missed_counter = false;  ///< Some of those would be known, were the loop around them unrolled.
-    bool linear = true;           ///< Its nodes only added, subtracted and required inequalities, and decided nothing.
-    std::vector<std::string> misfits;  ///< The errors of nodes that did not fit their inputs.
+    /// Takes over what a trial inside this one has shown, as if that work were done here so many `times`. Doing it
+    /// again instead would double the time with each level of nesting.
+    void absorb(const TrialOutcome& inner, Count times = 1) {
+      flops += inner.flops * times;
+      complete = complete && inner.complete;
+      missed_values = missed_values || inner.missed_values;
+      missed_counter = missed_counter || inner.missed_counter;
+      linear = linear && inner.linear;
+      misfits.insert(misfits.end(), inner.misfits.begin(), inner.misfits.end());
+    }
+
+    CounterCourse* course = nullptr;  ///< Of the loop around it, while that sorts its trips into groups.
 
    private:
     friend GraphWriter;
@@ -67,17 +93,55 @@ class GraphWriter {
   [[nodiscard]] Graph finish() && {
     if (guesses_ > 1) first_guess_ += "; " + std::to_string(guesses_) + " conditions in all were decided so";
     if (guesses_ > 0) builder_.add_note(first_guess_);
+    if (!bounded_.empty()) builder_.add_note(upper_bounds_note(first_bound_, bounded_.size(), bound_flags_));
+    if (notes_.size() > most_notes)
+      builder_.add_note("there are " + std::to_string(notes_.size() - most_notes) + " more assumptions like these");
     return std::move(builder_).finish();
   }
 
   /// Accounts for walking nodes of the file, which may add none to the graph.
-  void spend_step(std::size_t count = 1) { budget_->spend(budget_->steps, count); }
+  void spend_step(std::size_t count = 1) { budget_->spend(work().steps, count); }
+  /// Accounts for what makes one node dearer to walk than another, such as a long name or many inputs.
+  void spend_bytes(std::size_t count) { budget_->spend_bytes(work().bytes, count); }
 
-  [[nodiscard]] std::size_t work_done() const { return std::max(budget_->steps, budget_->nodes); }
+  /// The nodes that were walked or written so far, in trials too.
+  [[nodiscard]] std::size_t work_done() const { return nodes_in(budget_->kept) + nodes_in(budget_->tried); }
+  /// How many more the limit is sure to allow.
+  [[nodiscard]] std::size_t work_left() const {
+    return limits().nodes - std::max(nodes_in(budget_->kept), nodes_in(budget_->tried));
+  }
+  /// How many copies the short loops around the site make of it by being unrolled.
+  Dim& unrolled_copies() { return unrolled_copies_; }
+
+  /// Passes the `result` of an op on a loop's counters on to the course that follows them, if there is one.
+  Value follow_counter(const AnyOp& op, const Values& inputs, Value result) const {
+    if (trial_ != nullptr && trial_->course != nullptr) trial_->course->follow(op, inputs, result);
+    return result;
+  }
+
+  /// An input whose values are known.
+  Value with_values(const Value& input, Constant values) {
+    Value::Facts facts = input.facts();
+    facts.values = lazy_constant([values = std::move(values)](const Arguments&) { return values; }, input.spec());
+    facts.foldable = true;
+    builder_.set_data(facts.id, facts.values);
+    return Value(std::move(facts));
+  }
 
   /// States an assumption in the report, unless it is about work that is only tried or never runs.
   void note(std::string text) {
-    if (trial_ == nullptr && site_.runs != 0) builder_.add_note(std::move(text));
+    if (trial_ == nullptr && site_.runs != 0 && notes_.insert(text).second && notes_.size() <= most_notes)
+      builder_.add_note(std::move(text));
+  }
+  /// The same for a tensor whose axis of size -1 was taken at its `most`. All of these share one note. Without a name,
+  /// it is one that `--input` cannot set.
+  void note_bound(std::string_view tensor, Dims shape, Dim most) {
+    if (trial_ != nullptr || site_.runs == 0 || site_.setup) return;
+    const std::string name(tensor.empty() ? site_.name : tensor);
+    if (!bounded_.insert(name).second) return;
+    if (!tensor.empty()) bound_flags_.push_back(input_flag(tensor, shape));
+    std::ranges::replace(shape, -1, most);
+    if (first_bound_.empty()) first_bound_ = in_quotes(name) + " (" + dims_text(shape) + ")";
   }
   /// The same for the choice of a branch. Only the first is spelled out.
   void note_guess(std::string text) {
@@ -92,7 +156,10 @@ class GraphWriter {
     std::size_t end = 0;
     for (int depth = 0; depth < limits().nesting && end != std::string_view::npos; ++depth)
       end = path.find('/', end + 1);
-    return scope_ = builder_.scope(path.substr(0, end));
+    const std::size_t known = graph().scopes().size();
+    scope_ = builder_.scope(path.substr(0, end));
+    for (std::size_t id = known; id < graph().scopes().size(); ++id) spend_bytes(2 * graph().scopes()[id].path.size());
+    return scope_;
   }
 
   /// A value's tensor in the real graph; `no_id` if it is not there, or not yet.
@@ -207,6 +274,9 @@ class GraphWriter {
   }
 
  private:
+  ImportWork& work() { return trial_ != nullptr ? budget_->tried : budget_->kept; }
+  static std::size_t nodes_in(const ImportWork& work) { return std::max(work.steps, work.nodes); }
+
   /// The text of the first requirement of the op's shape rule that the inputs break, or null.
   static const char* broken_rule(const AnyOp& op, const Values& inputs) {
     Violation violation;
@@ -223,9 +293,10 @@ class GraphWriter {
   }
 
   NodeInfo next_node(std::string_view op) {
-    budget_->spend(budget_->nodes, 1);
+    budget_->spend(work().nodes, 1);
     NodeInfo info{.name = "trial", .runs = site_.runs, .types = site_.types};
     if (trial_ != nullptr) return info;
+    spend_bytes(2 * site_.name.size());  // its result has the name too
     info.name = site_.name;
     if (const int step = site_.steps++; step > 0 && dialect_.step_names == StepNames::numbered)
       info.name += '#' + std::to_string(step + 1);
@@ -255,11 +326,14 @@ class GraphWriter {
 
   std::vector<TensorId> ids_of(const Values& values) {
     std::vector<TensorId> ids;
+    spend_bytes(values.size() * operand_bytes);
     ids.reserve(values.size());
     for (const Value& value : values)
       if (is_tensor(value) || (value && !value.known())) ids.push_back(id_of(value));
     return ids;
   }
+
+  static constexpr std::size_t most_notes = 100;
 
   Dialect dialect_;
   std::shared_ptr<ImportBudget> budget_ = std::make_shared<ImportBudget>();
@@ -269,7 +343,10 @@ class GraphWriter {
   std::string scope_path_;
   ScopeId scope_ = 0;
   std::size_t guesses_ = 0;
-  std::string first_guess_;
+  std::string first_guess_, first_bound_;
+  std::set<std::string> notes_, bounded_;
+  std::vector<std::string> bound_flags_;
+  Dim unrolled_copies_ = 1;
 };
 
 }  // namespace flopwise::detail

@@ -32,7 +32,8 @@ struct Loop {
 };
 
 /// The body is lowered once, with all that changes from trip to trip treated as unknown, and the trips are found by
-/// following only the counters. If its work may depend on the trip, every trip is lowered by itself.
+/// following only the counters. If its work may depend on the trip, it is lowered once for each group of trips that
+/// take the same branches, or else every trip is lowered by itself.
 class LoopCounter {
  public:
   LoopCounter(Lowering& lowering, const Loop& loop, const Values& first)
@@ -54,17 +55,21 @@ class LoopCounter {
 
   /// The last carried values, and then the stacked ones.
   Values run() && {
-    if (limit_ && *limit_ <= loop_.unrolled_trips) return unroll(true);
-    if (!generalise()) return unroll(false);
+    const bool is_short = limit_ && *limit_ <= loop_.unrolled_trips;
+    if (is_short && may_copy(*limit_)) return unroll_short(*limit_);
+    if (!generalise()) {
+      refuse_endless_growth();
+      return unroll(is_short);
+    }
     Values last = first_;
     const std::optional<Dim> trips = count_trips(last);
-    if (trips && (*trips <= loop_.unrolled_trips || worth_unrolling(*trips))) return unroll(true);
+    if (trips && *trips <= loop_.unrolled_trips && (may_copy(*trips) || has_counters_)) return unroll_short(*trips);
+    const bool affordable = trips && worth_unrolling(*trips);
+    if (affordable && *trips <= most_copies) return unroll(true);
+    const auto groups = trips && tried_.missed_counter ? group_trips(*trips) : std::nullopt;
+    if (affordable && !groups) return unroll(true);
 
-    repeat(Count(trips.value_or(0)) + 1);
-    test(typical_);
-    repeat(trips.value_or(1));
-    Values next = trip(typical_, any_trip());
-    repeat(1);
+    Values next = groups ? run_groups(*groups) : run_rolled(trips);
     if (!trips) return give_up(typical_, next, 0);
     for (std::size_t i = 0; i < next.size(); ++i) {
       if (!counters_[i]) continue;
@@ -80,12 +85,84 @@ class LoopCounter {
   Value any_trip() { return opaque(number(0), true); }
   Value test(const Values& values) const { return loop_.test ? loop_.test(values) : Value{}; }
 
-  /// Lowers the body into the graph, and keeps what is to be stacked.
-  Values trip(const Values& values, const Value& which) {
-    Values next = loop_.advance(values, which, nullptr);
-    for (std::size_t i = 0; i < parts_.size(); ++i) parts_[i].push_back(next[values.size() + i]);
-    next.resize(values.size());
+  /// Keeps what a trip gave to be stacked, and gives the rest.
+  Values carried_part(Values next) {
+    for (std::size_t i = 0; i < parts_.size(); ++i) parts_[i].push_back(next[first_.size() + i]);
+    next.resize(first_.size());
     return next;
+  }
+  /// Lowers the body into the graph.
+  Values trip(const Values& values, const Value& which) { return carried_part(loop_.advance(values, which, nullptr)); }
+
+  /// One trip stands for all. Within a trial, the one that was tried already does.
+  Values run_rolled(std::optional<Dim> trips) {
+    if (Lowering::Trial* outer = lowering_.trial()) {
+      outer->absorb(tried_, trips.value_or(1));
+      return carried_part(tried_results_);
+    }
+    repeat(Count(trips.value_or(0)) + 1);
+    test(typical_);
+    repeat(trips.value_or(1));
+    Values next = trip(typical_, any_trip());
+    repeat(1);
+    return next;
+  }
+
+  /// Nothing unless the counters decide only branches, and do so by comparisons and remainders.
+  std::optional<std::vector<TripGroup>> group_trips(Dim trips) {
+    CounterCourse course(trips);
+    const Value which = any_trip();
+    course.add_counter(which, 0, 1);
+    for (std::size_t i = 0; i < steps_.size(); ++i)
+      if (counters_[i]) course.add_counter(typical_[i], integer_in(first_[i]), steps_[i]);
+    Lowering::Trial trial(lowering_);
+    trial.course = &course;
+    try_out(trial, [&] {
+      test(typical_);
+      loop_.advance(typical_, which, nullptr);
+    });
+    return trial.missed_counter || !trial.misfits.empty() ? std::nullopt : course.groups();
+  }
+
+  /// One trip of each group stands for the others.
+  Values run_groups(const std::vector<TripGroup>& groups) {
+    Values values = typical_;
+    for (const TripGroup& group : groups) {
+      for (std::size_t i = 0; i < steps_.size(); ++i)
+        if (counters_[i])
+          values[i] =
+              lowering_.constant(Constant::scalar(integer_in(first_[i]) + group.example * steps_[i]), first_[i].type());
+      repeat(group.count);
+      test(values);
+      values = trip(values, number(group.example));
+      for (std::size_t i = 0; i < values.size(); ++i)
+        values[i] = typical_[i].has_values() ? typical_[i] : opaque(values[i]);
+    }
+    repeat(1);
+    test(values);
+    for (Values& parts : parts_) parts.resize(1);
+    return values;
+  }
+
+  /// Short loops inside each other multiply, so only the outer ones are unrolled for the executor's sake.
+  [[nodiscard]] bool may_copy(Dim trips) const { return lowering_.unrolled_copies() * trips <= most_copies; }
+
+  Values unroll_short(Dim trips) {
+    struct Restorer {
+      Dim &copies, before;
+      ~Restorer() { copies = before; }
+    };
+    Dim& copies = lowering_.unrolled_copies();
+    const Restorer restorer{copies, copies};
+    copies = std::min(copies * trips, most_copies);
+    return unroll(true);
+  }
+
+  /// A loop that is sure to pass the limit of nodes is refused before it gets there.
+  void refuse_endless_growth() const {
+    if (limit_ && always_holds_ && share_ == 0 && *limit_ > loop_.unrolled_trips)
+      check_node_count(std::min(static_cast<std::size_t>(*limit_), lowering_.limits().nodes + 1) * trip_work_,
+                       lowering_.limits());
   }
 
   /// Forgets what changes, until nothing more does. False if the trips differ in their shapes.
@@ -101,8 +178,12 @@ class LoopCounter {
       });
       if (!trial.misfits.empty()) return false;
       // Stacking one trip's result for all would lose values that a counter gave.
-      for (std::size_t i = typical_.size(); i < next.size() && !always_holds_; ++i)
-        if (next[i].facts().foreseen) trial.missed_values = true;
+      for (std::size_t i = typical_.size(); i < next.size(); ++i) {
+        has_counters_ = has_counters_ || is_predictable(next[i]);
+        if (next[i].facts().foreseen && !always_holds_) trial.missed_values = true;
+      }
+      tried_ = trial.outcome();
+      tried_results_ = next;
       share_ = trial.missed_counter ? sure_share : trial.missed_values ? hopeful_share : 0;
       trip_work_ = lowering_.work_done() - start;
       changed = false;
@@ -120,7 +201,7 @@ class LoopCounter {
   /// allows. Past it the loop stays rolled, and the report has a guess or an uncounted node where the values were
   /// missed.
   [[nodiscard]] bool worth_unrolling(Dim trips) const {
-    const std::size_t left = lowering_.limits().nodes - lowering_.work_done();
+    const std::size_t left = lowering_.work_left();
     return share_ > 0 &&
            static_cast<double>(trips) * static_cast<double>(trip_work_) <= share_ * static_cast<double>(left);
   }
@@ -136,6 +217,7 @@ class LoopCounter {
     }
     const bool follows = is_predictable(next);
     if (value.has_values() ? same_values(value, next) : !value.facts().foreseen || follows) return false;
+    has_counters_ = has_counters_ || follows;
     value = opaque(value, follows);
     counters_[i] = follows || !is_float(value.type());
     return true;
@@ -175,6 +257,7 @@ class LoopCounter {
       const std::optional<Dims> steps = linear ? steps_between(values, next) : std::nullopt;
       if (steps && steps == last_steps) {
         const std::optional<Dim> trips = leap(values, done, *steps);
+        if (trips && done == 1) steps_ = *steps;
         if (!trips) counters_.assign(counters_.size(), false);
         if (!trips) return limit_decides ? limit_ : std::nullopt;
         return may_end_early_ && *trips > largest_bound ? std::nullopt : trips;
@@ -294,14 +377,19 @@ class LoopCounter {
     }
     specs.resize(changed.size());
     const std::string times = unrolled <= 1 ? "once" : std::to_string(unrolled) + " times";
-    const Values results = lowering_.uncounted(
-        "the number of trips depends on data or has no bound; the body was counted " + times, inputs, specs);
+    const std::string flags =
+        is_tensor(loop_.limit) ? value_flags(lowering_.graph(), {Lowering::entered(loop_.limit)}) : "";
+    const Values results =
+        lowering_.uncounted("the number of trips depends on data or has no bound; the body was counted " + times +
+                                (flags.empty() ? "" : "; give the number with " + flags),
+                            inputs, specs);
     for (std::size_t k = 0; k < changed.size(); ++k) after[changed[k]] = results[k];
     return after;
   }
 
   static constexpr Dim largest_bound = 20'000;  ///< A bound past this is taken to be a stand-in for "none".
   static constexpr double sure_share = 0.25, hopeful_share = 0.05;
+  static constexpr Dim most_copies = 256;
   static constexpr Dim most_trips = Dim{1} << 31;
 
   Lowering& lowering_;
@@ -312,9 +400,13 @@ class LoopCounter {
   Values typical_;              ///< What holds on every trip.
   std::vector<bool> counters_;  ///< Which values change, and are known on each trip.
   std::vector<Values> parts_;   ///< For each stacked result, what the lowered trips gave.
+  Dims steps_;                  ///< What each trip adds to the counters, if that is always the same.
+  TrialOutcome tried_;          ///< Of a typical trip.
+  Values tried_results_;
   std::size_t trip_work_ = 0;
   double share_ = 0;
   bool always_holds_ = false;  ///< The condition does, on any trip.
+  bool has_counters_ = false;  ///< Unrolling would tell values that it carries or stacks.
   bool may_end_early_ = false;
   bool awaits_counter_ = false;  ///< The counter of a loop around this one may tell the trips.
 };

@@ -1,4 +1,4 @@
-// If, Loop and Scan.
+// If, Loop and Scan, and the table of all the ops in which data decides what is done.
 #pragma once
 
 #include <optional>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "flopwise/import/lower/loops.hpp"
+#include "flopwise/import/onnx/bounded_rules.hpp"
 #include "flopwise/import/onnx/frame.hpp"
 
 namespace flopwise::detail::onnx {
@@ -23,7 +24,8 @@ inline const FileGraph& subgraph(const OnnxNode& node, std::string_view name) {
 
 inline Values run_subgraph(const OnnxNode& node, const FileGraph& graph, const Values& inputs,
                            const std::vector<bool>* wanted = nullptr) {
-  Values outputs = Frame(node.context().frame, graph).run(inputs, wanted);
+  Frame& frame = node.context().frame;
+  Values outputs = Frame(frame, graph).run(inputs, wanted, frame.assumption_of(node.context().node));
   for (std::size_t i = 0; i < (wanted != nullptr ? std::min(wanted->size(), outputs.size()) : outputs.size()); ++i)
     if (!outputs[i] && (wanted == nullptr || (*wanted)[i]))
       fail_import("a subgraph gives an optional input that was left out");
@@ -35,8 +37,8 @@ inline void lower_if(OnnxNode& node) {
     return run_subgraph(node, subgraph(node, branch == 0 ? "then_branch" : "else_branch"), {});
   };
   const std::optional<bool> known = truth(node.input(0));
-  const Values results = run(known ? (*known ? 0U : 1U) : dearest_branch(node.input(0), {"then", "else"}, run));
-  for (std::size_t i = 0; i < results.size(); ++i) node.output(i, known ? results[i] : opaque(results[i]));
+  const Values results = known ? run(*known ? 0U : 1U) : take_branch(node.input(0), {"then", "else"}, run);
+  for (std::size_t i = 0; i < results.size(); ++i) node.output(i, results[i]);
 }
 
 /// Counts a Loop or a Scan, and sets the node's outputs. The first `hidden` carried values are not among them. What
@@ -108,6 +110,14 @@ inline void lower_scan(OnnxNode& node) {
     if (node.wants(i)) node.output(i, stack(results[i], 0));
 }
 
-inline constexpr Rule control_rules[] = {{"If", lower_if}, {"Loop", lower_loop}, {"Scan", lower_scan}};
+inline constexpr Rule control_rules[] = {
+    {"If", lower_if},
+    {"Loop", lower_loop},
+    {"Scan", lower_scan},
+    {"NonZero", lower_bounded_nonzero},
+    {"Compress", lower_bounded_compress},
+    {"NonMaxSuppression", lower_non_max_suppression},
+    {"Unique", lower_unique},
+};
 
 }  // namespace flopwise::detail::onnx

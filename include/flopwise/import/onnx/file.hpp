@@ -91,6 +91,11 @@ struct FileNode {
   std::vector<std::string_view> inputs{}, outputs{};  ///< An empty name is an optional one left out.
   std::vector<Attribute> attributes{};
 
+  /// `DOMAIN.OP`, or `OP` in the standard domain.
+  [[nodiscard]] std::string qualified_op() const {
+    return domain.empty() ? std::string(op) : std::string(domain) + '.' + std::string(op);
+  }
+
   /// What to call the node in a message or report: names are optional.
   [[nodiscard]] std::string_view label() const {
     if (!name.empty()) return name;

@@ -1,85 +1,25 @@
 // Walks the nodes of a graph, a subgraph or a function, and hands each to its mapping.
 #pragma once
 
-#include <filesystem>
-#include <map>
-#include <memory>
-#include <set>
+#include <algorithm>
+#include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "flopwise/core/name_map.hpp"
-#include "flopwise/import/lower/order.hpp"
+#include "flopwise/import/lower/sequences.hpp"
+#include "flopwise/import/onnx/attributes.hpp"
 #include "flopwise/import/onnx/node.hpp"
 #include "flopwise/import/onnx/scopes.hpp"
+#include "flopwise/import/onnx/stated_shapes.hpp"
+#include "flopwise/import/onnx/uncounted.hpp"
+#include "flopwise/import/onnx/walk_order.hpp"
 #include "flopwise/import/onnx/weights.hpp"
 
 namespace flopwise::detail::onnx {
-
-using RuleTable = std::unordered_map<std::string_view, void (*)(OnnxNode&)>;
-using Producers = NameMap<std::size_t>;
-
-/// The interior tensors that become inputs, with their types.
-using Cuts = std::map<std::string_view, ElementType>;
-
-/// What all frames of one import share.
-struct Session {
-  const FileModel& model;
-  const ImportOptions& options;
-  const OnnxMappings& mappings;
-  const RuleTable& rules;
-  std::shared_ptr<const Storage> storage;
-  std::map<std::string_view, Dims> supplied{};  ///< `--input` shapes of interior tensors, for where inference fails.
-  std::set<std::string_view> used_supplies{};
-  std::map<std::string, Dim> named_axes{};
-  bool trust_declarations = true;  ///< False once an input has another shape than the file declares.
-};
-
-/// The node that writes each name.
-inline Producers producers_of(const FileGraph& graph) {
-  Producers producers;
-  producers.reserve(graph.nodes.size());
-  for (std::size_t i = 0; i < graph.nodes.size(); ++i)
-    for (const std::string_view name : graph.nodes[i].outputs)
-      if (!name.empty() && !producers.add(name, i)) refuse_file("tensor " + in_quotes(name) + " is written twice");
-  return producers;
-}
-
-/// Nothing depends on the producer of a tensor in `cuts`.
-inline Dependencies dependencies_of(const FileGraph& graph, const Producers& producers, const Cuts& cuts = {}) {
-  Dependencies dependencies;
-  for (const FileNode& node : graph.nodes) {
-    dependencies.add_node();
-    for_each_read(node, [&](std::string_view name) {
-      if (const auto* found = producers.find(name); found != nullptr && !cuts.contains(name))
-        dependencies.add_producer(*found);
-    });
-  }
-  return dependencies;
-}
-
-inline NodeNamer namer_of(const FileGraph& graph) {
-  return [&graph](std::size_t node) { return std::string(graph.nodes[node].label()); };
-}
-
-/// The rules follow opsets 7 and later. An older file can be read if none of its ops has changed since.
-inline void refuse_outdated(const OnnxNode& node) {
-  constexpr std::string_view changed[] = {"Add",     "And",          "BatchNormalization",
-                                          "Cast",    "Concat",       "Div",
-                                          "Dropout", "Equal",        "GRU",
-                                          "Gemm",    "GlobalLpPool", "Greater",
-                                          "LSTM",    "Less",         "LpPool",
-                                          "Mul",     "Or",           "PRelu",
-                                          "Pad",     "Pow",          "RNN",
-                                          "Reshape", "Split",        "Sub",
-                                          "Tile",    "Upsample",     "Xor"};
-  if (node.opset() < 7 && node.context().node.domain.empty() && std::ranges::count(changed, node.op()) != 0)
-    refuse_file("the file has opset " + std::to_string(node.opset()) +
-                ", and this op is read from opset 7 on; convert the file with onnx.version_converter");
-}
 
 /// The tensors of one graph while it is walked.
 class Frame {
@@ -96,16 +36,21 @@ class Frame {
     const std::string_view name = lowering_.site().name;
     append_scope(scope_, name.substr(name.rfind('/') + 1));
     depth_ = outer.depth_ + 1;
+    stated_.in_function = outer.stated_.in_function;
     check_nesting(depth_, lowering_.limits());
   }
 
   [[nodiscard]] Session& session() const { return session_; }
+  StatedShapes& stated() { return stated_; }
   /// The first definition stays: that of a cut tensor comes before its producer's.
   void define(std::string_view name, Value value) { values_.add(name, std::move(value)); }
 
   /// The tensor of that name in this graph or one around it; an empty handle for a function's omitted input.
   Value lookup(std::string_view name) {
-    if (const Value* found = values_.find(name)) return *found;
+    if (const Value* found = values_.find(name)) {
+      if (*found && !found->known()) session_.missing.mark_read(name);
+      return *found;
+    }
     const StoredTensor* const* initializer = initializers_.find(name);
     if (initializer == nullptr && outer_ == nullptr)
       refuse_file("tensor " + in_quotes(name) + " is read, but no node, input or initializer gives it");
@@ -116,10 +61,7 @@ class Frame {
 
   /// A tensor of the file. It enters the graph once, however often its subgraph or function is walked.
   Value stored(const StoredTensor& tensor, std::string_view name, bool initializer) {
-    const auto declare = [&] {
-      if (!uses_) uses_ = weight_uses(graph_);
-      return declare_stored(lowering_, session_.storage, tensor, name, role_of(tensor, name, initializer, *uses_));
-    };
+    const auto declare = [&] { return declare_stored(lowering_, session_.storage, tensor, name, initializer); };
     if (depth_ == 0) return declare();
     Value& value = lowering_.remembered(&tensor);
     if (!value) value = declare();
@@ -127,15 +69,18 @@ class Frame {
   }
 
   /// Walks a whole subgraph or function or, given a mask over its first outputs, what feeds the marked ones.
-  Values run(const Values& inputs, const std::vector<bool>* wanted = nullptr) {
+  Values run(const Values& inputs, const std::vector<bool>* wanted = nullptr, Assumption of_inputs = 0) {
     for (std::size_t i = 0; i < graph_.inputs.size(); ++i) {
       const std::string_view name = graph_.inputs[i].name;
       if (i < inputs.size())
         define(name, inputs[i]);
       else if (!initializers_.contains(name))
         define(name, {});
+      if (of_inputs != 0) assumptions_.add(name, of_inputs);
     }
     lowering_.spend_step();
+    lowering_.spend_bytes(operand_bytes * (graph_.inputs.size() + graph_.outputs.size() + graph_.initializers.size() +
+                                           graph_.nodes.size()));
     const auto is_wanted = [&](std::size_t i) { return wanted == nullptr || (i < wanted->size() && (*wanted)[i]); };
     const Producers producers = producers_of(graph_);
     const Dependencies dependencies = dependencies_of(graph_, producers);
@@ -158,18 +103,17 @@ class Frame {
     lowering_.site() = outer;
   }
 
-  /// The type and shape that the file declares for a tensor of this graph.
-  const ValueInfo* declaration(std::string_view name) {
-    if (!declarations_) {
-      declarations_.emplace();
-      for (const std::string_view message : graph_.value_infos) {
-        const ValueInfo info = reading_protobuf("ONNX file", [&] { return read_value_info(message); });
-        declarations_->emplace(info.name, info);
-      }
-      for (const ValueInfo& info : graph_.outputs) declarations_->emplace(info.name, info);
-    }
-    const auto found = declarations_->find(name);
-    return found == declarations_->end() ? nullptr : &found->second;
+  /// The last assumed size that the shape or values of a tensor may follow from.
+  [[nodiscard]] Assumption assumption_of(std::string_view name) const {
+    if (const Assumption* found = assumptions_.find(name)) return *found;
+    return outer_ != nullptr ? outer_->assumption_of(name) : 0;
+  }
+  /// The same for the inputs of a node.
+  [[nodiscard]] Assumption assumption_of(const FileNode& node) const {
+    Assumption last = 0;
+    if (session_.assumed.empty()) return last;
+    for (const std::string_view name : node.inputs) last = std::max(last, assumption_of(name));
+    return last;
   }
 
  private:
@@ -185,7 +129,11 @@ class Frame {
   }
 
   Frame(Session& session, Lowering& lowering, const FileGraph& graph)
-      : session_(session), lowering_(lowering), graph_(graph), opsets_(&session.model.opsets) {
+      : session_(session),
+        lowering_(lowering),
+        graph_(graph),
+        opsets_(&session.model.opsets),
+        stated_(session, lowering, graph) {
     for (const StoredTensor& tensor : graph.initializers) initializers_.add(tensor.name, &tensor);
   }
 
@@ -201,14 +149,16 @@ class Frame {
                                 *this,
                                 {},
                                 std::vector<Value>(node.outputs.size()),
-                                node.outputs.empty() ? nullptr : supply(node.outputs[0])};
+                                node.outputs.empty() ? nullptr : stated_.supply(node.outputs[0])};
       context.inputs.reserve(node.inputs.size());
       for (const std::string_view name : node.inputs) context.inputs.push_back(name.empty() ? Value{} : lookup(name));
       lowering_.site() = {std::string(node.label()), node.op, scope_of(node, scope_), lowering_.site().runs};
+      lowering_.spend_bytes(size_of(context));
+      const Assumption earlier = session_.assumed.size();
+      const std::size_t missing = session_.missing.additions();
       lower(context);
       if (context.took_given_shape && context.given_shape != nullptr) session_.used_supplies.insert(node.outputs[0]);
-      for (std::size_t i = 0; i < node.outputs.size(); ++i)
-        if (!node.outputs[i].empty()) settle(node.outputs[i], std::move(context.outputs[i]));
+      settle(context, session_.assumed.size() > earlier, session_.missing.additions() > missing);
     } catch (const Placed&) {
       throw;
     } catch (const Refusal& refusal) {
@@ -218,47 +168,76 @@ class Frame {
     }
   }
 
+  /// What walking a node takes, beyond the step that any node does.
+  [[nodiscard]] std::size_t size_of(const OnnxNode::Context& context) const {
+    std::size_t bytes = context.node.label().size() + context.node.name_scopes.size() + scope_.size();
+    for (const auto* names : {&context.node.inputs, &context.node.outputs})
+      for (const std::string_view name : *names) bytes += operand_bytes + name.size();
+    for (const Attribute& attribute : context.attributes)
+      bytes += sizeof(Dim) * (1 + attribute.integers.size() + attribute.reals.size() + attribute.strings.size());
+    return bytes;
+  }
+
   void lower(OnnxNode::Context& context) {
     OnnxNode node(context);
+    UncountedNode uncounted(session_, stated_, node, assumption_of(context.node));
+    const auto ignored = session_.findings.ignored_attributes.find(&context.node);
+    if (ignored != session_.findings.ignored_attributes.end() && node.has(ignored->second))
+      return uncounted.for_attribute(ignored->second);
     try {
       dispatch(node);
     } catch (const Uncountable& obstacle) {
-      std::vector<std::optional<TensorSpec<>>> specs;
-      for (const std::string_view name : context.node.outputs)
-        specs.push_back(specs.size() < obstacle.outputs.size() ? obstacle.outputs[specs.size()] : fallback_spec(name));
-      context.outputs = lowering_.uncounted(obstacle.what(), context.inputs, specs);
+      uncounted.for_obstacle(obstacle, [&] { dispatch(node); });
+    } catch (const Refusal&) {
+      throw;
+    } catch (const Error& misfit) {
+      if (!uncounted.for_misfit(misfit)) throw;
     }
-    for (std::size_t i = 0; i < node.output_count(); ++i)
-      if (node.wants(i) && !context.outputs[i])
-        context.outputs[i] = lowering_.uncounted("output " + std::to_string(i) + " of this op is not supported", {},
-                                                 {fallback_spec(context.node.outputs[i])})[0];
+    uncounted.for_missing_outputs();
   }
 
   void dispatch(OnnxNode& node) {
-    const FileNode& source = node.context().node;
-    const std::string key =
-        source.domain.empty() ? std::string(source.op) : std::string(source.domain) + '.' + std::string(source.op);
+    OnnxNode::Context& context = node.context();
+    const std::string key = context.node.qualified_op();
     const auto own = session_.mappings.find(key);
     const auto rule = session_.rules.find(key);
-    const auto function = session_.model.functions.find({source.domain, source.op, source.overload});
-    const bool mapped = own != session_.mappings.end() || rule != session_.rules.end();
+    if (own == session_.mappings.end() && rule == session_.rules.end()) {
+      if (const FileFunction* function = session_.function_of(context.node)) return call(node, *function);
+      OnnxNode::give_up("no mapping for the op " + in_quotes(key));
+    }
     const bool nests = key == "If" || key == "Loop";  // these count what they can of their bodies
-    if (!mapped && function != session_.model.functions.end()) return call(node, function->second);
-    if (!mapped) OnnxNode::give_up("no mapping for the op " + in_quotes(key));
     if (!nests) require_known(node.inputs());
+    for (Value& input : context.inputs)
+      if (input && input.is_sequence() && (own != session_.mappings.end() || !takes_packed_sequences(key)))
+        input = unpacked(input);
     if (own != session_.mappings.end()) return own->second(node);
     refuse_outdated(node);
+    if (session_.batch.repair != nullptr && key == "Reshape") repair_batch(context);
     rule->second(node);
+    if (const auto name = ignored_attribute(context))
+      session_.findings.ignored_attributes.emplace(&context.node, *name);
+  }
+
+  static bool takes_packed_sequences(std::string_view op) {
+    return has_word("Loop Identity SequenceInsert SequenceLength", op);
+  }
+
+  void repair_batch(OnnxNode::Context& context) {
+    if (context.inputs.size() != 2 || !is_tensor(context.inputs[0])) return;
+    if (const auto target = session_.batch.repair->reshape_target(context.node.label(), context.inputs[0].dims()))
+      context.inputs[1] = lowering_.constant(Constant::list(*target));
   }
 
   void call(OnnxNode& node, const FileFunction& function) {
+    session_.expanded_size(function);
     std::vector<Attribute> arguments(node.context().attributes.begin(), node.context().attributes.end());
     arguments.insert(arguments.end(), function.defaults.begin(), function.defaults.end());
     Frame callee(*this, function.body);
     callee.outer_ = nullptr;
     callee.arguments_ = &arguments;
+    callee.stated_.in_function = true;
     if (function.opsets.contains("")) callee.opsets_ = &function.opsets;
-    std::vector<Value> results = callee.run(node.inputs());
+    std::vector<Value> results = callee.run(node.inputs(), nullptr, assumption_of(node.context().node));
     for (std::size_t i = 0; i < results.size(); ++i) node.output(i, std::move(results[i]));
   }
 
@@ -275,51 +254,52 @@ class Frame {
     return resolved;
   }
 
-  /// Names a node's result. One that a subgraph left unknown takes the supplied or declared shape.
-  void settle(std::string_view name, Value value) {
-    if (!value.known())
-      if (const auto spec = fallback_spec(name)) value = lowering_.uncounted(why_unknown(value), {value}, {spec})[0];
-    lowering_.name(value, name);
-    define(name, std::move(value));
+  /// Names a node's results, and records the assumed size that they follow from.
+  void settle(OnnxNode::Context& context, bool assumed_here, bool explained) {
+    const FileNode& source = context.node;
+    Assumption assumption = assumed_here ? session_.assumed.size() : 0;
+    if (!assumed_here && !session_.assumed.empty()) {
+      for_each_read(source, [&](std::string_view name) { assumption = std::max(assumption, assumption_of(name)); });
+      if (keeps_shape(source) && !source.inputs.empty()) assumption = assumption_of(source.inputs[0]);
+    }
+    const OnnxNode node(context);
+    UncountedNode uncounted(session_, stated_, node, assumption);
+    for (std::size_t i = 0; i < source.outputs.size(); ++i) {
+      const std::string_view name = source.outputs[i];
+      if (name.empty()) continue;
+      Value value = std::move(context.outputs[i]);
+      if (!value.known())
+        value = uncounted.with_stated_shape(value, name, explained || reads_unknown(source));
+      else if (assumption != 0 && is_tensor(value))
+        value = uncounted.with_given_size(value, name);
+      if (assumption != 0) assumptions_.add(name, assumption);
+      lowering_.name(value, name);
+      define(name, std::move(value));
+    }
   }
 
-  [[nodiscard]] const Dims* supply(std::string_view name) const {
-    const auto found = session_.supplied.find(name);
-    return depth_ == 0 && found != session_.supplied.end() ? &found->second : nullptr;
+  [[nodiscard]] bool is_unknown(std::string_view name) const {
+    if (const Value* found = values_.find(name)) return *found && !found->known();
+    return outer_ != nullptr && outer_->is_unknown(name);
   }
-
-  /// For a tensor that inference cannot reach: the shape that the user supplies, or else the file declares.
-  std::optional<TensorSpec<>> fallback_spec(std::string_view name) {
-    const ValueInfo* info = name.empty() ? nullptr : declaration(name);
-    const auto type =
-        info != nullptr && info->type != DataType::undefined ? element_type(info->type) : ElementType::float32;
-    if (const Dims* shape = supply(name)) {
-      session_.used_supplies.insert(name);
-      return spec_of(*shape, type.value_or(ElementType::float32));
-    }
-    if (info == nullptr || !info->axes || !type || !session_.trust_declarations) return std::nullopt;
-    Dims shape;
-    for (const DeclaredAxis& axis : *info->axes) {
-      const auto named = session_.named_axes.find(axis.name);
-      if (axis.size < 0 && named == session_.named_axes.end()) return std::nullopt;
-      shape.push_back(axis.size < 0 ? named->second : axis.size);
-    }
-    if (!Shape<>(shape).possible()) return std::nullopt;
-    return spec_of(shape, *type);
+  [[nodiscard]] bool reads_unknown(const FileNode& node) const {
+    bool found = false;
+    for_each_read(node, [&](std::string_view name) { found = found || is_unknown(name); });
+    return found;
   }
 
   Session& session_;
   Lowering& lowering_;
   const FileGraph& graph_;
   const Opsets* opsets_;
+  StatedShapes stated_;
   Frame* outer_ = nullptr;
   const std::vector<Attribute>* arguments_ = nullptr;
   std::string scope_;
   int depth_ = 0;
   NameMap<Value> values_;
   NameMap<const StoredTensor*> initializers_;
-  std::optional<WeightUses> uses_;
-  std::optional<std::unordered_map<std::string_view, ValueInfo>> declarations_;
+  NameMap<Assumption> assumptions_;
 };
 
 }  // namespace flopwise::detail::onnx

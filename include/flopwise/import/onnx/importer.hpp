@@ -1,6 +1,8 @@
 // The main graph: binds its inputs, cuts it as asked, and walks it.
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -8,6 +10,7 @@
 #include <vector>
 
 #include "flopwise/import/lower/binding.hpp"
+#include "flopwise/import/lower/given_values.hpp"
 #include "flopwise/import/onnx/frame.hpp"
 
 namespace flopwise::detail::onnx {
@@ -30,8 +33,9 @@ class MainGraph {
       for (const auto& entry : names->entries())
         if (producers_.contains(entry.first)) fail_import("tensor " + in_quotes(entry.first) + " is written twice");
     for (const InputShape& given : options_.inputs) {
+      given_.add(given.name, true);
       if (given.name.empty() || inputs_.contains(given.name)) continue;
-      if (!producers_.contains(given.name))
+      if (!producers_.contains(given.name) && !is_written_inside(graph_, given.name))
         fail_import("--input " + in_quotes(given.name) + " names no tensor of the model, " + list_inputs());
       if (!cuts_.contains(given.name)) session_.supplied[given.name] = given.shape;
     }
@@ -47,9 +51,10 @@ class MainGraph {
   void bind() {
     std::vector<DeclaredInput> declared;
     std::vector<const ValueInfo*> infos;
+    std::vector<std::string> numeric;
     for (const ValueInfo& input : graph_.inputs) {
       // Before IR version 4 every initializer is listed as an input too.
-      const bool given = std::ranges::find(options_.inputs, input.name, &InputShape::name) != options_.inputs.end();
+      const bool given = given_.contains(input.name) || options_.values.contains(std::string(input.name));
       if (!given && (stored_.contains(input.name) || (partial() && !read_.contains(input.name)))) continue;
       if (!input.is_tensor || !element_type(input.type)) {
         frame_.define(input.name, lowering_.unknown(std::string(input.name),
@@ -59,14 +64,19 @@ class MainGraph {
       }
       declared.push_back({std::string(input.name), input.axes});
       infos.push_back(&input);
+      numeric.emplace_back(input.name);
     }
+    check_value_names(numeric, options_);
     if (!partial()) check_dim_names(declared, options_, interior_axis_names());
     BoundInputs bound = bind_inputs(declared, options_);
-    for (std::size_t i = 0; i < infos.size(); ++i)
-      frame_.define(
-          infos[i]->name,
-          lowering_.input(declared[i].name,
-                          spec_of(bound.shapes[i], element_type(infos[i]->type).value_or(ElementType::float32))));
+    session_.batch.change = bound.batch_change;
+    for (const auto& entry : options_.dims) session_.interior_axes.insert(entry.first);
+    for (std::size_t i = 0; i < infos.size(); ++i) {
+      const TensorSpec<> spec = spec_of(bound.shapes[i], element_type(infos[i]->type).value_or(ElementType::float32));
+      frame_.define(infos[i]->name, model_input(lowering_, declared[i].name, spec, options_));
+      if (const auto& axes = declared[i].axes)
+        for (const DeclaredAxis& axis : *axes) session_.interior_axes.erase(axis.name);
+    }
     for (const InputShape& given : options_.inputs)
       if (const auto cut = cuts_.find(given.name); cut != cuts_.end())
         frame_.define(cut->first, lowering_.input(given.name, spec_of(given.shape, cut->second)));
@@ -77,12 +87,18 @@ class MainGraph {
 
   void walk() { frame_.walk(order_); }
 
+  [[nodiscard]] std::vector<MissingShape> missing_shapes() const { return session_.missing.wanted(); }
+
   /// The supplied tensors that are cuts after all: those whose shapes were inferred or, before a walk, all of them.
   Cuts inferred_supplies(bool walked) {
     Cuts cuts;
     for (const auto& [name, shape] : session_.supplied) {
-      if (session_.used_supplies.contains(name)) continue;
-      const ValueInfo* info = frame_.declaration(name);
+      if (session_.used_supplies.contains(name) || session_.findings.sizing.contains(name)) continue;
+      if (!producers_.contains(name)) {
+        if (walked) refuse_file("--input " + in_quotes(name) + " names a tensor in a subgraph that needs no shape");
+        continue;
+      }
+      const ValueInfo* info = frame_.stated().declaration(name);
       ElementType type = element_type(info != nullptr ? info->type : DataType::float32).value_or(ElementType::float32);
       if (!read_.contains(name)) fail_import("--input " + in_quotes(name) + " feeds none of the outputs");
       if (const Value value = walked ? frame_.lookup(name) : Value{}; value && value.known()) type = value.type();
@@ -92,7 +108,7 @@ class MainGraph {
   }
 
   Graph finish() && {
-    for (const std::string_view name : outputs_) lowering_.mark_output(frame_.lookup(name), name);
+    for (const std::string_view name : outputs_) lowering_.mark_output(unpacked(frame_.lookup(name)), name);
     return std::move(lowering_).finish();
   }
 
@@ -153,15 +169,37 @@ class MainGraph {
   Producers producers_;
   Lowering lowering_;
   Frame frame_;
-  NameMap<bool> stored_, inputs_;
+  NameMap<bool> stored_, inputs_, given_;
   std::unordered_set<std::string_view> read_;
   std::vector<std::string_view> outputs_;
   std::vector<std::size_t> order_;
 };
 
+/// Finishes a graph that has been walked. If shapes are missing, a note names them, and with them those that would be
+/// missing next: a second walk goes on with stand-ins to find these.
+inline Graph finish_graph(MainGraph& walked, Session session, const Cuts& cuts) {
+  std::vector<MissingShape> missing = walked.missing_shapes();
+  Graph graph = std::move(walked).finish();
+  if (missing.empty()) return graph;
+  if (std::ranges::any_of(missing, &MissingShape::ranked)) {
+    session.probing = true;
+    MainGraph probe(session, cuts);
+    try {
+      probe.bind();
+      probe.walk();
+      missing = probe.missing_shapes();
+    } catch (const Error&) {
+      // The stand-ins are at fault, not the file.
+      if (probe.missing_shapes().size() > missing.size()) missing = probe.missing_shapes();
+    }
+  }
+  if (!missing.empty()) graph.add_note(missing_shapes_note(missing));
+  return graph;
+}
+
 /// An interior `--input` supplies a shape if inference cannot find one, and is a cut otherwise. Only a walk tells
 /// which.
-inline Graph import_graph(const Session& session) {
+inline Graph walk_graph(const Session& session) {
   MainGraph whole(session, {});
   Cuts cuts;
   try {
@@ -173,11 +211,29 @@ inline Graph import_graph(const Session& session) {
     cuts = whole.inferred_supplies(false);
     if (cuts.empty()) throw;
   }
-  if (cuts.empty()) return std::move(whole).finish();
-  MainGraph part(session, std::move(cuts));
+  if (cuts.empty()) return finish_graph(whole, session, cuts);
+  MainGraph part(session, cuts);
   part.bind();
   part.walk();
-  return std::move(part).finish();
+  return finish_graph(part, session, cuts);
+}
+
+/// Walks the file until a walk finds nothing that it should have known from the start. Nearly always the first does.
+inline Graph import_graph(const Session& session) {
+  constexpr int most_walks = 8;
+  while (++session.findings.walks <= most_walks) {
+    const std::size_t known = session.findings.count();
+    try {
+      Graph graph = walk_graph(session);
+      if (session.findings.count() == known) return graph;
+    } catch (const Refusal&) {
+      throw;
+    } catch (const Error&) {
+      if (session.findings.count() == known) throw;
+    }
+  }
+  refuse_file("ever more nodes have attributes that are not supported, such as " +
+              in_quotes(session.findings.ignored_attributes.begin()->second));
 }
 
 }  // namespace flopwise::detail::onnx

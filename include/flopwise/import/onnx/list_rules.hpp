@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/lower/sequences.hpp"
 #include "flopwise/import/onnx/control_rules.hpp"
 
 namespace flopwise::detail::onnx {
@@ -23,8 +24,11 @@ inline void output_list(const OnnxNode& node, std::vector<Value> items, std::siz
 }
 
 inline void lower_sequence_insert(OnnxNode& node) {
-  std::vector<Value> items = node.input(0).items();
-  items.insert(items.begin() + list_position(node, 2, items.size(), true), node.input(1));
+  const std::size_t length = sequence_length(node.input(0));
+  const std::ptrdiff_t position = list_position(node, 2, length, true);
+  if (std::cmp_equal(position, length)) return node.output(append_item(node.input(0), node.input(1)));
+  std::vector<Value> items = unpacked(node.input(0)).items();
+  items.insert(items.begin() + position, node.input(1));
   output_list(node, std::move(items));
 }
 
@@ -88,7 +92,8 @@ inline constexpr Rule list_rules[] = {
     {"SequenceAt", lower_sequence_at},
     {"SequenceLength",
      [](OnnxNode& node) {
-       node.output(node.context().lowering.folded({}, Constant::scalar(std::ssize(node.input(0).items()))));
+       const auto length = static_cast<Dim>(sequence_length(node.input(0)));
+       node.output(node.context().lowering.folded({}, Constant::scalar(length)));
      }},
     {"SplitToSequence", lower_split_to_sequence},
     {"ConcatFromSequence", lower_concat_from_sequence},

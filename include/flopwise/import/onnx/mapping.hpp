@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -42,6 +43,10 @@ class OnnxNode {
     std::vector<ImportedTensor> inputs, outputs;
     const detail::Dims* given_shape;  ///< The first output's, if `--input` supplies it.
     bool took_given_shape = false;
+    std::uint64_t read_attributes = 0;  ///< A bit for each of the first 64. No op has that many.
+
+    void mark_read(std::size_t index) { read_attributes |= index < 64 ? std::uint64_t{1} << index : 0; }
+    [[nodiscard]] bool was_read(std::size_t index) const { return index < 64 && (read_attributes >> index & 1U) != 0; }
   };
   explicit OnnxNode(Context& context) : context_(context) {}
   [[nodiscard]] Context& context() const { return context_; }
@@ -70,8 +75,11 @@ class OnnxNode {
 
   /// The attribute of that name, if the node has it.
   [[nodiscard]] const detail::onnx::Attribute* find(std::string_view name) const {
-    for (const auto& attribute : context_.attributes)
-      if (attribute.name == name) return &attribute;
+    for (std::size_t i = 0; i < context_.attributes.size(); ++i)
+      if (context_.attributes[i].name == name) {
+        context_.mark_read(i);
+        return &context_.attributes[i];
+      }
     return nullptr;
   }
   [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
