@@ -16,9 +16,11 @@
 
 namespace flopwise {
 
-/// The graph of a model file of any supported format, recognised by its content, or of a SavedModel's folder. Throws
-/// `Error` for a bad file or options. Nodes that cannot be counted are no error: the graph lists them.
+/// The graph of a model file of any supported format, recognised by its content, or of the folder of a SavedModel or a
+/// Keras model. Throws `Error` for a bad file or options. Nodes that cannot be counted are no error: the graph lists
+/// them.
 inline Graph import_model(const std::filesystem::path& path, const ImportOptions& options = {}) {
+  if (detail::keras::is_keras_folder(path)) return import_keras(path, options);
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return import_tensorflow(path, options);
   switch (model_format(detail::MappedFile(path).bytes())) {
     case ModelFormat::onnx: return import_onnx(path, options);

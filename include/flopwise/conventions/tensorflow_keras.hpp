@@ -238,8 +238,8 @@ class KerasLowering {
 
   template <class T>
   requires(std::is_same_v<T, LogSoftmax> || std::is_same_v<T, LocalResponseNorm> || std::is_same_v<T, CumSum> ||
-           std::is_same_v<T, TopK> || std::is_same_v<T, Resize<>> || std::is_same_v<T, Scatter>) [[nodiscard]] Reading
-      read(const T& /*op*/) const {
+           std::is_same_v<T, TopK> || std::is_same_v<T, Resize<>> || std::is_same_v<T, Scatter> ||
+           std::is_same_v<T, Fourier>) [[nodiscard]] Reading read(const T& /*op*/) const {
     return {0, no_statistic};
   }
 

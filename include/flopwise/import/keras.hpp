@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string_view>
+#include <system_error>
 
 #include "flopwise/flopwise.hpp"
 #include "flopwise/import/io/format.hpp"
@@ -10,6 +11,13 @@
 
 namespace flopwise {
 namespace detail::keras {
+
+// What `model.save(zipped=False)` writes, and what unzipping a .keras file gives.
+inline bool is_keras_folder(const std::filesystem::path& path) {
+  std::error_code ignored;
+  const auto has = [&](const char* name) { return std::filesystem::exists(path / name, ignored); };
+  return has("config.json") && !has("saved_model.pb") && !has("saved_model.pbtxt");
+}
 
 template <class = void>
 Graph graph_of_config(std::string_view text, const ImportOptions& options);
@@ -24,7 +32,8 @@ inline Graph import_keras_json(std::string_view text, const ImportOptions& optio
   return detail::keras::graph_of_config(text, options);
 }
 
-/// The graph of a `.keras`, `.h5` or JSON file. Only its config is read.
+/// The graph of a `.keras`, `.h5` or JSON file, or of an unzipped `.keras` folder. Only its config is read. HDF5 reads
+/// an `.h5` file in this process, and a damaged one can crash or hang it.
 inline Graph import_keras(const std::filesystem::path& path, const ImportOptions& options = {}) {
   return detail::keras::graph_of_file(path, options);
 }

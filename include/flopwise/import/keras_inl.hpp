@@ -10,9 +10,10 @@ namespace flopwise::detail::keras {
 
 template <class>
 Graph graph_of_config(std::string_view text, const ImportOptions& options) {
-  const Json model = parse_config(text, options.limits.nesting);
+  Json model = parse_config(text, options.limits.nesting);
   const char* const malformed = "the Keras config is malformed: a model lacks a field, or has one of the wrong kind";
   try {
+    modernize(model);
     return Importer(model, options).run();
   } catch (const Json::exception&) {
     fail_import(malformed);
@@ -23,7 +24,7 @@ Graph graph_of_config(std::string_view text, const ImportOptions& options) {
 
 template <class>
 Graph graph_of_file(const std::filesystem::path& path, const ImportOptions& options) {
-  const MappedFile file(path);
+  const MappedFile file(is_keras_folder(path) ? path / "config.json" : path);
   switch (model_format(file.bytes())) {
     case ModelFormat::keras_json: return graph_of_config<void>(file.bytes(), options);
     case ModelFormat::keras_archive: return graph_of_config<void>(config_in_archive(path), options);

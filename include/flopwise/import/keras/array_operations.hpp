@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <string>
 
 #include "flopwise/import/keras/layer_call.hpp"
@@ -11,7 +12,7 @@
 namespace flopwise::detail::keras {
 
 inline Values transpose(LayerCall& call) {
-  const Dims order = call.sizes(call.option({"axes", "perm"})), all = first_axes(call.input().rank());
+  const Dims order = call.sizes(call.any_of({"axes", "perm"})), all = first_axes(call.input().rank());
   return {permute(call.input(), order.empty() ? Dims(all.rbegin(), all.rend()) : order)};
 }
 
@@ -41,7 +42,7 @@ inline Values squeeze_axes(LayerCall& call) {
 
 inline Values parts_to_join(const LayerCall& call) {
   Values parts;
-  for (const Json& part : call.argument(0, {"xs", "x", "values"})) parts.push_back(call.operand(part));
+  for (const Json& part : call.argument(0)) parts.push_back(call.operand(part));
   return parts;
 }
 
@@ -49,10 +50,13 @@ inline Values parts_to_join(const LayerCall& call) {
 inline Values split_axis(LayerCall& call) {
   const Value x = call.input();
   const Dim axis = call.size("axis", 0);
-  const Json& parts = call.option({"indices_or_sections", "num_or_size_splits"});
+  const Json& parts = call.any_of({"indices_or_sections", "num_or_size_splits"});
   if (parts.is_number()) return call.lowering.apply_all(Split<>(size_of(parts), axis_of(x, axis)), {x});
   Dims sizes = call.sizes(parts);
-  if (call.option("num_or_size_splits").is_null()) {
+  if (const auto open = std::ranges::find(sizes, -1); call.flavor == Flavor::tensorflow && open != sizes.end())
+    *open = x.dim(axis) - std::accumulate(sizes.begin(), sizes.end(), Dim{1});
+  if (call.flavor != Flavor::tensorflow) {
+    for (Dim& position : sizes) position += position < 0 ? x.dim(axis) : 0;
     sizes.push_back(x.dim(axis));
     std::adjacent_difference(sizes.begin(), sizes.end(), sizes.begin());
   }
@@ -71,8 +75,10 @@ inline Subscript subscript_of(const Json& item) {
 }
 
 inline Values get_item(LayerCall& call) {
-  const Json& key = call.argument(1, {"key", "slice_spec"});
+  const Json& key = call.any_of({"key", "slice_spec"});
   if (!call.tensors.in(key).empty()) throw Uncountable("its index is computed by the model");
+  if (key.is_array() && std::ranges::any_of(key, [](const Json& item) { return item.is_array() || item.is_boolean(); }))
+    throw Uncountable("a 'key' that lists positions has no mapping");
   std::vector<Subscript> entries;
   for (const Json& item : key.is_array() ? key : Json::array({key})) entries.push_back(subscript_of(item));
   return {subscript(call.input(), entries)};
@@ -80,8 +86,8 @@ inline Values get_item(LayerCall& call) {
 
 // A size of -1 reaches to the end.
 inline Values slice_at(LayerCall& call) {
-  const Dims starts = call.sizes(call.argument(1, {"start_indices", "begin"}));
-  const Dims sizes = call.sizes(call.option({"shape", "size"}));
+  const Dims starts = call.sizes(call.any_of({"start_indices", "begin"}));
+  const Dims sizes = call.sizes(call.any_of({"shape", "size"}));
   std::vector<AxisRange> ranges = whole_ranges(call.input());
   for (std::size_t i = 0; i < ranges.size(); ++i)
     ranges[i] = {starts.at(i), sizes.at(i) < 0 ? ranges[i].count - starts[i] : sizes[i], 1};
@@ -89,7 +95,7 @@ inline Values slice_at(LayerCall& call) {
 }
 
 inline Values pad_axes(LayerCall& call) {
-  const Json& widths = call.option({"pad_width", "paddings"});
+  const Json& widths = call.any_of({"pad_width", "paddings"});
   const bool each = widths.is_array() && !widths.empty() && untupled(widths[0]).is_array();
   Dims before, after;
   for (std::size_t axis = 0; axis < call.input().rank(); ++axis) {
@@ -97,11 +103,17 @@ inline Values pad_axes(LayerCall& call) {
     before.push_back(ends.at(0));
     after.push_back(ends.back());
   }
-  return {pad(call.input(), before, after, PadMode::constant, 0)};
+  const std::string mode = plain_name(text_of(call.option("mode")));
+  if (!mode.empty() && !has_word("constant reflect symmetric", mode))
+    throw Uncountable(unknown_key("mode", Json(mode)));
+  const PadMode filling = mode == "reflect"     ? PadMode::reflect
+                          : mode == "symmetric" ? PadMode::symmetric
+                                                : PadMode::constant;
+  return {pad(call.input(), before, after, filling, 0)};
 }
 
 inline Values tile_axes(LayerCall& call) {
-  Dims times = call.sizes(call.option({"repeats", "multiples"})), sizes = call.input().dims();
+  Dims times = call.sizes(call.any_of({"repeats", "multiples"})), sizes = call.input().dims();
   Dims& shorter = times.size() < sizes.size() ? times : sizes;
   shorter.insert(shorter.begin(), std::max(times.size(), sizes.size()) - shorter.size(), 1);
   return {tile(viewed(call.input(), sizes), times)};
@@ -109,7 +121,7 @@ inline Values tile_axes(LayerCall& call) {
 
 // Without an axis, the input is flattened first.
 inline Values repeat_each(LayerCall& call) {
-  if (!call.option("repeats").is_number()) throw Uncountable("repeats that differ by element have no mapping");
+  if (!call.option("repeats").is_number()) throw Uncountable("'repeats' that differ by element have no mapping");
   const Value x = call.option("axis").is_null() ? flat(call.input()) : call.input();
   const int axis = axis_of(x, call.size("axis", 0));
   const Value apart = unsqueeze(x, {axis + 1});
@@ -139,51 +151,126 @@ inline Values roll(LayerCall& call) {
   return {viewed(x, call.input().dims())};
 }
 
-inline Values depth_to_space(LayerCall& call) {
-  const Layout layout = call.option("data_format") == "NCHW" ? Layout::channels_first : Layout::channels_last;
-  return {move_blocks(call.input(), {call.size("block_size"), layout}, true)};
+template <bool ToSpace>
+Values move_depth(LayerCall& call) {
+  return {move_blocks(call.input(), {call.size("block_size"), call.layout()}, ToSpace)};
+}
+
+// Without an axis, keras.ops works on the flattened tensor, and TensorFlow along the first axis.
+inline Value flat_without_axis(const LayerCall& call, const Value& x) {
+  return call.option("axis").is_null() && call.flavor != Flavor::tensorflow ? flat(x) : x;
+}
+
+// In TensorFlow, the axis is by default the first after those that the tensor shares with the indices.
+inline Values take(LayerCall& call) {
+  const Value x = flat_without_axis(call, call.input()), indices = call.operand(call.argument(1));
+  Dim shared = call.size("batch_dims", 0);
+  const Dim axis = call.size("axis", shared);
+  if (shared == 0) return {gather(x, indices, axis)};
+  if (shared < 0) shared += std::ssize(indices.dims());
+  return {call.apply(Gather{axis_of(x, axis), Indexing::slices, static_cast<int>(shared)}, {x, indices})};
+}
+
+// On the other axes, the indices are broadcast against the tensor.
+inline Values take_along_axis(LayerCall& call) {
+  const Value x = flat_without_axis(call, call.input()),
+              indices = flat_without_axis(call, call.operand(call.argument(1)));
+  const std::size_t axis = normal_axis(call.size("axis", 0), x.rank());
+  Dims lines = x.dims();
+  lines[axis] = 1;
+  const Dims picked = broadcast_dims(lines, indices.dims());
+  lines = picked;
+  lines[axis] = x.dims()[axis];
+  const Value source = lines == x.dims() ? x : expand(x, lines);
+  return {
+      gather_elements(source, picked == indices.dims() ? indices : expand(indices, picked), static_cast<Dim>(axis))};
+}
+
+// The element type that one of these arguments asks for. The `dtype` in the config of a TensorFlow function is the
+// policy of the layer around it, so the importer keeps it from such a call.
+inline std::optional<ElementType> type_asked(const LayerCall& call) {
+  const Json& name = call.any_of({"dtype", "output_type", "out_type"});
+  const auto type = parse_element_type(policy_of(name));
+  if (!type && !name.is_null()) throw Uncountable(unknown_key("dtype", name));
+  return type;
+}
+
+inline Value in_type_asked(const LayerCall& call, const Value& x) {
+  const auto type = type_asked(call);
+  return type && *type != x.type() ? cast(x, *type) : x;
+}
+
+template <int Number>
+Values filled_like(LayerCall& call) {
+  const Value x = call.input();
+  const auto own = x.spec().explicit_type ? std::optional(x.type()) : std::nullopt;
+  return call.lowering.apply_all(Zeros<>(x.spec().shape, Number), {}, {}, {},
+                                 type_asked(call) ? type_asked(call) : own);
+}
+
+inline Values reshape_to(LayerCall& call) {
+  const Value x = call.input();
+  const Dims shape = call.sizes(call.any_of({"newshape", "shape"}));
+  return {shape == x.dims() ? x : reshape(x, completed(shape, x.elements()))};
+}
+
+inline Values one_hot(LayerCall& call) {
+  const Dim depth = call.size(call.option("depth").is_null() ? "num_classes" : "depth");
+  const OneHot op{depth, static_cast<int>(call.size("axis", -1))};
+  return call.lowering.apply_all(op, {call.input()}, {}, {}, type_asked(call));
+}
+
+inline Values shape_as_tensor(LayerCall& call) {
+  const Value x = call.input();
+  return {call.lowering.folded({x}, Constant::list(x.dims()), type_asked(call).value_or(ElementType::int32))};
 }
 
 inline void add_array_operations(Rules& ops) {
-  ops.insert({{"transpose", transpose},
-              {"swapaxes", swap_axes},
-              {"moveaxis", move_axes},
-              {"squeeze", squeeze_axes},
-              {"split", split_axis},
-              {"getitem", get_item},
-              {"slice", slice_at},
-              {"pad", pad_axes},
-              {"tile", tile_axes},
-              {"repeat", repeat_each},
-              {"flip", flip},
-              {"reverse", flip},
-              {"roll", roll},
-              {"depthtospace", depth_to_space}});
-  ops["concatenate"] = ops["concat"] = [](LayerCall& c) { return Values{concat(parts_to_join(c), c.size("axis", 0))}; };
-  ops["stack"] = [](LayerCall& c) { return Values{stack(parts_to_join(c), c.size("axis", 0))}; };
-  ops["unstack"] = [](LayerCall& c) { return unstack(c.input(), c.size("axis", 0)); };
-  ops["expanddims"] = [](LayerCall& c) { return Values{unsqueeze(c.input(), {c.size("axis")})}; };
-  ops["reshape"] = [](LayerCall& c) {
-    const Dims shape = c.sizes(c.option({"newshape", "shape"}));
-    return Values{shape == c.input().dims() ? c.input() : reshape(c.input(), completed(shape, c.input().elements()))};
-  };
-  ops["broadcastto"] = [](LayerCall& c) { return Values{expand(c.input(), c.sizes(c.option("shape")))}; };
-  ops["identity"] = ops["copy"] = ops["stopgradient"] =
-      ops["converttotensor"] = [](LayerCall& c) { return c.inputs(); };
-  ops["take"] = ops["gather"] = [](LayerCall& c) {
-    return Values{gather(c.operand(c.args.at(0)), c.operand(c.argument(1, {"indices"})), c.size("axis", 0))};
-  };
-  ops["takealongaxis"] = [](LayerCall& c) {
-    return Values{gather_elements(c.input(), c.operand(c.argument(1, {"indices"})), c.size("axis"))};
-  };
-  ops["zeroslike"] = [](LayerCall& c) { return c.lowering.apply_all(Zeros<>(c.input().spec().shape), {}); };
-  ops["oneslike"] = [](LayerCall& c) { return c.lowering.apply_all(Zeros<>(c.input().spec().shape, 1), {}); };
-  ops["tril"] = [](LayerCall& c) { return Values{c.apply(Triangle{false, c.size("k", 0)}, c.input())}; };
-  ops["triu"] = [](LayerCall& c) { return Values{c.apply(Triangle{true, c.size("k", 0)}, c.input())}; };
-  ops["onehot"] = [](LayerCall& c) {
-    const Dim depth = c.size(c.option("depth").is_null() ? "num_classes" : "depth");
-    return Values{c.apply(OneHot{depth, static_cast<int>(c.size("axis", -1))}, c.input())};
-  };
+  ops.insert({{"transpose", function(transpose, "axes perm", "conjugate")},
+              {"swapaxes", function(swap_axes, "axis1 axis2")},
+              {"moveaxis", function(move_axes, "source destination")},
+              {"squeeze", function(squeeze_axes, "axis", "squeeze_dims=")},
+              {"split", function(split_axis, "axis indices_or_sections num_or_size_splits", "num")},
+              {"getitem", function(get_item, "slice_spec", "var=", "first key")},
+              {"slice", function(slice_at, "begin size", {}, "first start_indices shape")},
+              {"pad", function(pad_axes, "pad_width paddings mode", "constant_values", "first constant_values")},
+              {"tile", function(tile_axes, "repeats multiples")},
+              {"repeat", function(repeat_each, "repeats axis")},
+              {"flip", function(flip, "axis")},
+              {"reverse", function(flip, "axis")},
+              {"roll", function(roll, "shift axis")},
+              {"depthtospace", function(move_depth<true>, "block_size data_format")},
+              {"spacetodepth", function(move_depth<false>, "block_size data_format")},
+              {"reshape", function(reshape_to, "newshape shape")},
+              {"shape", function(shape_as_tensor, "out_type")},
+              {"take", function(take, "axis", {}, "first indices")},
+              {"gather", function(take, "axis batch_dims", "validate_indices", "first indices")},
+              {"takealongaxis", function(take_along_axis, "axis", {}, "first indices")},
+              {"zeroslike", function(filled_like<0>, {}, "optimize layout=", "first dtype")},
+              {"oneslike", function(filled_like<1>, {}, "optimize layout=", "first dtype")},
+              {"onehot", function(one_hot, "depth num_classes axis", "on_value off_value sparse=0")}});
+  ops["concatenate"] = ops["concat"] = function(
+      [](LayerCall& c) {
+        Values parts = parts_to_join(c);
+        for (Value& each : parts) each = flat_without_axis(c, each);
+        return Values{concat(parts, c.size("axis", 0))};
+      },
+      "axis");
+  ops["stack"] = function([](LayerCall& c) { return Values{stack(parts_to_join(c), c.size("axis", 0))}; }, "axis");
+  ops["unstack"] = function([](LayerCall& c) { return unstack(c.input(), c.size("axis", 0)); }, "axis", "num");
+  ops["expanddims"] = function(
+      [](LayerCall& c) {
+        return Values{unsqueeze(c.input(), c.sizes(c.any_of({"axis", "dim"})))};
+      },
+      "axis dim");
+  ops["broadcastto"] =
+      function([](LayerCall& c) { return Values{expand(c.input(), c.sizes(c.option("shape")))}; }, "shape");
+  ops["ravel"] = function([](LayerCall& c) { return Values{flat(c.input())}; });
+  ops["identity"] = ops["copy"] = ops["stopgradient"] = function([](LayerCall& c) { return c.inputs(); });
+  ops["converttotensor"] =
+      function([](LayerCall& c) { return Values{in_type_asked(c, c.input())}; }, {}, "dtype_hint sparse=0 ragged=0");
+  ops["tril"] = function([](LayerCall& c) { return Values{c.apply(Triangle{false, c.size("k", 0)}, c.input())}; }, "k");
+  ops["triu"] = function([](LayerCall& c) { return Values{c.apply(Triangle{true, c.size("k", 0)}, c.input())}; }, "k");
 }
 
 }  // namespace flopwise::detail::keras

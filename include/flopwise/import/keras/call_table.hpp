@@ -2,24 +2,19 @@
 
 #include <map>
 
+#include "flopwise/import/keras/classes.hpp"
+#include "flopwise/import/keras/records.hpp"
 #include "flopwise/import/keras/wiring.hpp"
 #include "flopwise/import/lower/order.hpp"
 
 namespace flopwise::detail::keras {
-
-inline bool is_model(const Json& layer) { return member(member(layer, "config"), "layers").is_array(); }
-
-inline std::string layer_name(const Json& layer) {
-  const std::string outer = text_of(member(layer, "name"));
-  return outer.empty() ? text_of(member(member(layer, "config"), "name")) : outer;
-}
 
 // The calls of a Functional model's layers, and the order in which they can run.
 struct CallTable {
   struct Call {
     const Json* layer;
     const Json* inbound;  // null for an input
-    std::map<Dim, const Json*> used_outputs{};
+    Records used_outputs{};
     Values results{};
   };
   struct Calls {
@@ -38,16 +33,20 @@ struct CallTable {
       const std::size_t first = calls.size();
       if (class_of(layer) == "InputLayer") calls.push_back({&layer, nullptr});
       for (const Json& inbound : member(layer, "inbound_nodes")) calls.push_back({&layer, &inbound});
-      if (!layers.try_emplace(layer_name(layer), Calls{first, calls.size() - first, is_model(layer)}).second)
+      if (!layers
+               .try_emplace(layer_name(layer),
+                            Calls{first, calls.size() - first, member(member(layer, "config"), "layers").is_array()})
+               .second)
         fail_import("two layers are named " + in_quotes(layer_name(layer)));
     }
     Dependencies dependencies;
+    std::size_t position = 0;
     each_reference(
         config, [] {}, [&](const Reference& r) { named(r).first_call_named |= r.call == 0 && r.declared == nullptr; });
     each_reference(
-        config, [&] { dependencies.add_node(); },
+        config, [&] { dependencies.add_node(), position = 0; },
         [&](const Reference& r) {
-          calls[find(r)].used_outputs.try_emplace(r.output, r.declared);
+          add_record(calls[find(r)].used_outputs, r.output, record_at(r, dependencies.size(), position++));
           if (dependencies.size() > 0) dependencies.add_producer(find(r));
         });
     order = execution_order(dependencies, [&](std::size_t call) { return layer_name(*calls[call].layer); });
@@ -64,6 +63,19 @@ struct CallTable {
   }
 
  private:
+  // Keras 3 records each tensor where it is used. Keras 2 has only the shapes that a layer was built for, which are
+  // those of its first argument if it is called once. `readers` counts the calls up to the one that reads the tensor.
+  [[nodiscard]] Record record_at(const Reference& reference, std::size_t readers, std::size_t position) const {
+    if (reference.declared != nullptr)
+      return record_of(member(*reference.declared, "shape"), &member(*reference.declared, "dtype"));
+    if (readers == 0) return {};
+    const Json& layer = *calls[readers - 1].layer;
+    const Json& built = untupled(member(member(layer, "build_config"), "input_shape"));
+    if (member(layer, "inbound_nodes").size() != 1 || !built.is_array() || built.empty()) return {};
+    if (is_shape(built)) return position == 0 ? record_of(built) : Record{};
+    return position < built.size() ? record_of(built[position]) : Record{};
+  }
+
   Calls& named(const Reference& reference) {
     const auto found = layers.find(reference.layer);
     if (found == layers.end())

@@ -1,6 +1,8 @@
 // Getting the text of a model's config out of a .keras or .h5 file. Nothing else in them is read.
 #pragma once
 
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <memory>
@@ -26,6 +28,8 @@ inline std::string config_in_archive(const std::filesystem::path& path) {
   const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen(archive.get(), "config.json", 0),
                                                                  zip_fclose);
   if (!member) fail_import(std::string("cannot open config.json in the archive: ") + zip_strerror(archive.get()));
+  // Keras does not compress the config, and one that a tool compresses shrinks to a fiftieth at best.
+  const std::size_t inflated = std::max<std::size_t>(std::size_t{4} << 20, 200 * std::filesystem::file_size(path));
   std::string text;
   std::string block(std::size_t{1} << 16, '\0');
   while (const zip_int64_t count = zip_fread(member.get(), block.data(), block.size())) {
@@ -33,6 +37,8 @@ inline std::string config_in_archive(const std::filesystem::path& path) {
       fail_import(std::string("config.json in the archive is damaged: ") + zip_file_strerror(member.get()));
     text.append(block, 0, static_cast<std::size_t>(count));
     if (text.size() > largest_config) fail_import("config.json in the archive is larger than the limit of 256 MiB");
+    if (text.size() > inflated)
+      fail_import("config.json inflates to more than the limit of 200 times the archive's size");
   }
   return text;
 }
@@ -74,8 +80,15 @@ class Hdf5Silence {
   void* data_ = nullptr;
 };
 
+// After a damaged file, HDF5 may fail to close what it had opened, and prints so as the program exits. Handlers run
+// last first, so this one runs just before HDF5's own.
+inline void silence_hdf5_at_exit() {
+  [[maybe_unused]] static const int registered = std::atexit([] { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); });
+}
+
 inline std::string config_in_hdf5(const std::filesystem::path& path) {
   const Hdf5Silence silence;
+  silence_hdf5_at_exit();
   const char* const damaged = "the HDF5 file is truncated or damaged";
   const Hdf5Id file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), damaged);
   const Hdf5Id attribute(H5Aopen(file, "model_config", H5P_DEFAULT),

@@ -1,27 +1,26 @@
 // Dense, normalization, merging and reshaping layers.
 #pragma once
 
+#include <functional>
+#include <map>
+#include <string>
+
 #include "flopwise/import/keras/activations.hpp"
+#include "flopwise/import/keras/projections.hpp"
 
 namespace flopwise::detail::keras {
 
-// With LoRA the kernel is frozen, and each call adds the scaled product of two thin factors to it.
-inline Value adapted_dense(LayerCall& call, const Value& x) {
-  const Dim inputs = x.dim(-1);
-  const Dim units = call.size("units");
-  const Dim rank = call.size("lora_rank");
-  const Values factors{call.weight("lora_kernel_a", {inputs, rank}), call.weight("lora_kernel_b", {rank, units})};
-  const double scale = call.number({"lora_alpha", "lora_rank"}, 1) / static_cast<double>(rank);
-  const Value change = unary(Unary::scale, matmul(factors[0], factors[1]), scale);
-  const Value kernel = call.weight("kernel", {inputs, units}, false) + change;
-  const Value y = matmul(x, kernel);
-  return call.flag("use_bias", true) ? y + call.weight("bias", {units}) : y;
+inline Values dense(LayerCall& call) {
+  return {activate(call, dense_product(call, call.policy(), call.float_input(), call.size("units")))};
 }
 
-inline Values dense(LayerCall& call) {
-  if (call.size("lora_rank", 0) != 0) return {activate(call, adapted_dense(call, call.float_input()))};
-  const Linear<> op(call.size("units"), {.bias = call.flag("use_bias", true)});
-  return {activate(call, call.apply(op, call.float_input()))};
+// The axes of a term of an equation whose labels pass the test. Those after an ellipsis count from the end.
+inline Dims axes_labelled(const std::string& term, const std::function<bool(char)>& test) {
+  Dims axes;
+  for (std::size_t i = 0; i < term.size(); ++i)
+    if (term[i] != '.' && test(term[i]))
+      axes.push_back(static_cast<Dim>(i) - (term.find('.') < i ? std::ssize(term) : 0));
+  return axes;
 }
 
 // The kernel has the sizes that its labels have in the input or the output, whose batch axis the config leaves out.
@@ -48,15 +47,24 @@ inline Values einsum_dense(LayerCall& call) {
     for (const char label : labels) shape.push_back(label == '1' ? 1 : sizes.at(label));
     return shape;
   };
-  const Value kernel = call.weight("kernel", shape_of(equation.substr(comma + 1, arrow - comma - 1)));
-  Value y = call.apply(Einsum(equation), {call.float_input(), kernel});
-  if (const std::string biased = text_of(call.option("bias_axes")); !biased.empty()) {
+  const Value x = call.float_input();
+  const auto lacks = [](const std::string& term) {
+    return [&term](char c) { return term.find(c) == std::string::npos; };
+  };
+  // A weight that lies along these labels of the result.
+  const auto spread = [&](const std::string& along) {
     std::string labels;
     for (const char label : result)
-      if (label != '.') labels += biased.find(label) == std::string::npos ? '1' : label;
-    if (!from_end) labels.resize(y.rank(), '1');
-    y = y + call.weight("bias", shape_of(labels));
-  }
+      if (label != '.') labels += lacks(along)(label) ? '1' : label;
+    if (!from_end) labels.append(x.rank() - std::min(x.rank(), left.find('.')), '1');
+    return shape_of(labels);
+  };
+  const std::string kernel = equation.substr(comma + 1, arrow - comma - 1);
+  const Projection projection{Einsum(equation), shape_of(kernel), axes_labelled(left, lacks(result)), spread(kernel),
+                              axes_labelled(result, lacks(left))};
+  Value y = projected(call, call.policy(), projection, x);
+  if (const std::string biased = text_of(call.option("bias_axes")); !biased.empty())
+    y = y + call.weight("bias", spread(biased));
   return {activate(call, y)};
 }
 
@@ -81,14 +89,14 @@ inline Value on_last_axes(LayerCall& call, const AnyOp& op, const Dims& axes) {
 // Applies a normalization with a `layout` along the one channel axis.
 inline Value along_channels(LayerCall& call, const std::function<AnyOp(Layout)>& op) {
   const Dims axes = normalized_axes(call);
-  if (axes.size() != 1) throw Uncountable("several channel axes have no mapping");
+  if (axes.size() != 1) throw Uncountable("an 'axis' of several channel axes has no mapping", {call.input().spec()});
   if (axes[0] == 1) return call.apply(op(Layout::channels_first), call.input());
   return on_last_axes(call, op(Layout::channels_last), axes);
 }
 
 inline Values batch_normalization(LayerCall& call) {
-  if (call.flag("renorm", false)) throw Uncountable("batch renormalization has no mapping");
-  const bool training = call.option("training") == true && !call.lowering.site().frozen;
+  if (call.flag("renorm", false)) throw Uncountable(unknown_key("renorm", true), {call.input().spec()});
+  const bool training = call.training && !call.lowering.site().frozen;
   return {along_channels(call, [&](Layout layout) {
     return BatchNorm{training, call.flag("scale", true),      call.flag("center", true), true,
                      layout,   call.number({"epsilon"}, 1e-3)};
@@ -105,9 +113,10 @@ inline Values group_normalization(LayerCall& call) {
 inline Values layer_normalization(LayerCall& call) {
   const Dims axes = normalized_axes(call);
   const int count = static_cast<int>(axes.size());
+  const LayerNorm plain{count, call.flag("scale", true), call.flag("center", true)};
   if (call.kind == "RMSNormalization" || call.flag("rms_scaling", false))
     return {on_last_axes(call, RMSNorm{count}, axes)};
-  return {on_last_axes(call, LayerNorm{count, call.flag("scale", true), call.flag("center", true)}, axes)};
+  return {on_last_axes(call, plain, axes)};
 }
 
 // The statistics are weights, with a count of samples, unless the config gives them.
@@ -118,7 +127,7 @@ inline Values normalization(LayerCall& call) {
   const bool learned = call.option("mean").is_null();
   const Value mean = learned ? call.weight("mean", sizes, false) : call.constant(sizes);
   const Value deviation = learned ? call.weight("variance", sizes, false) : call.constant(sizes);
-  if (learned) identity(call.weight("count", {}, false));
+  if (learned) call.keep({call.weight("count", {}, false, ElementType::int64)});
   if (call.flag("invert", false)) return {x * deviation + mean};
   return {(x - mean) / deviation};
 }
@@ -186,58 +195,110 @@ inline Values rescaling(LayerCall& call) {
 
 // Noise and augmentation do nothing at inference.
 inline Values only_in_training(LayerCall& call) {
-  if (call.option("training") != true) return {identity(call.input())};
-  if (!call.kind.ends_with("Dropout")) throw Uncountable("it is called with training=True, which has no mapping");
+  if (!call.training) return {identity(call.input())};
+  if (!call.kind.ends_with("Dropout")) throw Uncountable(unknown_key("training", true), {call.input().spec()});
   return {call.apply(TrainingDropout{call.number({"rate"}, 0)}, call.input())};
 }
 
+// Keras moves the channels to the end first.
+inline Values flatten_layer(LayerCall& call) {
+  const Value x = call.input();
+  const bool moved = call.layout() == Layout::channels_first && x.rank() > 2;
+  return {x.rank() == 1 ? unsqueeze(x, {1}) : call.apply(Flatten{}, moved ? move_axis(x, 1, -1) : x)};
+}
+
+inline Values average_layer(LayerCall& call) {
+  const Pointwise share{Unary::divide_by, static_cast<double>(call.inputs().size())};
+  return {call.apply(share, merge<Binary::add>(call)[0])};
+}
+
+inline Values masking(LayerCall& call) {
+  const Value set = binary(Binary::not_equal, call.input(), call.constant({}));
+  return {call.input() * reduce(Reduction::any, set, {-1}, true)};
+}
+
+// These two belong to keras.applications.
+inline Values layer_scale(LayerCall& call) {
+  return {call.input() * call.weight("gamma", {call.size("projection_dim")})};
+}
+inline Values scaled_residual(LayerCall& call) {
+  const Value scaled = call.apply(Pointwise{Unary::scale, call.number({"scale"}, 1)}, call.inputs().at(1));
+  return {call.input() + scaled};
+}
+
+inline void add_training_layers(Rules& layers) {
+  for (const char* name :
+       {"Dropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D", "AlphaDropout", "GaussianDropout"})
+    layers[name] = {only_in_training, {{}, "rate noise_shape data_format", "rate"}};
+  layers["GaussianNoise"] = {only_in_training, {{}, "stddev", "stddev"}};
+  layers["StochasticDepth"] = {only_in_training, {{}, "drop_path_rate", "drop_path_rate"}};
+  constexpr auto distortions =
+      "data_format bounding_box_format value_range mode factor height_factor width_factor x_factor y_factor "
+      "brightness_factor contrast_factor saturation_factor hue_factor scale sigma kernel_size interpolation fill_mode "
+      "fill_value data";
+  for (const char* name :
+       {"RandomRotation", "RandomContrast", "RandomBrightness", "RandomColorDegeneration", "RandomElasticTransform",
+        "RandomErasing", "RandomGaussianBlur", "RandomGrayscale", "RandomHue", "RandomInvert", "RandomPerspective",
+        "RandomSaturation", "RandomSharpness", "RandomHeight", "RandomWidth"})
+    layers[name] = {only_in_training, {{}, distortions, "factor", "data training"}};
+  for (const auto& [name, key] : {std::pair{"RandomFlip", "mode"},
+                                  {"RandomZoom", "height_factor"},
+                                  {"RandomTranslation", "height_factor"},
+                                  {"RandomShear", "x_factor"},
+                                  {"RandomColorJitter", "hue_factor"}})
+    layers[name] = {only_in_training, {{}, distortions, key, "data training"}};
+}
+
+inline void add_normalization_layers(Rules& layers) {
+  layers["BatchNormalization"] = {batch_normalization,
+                                  {"axis epsilon center scale renorm",
+                                   "momentum synchronized fused renorm_clipping renorm_momentum virtual_batch_size=",
+                                   "axis momentum epsilon center scale"}};
+  layers["GroupNormalization"] = {group_normalization,
+                                  {"groups axis center scale", "epsilon", "groups axis epsilon center scale"}};
+  layers["LayerNormalization"] = {layer_normalization,
+                                  {"axis center scale rms_scaling", "epsilon", "axis epsilon center scale"}};
+  layers["RMSNormalization"] = {layer_normalization, {"axis", "epsilon", "axis epsilon", "x"}};
+  layers["Normalization"] = {normalization, {"axis mean invert", "variance", "axis"}};
+  layers["Rescaling"] = {rescaling, {"scale offset", {}, "scale offset"}};
+  layers["UnitNormalization"] = {[](LayerCall& c) { return Values{unit_length(c.input(), normalized_axes(c))}; },
+                                 {"axis", {}, "axis"}};
+}
+
 inline void add_core_layers(Rules& layers) {
-  layers.insert({{"Dense", dense},
-                 {"EinsumDense", einsum_dense},
-                 {"BatchNormalization", batch_normalization},
-                 {"GroupNormalization", group_normalization},
-                 {"LayerNormalization", layer_normalization},
-                 {"RMSNormalization", layer_normalization},
-                 {"Normalization", normalization},
-                 {"Rescaling", rescaling},
-                 {"Add", merge<Binary::add>},
-                 {"Subtract", merge<Binary::subtract>},
-                 {"Multiply", merge<Binary::multiply>},
-                 {"Maximum", merge<Binary::maximum>},
-                 {"Minimum", merge<Binary::minimum>},
-                 {"Dot", dot},
-                 {"Reshape", reshape_samples},
-                 {"Permute", permute_samples},
-                 {"RepeatVector", repeat_vector}});
-  for (const char* name : {"Dropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D", "AlphaDropout",
-                           "GaussianDropout", "GaussianNoise", "RandomFlip", "RandomRotation", "RandomZoom",
-                           "RandomTranslation", "RandomContrast", "RandomBrightness", "StochasticDepth"})
-    layers[name] = only_in_training;
-  layers["Identity"] = layers["ActivityRegularization"] = [](LayerCall& c) { return c.inputs(); };
-  layers["Flatten"] = [](LayerCall& c) {
-    return Values{c.input().rank() == 1 ? c.apply(Reshape(-1, 1), c.input()) : c.apply(Flatten{}, c.input())};
-  };
-  layers["Embedding"] = [](LayerCall& c) {
-    return Values{c.apply(Embedding<>(c.size("input_dim"), c.size("output_dim")), c.input())};
-  };
-  layers["Concatenate"] = [](LayerCall& c) { return Values{concat(c.inputs(), c.size("axis", -1))}; };
-  layers["Average"] = [](LayerCall& c) {
-    return Values{
-        c.apply(Pointwise{Unary::divide_by, static_cast<double>(c.inputs().size())}, merge<Binary::add>(c)[0])};
-  };
-  layers["UnitNormalization"] = [](LayerCall& c) { return Values{unit_length(c.input(), normalized_axes(c))}; };
-  layers["Masking"] = [](LayerCall& c) {
-    const Value set = binary(Binary::not_equal, c.input(), c.constant({}));
-    return Values{c.input() * reduce(Reduction::any, set, {-1}, true)};
-  };
-  // These two belong to keras.applications.
-  layers["LayerScale"] = [](LayerCall& c) { return Values{c.input() * c.weight("gamma", {c.size("projection_dim")})}; };
-  layers["CustomScaleLayer"] = [](LayerCall& c) {
-    const Value scaled = c.apply(Pointwise{Unary::scale, c.number({"scale"}, 1)}, c.inputs().at(1));
-    return Values{c.input() + scaled};
-  };
-  // An .h5 file of Keras 2 has the names that they are registered under.
-  for (const std::string name : {"LayerScale", "CustomScaleLayer"}) layers["Custom>" + name] = layers[name];
+  // A `quantization_config` has an effect only beside a quantized policy, and is read then.
+  layers["Dense"] = {
+      dense, {"units activation use_bias lora_rank", "lora_alpha quantization_config", "units activation use_bias"}};
+  layers["EinsumDense"] = {einsum_dense,
+                           {"equation output_shape activation bias_axes lora_rank", "lora_alpha quantization_config",
+                            "equation output_shape bias_axes"}};
+  layers["Embedding"] = {
+      embedding,
+      {"input_dim output_dim lora_rank", "mask_zero input_length sparse lora_alpha quantization_config",
+       "input_dim output_dim mask_zero"}};
+  layers.insert({{"Add", {merge<Binary::add>}},
+                 {"Subtract", {merge<Binary::subtract>}},
+                 {"Multiply", {merge<Binary::multiply>}},
+                 {"Maximum", {merge<Binary::maximum>}},
+                 {"Minimum", {merge<Binary::minimum>}},
+                 {"Average", {average_layer}},
+                 {"Dot", {dot, {"axes normalize", {}, "axes normalize"}}},
+                 {"Reshape", {reshape_samples, {"target_shape", {}, "target_shape"}}},
+                 {"Permute", {permute_samples, {"dims", {}, "dims"}}},
+                 {"RepeatVector", {repeat_vector, {"n", {}, "n"}}},
+                 {"Flatten", {flatten_layer, {"data_format"}}},
+                 {"Masking", {masking, {{}, "mask_value", "mask_value"}}}});
+  const Mapping pass_on = [](LayerCall& c) { return c.inputs(); };
+  layers["Identity"] = {pass_on};
+  layers["ActivityRegularization"] = {pass_on, {{}, "l1 l2", "l1 l2"}};
+  layers["Concatenate"] = {[](LayerCall& c) { return Values{concat(c.inputs(), c.size("axis", -1))}; },
+                           {"axis", {}, "axis"}};
+  // An .h5 file of Keras 2 has the names that these are registered under.
+  layers["LayerScale"] =
+      layers["Custom>LayerScale"] = {layer_scale, {"projection_dim", "init_values", "projection_dim init_values"}};
+  layers["CustomScaleLayer"] = layers["Custom>CustomScaleLayer"] = {scaled_residual, {"scale", {}, "scale"}};
+  add_normalization_layers(layers);
+  add_training_layers(layers);
 }
 
 }  // namespace flopwise::detail::keras

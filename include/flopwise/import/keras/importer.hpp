@@ -1,11 +1,16 @@
 // Walks a Keras config, model by model and call by call.
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
-#include "flopwise/import/keras/call_table.hpp"
-#include "flopwise/import/keras/operations.hpp"
-#include "flopwise/import/keras/sequence_layers.hpp"
+#include "flopwise/import/keras/expansion.hpp"
+#include "flopwise/import/keras/layer_table.hpp"
+#include "flopwise/import/keras/model_inputs.hpp"
 #include "flopwise/import/lower/binding.hpp"
 
 namespace flopwise::detail::keras {
@@ -16,13 +21,17 @@ class Importer {
       : model_(&model), options_(&options), lowering_(options.limits, {.step_names = StepNames::by_op}) {}
 
   Graph run() && {
-    if (!is_model(*model_))
+    const Json& layers = member(member(*model_, "config"), "layers");
+    if (!layers.is_array() || (!layers.empty() && !layers[0].is_object()))
       fail_import(class_of(*model_).empty() ? "the file is JSON, but not a Keras model's config"
                                             : "the model " + in_quotes(class_of(*model_)) +
                                                   " is a subclass, whose config lists no layers" + advice);
     if (!options_->signature.empty()) fail_import("--signature is for SavedModels; this is a Keras config");
+    check_expansion(*model_, options_->limits);
+    origin_ = origin_of(*model_);
+    name_ = layer_name(*model_);
     const Values outputs =
-        run_model(*model_, add_inputs(), {.frozen = member(model_->at("config"), "trainable") == false});
+        run_model(*model_, add_inputs(), {.frozen = is_frozen(model_->at("config"), false, origin_)}, {});
     for (const InputShape& cut : cuts_)
       if (!results_.contains(cut.name))
         fail_import("--input names " + in_quotes(cut.name) + ", which is no layer of the model");
@@ -33,8 +42,12 @@ class Importer {
     }
     if (options_->outputs.empty())
       for (const Value& result : outputs) lowering_.mark_output(result, labels_[Lowering::entered(result)]);
+    if (quantized_ && plain_attention_)
+      lowering_.note(
+          "model.quantize leaves no mark in the config of an attention layer, so one whose own dtype is "
+          "not quantized is counted in floats, as Keras would rebuild it");
     Graph graph = std::move(lowering_).finish();
-    graph.set_name(layer_name(*model_));
+    graph.set_name(name_);
     return options_->outputs.empty() && cuts_.empty() ? graph : graph.pruned();
   }
 
@@ -44,28 +57,30 @@ class Importer {
     std::string path{};
     std::string identity{};  // tells apart the copies of one config
     bool frozen = false;
+    bool wrapped = false;   // whether it is inside a layer, as opposed to models alone
+    bool training = false;  // whether a call around it says `training=True`
     int depth = 0;
   };
 
-  static const Json& input_shape_of(const Json& layer) {
-    for (const char* key : {"batch_shape", "batch_input_shape"})
-      if (const Json& shape = member(layer.at("config"), key); !shape.is_null()) return shape;
-    return member(member(layer, "build_config"), "input_shape");
+  // Of the sizes that the inputs' open first axes were given; -1 if there is none.
+  static Dim smallest_batch(const std::vector<DeclaredInput>& declared, const std::vector<Dims>& shapes) {
+    Dim batch = -1;
+    for (std::size_t i = 0; i < declared.size(); ++i) {
+      const auto& axes = declared[i].axes;
+      if (!shapes[i].empty() && (!axes || axes->front().size < 0) && (batch < 0 || shapes[i][0] < batch))
+        batch = shapes[i][0];
+    }
+    return batch;
   }
 
   Values add_inputs() {
     const Json& config = model_->at("config");
-    std::vector<const Json*> layers;
-    if (config.contains("input_layers")) {
-      CallTable table(config);
-      resolved(config.at("input_layers"), true,
-               [&](const Reference& r) { return layers.push_back(table.calls[table.find(r)].layer), Json(); });
-    } else {
-      layers.push_back(&config.at("layers").at(0));
-    }
+    const std::vector<const Json*> layers = input_layers(*model_);
     std::vector<DeclaredInput> declared;
     for (const Json* layer : layers) {
       declared.push_back({class_of(*layer) == "InputLayer" ? layer_name(*layer) : "input"});
+      // A Sequential model may begin with a nested model, whose own first layer then has the shape.
+      while (input_shape_of(*layer).is_null() && is_model(*layer)) layer = input_layers(*layer).at(0);
       const Json& shape =
           input_shape_of(*layer).is_null() ? member(config, "build_input_shape") : input_shape_of(*layer);
       if (!shape.is_null()) declared.back().axes.emplace();
@@ -75,31 +90,76 @@ class Importer {
     BoundInputs bound = bind_inputs(declared, *options_);
     for (std::string& note : bound.notes) lowering_.note(std::move(note));
     cuts_ = std::move(bound.interior);
-    if (!bound.overruled && cuts_.empty() && !bound.shapes.empty() && !bound.shapes[0].empty())
-      batch_ = bound.shapes[0][0];
+    if (!bound.overruled && cuts_.empty()) batch_ = smallest_batch(declared, bound.shapes);
     Values inputs;
     for (std::size_t i = 0; i < layers.size(); ++i) {
-      inputs.push_back(lowering_.input(declared[i].name, declared_spec(bound.shapes[i], layers[i]->at("config"))));
-      labels_[Lowering::entered(inputs.back())] = declared[i].name;
+      const TensorSpec<> spec = declared_spec(bound.shapes[i], member(layers[i]->at("config"), "dtype"));
+      inputs.push_back(lowering_.input(declared[i].name, spec));
+      labels_[Lowering::entered(inputs.back())] =
+          results_.try_emplace(declared[i].name, Values{inputs.back()}).first->first;
     }
     return inputs;
   }
 
-  // Floats follow each layer's own policy, so their type is not fixed.
-  static TensorSpec<> declared_spec(const Dims& sizes, const Json& config) {
-    TensorSpec<> spec(shape_from(sizes),
-                      parse_element_type(policy_of(member(config, "dtype"))).value_or(ElementType::float32));
-    spec.explicit_type = !is_float(spec.type);
-    return spec;
+  // What a model's input layer passes on. The layers after it are counted on dense tensors of real numbers.
+  Value through_input(const Json& layer, const Value& x, const Place& place) {
+    if (!x || class_of(layer) != "InputLayer") return x;
+    const Json& config = layer.at("config");
+    const std::string path = place.path + (place.path.empty() ? "" : "/") + layer_name(layer);
+    lowering_.site() = {.name = path, .source_op = "InputLayer", .scope = place.path};
+    if (const Json& dtype = member(config, "dtype"); policy_of(dtype).starts_with("complex"))
+      return lowering_.uncounted(unknown_key("dtype", dtype), {x}, {std::nullopt})[0];
+    const Value y = conformed(x, layer);
+    try {
+      const Settings settings({"sparse ragged", "batch_shape optional"}, config, no_json(), no_json());
+      if (settings.flag("sparse", false) || settings.flag("ragged", false))
+        lowering_.note("the sparse or ragged input " + in_quotes(path) + " is counted as a dense one");
+    } catch (const Uncountable& obstacle) {
+      return listed(obstacle.what(), {y})[0];
+    }
+    return y;
   }
 
-  Values run_model(const Json& model, Values inputs, const Place& place) {
+  // Lists the site as uncounted, and lets counting go on from these tensors.
+  Values listed(const std::string& reason, const Values& results) {
+    std::vector<std::optional<TensorSpec<>>> specs;
+    for (const Value& result : results) specs.push_back(result.facts().spec);
+    return lowering_.uncounted(reason, results, specs);
+  }
+
+  // `used` is what the model around this one records of its outputs.
+  Values run_model(const Json& model, Values inputs, const Place& place, const Records& used) {
     const Json& config = model.at("config");
-    if (!config.contains("input_layers")) return run_sequential(config.at("layers"), std::move(inputs), place);
+    if (!is_stock_model(model))
+      lowering_.note("the model " + in_quotes(class_of(model)) +
+                     " is a subclass; it is counted by the layers that it lists, without any `call` of its own");
+    Values outputs = is_functional(model) ? run_functional(config, inputs, place, used)
+                                          : run_sequential(config.at("layers"), std::move(inputs), place, used);
+    try {
+      const Settings settings({{}, "layers input_layers output_layers build_input_shape"}, config, no_json(),
+                              no_json());
+    } catch (const Uncountable& obstacle) {
+      const std::string kind = class_of(model);
+      lowering_.site() = {.name = place.path.empty() ? name_ : place.path, .source_op = kind, .scope = place.path};
+      return listed(obstacle.what(), outputs);
+    }
+    return outputs;
+  }
+
+  Values run_functional(const Json& config, const Values& inputs, const Place& place, const Records& used) {
     CallTable table(config);
     std::size_t next = 0;
-    resolved(config.at("input_layers"), true,
-             [&](const Reference& r) { return table.calls[table.find(r)].results = {inputs.at(next++)}, Json(); });
+    resolved(config.at("input_layers"), true, [&](const Reference& r) {
+      if (next == inputs.size()) fail_import("the model " + in_quotes(place.path) + " is called with too few inputs");
+      CallTable::Call& call = table.calls[table.find(r)];
+      return call.results = {through_input(*call.layer, inputs[next++], place)}, Json();
+    });
+    Dim output = 0;
+    resolved(config.at("output_layers"), true, [&](const Reference& r) {
+      if (const auto found = used.find(output++); found != used.end())
+        add_record(table.calls[table.find(r)].used_outputs, r.output, found->second);
+      return Json();
+    });
     const Resolve tensor = [&](const Reference& r) {
       return tensors_.add(table.calls[table.find(r)].results.at(static_cast<std::size_t>(r.output)));
     };
@@ -110,63 +170,77 @@ class Importer {
   }
 
   // The shape that the next layer was built for is the record of a layer's output.
-  Values run_sequential(const Json& layers, Values x, const Place& place) {
+  Values run_sequential(const Json& layers, Values x, const Place& place, const Records& used) {
     for (std::size_t i = 0; i < layers.size(); ++i) {
-      if (class_of(layers.at(i)) == "InputLayer") continue;
-      const Json record{{"shape", i + 1 < layers.size() ? input_shape_of(layers[i + 1]) : Json()}};
-      x = run_layer(layers[i], {Json::array({tensors_.add(x)})}, place,
-                    {{0, record["shape"].is_array() ? &record : nullptr}});
+      if (class_of(layers.at(i)) == "InputLayer")
+        x.at(0) = through_input(layers[i], x.at(0), place);
+      else
+        x = run_layer(layers[i], {Json::array({tensors_.add(x)})}, place,
+                      i + 1 < layers.size() ? Records{{0, record_of(input_shape_of(layers[i + 1]))}} : used);
     }
     return x;
   }
 
-  Values run_layer(const Json& layer, Arguments arguments, Place place, const std::map<Dim, const Json*>& used) {
+  Values run_layer(const Json& layer, const Arguments& arguments, Place place, const Records& used) {
     check_nesting(++place.depth, lowering_.limits());
     lowering_.spend_step();
-    place.path += (place.path.empty() ? "" : "/") + layer_name(layer);
+    // Old versions of Keras save no name for a Sequential model.
+    const std::string given = layer_name(layer), name = given.empty() ? class_of(layer) : given;
+    place.path += (place.path.empty() ? "" : "/") + name;
     const Json& shared = member(layer, "shared_object_id");
-    place.identity = shared.is_null() ? place.identity + "/" + layer_name(layer) : shared.dump();
+    place.identity = shared.is_null() ? place.identity + "/" + name : shared.dump();
     lowering_.open_scope(place.path);
-    place.frozen = place.frozen || member(layer.at("config"), "trainable") == false;
+    const Json& config = layer.at("config");
+    place.frozen = is_frozen(config, place.frozen && (place.wrapped || !config.contains("trainable")), origin_);
     Values results;
     if (const auto cut = std::ranges::find(cuts_, place.path, &InputShape::name); cut != cuts_.end())
       results = {lowering_.input(cut->name, shape_from(cut->shape))};
     else if (is_model(layer))
-      results = run_model(layer, tensors_.in(arguments.args), place);
+      results = run_nested(layer, arguments, place, used);
     else
-      results = run_mapping(layer, std::move(arguments), place, used);
-    for (const Value& result : results) labels_[Lowering::entered(result)] = place.path;
-    return results_[place.path] = results;
+      results = run_mapping(layer, arguments, place, used);
+    const std::string& label = results_.insert_or_assign(place.path, results).first->first;
+    for (const Value& result : results) labels_[Lowering::entered(result)] = label;
+    return results;
   }
 
-  Values run_mapping(const Json& layer, Arguments arguments, const Place& place,
-                     const std::map<Dim, const Json*>& used) {
+  // Keras 3 saves the default `training=False` with each call, and overrides it with that of the call around it.
+  [[nodiscard]] bool is_training(const Settings& settings, const Place& place) const {
+    return settings.flag("training", place.training) || (place.training && origin_.keras3);
+  }
+
+  Values run_nested(const Json& model, const Arguments& arguments, Place place, const Records& used) {
+    Values inputs;
+    try {
+      const Settings settings({}, no_json(), arguments.args, arguments.kwargs);
+      place.training = is_training(settings, place);
+      inputs = matched_inputs(model, input_layers(model), settings.argument(0), tensors_);
+    } catch (const Uncountable& obstacle) {
+      const std::string kind = class_of(model);
+      lowering_.site() = {.name = place.path, .source_op = kind, .scope = place.path};
+      return give_up(obstacle, model, tensors_.in(arguments.kwargs, tensors_.in(arguments.args)), used);
+    }
+    return run_model(model, std::move(inputs), place, used);
+  }
+
+  Values run_mapping(const Json& layer, const Arguments& arguments, const Place& place, const Records& used) {
     const int use = ++uses_[place.path];
-    LayerCall call{lowering_,
-                   tensors_,
-                   layer.at("config"),
-                   class_of(layer),
-                   std::move(arguments.args),
-                   std::move(arguments.kwargs)};
-    call.call_inner = [&, count = 0](const Json& inner, const Values& inputs) mutable {
-      Place inside = place;
-      inside.identity += "#" + std::to_string(count++);
-      const Site outer = lowering_.site();
-      Values results = run_layer(inner, {Json::array({tensors_.add(inputs)})}, inside, {});
-      lowering_.site() = outer;
-      return results;
-    };
+    const std::string kind = class_of(layer);
     lowering_.site() = {.name = place.path + (use > 1 ? ":" + std::to_string(use) : ""),
-                        .source_op = call.kind,
+                        .source_op = kind,
                         .scope = place.path,
-                        .frozen = place.frozen,
+                        .frozen = place.frozen || origin_.all_frozen,
                         .weights = &weights_[place.identity]};
-    const Values sources = tensors_.in(call.kwargs, tensors_.in(call.args));
+    const Values sources = tensors_.in(arguments.kwargs, tensors_.in(arguments.args));
     try {
       require_known(sources);
-      return map_layer(layer, call);
+      const Values results = map_layer(layer, arguments, place);
+      // The result of a layer that wraps an uncounted one may be on record all the same.
+      if (!std::ranges::all_of(results, &Value::known) && recorded_specs(used, batch_)[0])
+        return give_up(Uncountable("it wraps a layer that is not counted"), layer, results, used);
+      return results;
     } catch (const Uncountable& obstacle) {
-      return lowering_.uncounted(obstacle.what(), sources, declared_outputs(used));
+      return give_up(obstacle, layer, sources, used);
     } catch (const Refusal&) {
       throw;
     } catch (const Error& error) {
@@ -176,60 +250,76 @@ class Importer {
     }
   }
 
-  static Values map_layer(const Json& layer, LayerCall& call) {
-    static const Rules rules = [] {
-      Rules all;
-      for (const auto add : {add_activation_layers, add_core_layers, add_spatial_layers, add_sequence_layers}) add(all);
-      return all;
-    }();
-    const std::string module = text_of(member(layer, "module"));
-    const bool builtin =
-        layer.contains("module") ? module.starts_with("keras") || module.starts_with("tf_keras") : true;
-    const std::string policy = policy_of(call.option("dtype"));
-    const bool mixed = policy.starts_with("mixed_");
-    const auto type = parse_element_type(policy.substr(mixed ? 6 : 0));
-    if (type && is_float(*type)) call.lowering.site().types = {mixed ? ElementType::float32 : *type, *type};
-    if (call.kind == "TFOpLambda" || call.kind == "SlicingOpLambda")
-      return operation(call, text_of(call.option("function")));
-    if (builtin && is_operation(layer)) return operation(call, call.kind);
-    const auto rule = rules.find(call.kind);
-    if (!builtin || rule == rules.end())
-      throw Uncountable((call.kind == "Lambda"
-                             ? "a Lambda layer holds code, which is never run"
-                             : "the layer " + in_quotes(call.kind) + " is a custom one, or has no mapping") +
-                        advice);
-    if (policy.find("_from_") != std::string::npos || (call.kind != "Dense" && !call.option("lora_rank").is_null()))
-      throw Uncountable(std::string("a quantized or LoRA layer has no mapping") + advice);
-    return rule->second(call);
+  Values map_layer(const Json& layer, const Arguments& arguments, const Place& place) {
+    Match match = match_of(layer, origin_);
+    const Json& config = layer.at("config");
+    Json without_policy;
+    if (match.flavor == Flavor::tensorflow) (without_policy = config).erase("dtype");
+    const Settings settings(match.rule.keys, without_policy.is_null() ? config : without_policy, arguments.args,
+                            arguments.kwargs);
+    LayerCall call{settings,
+                   lowering_,
+                   tensors_,
+                   config,
+                   origin_,
+                   std::move(match.kind),
+                   match.flavor,
+                   name_ + "/" + place.path,
+                   is_training(settings, place)};
+    call.call_inner = [&, count = 0](const Json& inner, const Values& inputs) mutable {
+      Place inside = place;
+      inside.identity += "#" + std::to_string(count++);
+      inside.wrapped = true;
+      inside.training = call.training;
+      const Site outer = lowering_.site();
+      Values results = run_layer(inner, {Json::array({tensors_.add(inputs)})}, inside, {});
+      lowering_.site() = outer;
+      return results;
+    };
+    const Policy policy = call.policy();
+    lowering_.site().types = call.flavor == Flavor::qkeras ? qkeras_types(config, policy.types) : policy.types;
+    if (call.flavor == Flavor::qkeras) lowering_.note(qkeras_note);
+    quantized_ = quantized_ || !policy.mode.empty();
+    plain_attention_ = plain_attention_ || ((config.contains("key_dim") || config.contains("head_dim")) &&
+                                            call.policy("query").mode.empty());
+    const Values results = match.rule.map(call);
+    if (const auto reason = call.passed_over()) call.leave_out(*reason);
+    return call.left_out ? listed(*call.left_out, results) : results;
   }
 
-  // Keras 3 records the shape of each tensor where it is used, so counting can go on after an unknown layer.
-  std::vector<std::optional<TensorSpec<>>> declared_outputs(const std::map<Dim, const Json*>& used) {
-    constexpr Dim most_outputs = 1 << 16;
-    std::vector<std::optional<TensorSpec<>>> specs(
-        static_cast<std::size_t>(used.empty() ? 1 : minimum(used.rbegin()->first + 1, most_outputs)));
-    for (const auto& [index, declared] : used) {
-      if (declared == nullptr || !batch_ || index >= most_outputs) continue;
-      Dims sizes = sizes_of(member(*declared, "shape"));
-      if (!sizes.empty() && sizes[0] < 0) sizes[0] = *batch_;
-      if (!Shape<>(sizes).possible()) continue;
-      specs[static_cast<std::size_t>(index)] = declared_spec(sizes, *declared);
+  // Lists a layer as uncounted. Its results have the shapes that the config records, or else those that the mapping
+  // worked out or a Lambda layer declares.
+  Values give_up(const Uncountable& obstacle, const Json& layer, const Values& sources, const Records& used) {
+    std::vector<std::optional<TensorSpec<>>> specs =
+        recorded_specs(used, batch_ && selects_by_data(layer) ? -1 : batch_);
+    if (std::ranges::any_of(specs, [](const auto& spec) { return spec.has_value(); }))
       lowering_.note(
           "after an uncounted layer, shapes are those that the config records, with the batch as their open axis");
+    if (!specs[0] && !obstacle.outputs.empty()) specs[0] = obstacle.outputs[0];
+    const Json& declared = member(member(layer, "config"), "output_shape");
+    if (!specs[0] && batch_ && class_of(layer) == "Lambda" && is_shape(declared) && !sources.empty() &&
+        is_tensor(sources[0])) {
+      const Dims sizes = joined({part(sources[0].dims(), 0, 1), sizes_of(declared)});
+      if (Shape<>(sizes).possible()) specs[0] = declared_spec(sizes, no_json());
+      if (specs[0]) lowering_.note("the result of a Lambda layer has the shape that its 'output_shape' declares");
     }
-    return specs;
+    return lowering_.uncounted(obstacle.what(), sources, specs);
   }
 
   const Json* model_;
   const ImportOptions* options_;
   Lowering lowering_;
+  Origin origin_;
+  std::string name_;
   TensorTable tensors_;
   std::vector<InputShape> cuts_;
   std::optional<Dim> batch_;  // set if the shapes that the config records hold
+  bool quantized_ = false;
+  bool plain_attention_ = false;
   std::map<std::string, LayerWeights> weights_;
   std::map<std::string, int> uses_;
   std::map<std::string, Values> results_;
-  std::map<TensorId, std::string> labels_;
+  std::map<TensorId, std::string_view> labels_;  // keys of `results_`
 };
 
 }  // namespace flopwise::detail::keras

@@ -1,12 +1,16 @@
 // One call of one Keras layer, as its mapping sees it.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <initializer_list>
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 
-#include "flopwise/import/keras/config.hpp"
+#include "flopwise/import/keras/policy.hpp"
 #include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/ops/builtin.hpp"
 
@@ -19,6 +23,7 @@ using namespace steps;
 class TensorTable {
  public:
   Json add(Value tensor) {
+    if (!tensor) return {};
     tensors_.push_back(std::move(tensor));
     return Json::binary({}, tensors_.size() - 1);
   }
@@ -40,53 +45,59 @@ class TensorTable {
   Values tensors_;
 };
 
-struct LayerCall {
+// Whose class or function is called. Their arguments differ in places.
+enum class Flavor : std::uint8_t { keras, tensorflow, qkeras };
+
+struct LayerCall : Settings {
   Lowering& lowering;
   TensorTable& tensors;
   const Json& config;
-  std::string kind;  // the class name
-  Json args;
-  Json kwargs;
+  const Origin& origin;
+  std::string kind;  // the name of a layer's class, or the plain name of an operation
+  Flavor flavor = Flavor::keras;
+  std::string path{};     // from the outermost model on
+  bool training = false;  // whether the call, or one around it, says `training=True`
   // Calls a layer that this one wraps, with these tensors as its first argument.
   std::function<Values(const Json& layer, const Values& inputs)> call_inner{};
+  mutable std::optional<std::string> left_out{};
 
-  // A keyword argument or an entry of the config; null if there is neither.
-  [[nodiscard]] const Json& option(const char* key) const {
-    const Json& given = member(kwargs, key);
-    return untupled(given.is_null() ? member(config, key) : given);
+  // Says that some of the layer's work is not counted. The rest is, and so is what follows the layer.
+  void leave_out(std::string reason) const {
+    if (!left_out) left_out = std::move(reason);
   }
-  // The first of several spellings that is there.
-  [[nodiscard]] const Json& option(std::initializer_list<const char*> keys) const {
+  // Dropout inside a layer is no work at inference.
+  void leave_out_dropout(std::initializer_list<const char*> keys) const {
     for (const char* key : keys)
-      if (!option(key).is_null()) return option(key);
-    return option(*keys.begin());
+      if (flag(key, false) && training) leave_out(unknown_key(key, option(key)) + " with training=True");
   }
-  [[nodiscard]] const Json& argument(std::size_t position, std::initializer_list<const char*> keys) const {
-    return position < args.size() ? untupled(args[position]) : option(keys);
+
+  // That of the layer, or of the layer of that name which it builds inside itself.
+  [[nodiscard]] Policy policy(const std::string& part_name = {}) const {
+    return policy_from(member(config, "dtype"), part_name.empty() ? path : path + "/" + part_name);
   }
-  [[nodiscard]] bool flag(const char* key, bool otherwise) const {
-    return option(key).is_null() ? otherwise : option(key).get<bool>();
+  [[nodiscard]] ElementType compute_type() const {
+    return lowering.site().types.activations.value_or(ElementType::float32);
   }
-  [[nodiscard]] double number(std::initializer_list<const char*> keys, double otherwise) const {
-    return option(keys).is_null() ? otherwise : option(keys).get<double>();
-  }
-  [[nodiscard]] Dim size(const char* key) const {
-    if (option(key).is_null()) fail_import("the config lacks " + in_quotes(key));
-    return size_of(option(key));
-  }
-  [[nodiscard]] Dim size(const char* key, Dim otherwise) const { return option(key).is_null() ? otherwise : size(key); }
-  // A list of sizes. One that is computed by other nodes cannot be followed.
+
+  // A list of sizes. Some may be computed by other nodes, from shapes.
   [[nodiscard]] Dims sizes(const Json& value) const {
-    if (!tensors.in(value).empty()) throw Uncountable("its sizes are computed by the model");
-    return sizes_of(value);
+    if (value.is_binary()) return known_values(tensors.in(value)[0]).as_integers();
+    if (tensors.in(value).empty()) return sizes_of(value);
+    Dims list;
+    for (const Json& item : untupled(value)) list.push_back(item.is_null() ? -1 : sizes(item).at(0));
+    return list;
   }
   [[nodiscard]] Layout layout() const {
-    return option("data_format") == "channels_first" ? Layout::channels_first : Layout::channels_last;
+    const std::string format = text_of(option("data_format"));
+    if (has_word("channels_first NCHW NCW NCDHW NC...", format)) return Layout::channels_first;
+    if (format.empty() || has_word("channels_last NHWC NWC NDHWC N...C", format)) return Layout::channels_last;
+    throw Uncountable(unknown_key("data_format", Json(format)));
   }
 
   // The tensors of the first argument.
   [[nodiscard]] Values inputs() const {
-    Values found = tensors.in(argument(0, {"inputs", "x", "sequences"}));
+    Values found = tensors.in(argument(0));
+    if (found.empty() && !argument(0).is_null()) return {operand(argument(0))};
     if (found.empty()) fail_import("it is called without a tensor");
     return found;
   }
@@ -94,14 +105,24 @@ struct LayerCall {
   // Keras casts integers for a layer that computes with them.
   [[nodiscard]] Value float_input() const {
     const Value x = input();
-    return is_float(x.type()) ? x : cast(x, lowering.site().types.activations.value_or(ElementType::float32));
+    return is_float(x.type()) ? x : cast(x, compute_type());
   }
 
   // An op that has weights creates them at the layer's first call.
   [[nodiscard]] Value apply(const AnyOp& op, const Values& operands) const { return lowering.apply(op, operands); }
   [[nodiscard]] Value apply(const AnyOp& op, const Value& x) const { return lowering.apply(op, {x}); }
-  [[nodiscard]] Value weight(const char* label, const Dims& shape, bool trainable = true) const {
-    return lowering.layer_weight(label, shape, trainable);
+  // Without a `type`, it has that of the layer's variables.
+  [[nodiscard]] Value weight(const char* label, const Dims& shape, bool trainable = true,
+                             std::optional<ElementType> type = {}) const {
+    std::optional<ElementType>& in_force = lowering.site().types.weights;
+    const std::optional<ElementType> usual = std::exchange(in_force, type ? type : in_force);
+    Value created = lowering.layer_weight(label, shape, trainable);
+    in_force = usual;
+    return created;
+  }
+  // Charges the layer for weights that it stores, but that no counted op reads.
+  void keep(const Values& weights) const {
+    for (const Value& each : weights) identity(each);
   }
   [[nodiscard]] Value constant(const Dims& shape) const {
     return lowering.stored(lowering.site().name + ".constant", shape, std::nullopt, Role::constant);
@@ -109,7 +130,7 @@ struct LayerCall {
   // A tensor, or a number, list or array that stands in for one.
   [[nodiscard]] Value operand(const Json& value) const {
     if (value.is_binary()) return tensors.in(value)[0];
-    const Json* level = value.is_object() ? &value.at("config").at("value") : &value;
+    const Json* level = value.is_object() ? &member(member(value, "config"), "value") : &value;
     Dims shape;
     for (; level->is_array() && !level->empty(); level = &level->front())
       shape.push_back(static_cast<Dim>(level->size()));
@@ -118,6 +139,19 @@ struct LayerCall {
   }
 };
 
-using Rules = std::map<std::string, Values (*)(LayerCall&), std::less<>>;
+using Mapping = Values (*)(LayerCall&);
+
+struct Rule {
+  Mapping map = nullptr;
+  Keys keys{};
+};
+
+using Rules = std::map<std::string, Rule, std::less<>>;
+
+// The rule of an operation. Keras 3 passes its tensors by position, and Keras 2 all but the first by name.
+inline Rule function(Mapping map, std::string_view read = {}, std::string_view harmless = {},
+                     std::string_view order = "first") {
+  return {map, {read, harmless, {}, order}};
+}
 
 }  // namespace flopwise::detail::keras

@@ -69,12 +69,13 @@ inline Values transposed(LayerCall& call) {
 }
 
 inline Pooling pooling_kind(const LayerCall& call) {
-  return call.kind.find("Max") == std::string::npos ? Pooling::average : Pooling::max;
+  return plain_name(call.kind).find("max") == std::string::npos ? Pooling::average : Pooling::max;
 }
 
 inline Values pool_layer(LayerCall& call) {
   const Dims size = each_axis(call, "pool_size", 2);
-  return {pool(pooling_kind(call), call.input(), sliding(call, size, size), false)};
+  // Only QKeras gives a pool an activation.
+  return {activate(call, pool(pooling_kind(call), call.input(), sliding(call, size, size), false))};
 }
 
 inline Values adaptive_pool(LayerCall& call) {
@@ -86,7 +87,8 @@ inline Values adaptive_pool(LayerCall& call) {
 }
 
 inline Values global_pool(LayerCall& call) {
-  return {call.apply(GlobalPool{pooling_kind(call), {call.flag("keepdims", false), call.layout()}}, call.input())};
+  const GlobalPool op{pooling_kind(call), {call.flag("keepdims", false), call.layout()}};
+  return {activate(call, call.apply(op, call.input()))};
 }
 
 inline std::size_t spatial_position(const LayerCall& call, const Value& x, std::size_t index) {
@@ -111,9 +113,10 @@ inline Values pad_or_crop(LayerCall& call) {
 }
 
 inline ResizeOptions resize_options(const LayerCall& call) {
-  const std::string name = text_of(call.option({"interpolation", "method"}));
+  const std::string name = text_of(call.any_of({"interpolation", "method"}));
   if (!name.empty() && name != "nearest" && name != "bilinear" && name != "bicubic")
-    throw Uncountable("the interpolation " + in_quotes(name) + " has no mapping");
+    call.leave_out(unknown_key("interpolation", Json(name)));
+  if (call.flag("antialias", false)) call.leave_out(unknown_key("antialias", true));
   const Interpolation mode = name == "bilinear"  ? Interpolation::linear
                              : name == "bicubic" ? Interpolation::cubic
                                                  : Interpolation::nearest;
@@ -133,6 +136,7 @@ inline Values fixed_size(LayerCall& call) {
   const Value x = call.input();
   const Dims sides{call.size("height"), call.size("width")};
   std::vector<AxisRange> crop = whole_ranges(x);
+  ResizeOptions options = resize_options(call);
   bool fits = call.kind != "Resizing";
   for (std::size_t index = 0; index < 2 && fits; ++index) {
     AxisRange& range = crop[spatial_position(call, x, index)];
@@ -140,23 +144,41 @@ inline Values fixed_size(LayerCall& call) {
     range = {(range.count - sides[index]) / 2, sides[index], 1};
   }
   if (fits) return {slice(x, crop)};
-  ResizeOptions options = resize_options(call);
   if (call.kind != "Resizing") options.mode = Interpolation::linear;
   return {call.apply(Resize<>(shape_from(sides), options), x)};
 }
 
+// Cropping or padding to the aspect ratio moves elements, and leaves the result's size as it is.
+inline constexpr const char* aspect_ratio_keys =
+    "crop_to_aspect_ratio pad_to_aspect_ratio fill_mode fill_value bounding_box_format";
+
 inline void add_spatial_layers(Rules& layers) {
+  constexpr auto of_convolution = "filters kernel_size strides padding activation use_bias";
+  const Keys convolution{"filters kernel_size strides padding data_format dilation_rate groups activation use_bias",
+                         "rank lora_rank=0 lora_alpha", of_convolution};
+  const Keys transposition{
+      "filters kernel_size strides padding output_padding data_format dilation_rate activation use_bias",
+      "rank groups=1", of_convolution};
+  const Keys separation{
+      "filters depth_multiplier kernel_size strides padding data_format dilation_rate activation use_bias",
+      "rank groups=1", "kernel_size depth_multiplier strides padding"};
   for (const std::string d : {"1D", "2D", "3D"}) {
-    layers["Conv" + d] = convolution_layer;
-    layers["Conv" + d + "Transpose"] = transposed;
-    layers["DepthwiseConv" + d] = layers["SeparableConv" + d] = depthwise;
-    layers["MaxPooling" + d] = layers["AveragePooling" + d] = pool_layer;
-    layers["AdaptiveMaxPooling" + d] = layers["AdaptiveAveragePooling" + d] = adaptive_pool;
-    layers["GlobalMaxPooling" + d] = layers["GlobalAveragePooling" + d] = global_pool;
-    layers["ZeroPadding" + d] = layers["Cropping" + d] = pad_or_crop;
-    layers["UpSampling" + d] = upsampling;
+    layers["Conv" + d] = {convolution_layer, convolution};
+    layers["Conv" + d + "Transpose"] = {transposed, transposition};
+    layers["DepthwiseConv" + d] = layers["SeparableConv" + d] = {depthwise, separation};
+    layers["MaxPooling" + d] = layers["AveragePooling" + d] = {
+        pool_layer, {"pool_size strides padding data_format", {}, "pool_size strides padding"}};
+    layers["AdaptiveMaxPooling" + d] = layers["AdaptiveAveragePooling" + d] = {
+        adaptive_pool, {"output_size data_format", {}, "output_size data_format"}};
+    layers["GlobalMaxPooling" + d] = layers["GlobalAveragePooling" + d] = {
+        global_pool, {"data_format keepdims", {}, d == "1D" ? "" : "data_format", "inputs mask"}};
+    layers["ZeroPadding" + d] = {pad_or_crop, {"padding data_format", {}, "padding"}};
+    layers["Cropping" + d] = {pad_or_crop, {"cropping data_format", {}, "cropping"}};
+    layers["UpSampling" + d] = {upsampling, {"size data_format interpolation", {}, "size"}};
   }
-  layers["Resizing"] = layers["CenterCrop"] = layers["RandomCrop"] = fixed_size;
+  layers["Resizing"] = layers["CenterCrop"] = layers["RandomCrop"] = {
+      fixed_size,
+      {"height width data_format interpolation antialias", aspect_ratio_keys, "height width", "data training"}};
 }
 
 }  // namespace flopwise::detail::keras
