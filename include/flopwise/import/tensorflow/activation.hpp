@@ -18,6 +18,14 @@ struct StepState : Outcome {
   std::optional<std::size_t> dead_port{};  ///< Of a Switch, that side.
 };
 
+/// Whether all that reads a Merge costs the same after either of two runs of it.
+inline bool leads_to_same_work(const StepState& a, const StepState& b) {
+  if (a.dead || b.dead || a.values.empty() || b.values.empty()) return a.dead == b.dead;
+  const Value &x = real_part(a.values[0]), &y = real_part(b.values[0]);
+  if (!is_tensor(x) || !is_tensor(y)) return &x.facts() == &y.facts() || (is_opaque_handle(x) && is_opaque_handle(y));
+  return x.dims() == y.dims() && (is_float(x.type()) || !(x.has_values() || y.has_values()) || same_values(x, y));
+}
+
 struct Activation {
   const Body* body;
   const Schedule* schedule;
@@ -32,6 +40,11 @@ struct Activation {
         states(steps.steps.size()),
         unknown(lowering.unknown({}, "the shape of an input is not known")) {}
 
+  [[nodiscard]] std::string name_of(std::size_t step) const {
+    const std::string_view name = body->steps[step].def.name;
+    return name.starts_with(prefix) ? std::string(name) : prefix + std::string(name);
+  }
+
   void give(std::size_t step, Value value) { states[step] = {{{std::move(value)}}, true}; }
 
   /// A loop's Switch passes its value to the body and to the Exit alike; `count_loop` decides which runs.
@@ -40,7 +53,7 @@ struct Activation {
   [[nodiscard]] const Value& value(Port port) const {
     const StepState& state = states[port.step];
     if (port.index < state.values.size()) return state.values[port.index];
-    if (!state.values.empty())
+    if (!state.values.empty() && !state.each)
       refuse_file("node " + in_quotes(body->steps[port.step].def.name) + " has no output " +
                   std::to_string(port.index));
     return state.each ? state.each : unknown;

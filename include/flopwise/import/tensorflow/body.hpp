@@ -56,6 +56,11 @@ inline std::pair<std::string_view, std::size_t> split_port(std::string_view tens
   return {tensor.substr(0, colon), index};
 }
 
+/// The reverse of `split_port`, as users write it: the position is left out if it is 0.
+inline std::string with_port(std::string_view name, std::size_t index) {
+  return std::string(name) + (index == 0 ? "" : ":" + std::to_string(index));
+}
+
 /// A tensor as a graph names it: `node` or `node:port`.
 inline std::optional<Port> find_tensor(const Body& body, std::string_view tensor) {
   const auto [name, index] = split_port(tensor);
@@ -64,8 +69,9 @@ inline std::optional<Port> find_tensor(const Body& body, std::string_view tensor
   return Port{found->second, index};
 }
 
-/// Where an op's named output starts. Most ops have a single output or a single list of them.
-inline std::size_t output_position(const ModelFile& file, std::string_view op, std::string_view output) {
+/// The names of the outputs of an op that has several, each with a space after it. Most ops have a single output or a
+/// single list of them.
+inline std::string_view output_names(std::string_view op) {
   struct Outputs {
     std::string_view op_prefix, names;
   };
@@ -85,22 +91,36 @@ inline std::size_t output_position(const ModelFile& file, std::string_view op, s
       {"TensorArrayV3", "handle flow "},
       {"TensorArrayGradV3", "grad_handle flow_out "},
       {"Unique", "y idx count "},
+      {"ListDiff", "out idx "},
+      {"DecodeWav", "audio sample_rate "},
+      {"StringSplit", "indices values shape "},
+      {"NonMaxSuppressionV4", "selected_indices valid_outputs "},
+      {"NonMaxSuppressionV5", "selected_indices selected_scores valid_outputs "},
+      {"CombinedNonMaxSuppression", "nmsed_boxes nmsed_scores nmsed_classes valid_detections "},
+      {"BlockLSTMGrad", ""},
+      {"BlockLSTM", "i cs f o ci co h "},
+      {"LSTMBlockCellGrad", ""},
+      {"LSTMBlockCell", "i cs f o ci co h "},
       {"Switch", "output_false output_true "},
       {"Merge", "output value_index "},
   };
+  for (const auto& [prefix, names] : several)
+    if (op.starts_with(prefix)) return names;
+  return {};
+}
+
+/// Where an op's named output starts.
+inline std::size_t output_position(const ModelFile& file, std::string_view op, std::string_view output) {
   if (const auto function = file.functions.find(op); function != file.functions.end()) {
     const auto outputs = all_bytes(last_bytes(function->second, 1), 3);
     const auto found = std::ranges::find_if(outputs, [&](auto each) { return last_bytes(each, 1) == output; });
     return static_cast<std::size_t>(found - outputs.begin());
   }
-  for (auto [prefix, names] : several) {
-    if (!op.starts_with(prefix)) continue;
-    std::size_t position = 0;
-    for (; !names.empty() && names.substr(0, names.find(' ')) != output; ++position)
-      names.remove_prefix(names.find(' ') + 1);
-    return position;
-  }
-  return 0;
+  std::size_t position = 0;
+  for (std::string_view names = output_names(op); !names.empty() && names.substr(0, names.find(' ')) != output;
+       ++position)
+    names.remove_prefix(names.find(' ') + 1);
+  return position;
 }
 
 /// A tensor as a function names it: `argument`, `node:output` or `node:output:index`.

@@ -3,19 +3,21 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "flopwise/import/lower/binding.hpp"
+#include "flopwise/import/tensorflow/kinds.hpp"
 #include "flopwise/import/tensorflow/schedule.hpp"
 #include "flopwise/import/tensorflow/tensors.hpp"
 
 namespace flopwise::detail::tf {
 
-/// A tensor's name as users write it: the port is left out if it is 0.
 inline std::string tensor_name(const Body& body, Port port) {
-  return std::string(body.steps[port.step].def.name) + (port.index == 0 ? "" : ":" + std::to_string(port.index));
+  return with_port(body.steps[port.step].def.name, port.index);
 }
 
 /// The serialized SignatureDef to count; nothing if the whole graph is to be.
@@ -62,7 +64,20 @@ inline Port named_tensor(const Body& body, const std::vector<Entry>& keys, std::
   fail_import(std::string(flag) + " " + in_quotes(name) + " names no node of the graph" + hint);
 }
 
-inline bool is_placeholder(const Step& step) { return step.def.op == "Placeholder" || step.def.op == "PlaceholderV2"; }
+/// Whether a name that is not the graph's may be that of a tensor in one of its functions.
+inline bool may_be_in_function(const ModelFile& file, std::string_view tensor) {
+  const std::string_view stem = split_port(tensor).first;
+  return std::ranges::any_of(file.functions, [&](const auto& function) {
+    return std::ranges::any_of(all_bytes(function.second, 3),
+                               [&](auto node) { return stem.ends_with(last_bytes(node, 1)); });
+  });
+}
+
+/// One with a default is among them once `drop_defaults` has taken that away.
+inline bool is_placeholder(const Step& step) {
+  return step.def.op == "Placeholder" || step.def.op == "PlaceholderV2" ||
+         (step.def.op == "PlaceholderWithDefault" && step.inputs.empty());
+}
 inline bool is_iterator(const Step& step) {
   return step.def.op.starts_with("IteratorGetNext") && step.def.find("output_shapes");
 }
@@ -77,16 +92,45 @@ struct Feed {
 
 inline Feed describe_feed(const Body& body, Port port) {
   const NodeDef& def = body.steps[port.step].def;
-  Feed feed{port, tensor_name(body, port)};
-  for (const std::string_view key : {"T", "out_type", "output_type", "DstT", "dtype"})
-    feed.data_type = def.data_type(key, feed.data_type);
-  if (def.op.starts_with("Decode") && !def.find("dtype") && !def.find("out_type")) feed.data_type = dt_uint8;
+  Feed feed{port, tensor_name(body, port), output_data_type(def, port.index)};
   if (def.op.starts_with("Placeholder")) feed.shape = def.shape("shape");
-  const Dims types = all_ints(def.list(def.find("output_types") ? "output_types" : "component_types"), 6);
-  if (port.index < types.size()) feed.data_type = types[port.index];
   if (const auto shapes = all_bytes(def.list("output_shapes"), 7); port.index < shapes.size())
     feed.shape = read_shape(shapes[port.index]);
   return feed;
+}
+
+/// Turns each PlaceholderWithDefault that stands for data into a plain placeholder, and gives its shape by step. One
+/// that holds a setting keeps its default, and so does one that offers a way into the middle of the model.
+inline std::map<std::size_t, std::optional<Dims>> drop_defaults(Body& body, const ImportOptions& options) {
+  std::vector<std::size_t> candidates, inputs;
+  for (std::size_t at = 0; at < body.steps.size(); ++at) {
+    const Step& step = body.steps[at];
+    if (step.def.op == "PlaceholderWithDefault" && step.inputs.size() == 1) candidates.push_back(at);
+    if (is_placeholder(step) || is_iterator(step)) inputs.push_back(at);
+  }
+  std::map<std::size_t, std::optional<Dims>> shapes;
+  if (candidates.empty()) return shapes;
+  for (const std::size_t at : candidates)
+    if (const auto shape = body.steps[at].def.shape("shape"); shape && !shape->empty()) inputs.push_back(at);
+  const std::vector<bool> from_input = following(body, inputs);
+  for (const std::size_t at : candidates) {
+    Step& step = body.steps[at];
+    const NodeDef& source = body.steps[step.inputs[0].step].def;
+    std::optional<Dims> shape = step.def.shape("shape"), usual;
+    if (source.op == "Const") usual = read_shape(last_bytes(last_bytes(source.find("value").value_or(""), 8), 2));
+    if (!shape && usual) shape = Dims(usual->size(), -1);
+    const bool batched = shape && !shape->empty() && shape->front() < 0;
+    const bool resized = batched && (options.batch || (!options.inputs.empty() && shape->size() > 1));
+    const bool is_data = usual && (usual->size() > 1 || element_count(*usual) > small_constant);
+    if (!options.values.contains(std::string(step.def.name)) &&
+        (from_input[step.inputs[0].step] || !(is_data || (resized && shape->size() > 1))))
+      continue;
+    for (std::size_t axis = resized ? 1 : 0; shape && usual && axis < std::min(shape->size(), usual->size()); ++axis)
+      (*shape)[axis] = (*shape)[axis] < 0 ? (*usual)[axis] : (*shape)[axis];
+    step.inputs.clear();
+    shapes[at] = shape;
+  }
+  return shapes;
 }
 
 /// Makes all that reads `feed` read a new step instead, which has no inputs.
@@ -118,8 +162,8 @@ inline bool is_setting(const Feed& feed) {
          feed.name == "lr";
 }
 
-/// Gives every feed its shape, and returns the assumptions made.
-inline std::vector<std::string> bind_feeds(std::vector<Feed>& feeds, const ImportOptions& options, bool legacy_shapes) {
+/// Gives every feed its shape.
+inline BoundInputs bind_feeds(std::vector<Feed>& feeds, const ImportOptions& options, bool legacy_shapes) {
   // The oldest graphs have no version either; there a shape given without a name has only "scalars" to go to.
   const auto scalar = [](const Feed& feed) { return feed.shape == Dims{}; };
   if (legacy_shapes ||
@@ -132,11 +176,15 @@ inline std::vector<std::string> bind_feeds(std::vector<Feed>& feeds, const Impor
   std::vector<Feed*> bound_feeds;
   for (Feed& feed : feeds) {
     const bool given = std::ranges::count(options.inputs, feed.name, &InputShape::name) > 0;
-    if (!given && !feed.shape && is_setting(feed)) {
+    if (!given && !feed.shape && !options.values.contains(feed.name) && is_setting(feed)) {
       notes.push_back("input " + in_quotes(feed.name) + " has no declared shape and was taken as a scalar");
       feed.shape = Dims{};
     }
-    if (!given && (!element_type(feed.data_type) || feed.shape == Dims{})) continue;
+    const bool numbers = element_type(feed.data_type) || complex_part_type(feed.data_type);
+    // Text takes a batch, but need not have a shape.
+    const bool rows_of_text =
+        is_text_type(feed.data_type) && feed.shape && std::ranges::count(part(*feed.shape, 1), -1) == 0;
+    if (!given && ((!numbers && !rows_of_text) || feed.shape == Dims{})) continue;
     bound_feeds.push_back(&feed);
     DeclaredInput& input = declared.emplace_back(DeclaredInput{feed.name});
     if (!feed.shape || feed.shape->empty()) continue;
@@ -144,10 +192,10 @@ inline std::vector<std::string> bind_feeds(std::vector<Feed>& feeds, const Impor
     for (const std::int64_t size : *feed.shape) input.axes->push_back({size});
   }
   check_dim_names(declared, options);
-  const BoundInputs bound = bind_inputs(declared, options);
+  BoundInputs bound = bind_inputs(declared, options);
   for (std::size_t i = 0; i < bound_feeds.size(); ++i) bound_feeds[i]->shape = bound.shapes[i];
-  notes.insert(notes.end(), bound.notes.begin(), bound.notes.end());
-  return notes;
+  bound.notes.insert(bound.notes.begin(), notes.begin(), notes.end());
+  return bound;
 }
 
 }  // namespace flopwise::detail::tf

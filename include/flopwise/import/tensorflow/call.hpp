@@ -4,9 +4,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "flopwise/import/lower/stand_in_steps.hpp"
-#include "flopwise/import/tensorflow/tensors.hpp"
+#include "flopwise/import/tensorflow/kinds.hpp"
 #include "flopwise/ops/layout.hpp"
 
 namespace flopwise::detail::tf {
@@ -17,6 +18,9 @@ struct Call {
   Lowering& lowering;
   const NodeDef& def;
   const Values& in;
+  bool recorded_shapes_hold = false;  ///< The inputs are ones that the file's `_output_shapes` were inferred for.
+  const Dims* given_shape = nullptr;  ///< What `--input` says of its first output.
+  bool doubtful = false;              ///< No rule for its shapes is to be trusted.
 
   [[nodiscard]] const Value& any(std::size_t i) const {
     if (i >= in.size()) fail_import("it has only " + std::to_string(in.size()) + " inputs");
@@ -71,6 +75,16 @@ struct Call {
     return lowering.folded(in, Constant::list(std::move(values)), (*this)[0].type());
   }
 };
+
+/// For each output, its shape if its rank is known. A size that is not known is negative.
+using OutputShapes = std::vector<std::optional<Dims>>;
+
+/// The shape of input `i`, be it of numbers or of text, with at least that many axes.
+inline Dims shape_of(const Call& c, std::size_t i, std::size_t least = 0) {
+  const Value tensor = shaped_like(c.any(i));
+  if (!tensor || tensor.rank() < least) throw Uncountable("the shape of an input is not known");
+  return tensor.dims();
+}
 
 /// A row of the table of ops.
 struct Rule {

@@ -13,8 +13,11 @@ namespace flopwise::detail::tf {
 
 /// Inputs: the sequence, the first h and c of every layer and direction, and all weights in one vector.
 inline Values lower_cudnn(const Call& c) {
-  if (c.def.integer("num_proj") != 0 || c.def.text("input_mode", "linear_input") == "skip_input")
-    throw Uncountable("projections and skip_input are not supported");
+  const std::string_view input_mode = c.def.text("input_mode", "linear_input");
+  if (c.def.integer("num_proj") != 0) throw Uncountable("its attribute 'num_proj' is not supported");
+  if (input_mode == "skip_input" || (input_mode == "auto_select" && c[0].dim(-1) == c[1].dim(-1)))
+    throw Uncountable("its attribute 'input_mode' skips the input's product, which is not supported");
+  const double dropout = c.def.flag("is_training", true) ? c.def.real("dropout", 0) : 0;
   const std::string_view mode = c.def.text("rnn_mode", "lstm");
   const Cell cell = mode == "lstm" ? Cell::lstm : mode == "gru" ? Cell::gru : Cell::rnn;
   const bool both = c.def.text("direction") == "bidirectional", time_major = c.def.flag("time_major", true);
@@ -34,6 +37,7 @@ inline Values lower_cudnn(const Call& c) {
   };
   Value x = reshape(c[0], c.dims(0, 3, 3));
   for (Dim first = 0; first < h.dim(0); first += directions) {
+    if (first > 0 && dropout > 0) x = c.apply(TrainingDropout{dropout}, {x});
     Values in{x, narrow(h, 0, first, directions)};
     if (cell == Cell::lstm) in.push_back(narrow(cells, 0, first, directions));
     x = c.apply(layer, in, {take(x.dim(2)), take(hidden), take(2)});

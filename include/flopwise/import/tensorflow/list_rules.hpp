@@ -86,7 +86,8 @@ inline Values lower_list_concat(const Call& c) {
 inline Values lower_element_shape(const Call& c) {
   const TensorList& list = list_at(c, 0);
   const bool told = is_tensor(list.sample) || list.declared;
-  return {c.lowering.folded({}, told ? Constant::list(list.item_shape({})) : Constant::scalar(-1), ElementType::int32)};
+  return {c.lowering.folded({}, told ? Constant::list(list.item_shape({})) : Constant::scalar(-1),
+                            c.type("shape_type", dt_int32))};
 }
 
 inline Values lower_list_resize(const Call& c) {
@@ -135,8 +136,8 @@ inline Values lower_zeros_like(const Call& c) {
 inline Values lower_fake_param(const Call& c) {
   Dims shape = c.def.shape("shape").value_or(Dims{});
   std::ranges::replace(shape, Dim{-1}, Dim{0});
-  const auto type = element_type(c.def.data_type("dtype", dt_float));
-  return {type ? zeros(c.lowering, shape, *type) : c.lowering.handle()};
+  const auto make = [&](ElementType type, auto /*part*/) { return zeros(c.lowering, shape, type); };
+  return {of_data_type(c.lowering, c.def.data_type("dtype", dt_float), shape, make)};
 }
 
 inline constexpr Rule list_rules[] = {

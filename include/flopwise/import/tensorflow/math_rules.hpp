@@ -8,13 +8,14 @@
 #include "flopwise/ops/einsum.hpp"
 #include "flopwise/ops/normalization.hpp"
 #include "flopwise/ops/resize.hpp"
+#include "flopwise/ops/running.hpp"
 
 namespace flopwise::detail::tf {
 
 inline Values lower_matmul(const Call& c) {
   const Value y = matmul(c[0], c[1], c.def.flag("transpose_a") || c.def.flag("adj_x"),
                          c.def.flag("transpose_b") || c.def.flag("adj_y"));
-  return {c.def.find("Tout") ? cast(y, c.type("Tout")) : y};
+  return {element_type(c.def.data_type("Tout", 0)) ? cast(y, c.type("Tout")) : y};
 }
 
 inline std::size_t channel_position(const Call& c, const Value& x) {
@@ -200,7 +201,7 @@ inline Values lower_list_difference(const Call& c) {
     }
     ++place;
   }
-  return {c.list(kept), c.lowering.folded(c.in, Constant::list(places), ElementType::int32)};
+  return {c.list(kept), c.lowering.folded(c.in, Constant::list(places), c.type("out_idx", dt_int32))};
 }
 
 template <Reduction Kind>
@@ -232,8 +233,9 @@ inline Values lower_in_top_k(const Call& c) {
   return {reduce(Reduction::sum, cast(binary(Binary::greater, c[0], target), ElementType::int32), {1}, false) < 1};
 }
 
-inline Values lower_cumsum(const Call& c) {
-  return {c.apply(CumSum{axis_of(c[0], c.integer(1)), c.def.flag("exclusive"), c.def.flag("reverse")}, {c[0]})};
+template <class Running>
+Values lower_running(const Call& c) {
+  return {c.apply(Running{axis_of(c[0], c.integer(1)), c.def.flag("exclusive"), c.def.flag("reverse")}, {c[0]})};
 }
 
 inline constexpr Rule math_rules[] = {
@@ -253,7 +255,8 @@ inline constexpr Rule math_rules[] = {
     {"ArgMax ArgMin", lower_arg},
     {"TopK TopKV2", lower_top_k},
     {"InTopK InTopKV2", lower_in_top_k},
-    {"Cumsum", lower_cumsum},
+    {"Cumsum", lower_running<CumSum>},
+    {"Cumprod", lower_running<CumProd>},
     {"Softmax", [](const Call& c) { return Values{c.apply(Softmax{}, {c[0]})}; }},
     {"LogSoftmax", [](const Call& c) { return Values{c.apply(LogSoftmax{}, {c[0]})}; }},
     {"SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits", lower_cross_entropy},

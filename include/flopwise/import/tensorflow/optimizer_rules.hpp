@@ -60,16 +60,21 @@ inline Value adamax(const Call& c) {
   return c[0] - rate * (mean / (binary(Binary::maximum, kept, unary(Unary::abs, gradient)) + epsilon));
 }
 
+/// Without `update_slots`, the sum of squares stays as it is.
+inline Value sum_of_squares(const Call& c, const Value& gradient) {
+  return c.def.flag("update_slots", true) ? c[1] + squared(gradient) : c[1];
+}
+
 inline Value adagrad(const Call& c) {
-  const Value &squares = c[1], &rate = c[2], &gradient = c[3];
+  const Value &rate = c[2], &gradient = c[3];
   const Value step = gradient * rate;
-  return c[0] - step * inverse_root(squares + squared(gradient));
+  return c[0] - step * inverse_root(sum_of_squares(c, gradient));
 }
 
 inline Value adagrad_with_epsilon(const Call& c) {
-  const Value &squares = c[1], &rate = c[2], &epsilon = c[3], &gradient = c[4];
+  const Value &rate = c[2], &epsilon = c[3], &gradient = c[4];
   const Value step = gradient * rate;
-  return c[0] - step / (root(squares + squared(gradient)) + epsilon);
+  return c[0] - step / (root(sum_of_squares(c, gradient)) + epsilon);
 }
 
 inline Value adadelta(const Call& c) {

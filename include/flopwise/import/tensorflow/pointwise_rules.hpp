@@ -1,6 +1,9 @@
 // Ops that are a formula of pointwise functions: arithmetic, activations and their gradients.
 #pragma once
 
+#include <algorithm>
+#include <utility>
+
 #include "flopwise/import/lower/tensor_list.hpp"
 #include "flopwise/import/tensorflow/call.hpp"
 
@@ -41,11 +44,33 @@ inline Value clipped(const Value& x, const Value& low, const Value& high) {
   return binary(Binary::maximum, binary(Binary::minimum, x, high), low);
 }
 
+/// Without a given range, the op finds that of its input: for each position of `axis`, if it has one.
 inline Values lower_fake_quant(const Call& c) {
-  const Value low = c.in.size() >= 3 ? c[1] : like(c[0], c.def.real("min", -6));
-  const Value high = c.in.size() >= 3 ? c[2] : like(c[0], c.def.real("max", 6));
+  Value low = c.in.size() >= 3 ? c[1] : like(c[0], c.def.real("min", -6));
+  Value high = c.in.size() >= 3 ? c[2] : like(c[0], c.def.real("max", 6));
+  const Dim axis = c.def.integer("axis", -1);
+  if (c.def.op.starts_with("Quantize") && !c.def.flag("range_given", c.def.op.ends_with("V3"))) {
+    Dims others = first_axes(c[0].rank());
+    std::erase(others, axis);
+    low = reduce(Reduction::min, c[0], others, true);
+    high = reduce(Reduction::max, c[0], others, true);
+  } else if (axis >= 0) {
+    low = along_axis(low, axis, c[0].rank());
+    high = along_axis(high, axis, c[0].rank());
+  }
   const Value step = (high - low) / 255;
   return {unary(Unary::round, (clipped(c[0], low, high) - low) / step) * step + low};
+}
+
+/// Shapes that do not broadcast may be allowed, and then make the tensors unequal as a whole.
+inline Values lower_equality(const Call& c) {
+  const bool equal = c.def.op == "Equal";
+  for (Dim back = 1;
+       !c.def.flag("incompatible_shape_error", true) && std::cmp_less_equal(back, std::min(c[0].rank(), c[1].rank()));
+       ++back)
+    if (const Dim a = c[0].dim(-back), b = c[1].dim(-back); a != b && a != 1 && b != 1)
+      return {c.lowering.constant(Constant::scalar(equal ? 0 : 1), ElementType::boolean)};
+  return {binary(equal ? Binary::equal : Binary::not_equal, c[0], c[1])};
 }
 
 /// A product or quotient that is 0 wherever one operand is, even if the other is infinite.
@@ -94,8 +119,7 @@ inline constexpr Rule pointwise_rules[] = {
     {"Minimum", of_two<Binary::minimum>},
     {"Atan2", of_two<Binary::atan2>},
     {"SquaredDifference", of_two<Binary::squared_difference>},
-    {"Equal", of_two<Binary::equal>},
-    {"NotEqual", of_two<Binary::not_equal>},
+    {"Equal NotEqual", lower_equality},
     {"Less", of_two<Binary::less>},
     {"LessEqual", of_two<Binary::less_equal>},
     {"Greater", of_two<Binary::greater>},

@@ -40,6 +40,36 @@ inline std::vector<bool> feeding(const Body& body, std::vector<std::size_t> root
   return needed;
 }
 
+/// Marks the `roots` and all that waits for them, along the edges for which `passes(producer, reader)` holds.
+std::vector<bool> following(const Body& body, std::vector<std::size_t> roots, const auto& passes) {
+  std::vector<std::vector<std::size_t>> readers(body.steps.size());
+  for (std::size_t at = 0; at < body.steps.size(); ++at) {
+    for (const Port input : body.steps[at].inputs) readers[input.step].push_back(at);
+    for (const std::size_t control : body.steps[at].controls) readers[control].push_back(at);
+  }
+  std::vector<bool> follows(body.steps.size());
+  while (!roots.empty()) {
+    const std::size_t at = roots.back();
+    roots.pop_back();
+    if (follows[at]) continue;
+    follows[at] = true;
+    for (const std::size_t reader : readers[at])
+      if (passes(at, reader)) roots.push_back(reader);
+  }
+  return follows;
+}
+inline std::vector<bool> following(const Body& body, std::vector<std::size_t> roots) {
+  return following(body, std::move(roots), [](std::size_t, std::size_t) { return true; });
+}
+
+/// The steps whose mark is `wanted`.
+inline std::vector<std::size_t> marked(const std::vector<bool>& marks, bool wanted = true) {
+  std::vector<std::size_t> steps;
+  for (std::size_t at = 0; at < marks.size(); ++at)
+    if (marks[at] == wanted) steps.push_back(at);
+  return steps;
+}
+
 /// A value that a lowered loop carries from one trip to the next.
 struct Carried {
   std::size_t merge = 0;

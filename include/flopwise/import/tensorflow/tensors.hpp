@@ -18,7 +18,8 @@
 
 namespace flopwise::detail::tf {
 
-inline constexpr std::int64_t dt_float = 1, dt_int32 = 3, dt_uint8 = 4, dt_int64 = 9, dt_bool = 10;
+inline constexpr std::int64_t dt_float = 1, dt_int32 = 3, dt_uint8 = 4, dt_string = 7, dt_complex64 = 8, dt_int64 = 9,
+                              dt_bool = 10, dt_complex128 = 18, dt_resource = 20, dt_variant = 21;
 
 /// Nothing for strings, complex numbers, resources and variants.
 inline std::optional<ElementType> element_type(std::int64_t data_type) {
@@ -31,6 +32,20 @@ inline std::optional<ElementType> element_type(std::int64_t data_type) {
   for (const auto& [number, type] : types)
     if (number == data_type || number + reference_type_offset == data_type) return type;
   return std::nullopt;
+}
+
+/// The type of each part of a complex number; nothing for any other type.
+inline std::optional<ElementType> complex_part_type(std::int64_t data_type) {
+  if (data_type % reference_type_offset == dt_complex64) return ElementType::float32;
+  return data_type % reference_type_offset == dt_complex128 ? std::optional(ElementType::float64) : std::nullopt;
+}
+
+inline bool is_text_type(std::int64_t data_type) { return data_type % reference_type_offset == dt_string; }
+
+/// Whether it is text, or stands for something that is no tensor, so that no op does arithmetic on it.
+inline bool is_handle_type(std::int64_t data_type) {
+  const std::int64_t plain = data_type % reference_type_offset;
+  return plain == dt_string || plain == dt_resource || plain == dt_variant;
 }
 
 inline double half_value(std::uint64_t bits) {
@@ -77,6 +92,20 @@ inline Constant decode_tensor(std::string_view tensor, ElementType type, const D
   if (values.size() > count) fail_import("a constant has more values than its shape " + dims_text(shape));
   if (values.size() == 0 && count > 0) values.push(std::int64_t{0});
   while (values.size() < count) values.push(values, values.size() - 1);
+  return values;
+}
+
+/// The real (0) or imaginary (1) parts of a complex TensorProto, which alternate in it.
+inline Constant decode_part(std::string_view tensor, ElementType type, const Dims& shape, std::size_t part) {
+  Constant both;
+  if (last_bytes(tensor, 4).empty())
+    both.reals = type == ElementType::float64 ? all_reals(tensor, 12, true) : all_reals(tensor, 9, false);
+  else
+    both = decode_tensor(tensor, type, {element_count(shape), 2});
+  Constant values = blank_constant(kind_of(type), shape);
+  const std::size_t pairs = both.reals.size() / 2;
+  for (std::size_t i = 0; i < static_cast<std::size_t>(element_count(shape)); ++i)
+    values.push(pairs == 0 ? 0.0 : both.reals[2 * std::min(i, pairs - 1) + part]);
   return values;
 }
 
