@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <string>
+#include <utility>
 
 #include "onnx/checks.hpp"
 #include "onnx/writer.hpp"
@@ -39,9 +40,50 @@ Graph sometimes(Dim trips, const std::string& condition, const ImportOptions& op
                   options);
 }
 
-TEST(OnnxNesting, ABranchOnTheCounterIsExactOnEitherSideOfUnrolling) {
-  for (const Dim trips : {16, 17, 64, 1000})
+TEST(OnnxNesting, ABranchOnTheCounterIsExactAtAnyNumberOfTrips) {
+  for (const Dim trips : {16, 17, 64, 1000, 1'000'000'000})
     EXPECT_EQ(sometimes(trips, node("Equal", {"i1", "zero"}, {"c"})).total().macs, product_macs) << trips;
+}
+
+TEST(OnnxNesting, TripsAreGroupedByComparisonsAndRemainders) {
+  const std::string every_third = node("Mod", {"i1", "three"}, {"m"}) + node("Equal", {"m", "zero"}, {"third"});
+  const std::string late =
+      node("Mul", {"i1", "three"}, {"t"}) + node("Sub", {"t", "ten"}, {"u"}) + node("Greater", {"u", "ten"}, {"late"});
+  const std::string near_end = node("Sub", {"n", "i1"}, {"left"}) + node("LessOrEqual", {"left", "ten"}, {"end"});
+  const std::pair<std::string, bool (*)(Dim, Dim)> cases[] = {
+      {every_third + node("Not", {"third"}, {"c"}), [](Dim i, Dim) { return i % 3 != 0; }},
+      {every_third + late + node("And", {"third", "late"}, {"c"}), [](Dim i, Dim) { return i % 3 == 0 && 3 * i > 20; }},
+      {late + near_end + node("Xor", {"late", "end"}, {"c"}),
+       [](Dim i, Dim n) { return (3 * i > 20) != (n - i <= 10); }},
+      {node("Cast", {"i1"}, {"c"}, number("to", bool_type)), [](Dim i, Dim) { return i != 0; }},
+  };
+  for (const auto& [condition, holds] : cases)
+    for (const Dim trips : {100'000, 100'001, 100'002}) {
+      Dim products = 0;
+      for (Dim i = 0; i < trips; ++i) products += holds(i, trips) ? 1 : 0;
+      const Graph graph = sometimes(trips, condition, {.limits = {.nodes = 2000}});
+      EXPECT_EQ(graph.total().macs, products * product_macs);
+      EXPECT_THAT(graph.notes(), testing::IsEmpty());
+    }
+}
+
+TEST(OnnxNesting, AConditionThatCannotBeGroupedIsUnrolledOrStated) {
+  const std::string square = node("Mul", {"i1", "i1"}, {"s"}) + node("Less", {"s", "ten"}, {"c"});
+  EXPECT_EQ(sometimes(500, square).total().macs, 4 * product_macs);
+  EXPECT_THAT(sometimes(1'000'000'000, square).notes(), ElementsAre(HasSubstr("too many to follow")));
+}
+
+TEST(OnnxNesting, ACarriedCounterGroupsTripsToo) {
+  const std::string body = input("i", {}) + input("go", {}) + input("k", {}) + input("h", {}) +
+                           node("Add", {"k", "two"}, {"next"}) + node("Less", {"k", "hundred"}, {"c"}) +
+                           node("If", {"c"}, {"y"},
+                                subgraph("then_branch", node("MatMul", {"h", "w"}, {"p"}) + output("p")) +
+                                    subgraph("else_branch", output("h"))) +
+                           output("go") + output("next") + output("y");
+  const Graph graph = imported(
+      model(operands + integers("n", {}, {50'000'000}) + integers("two", {}, {2}) + integers("hundred", {}, {100}) +
+            node("Loop", {"n", "", "two", "h0"}, {"last", "out"}, subgraph("body", body)) + output("out")));
+  EXPECT_EQ(graph.total().macs, 49 * product_macs);  // k is 2, 4, ..., 98
 }
 
 TEST(OnnxNesting, AnInnerLoopMayRunUpToTheOuterCounter) {

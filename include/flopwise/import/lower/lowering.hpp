@@ -106,7 +106,8 @@ class Lowering final : public GraphWriter {
     const bool small = check.ok() && may_fold(out[0]);
     if (std::ranges::any_of(inputs, [](const Value& x) { return x.facts().foreseen; })) {
       const bool counts = small && !is_float(out[0].type);
-      return {opaque(results(counts ? add_free(inputs, out) : add_op(op, inputs, weights, type))[0], true)};
+      const Value next = results(counts ? add_free(inputs, out) : add_op(op, inputs, weights, type))[0];
+      return {follow_counter(op, inputs, opaque(next, true))};
     }
     if (!small || is_work_on_weights(op, inputs, out[0])) return results(add_op(op, inputs, weights, type));
     return {add_folded(inputs, out[0], std::move(fold), true)};

@@ -40,13 +40,13 @@ inline Dim data_size(const OnnxNode& node, const Value& data, const Dims& shape,
   return size_or_bound(data, frame.stated().in_function ? "" : name, shape, most, size);
 }
 
-inline void lower_bounded_nonzero(OnnxNode& node) {
+inline void lower_nonzero(OnnxNode& node) {
   const Value& x = node.input(0);
   node.output(x.has_values() ? known_nonzero(x)
                              : nonzero(x, data_size(node, x, {std::ssize(x.dims()), -1}, x.elements())));
 }
 
-inline void lower_bounded_compress(OnnxNode& node) {
+inline void lower_compress(OnnxNode& node) {
   const Value x = node.has("axis") ? node.input(0) : reshape(node.input(0), {node.input(0).elements()});
   const Value& flags = node.input(1);
   const Dim axis = node.integer("axis", 0);

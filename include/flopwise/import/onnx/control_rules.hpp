@@ -111,12 +111,8 @@ inline void lower_scan(OnnxNode& node) {
 }
 
 inline constexpr Rule control_rules[] = {
-    {"If", lower_if},
-    {"Loop", lower_loop},
-    {"Scan", lower_scan},
-    {"NonZero", lower_bounded_nonzero},
-    {"Compress", lower_bounded_compress},
-    {"NonMaxSuppression", lower_non_max_suppression},
+    {"If", lower_if},           {"Loop", lower_loop},         {"Scan", lower_scan},
+    {"NonZero", lower_nonzero}, {"Compress", lower_compress}, {"NonMaxSuppression", lower_non_max_suppression},
     {"Unique", lower_unique},
 };
 

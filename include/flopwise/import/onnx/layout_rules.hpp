@@ -8,7 +8,6 @@
 #include "flopwise/import/lower/array_steps.hpp"
 #include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/import/onnx/node.hpp"
-#include "flopwise/ops/data_dependent.hpp"
 
 namespace flopwise::detail::onnx {
 
@@ -159,34 +158,6 @@ inline void lower_trilu(OnnxNode& node) {
   node.output(where(kept, x, like(x, 0)));
 }
 
-inline Dims nonzero_positions(const Constant& values) {
-  Dims positions;
-  for (std::size_t i = 0; i < values.size(); ++i)
-    if (values.real_at(i) != 0) positions.push_back(static_cast<Dim>(i));
-  return positions;
-}
-
-inline void lower_nonzero(OnnxNode& node) {
-  const Value& x = node.input(0);
-  if (const Dims* shape = supplied_shape(node, 0); shape != nullptr && shape->size() == 2)
-    return node.output(node.apply(NonZero{(*shape)[1]}, {x}));
-  const Dims positions = nonzero_positions(known_values(x)), strides = fold::strides_of(x.dims());
-  Constant found = blank_constant(Constant::Kind::integer, {std::ssize(strides), std::ssize(positions)});
-  for (std::size_t axis = 0; axis < strides.size(); ++axis)
-    for (const Dim position : positions) found.push(position / strides[axis] % x.dims()[axis]);
-  node.output(x.lowering().folded({x}, std::move(found)));
-}
-
-inline void lower_compress(OnnxNode& node) {
-  const Value x = node.has("axis") ? node.input(0) : reshape(node.input(0), {node.input(0).elements()});
-  const Dim axis = node.integer("axis", 0);
-  if (const Dims* shape = supplied_shape(node, 1)) {
-    const Dim kept = (*shape)[normal_axis(axis, shape->size())];
-    return node.output(gather(x, reshape(node.apply(NonZero{kept}, {node.input(1)}), {kept}), axis));
-  }
-  node.output(gather(x, x.lowering().constant(Constant::list(nonzero_positions(known_values(node.input(1))))), axis));
-}
-
 inline constexpr Rule layout_rules[] = {
     {"Transpose", lower_transpose},
     {"Concat", [](OnnxNode& node) { node.output(concat(all_inputs(node), node.integer("axis"))); }},
@@ -211,10 +182,6 @@ inline constexpr Rule layout_rules[] = {
     {"OneHot", lower_one_hot},
     {"Trilu", lower_trilu},
     {"com.microsoft.Trilu", lower_trilu},
-    {"NonZero", lower_nonzero},
-    {"Compress", lower_compress},
-    {"NonMaxSuppression", [](OnnxNode&) { OnnxNode::give_up("its work and the shape of its result depend on data"); }},
-    {"Unique", [](OnnxNode&) { OnnxNode::give_up("its work and the shape of its result depend on data"); }},
 };
 
 }  // namespace flopwise::detail::onnx
