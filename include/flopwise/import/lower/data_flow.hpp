@@ -29,7 +29,8 @@ inline auto long_axes(const GraphTensor& tensor) {
 
 /// The tensor that this one is a view of, or itself. A view of a constant is a folded node.
 inline TensorId viewed_tensor(const Graph& graph, TensorId id) {
-  for (;;) {
+  constexpr int longest_chain = 64;  // so that many readers of a long chain take linear time
+  for (int step = 0; step < longest_chain; ++step) {
     id = graph.tensor(id).storage;
     const GraphTensor& tensor = graph.tensor(id);
     const Node* node = tensor.producer == no_id ? nullptr : &graph.nodes()[tensor.producer];
@@ -38,6 +39,7 @@ inline TensorId viewed_tensor(const Graph& graph, TensorId id) {
     if (source.type != tensor.spec.type || source.elements() != tensor.spec.elements()) return id;
     id = node->inputs[0];
   }
+  return id;
 }
 
 /// One pass over a graph, from its inputs on.

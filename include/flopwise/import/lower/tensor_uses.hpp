@@ -3,11 +3,10 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <span>
-#include <string_view>
 #include <vector>
 
 #include "flopwise/import/lower/data_flow.hpp"
+#include "flopwise/import/lower/weight_facts.hpp"
 #include "flopwise/ops/embedding.hpp"
 #include "flopwise/ops/quantize.hpp"
 #include "flopwise/ops/recurrent.hpp"
@@ -30,8 +29,8 @@ inline constexpr Uses quantized = 64;  ///< It takes part in quantization. This 
 /// One pass over a graph, from its outputs back.
 class TensorUses {
  public:
-  TensorUses(const Graph& graph, const DataFlow& flow, std::span<const std::string_view> layer_ops)
-      : graph_(graph), flow_(flow), layer_ops_(layer_ops), uses_(graph.tensors().size()), rotates_(uses_.size()) {
+  TensorUses(const Graph& graph, const DataFlow& flow, const WeightFacts& known)
+      : graph_(graph), flow_(flow), known_(known), uses_(graph.tensors().size()), rotates_(uses_.size()) {
     for (const Port& port : graph.outputs()) give(port.tensor, use::passive);
     for (NodeId id = graph.nodes().size(); id-- > 0;)
       if (!graph.nodes()[id].setup) visit(graph.nodes()[id], flow.action(id));
@@ -53,6 +52,17 @@ class TensorUses {
     for (std::size_t i = first; i < node.inputs.size(); ++i) give(node.inputs[i], uses);
   }
 
+  /// Hands the use of a node's result to one of its inputs. A single number that is spread over a layer's operand, such
+  /// as a fill value or an epsilon, is no weight of that layer.
+  void pass(const Node& node, TensorId input, Uses uses) {
+    const bool spread = (uses & use::layer) != 0 && graph_.tensor(input).spec.elements() == 1 &&
+                        graph_.tensor(node.outputs[0]).spec.elements() > 1;
+    give(input, spread ? (uses & ~use::layer) | use::operand : uses);
+  }
+  void pass_inputs(const Node& node, Uses uses) {
+    for (const TensorId id : node.inputs) pass(node, id, uses);
+  }
+
   static bool only(Uses uses, Uses kind) { return (uses & ~use::quantized) == kind; }
   /// What goes into a scale is auxiliary too.
   static Uses unless_auxiliary(Uses later, Uses uses) { return only(later, use::auxiliary) ? later : uses; }
@@ -62,20 +72,29 @@ class TensorUses {
     for (const TensorId id : node.outputs) later |= uses_[id];
     switch (action) {
       case Action::folded: return visit_folded(node, later);
-      case Action::moves: return give_inputs(node, later);
-      case Action::picks: {
-        // Stored codes that pick from a palette are the weights, and the palette is their scale.
-        if (flow_[node.inputs[1]].codes && flow_[node.inputs[0]].stored) {
-          give(node.inputs[1], later);
-          return give(node.inputs[0], use::auxiliary);
-        }
-        const bool looks_up = flow_[node.inputs[1]].varies && flow_[node.inputs[0]].stored;
-        return give(node.inputs[0], looks_up ? unless_auxiliary(later, later | use::layer) : later);
-      }
-      case Action::uncounted:
-        return give_inputs(node, std::ranges::count(layer_ops_, node.source_op) > 0 ? use::layer : use::unknown);
+      case Action::moves: return pass_inputs(node, later);
+      case Action::picks: return visit_gather(node.inputs[0], node.inputs[1], later);
+      case Action::uncounted: return visit_uncounted(node);
       case Action::computes: return visit_computing(node, later);
     }
+  }
+
+  void visit_gather(TensorId table, TensorId indices, Uses later) {
+    // Stored codes that pick from a palette are the weights, and the palette is their scale.
+    if (flow_[indices].codes && flow_[table].stored && (later & use::quantized) != 0) {
+      give(indices, later);
+      return give(table, use::auxiliary);
+    }
+    // Rows that only an uncounted node reads may be those of a position table.
+    const bool looks_up = flow_[indices].varies && flow_[table].stored && !only(later, use::unknown);
+    give(table, looks_up ? unless_auxiliary(later, later | use::layer) : later);
+  }
+
+  void visit_uncounted(const Node& node) {
+    const bool layer = std::ranges::count(known_.layer_ops, node.source_op) > 0;
+    const bool product = std::ranges::count(known_.matrix_ops, node.source_op) > 0;
+    for (const TensorId id : node.inputs)
+      give(id, layer || (product && long_axes(graph_.tensor(id)) > 1) ? use::layer : use::unknown);
   }
 
   /// A folded node has no op to go by. Beside quantized weights, the real numbers that it reads are their scales.
@@ -84,7 +103,7 @@ class TensorUses {
     for (const TensorId id : node.inputs) {
       if (flow_[id].varies) continue;
       const bool scale = dequantizes && later != 0 && !flow_[id].codes;
-      give(id, scale ? use::auxiliary | use::quantized : later);
+      pass(node, id, scale ? use::auxiliary | use::quantized : later);
     }
   }
 
@@ -114,7 +133,7 @@ class TensorUses {
     if (unary == Unary::sin || unary == Unary::cos) return give_inputs(node, use::angle);
     if ((unary == Unary::sqrt || unary == Unary::rsqrt) && is_fixed_list(node.inputs[0]))
       return give_inputs(node, use::auxiliary);
-    give_inputs(node, arithmetic(node, later));
+    pass_inputs(node, arithmetic(node, later));
   }
 
   void visit_layer(const Node& node) {
@@ -135,11 +154,12 @@ class TensorUses {
     if (function == Binary::add) {
       find_rotation(a, b);
       find_rotation(b, a);
-      give(a, uses | (is_bias(a, b) ? use::layer : 0) | integer_sums(node));
-      return give(b, uses | (is_bias(b, a) ? use::layer : 0) | integer_sums(node));
+      if (is_bias(a, b)) give(a, use::layer);
+      if (is_bias(b, a)) give(b, use::layer);
+      return pass_inputs(node, uses | integer_sums(node));
     }
     const auto set_aside = [&](TensorId main, TensorId aside) {
-      give(main, uses);
+      pass(node, main, uses);
       give(aside, use::auxiliary | (flow_[main].sums || flow_[main].codes ? use::quantized : 0));
     };
     if (function == Binary::multiply) {
@@ -153,7 +173,7 @@ class TensorUses {
     const bool zero_point = is_narrow_integer(graph_.tensor(b)) && flow_[b].stored;
     if (normalizes && (is_scale(b, a) || zero_point || (is_fixed_list(b) && graph_.tensor(b).spec.elements() > 1)))
       return set_aside(a, b);
-    give_inputs(node, uses);
+    pass_inputs(node, uses);
   }
 
   /// Arithmetic on fixed values only prepares them for their later use.
@@ -161,12 +181,7 @@ class TensorUses {
     if (node.outputs.empty() || flow_[node.outputs[0]].varies) return unless_auxiliary(later, use::operand);
     const bool keeps_codes = is_whole_number(graph_.tensor(node.outputs[0]));
     if (keeps_codes || only(later, use::auxiliary)) return later;
-    return (later & ~(use::layer | use::quantized)) | ((later & use::layer) != 0 ? prepared_for_layer(node) : 0);
-  }
-  /// The single numbers that a layer's weights are computed with, such as an epsilon, are not its weights.
-  [[nodiscard]] Uses prepared_for_layer(const Node& node) const {
-    const auto single = [&](TensorId id) { return graph_.tensor(id).spec.elements() == 1; };
-    return std::ranges::any_of(node.inputs, single) && node.inputs.size() > 1 ? use::operand : use::layer;
+    return later & ~use::quantized;
   }
 
   [[nodiscard]] Uses integer_sums(const Node& node) const { return flow_[node.outputs[0]].sums ? use::quantized : 0; }
@@ -210,7 +225,7 @@ class TensorUses {
 
   const Graph& graph_;
   const DataFlow& flow_;
-  std::span<const std::string_view> layer_ops_;
+  const WeightFacts& known_;
   std::vector<Uses> uses_;
   std::vector<bool> rotates_;
 };

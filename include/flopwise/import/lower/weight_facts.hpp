@@ -29,6 +29,8 @@ struct WeightFacts {
   std::vector<const TensorData*> unpacked;
   /// The format's ops that read no stored tensor but weights. They tell a role even where they cannot be counted.
   std::span<const std::string_view> layer_ops;
+  /// The same for ops whose stored matrices are weights, while their lists may be scales or frequencies.
+  std::span<const std::string_view> matrix_ops;
   /// Gives the module that a weight's name tells, such as "encoder.layers.0", or nothing. Null if no name does.
   std::string_view (*module_of)(std::string_view weight) = nullptr;
   bool weights_change = false;  ///< The graph updates its weights, so nothing can be prepared from them at load.

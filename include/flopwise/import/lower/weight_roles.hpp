@@ -42,14 +42,12 @@ inline Role role_by_use(const GraphTensor& tensor, Uses uses, Keeping keeping) {
 }
 
 inline void decide_roles(Graph& graph, const DataFlow& flow, const WeightFacts& facts) {
-  if (facts.undecided.empty()) return;
-  const TensorUses uses(graph, flow, facts.layer_ops);
-  bool literals_hold_layers = false, weights_hold_layers = false;
+  const TensorUses uses(graph, flow, facts);
+  Count in_weights, in_literals;  // the elements of the layers' weights that are kept in each way
   for (const auto& [stored, among_weights] : facts.undecided)
-    if (stored->id != no_id && (uses[stored->id] & use::layer) != 0 && long_axes(graph.tensor(stored->id)) > 1)
-      (among_weights ? weights_hold_layers : literals_hold_layers) = true;
-  const Keeping literals =
-      weights_hold_layers && !literals_hold_layers ? Keeping::apart_from_weights : Keeping::among_literals;
+    if (stored->id != no_id && (uses[stored->id] & use::layer) != 0)
+      (among_weights ? in_weights : in_literals) += graph.tensor(stored->id).spec.elements();
+  const Keeping literals = in_weights > in_literals ? Keeping::apart_from_weights : Keeping::among_literals;
 
   const std::unordered_set<const TensorData*> unpacked(facts.unpacked.begin(), facts.unpacked.end());
   for (const auto& [stored, among_weights] : facts.undecided) {
@@ -95,7 +93,7 @@ inline void mark_prepared(Graph& graph, const DataFlow& flow) {
 
 /// The graph with the roles of its stored tensors, its cache, what is prepared at load, and lost scopes worked out.
 inline Graph with_weight_roles(Graph graph, const WeightFacts& facts) {
-  decide_roles(graph, DataFlow(graph), facts);
+  if (!facts.undecided.empty()) decide_roles(graph, DataFlow(graph), facts);
   leave_out_padding(graph, facts);
   const DataFlow flow(graph);
   if (!facts.weights_change) mark_prepared(graph, flow);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -18,8 +19,10 @@ inline void append_scope(std::string& path, std::string_view part) {
 /// as in `stem.0.weight_quantized`. Empty for a name of another kind, or one too long to be a module's.
 inline std::string_view module_of(std::string_view weight) {
   constexpr std::size_t longest_name = 256;
+  constexpr std::ptrdiff_t deepest_module = 24;
   const std::size_t dot = weight.rfind('.');
-  if (dot == std::string_view::npos || weight.size() > longest_name) return {};
+  if (dot == std::string_view::npos || weight.size() > longest_name || std::ranges::count(weight, '.') > deepest_module)
+    return {};
   const std::string_view module = weight.substr(0, dot), leaf = weight.substr(dot + 1);
   const bool plain = module.find_first_of("/:") == std::string_view::npos && !module.starts_with('.') &&
                      !module.ends_with('.') && module.find("..") == std::string_view::npos;

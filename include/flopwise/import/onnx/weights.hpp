@@ -20,9 +20,12 @@ struct Storage {
   std::filesystem::path folder;
 };
 
-/// See `WeightFacts::layer_ops`.
-inline constexpr std::string_view layer_ops[] = {"Conv",   "ConvTranspose",      "Gemm",
-                                                 "MatMul", "LayerNormalization", "PRelu"};
+/// See `WeightFacts` for both lists.
+inline constexpr std::string_view layer_ops[] = {"Conv", "ConvTranspose", "Gemm", "LayerNormalization", "PRelu"};
+inline constexpr std::string_view matrix_ops[] = {
+    "MatMul",        "FusedMatMul",           "FusedGemm",           "FusedConv",
+    "MatMulInteger", "ConvInteger",           "QLinearMatMul",       "QLinearConv",
+    "QGemm",         "DynamicQuantizeMatMul", "MatMulIntegerToFloat"};
 
 // What frame.hpp still calls.
 struct WeightUses {};
@@ -37,6 +40,7 @@ inline Value declare_stored(Lowering& lowering, const std::shared_ptr<const Stor
   const auto type = element_type(tensor.type);
   if (!type) return lowering.unknown(std::string(name), unsupported_type(tensor.type));
   lowering.weight_facts().layer_ops = layer_ops;
+  lowering.weight_facts().matrix_ops = matrix_ops;
   lowering.weight_facts().module_of = module_of;
   tensor.name = name;
   const Dims shape = tensor.shape;
