@@ -27,13 +27,6 @@ inline constexpr std::string_view matrix_ops[] = {
     "MatMulInteger", "ConvInteger",           "QLinearMatMul",       "QLinearConv",
     "QGemm",         "DynamicQuantizeMatMul", "MatMulIntegerToFloat"};
 
-// What frame.hpp still calls.
-struct WeightUses {};
-inline WeightUses weight_uses(const FileGraph& /*graph*/) { return {}; }
-inline bool role_of(const StoredTensor& /*tensor*/, std::string_view /*name*/, bool initializer, WeightUses /*uses*/) {
-  return initializer;
-}
-
 /// Enters an initializer or the value of a Constant node in the graph, without reading its values.
 inline Value declare_stored(Lowering& lowering, const std::shared_ptr<const Storage>& storage, StoredTensor tensor,
                             std::string_view name, bool initializer) {
@@ -47,7 +40,7 @@ inline Value declare_stored(Lowering& lowering, const std::shared_ptr<const Stor
   const bool may_be_weight = holds_weights(*type) && (initializer || shape.size() > 1);
   // A large tensor in another file is never read in order to count, as that file may be absent.
   const bool at_hand = !tensor.external || (!may_be_weight && element_count(shape) <= small_constant);
-  const Value value = lowering.stored(
+  Value value = lowering.stored(
       std::string(name), shape, *type, may_be_weight ? Role::parameter : Role::constant,
       [storage, tensor = std::move(tensor)](const Arguments&) { return values_of(tensor, storage->folder); }, at_hand);
   // Optimizers turn Constant nodes into initializers. A single number among those is known by the name that it keeps.
