@@ -92,8 +92,13 @@ TEST(FormatsAgree, ABranchOnBothTheCounterAndDataIsTakenWhereItMayBe) {
 TEST(FormatsAgree, ALoopTooLongToUnrollStatesItsGuess) {
   const Dim trips = 1'000'000;
   for (const Graph& graph :
-       {onnx_loop(trips, ox::node("Less", {"i", "k"}, {"early"}) + onnx_square_if("early"), 3),
-        tensorflow_loop(trips, node("early", "Less", "i k:output:0") + tensorflow_square_if("early:z:0"), 3)}) {
+       {onnx_loop(
+            trips,
+            ox::node("Mul", {"i", "i"}, {"s"}) + ox::node("Less", {"s", "k"}, {"early"}) + onnx_square_if("early"), 3),
+        tensorflow_loop(
+            trips,
+            node("s", "Mul", "i i") + node("early", "Less", "s:z:0 k:output:0") + tensorflow_square_if("early:z:0"),
+            3)}) {
     EXPECT_EQ(graph.total().macs, trips * one_product);
     EXPECT_THAT(graph.notes(), testing::ElementsAre(HasSubstr("the dearer branch (then) was counted")));
   }
