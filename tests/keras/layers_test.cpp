@@ -70,6 +70,34 @@ TEST(KerasRecords, CountingGoesOnAfterWhatIsNotCounted) {
     EXPECT_EQ(graph_of(sequential({input("x", {2, 4}), first, dense("d", 3)})).total().macs, 2 * 4 * 3);
 }
 
+TEST(KerasRecords, EveryMissingShapeIsNamedAndCanBeGiven) {
+  const Json model = sequential({input("x", {1, 4}), dense("a", 2), layer("Mine", "first"), dense("b", 3),
+                                 layer("Mine", "second"), dense("c", 5)});
+  EXPECT_THAT(graph_of(model).notes(), Contains(HasSubstr("--input first=SHAPE --input second=SHAPE")));
+  const Graph graph = graph_of(model, {.inputs = {{"first", {1, 7}}, {"second", {1, 6}}}});
+  EXPECT_EQ(graph.total().macs, 4 * 2 + 7 * 3 + 6 * 5);
+  EXPECT_EQ(graph.uncounted().size(), 2U);
+}
+
+TEST(KerasInputs, AGivenValueDecidesASize) {
+  Json times = input("times", {2});
+  times["config"]["dtype"] = "int32";
+  const Json model =
+      functional({input("x", {2, 3}), times, tensorflow_call("tile", R"({"multiples": ["times", 0, 0]})")});
+  EXPECT_THAT(first_reason(graph_of(model)), HasSubstr("'times'"));
+  EXPECT_EQ(output_sizes(graph_of(model, {.values = {{"times", {1, 4}}}})), (Sizes{2, 12}));
+}
+
+TEST(KerasInputs, ABatchThatAReshapeHasBuiltInIsReplaced) {
+  for (const Json& reshape : {called(operation("Reshape", R"({"newshape": [1, -1]})"), {tensor("x")}),
+                              tensorflow_call("reshape", R"({"shape": [1, -1]})")}) {
+    const Json model = functional({input("x", {1, 2, 3}), reshape, called(dense("d", 5), {tensor("op")})});
+    const Graph graph = graph_of(model, {.batch = 4});
+    EXPECT_EQ(output_sizes(graph), (Sizes{4, 5}));
+    EXPECT_EQ(graph.total().params, 6 * 5 + 5);
+  }
+}
+
 TEST(KerasAttention, RunsOverAnyAxes) {
   const auto attend = [](const char* axes) {
     Json entry = layer("MultiHeadAttention", "a", R"({"num_heads": 2, "key_dim": 3})");

@@ -14,7 +14,8 @@ Graph graph_of_config(std::string_view text, const ImportOptions& options) {
   const char* const malformed = "the Keras config is malformed: a model lacks a field, or has one of the wrong kind";
   try {
     modernize(model);
-    return Importer(model, options).run();
+    return with_batch_checked(
+        options, [&](const ImportOptions& chosen, BatchCheck& batch) { return Importer(model, chosen, batch).run(); });
   } catch (const Json::exception&) {
     fail_import(malformed);
   } catch (const std::out_of_range&) {

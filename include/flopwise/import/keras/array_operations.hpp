@@ -121,12 +121,13 @@ inline Values tile_axes(LayerCall& call) {
 
 // Without an axis, the input is flattened first.
 inline Values repeat_each(LayerCall& call) {
-  if (!call.option("repeats").is_number()) throw Uncountable("'repeats' that differ by element have no mapping");
+  const Dims repeats = call.sizes(call.option("repeats"));
+  if (repeats.size() != 1) throw Uncountable("'repeats' that differ by element have no mapping");
   const Value x = call.option("axis").is_null() ? flat(call.input()) : call.input();
   const int axis = axis_of(x, call.size("axis", 0));
   const Value apart = unsqueeze(x, {axis + 1});
   Dims copies = apart.dims();
-  copies[normal_axis(axis + 1, copies.size())] = call.size("repeats");
+  copies[normal_axis(axis + 1, copies.size())] = repeats[0];
   return {call.apply(Flatten{axis, axis + 1}, expand(apart, copies))};
 }
 
@@ -211,11 +212,14 @@ Values filled_like(LayerCall& call) {
 inline Values reshape_to(LayerCall& call) {
   const Value x = call.input();
   const Dims shape = call.sizes(call.any_of({"newshape", "shape"}));
+  if (call.batch_repair != nullptr)
+    if (const auto target = call.batch_repair->reshape_target(call.lowering.site().name, x.dims()))
+      return {reshape(x, *target)};
   return {shape == x.dims() ? x : reshape(x, completed(shape, x.elements()))};
 }
 
 inline Values one_hot(LayerCall& call) {
-  const Dim depth = call.size(call.option("depth").is_null() ? "num_classes" : "depth");
+  const Dim depth = call.computed_size(call.any_of({"depth", "num_classes"}));
   const OneHot op{depth, static_cast<int>(call.size("axis", -1))};
   return call.lowering.apply_all(op, {call.input()}, {}, {}, type_asked(call));
 }

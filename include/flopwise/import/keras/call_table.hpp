@@ -72,6 +72,11 @@ struct CallTable {
     const Json& layer = *calls[readers - 1].layer;
     const Json& built = untupled(member(member(layer, "build_config"), "input_shape"));
     if (member(layer, "inbound_nodes").size() != 1 || !built.is_array() || built.empty()) return {};
+    // The first argument of a TensorFlow function may be a constant, or a list with constants.
+    if (class_of(layer) == "TFOpLambda") {
+      const Json& call = *calls[readers - 1].inbound;
+      if (!is_reference(call) || call[0] != reference.layer) return {};
+    }
     if (is_shape(built)) return position == 0 ? record_of(built) : Record{};
     return position < built.size() ? record_of(built[position]) : Record{};
   }

@@ -12,13 +12,18 @@
 #include "flopwise/import/keras/layer_table.hpp"
 #include "flopwise/import/keras/model_inputs.hpp"
 #include "flopwise/import/lower/binding.hpp"
+#include "flopwise/import/lower/given_values.hpp"
+#include "flopwise/import/lower/missing_sizes.hpp"
 
 namespace flopwise::detail::keras {
 
 class Importer {
  public:
-  Importer(const Json& model, const ImportOptions& options)
-      : model_(&model), options_(&options), lowering_(options.limits, {.step_names = StepNames::by_op}) {}
+  Importer(const Json& model, const ImportOptions& options, BatchCheck& batch_check)
+      : model_(&model),
+        options_(&options),
+        batch_check_(&batch_check),
+        lowering_(options.limits, {.step_names = StepNames::by_op}) {}
 
   Graph run() && {
     const Json& layers = member(member(*model_, "config"), "layers");
@@ -46,9 +51,10 @@ class Importer {
       lowering_.note(
           "model.quantize leaves no mark in the config of an attention layer, so one whose own dtype is "
           "not quantized is counted in floats, as Keras would rebuild it");
+    if (!missing_.empty()) lowering_.note(missing_shapes_note(missing_));
     Graph graph = std::move(lowering_).finish();
     graph.set_name(name_);
-    return options_->outputs.empty() && cuts_.empty() ? graph : graph.pruned();
+    return options_->outputs.empty() && !is_cut_ ? graph : graph.pruned();
   }
 
  private:
@@ -87,14 +93,18 @@ class Importer {
       for (const Dim size : sizes_of(shape)) declared.back().axes->push_back({size});
     }
     check_dim_names(declared, *options_);
+    std::vector<std::string> names;
+    for (const DeclaredInput& input : declared) names.push_back(input.name);
+    check_value_names(names, *options_);
     BoundInputs bound = bind_inputs(declared, *options_);
+    batch_check_->change = bound.batch_change;
     for (std::string& note : bound.notes) lowering_.note(std::move(note));
     cuts_ = std::move(bound.interior);
-    if (!bound.overruled && cuts_.empty()) batch_ = smallest_batch(declared, bound.shapes);
+    if (!bound.overruled) batch_ = smallest_batch(declared, bound.shapes);
     Values inputs;
     for (std::size_t i = 0; i < layers.size(); ++i) {
       const TensorSpec<> spec = declared_spec(bound.shapes[i], member(layers[i]->at("config"), "dtype"));
-      inputs.push_back(lowering_.input(declared[i].name, spec));
+      inputs.push_back(model_input(lowering_, declared[i].name, spec, *options_));
       labels_[Lowering::entered(inputs.back())] =
           results_.try_emplace(declared[i].name, Values{inputs.back()}).first->first;
     }
@@ -109,9 +119,9 @@ class Importer {
     lowering_.site() = {.name = path, .source_op = "InputLayer", .scope = place.path};
     if (const Json& dtype = member(config, "dtype"); policy_of(dtype).starts_with("complex"))
       return lowering_.uncounted(unknown_key("dtype", dtype), {x}, {std::nullopt})[0];
-    const Value y = conformed(x, layer);
+    Value y = conformed(x, layer);
     try {
-      const Settings settings({"sparse ragged", "batch_shape optional"}, config, no_json(), no_json());
+      const Settings settings({"sparse ragged", "batch_shape optional input_dtype"}, config, no_json(), no_json());
       if (settings.flag("sparse", false) || settings.flag("ragged", false))
         lowering_.note("the sparse or ragged input " + in_quotes(path) + " is counted as a dense one");
     } catch (const Uncountable& obstacle) {
@@ -192,13 +202,26 @@ class Importer {
     lowering_.open_scope(place.path);
     const Json& config = layer.at("config");
     place.frozen = is_frozen(config, place.frozen && (place.wrapped || !config.contains("trainable")), origin_);
+    // A given shape cuts the model there, unless it is one that could not be known otherwise.
+    const auto given_shape = std::ranges::find(cuts_, place.path, &InputShape::name);
+    const bool is_given = given_shape != cuts_.end();
     Values results;
-    if (const auto cut = std::ranges::find(cuts_, place.path, &InputShape::name); cut != cuts_.end())
-      results = {lowering_.input(cut->name, shape_from(cut->shape))};
-    else if (is_model(layer))
+    if (is_given && (has_mapping(layer, origin_) || recorded_specs(used, batch_)[0])) {
+      results = {lowering_.input(place.path, shape_from(given_shape->shape))};
+      is_cut_ = true;
+      batch_.reset();
+    } else if (is_model(layer)) {
       results = run_nested(layer, arguments, place, used);
-    else
+    } else if (is_given) {
+      const Json shape = given_shape->shape;
+      Records supplied = used;
+      supplied[0] = {&shape, nullptr, true};
+      results = run_mapping(layer, arguments, place, supplied);
+    } else {
       results = run_mapping(layer, arguments, place, used);
+      if (results.size() == 1 && !results[0].known() && !has_mapping(layer, origin_))
+        unknown_shapes_[Lowering::entered(results[0])] = missing_shape(place.path, used);
+    }
     const std::string& label = results_.insert_or_assign(place.path, results).first->first;
     for (const Value& result : results) labels_[Lowering::entered(result)] = label;
     return results;
@@ -225,16 +248,20 @@ class Importer {
 
   Values run_mapping(const Json& layer, const Arguments& arguments, const Place& place, const Records& used) {
     const int use = ++uses_[place.path];
-    const std::string kind = class_of(layer);
+    // The check for a batch that is built into the file looks for reshapes by this name.
+    const std::string kind = member(layer.at("config"), "function") == "reshape" ? "Reshape" : class_of(layer);
     lowering_.site() = {.name = place.path + (use > 1 ? ":" + std::to_string(use) : ""),
                         .source_op = kind,
                         .scope = place.path,
                         .frozen = place.frozen || origin_.all_frozen,
                         .weights = &weights_[place.identity]};
     const Values sources = tensors_.in(arguments.kwargs, tensors_.in(arguments.args));
+    for (const Value& source : sources)
+      if (auto wanted = unknown_shapes_.extract(Lowering::entered(source)))
+        missing_.push_back(std::move(wanted.mapped()));
     try {
       require_known(sources);
-      const Values results = map_layer(layer, arguments, place);
+      Values results = map_layer(layer, arguments, place);
       // The result of a layer that wraps an uncounted one may be on record all the same.
       if (!std::ranges::all_of(results, &Value::known) && recorded_specs(used, batch_)[0])
         return give_up(Uncountable("it wraps a layer that is not counted"), layer, results, used);
@@ -276,6 +303,7 @@ class Importer {
       lowering_.site() = outer;
       return results;
     };
+    call.batch_repair = batch_check_->repair;
     const Policy policy = call.policy();
     lowering_.site().types = call.flavor == Flavor::qkeras ? qkeras_types(config, policy.types) : policy.types;
     if (call.flavor == Flavor::qkeras) lowering_.note(qkeras_note);
@@ -292,7 +320,8 @@ class Importer {
   Values give_up(const Uncountable& obstacle, const Json& layer, const Values& sources, const Records& used) {
     std::vector<std::optional<TensorSpec<>>> specs =
         recorded_specs(used, batch_ && selects_by_data(layer) ? -1 : batch_);
-    if (std::ranges::any_of(specs, [](const auto& spec) { return spec.has_value(); }))
+    const bool supplied = !used.empty() && used.begin()->second.supplied;
+    if (!supplied && std::ranges::any_of(specs, [](const auto& spec) { return spec.has_value(); }))
       lowering_.note(
           "after an uncounted layer, shapes are those that the config records, with the batch as their open axis");
     if (!specs[0] && !obstacle.outputs.empty()) specs[0] = obstacle.outputs[0];
@@ -308,16 +337,20 @@ class Importer {
 
   const Json* model_;
   const ImportOptions* options_;
+  BatchCheck* batch_check_;
   Lowering lowering_;
   Origin origin_;
   std::string name_;
   TensorTable tensors_;
   std::vector<InputShape> cuts_;
   std::optional<Dim> batch_;  // set if the shapes that the config records hold
+  bool is_cut_ = false;
   bool quantized_ = false;
   bool plain_attention_ = false;
   std::map<std::string, LayerWeights> weights_;
   std::map<std::string, int> uses_;
+  std::map<TensorId, MissingShape> unknown_shapes_;  // the results of layers without a mapping
+  std::vector<MissingShape> missing_;                // those of them that another layer reads
   std::map<std::string, Values> results_;
   std::map<TensorId, std::string_view> labels_;  // keys of `results_`
 };

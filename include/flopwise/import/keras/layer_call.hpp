@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "flopwise/import/keras/policy.hpp"
+#include "flopwise/import/lower/fixed_batch.hpp"
 #include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/ops/builtin.hpp"
 
@@ -59,6 +60,7 @@ struct LayerCall : Settings {
   bool training = false;  // whether the call, or one around it, says `training=True`
   // Calls a layer that this one wraps, with these tensors as its first argument.
   std::function<Values(const Json& layer, const Values& inputs)> call_inner{};
+  const BatchComparison* batch_repair = nullptr;  // set while a batch that is built into reshapes is replaced
   mutable std::optional<std::string> left_out{};
 
   // Says that some of the layer's work is not counted. The rest is, and so is what follows the layer.
@@ -79,9 +81,13 @@ struct LayerCall : Settings {
     return lowering.site().types.activations.value_or(ElementType::float32);
   }
 
+  // A size, which may be computed by other nodes from shapes or from what `--value` gives.
+  [[nodiscard]] Dim computed_size(const Json& value) const {
+    return value.is_binary() ? sizes(value).at(0) : size_of(value);
+  }
   // A list of sizes. Some may be computed by other nodes, from shapes.
   [[nodiscard]] Dims sizes(const Json& value) const {
-    if (value.is_binary()) return known_values(tensors.in(value)[0]).as_integers();
+    if (value.is_binary()) return sizes_of(Json(known_values(tensors.in(value)[0]).as_integers()));
     if (tensors.in(value).empty()) return sizes_of(value);
     Dims list;
     for (const Json& item : untupled(value)) list.push_back(item.is_null() ? -1 : sizes(item).at(0));

@@ -57,4 +57,12 @@ inline Match match_of(const Json& layer, const Origin& origin) {
   return {found->second, kind};
 }
 
+inline bool has_mapping(const Json& layer, const Origin& origin) {
+  try {
+    return is_model(layer) || match_of(layer, origin).rule.map != nullptr;
+  } catch (const Uncountable&) {
+    return false;
+  }
+}
+
 }  // namespace flopwise::detail::keras

@@ -193,8 +193,11 @@ inline void add_reductions(Rules& ops) {
   ops["logsoftmax"] = function(softmax_layer<LogSoftmax>, "axis", "dim=");
   ops["cumsum"] = function(running_sum, "axis exclusive reverse");
   ops["argmax"] = ops["argmin"] = function(position_of_extreme, "axis keepdims output_type", "dimension=");
-  ops["topk"] = function([](LayerCall& c) { return c.lowering.apply_all(TopK{c.size("k", 1)}, {c.input()}); }, "k",
-                         "sorted is_stable index_type");
+  ops["topk"] = function(
+      [](LayerCall& c) {
+        return c.lowering.apply_all(TopK{c.option("k").is_null() ? 1 : c.computed_size(c.option("k"))}, {c.input()});
+      },
+      "k", "sorted is_stable index_type");
 }
 
 inline Rules operation_rules() {

@@ -151,10 +151,13 @@ inline Value projected(const LayerCall& call, const Policy& policy, const Projec
     return dense ? matmul(x, kernel) : call.apply(projection.op, {x, kernel});
   }
   const Scheme scheme(call, policy.mode);
-  const Value y = scheme.method == "float8" ? float8_product(call, policy, projection, x)
-                                            : integer_product(call, scheme, projection, x);
+  Value y = scheme.method == "float8" ? float8_product(call, policy, projection, x)
+                                      : integer_product(call, scheme, projection, x);
   if (!is_adapted(call)) return y;
-  if (!dense) return call.leave_out(unknown_key("lora_rank", call.option("lora_rank")) + " beside quantization"), y;
+  if (!dense) {
+    call.leave_out(unknown_key("lora_rank", call.option("lora_rank")) + " beside quantization");
+    return y;
+  }
   const Adapter adapter(call, projection.kernel);
   return y + unary(Unary::scale, matmul(matmul(x, adapter.down), adapter.up), adapter.scale);
 }

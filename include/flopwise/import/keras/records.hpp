@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "flopwise/import/keras/settings.hpp"
+#include "flopwise/import/lower/missing_sizes.hpp"
 #include "flopwise/import/lower/sizes.hpp"
 
 namespace flopwise::detail::keras {
@@ -16,6 +17,7 @@ namespace flopwise::detail::keras {
 struct Record {
   const Json* shape = nullptr;
   const Json* dtype = nullptr;
+  bool supplied = false;  // by `--input`, so that it holds at any size
 };
 
 // Of those outputs of a call that are used, by position.
@@ -60,14 +62,21 @@ inline std::vector<std::optional<TensorSpec<>>> recorded_specs(const Records& re
   std::vector<std::optional<TensorSpec<>>> specs(
       static_cast<std::size_t>(records.empty() ? 1 : minimum(records.rbegin()->first, most_outputs - 1) + 1));
   for (const auto& [index, record] : records) {
-    if (record.shape == nullptr || !batch || index >= most_outputs) continue;
+    if (record.shape == nullptr || (!batch && !record.supplied) || index >= most_outputs) continue;
     Dims sizes = sizes_of(*record.shape);
-    if (!sizes.empty() && sizes[0] < 0) sizes[0] = *batch;
+    if (!sizes.empty() && sizes[0] < 0) sizes[0] = batch.value_or(-1);
     const Json& dtype = record.dtype == nullptr ? no_json() : *record.dtype;
     if (Shape<>(sizes).possible() && !policy_of(dtype).starts_with("complex"))
       specs[static_cast<std::size_t>(index)] = declared_spec(sizes, dtype);
   }
   return specs;
+}
+
+// What to ask for if a layer's result has no shape. Recorded sizes may not hold, so only their number is used.
+inline MissingShape missing_shape(const std::string& path, const Records& records) {
+  const auto first = records.find(0);
+  if (first == records.end() || first->second.shape == nullptr) return {path};
+  return {path, true, Dims(untupled(*first->second.shape).size(), -1)};
 }
 
 }  // namespace flopwise::detail::keras

@@ -51,7 +51,8 @@ inline bool is_harmless(std::string_view harmless, std::string_view key, const J
   while (!harmless.empty()) {
     const std::string_view word = take_word(harmless);
     if (word.substr(0, word.find('=')) != key) continue;
-    return word == key || value.is_null() || (word.ends_with("=0") && (value == false || value == 0)) ||
+    return word == key || value.is_null() ||
+           (word.ends_with("=0") && (value.is_boolean() ? !value.get<bool>() : value == 0)) ||
            (word.ends_with("=1") && value == 1);
   }
   return false;
