@@ -75,6 +75,13 @@ TEST(Binding, ABatchReplacesAFixedOneAndSaysSo) {
   EXPECT_THAT(bound.notes, ElementsAre(HasSubstr("declared as 1x3")));
 }
 
+TEST(Binding, AnInputWithValuesNeitherGivesNorTakesTheBatch) {
+  EXPECT_THAT(bind_inputs({{"sizes", {{{-1}}}}, {"x", {{{-1}, {4}}}}}, {.values = {{"sizes", {5, 6, 7}}}}).shapes,
+              ElementsAre(Dims{3}, Dims{1, 4}));
+  EXPECT_THAT(bind_inputs({{"flag", {{{1}}}}, {"x", {{{1}, {4}}}}}, {.batch = 8, .values = {{"flag", {1}}}}).shapes,
+              ElementsAre(Dims{1}, Dims{8, 4}));
+}
+
 TEST(Binding, MistakesNameTheAxisAndTheFlag) {
   const std::pair<ImportOptions, const char*> cases[] = {
       {{}, "--dim sequence=N"},

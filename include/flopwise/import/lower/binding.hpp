@@ -135,7 +135,7 @@ class InputBinder {
       const DeclaredAxis& axis = (*input.axes)[i];
       overruled = overruled || (axis.size >= 0 && axis.size != shape[i]);
       if (axis.size < 0 && !axis.name.empty()) bound_.named.try_emplace(axis.name, shape[i]);
-      if (axis.size < 0 && i == 0 && !given_batch_) given_batch_ = shape[i];
+      if (axis.size < 0 && i == 0 && !given_batch_ && !options_.values.contains(input.name)) given_batch_ = shape[i];
     }
     if (overruled) note_overruled(input, shape);
   }
@@ -243,7 +243,7 @@ class InputBinder {
     std::optional<std::int64_t> fixed;
     for (std::size_t i = 0; i < declared_.size(); ++i) {
       Dims& shape = bound_.shapes[i];
-      if (shape.empty()) continue;
+      if (shape.empty() || options_.values.contains(declared_[i].name)) continue;
       if (!fixed) fixed = shape[0];
       if (shape[0] != *fixed || shape[0] == *options_.batch) continue;
       if (given_[i] != nullptr || (*declared_[i].axes)[0].size < 0)

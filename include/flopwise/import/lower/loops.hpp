@@ -2,34 +2,16 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "flopwise/import/lower/branches.hpp"
+#include "flopwise/import/lower/loop_parts.hpp"
 #include "flopwise/import/lower/tensor_list.hpp"
 
 namespace flopwise::detail {
-
-/// A result that each trip gives, and how they are joined: along a new axis, in order or not.
-struct Stacking {
-  Dim axis = 0;
-  bool reversed = false;
-};
-
-/// A loop as a front end describes it. Both functions may be called many times, most of them in trials.
-struct Loop {
-  /// The condition on the carried values. Without one, only `limit` ends the loop.
-  std::function<Value(const Values& carried)> test;
-  /// Lowers the body, after `test`, for the trip of that number. It gives the next carried values, and then one for
-  /// each of `stacked`. Given a mask over the carried values, only the marked ones need be right.
-  std::function<Values(const Values& carried, const Value& trip, const std::vector<bool>* wanted)> advance;
-  Value limit{};  ///< The most trips, if the loop has such an input.
-  std::vector<Stacking> stacked{};
-  Dim unrolled_trips = 0;  ///< A loop this short is unrolled even if its trips are alike, so that it can be executed.
-};
 
 /// The body is lowered once, with all that changes from trip to trip treated as unknown, and the trips are found by
 /// following only the counters. If its work may depend on the trip, it is lowered once for each group of trips that
@@ -334,21 +316,9 @@ class LoopCounter {
     if (may_end_early_)
       lowering_.note("loop " + in_quotes(lowering_.site().name) + " may end early on some data; its bound of " +
                      std::to_string(trips) + " trips was counted");
-    for (std::size_t i = 0; i < parts_.size(); ++i) values.push_back(stack_trips(parts_[i], loop_.stacked[i], trips));
+    for (std::size_t i = 0; i < parts_.size(); ++i)
+      values.push_back(stack_trips(lowering_, parts_[i], loop_.stacked[i], trips));
     return values;
-  }
-
-  Value stack_trips(Values parts, Stacking how, Dim trips) {
-    if (parts.empty())
-      return lowering_.uncounted("a loop without trips has no shape for what it stacks", {}, {std::nullopt})[0];
-    for (const Value& part : parts)
-      if (!part.known()) return part;
-    if (how.reversed) std::ranges::reverse(parts);
-    if (std::cmp_equal(parts.size(), trips)) return steps::stack(std::move(parts), how.axis);
-    const Value one = steps::unsqueeze(opaque(parts[0]), {how.axis});
-    Dims shape = one.dims();
-    shape[normal_axis(how.axis, shape.size())] = trips;
-    return steps::expand(one, shape);
   }
 
   /// Says that the trips are not known. A tensor that had one shape `before` and `after` the last trip keeps it, and so
