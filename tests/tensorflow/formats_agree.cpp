@@ -50,7 +50,7 @@ std::string tensorflow_square_if(const std::string& condition) {
 }
 
 TEST(FormatsAgree, ALoopsCounterIsFollowedAtAnyTripCount) {
-  for (const Dim trips : {5, 16, 17, 200})
+  for (const Dim trips : {5, 16, 17, 200, 1'000'000})
     for (const Graph& graph :
          {onnx_loop(trips, ox::node("Less", {"i", "k"}, {"early"}) + onnx_square_if("early"), 3),
           tensorflow_loop(trips, node("early", "Less", "i k:output:0") + tensorflow_square_if("early:z:0"), 3)}) {

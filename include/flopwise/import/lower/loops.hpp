@@ -118,7 +118,7 @@ class LoopCounter {
       test(values);
       values = trip(values, number(group.example));
       for (std::size_t i = 0; i < values.size(); ++i)
-        values[i] = typical_[i].has_values() ? typical_[i] : opaque(values[i]);
+        values[i] = typical_[i].has_values() ? typical_[i] : opaque(values[i], typical_[i].facts().foreseen);
     }
     repeat(1);
     test(values);
