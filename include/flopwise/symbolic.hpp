@@ -3,3 +3,4 @@
 
 #include "flopwise/flopwise.hpp"
 #include "flopwise/symbolic/formula.hpp"
+#include "flopwise/symbolic/text.hpp"

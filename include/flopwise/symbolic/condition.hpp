@@ -14,7 +14,7 @@
 
 namespace flopwise::detail::algebra {
 
-enum class Relation : std::uint8_t { equal, at_least, divisible, broadcast };
+enum class Relation : std::uint8_t { equal, at_least, divisible, broadcast, unequal };
 
 // `a` stands in the relation to `b`.
 struct Test {
@@ -28,6 +28,7 @@ struct Test {
 inline bool holds(Relation relation, Count a, Count b) {
   switch (relation) {
     case Relation::equal: return a == b;
+    case Relation::unequal: return a != b;
     case Relation::at_least: return a >= b;
     case Relation::divisible: return b > 0 && a % b == 0;
     default: return a == b || a == 1 || b == 1;
@@ -61,6 +62,10 @@ inline std::optional<bool> decide(Test& test) {
     const Polynomial remainder = a - quotient(a, b) * b;
     if (remainder.zero()) return decide(test = {Relation::at_least, b, Count(1)});
     if (remainder.constant() && b.constant()) return false;
+  } else if (relation == Relation::unequal) {
+    if (a == b || never_equal(a, b)) return a != b;
+    if (never_negative(a - b)) return decide(test = {Relation::at_least, a, b + Count(1)});
+    if (never_negative(b - a)) return decide(test = {Relation::at_least, b, a + Count(1)});
   } else {
     const bool ones = relation == Relation::broadcast;
     if (a == b || (ones && (a.constant() == 1 || b.constant() == 1))) return true;
@@ -76,21 +81,26 @@ inline bool implies(const Test& known, const Test& test) {
 }
 
 // Each term of an inequality goes to the side where it is positive.
-inline std::string inequality_text(const Polynomial& difference) {
+inline std::string inequality_text(const Polynomial& difference, const Printer& print) {
   const Polynomial larger = positive_terms(difference);
   const Polynomial smaller = larger - difference;
-  return larger.constant() ? text_of(smaller) + " <= " + text_of(larger) : text_of(larger) + " >= " + text_of(smaller);
+  return larger.constant() ? print(smaller) + " <= " + print(larger) : print(larger) + " >= " + print(smaller);
 }
 
-inline std::string text_of(const Test& test) {
-  const std::string a = text_of(test.a);
-  const std::string b = text_of(test.b);
+inline std::string text_of(const Test& test, const Printer& print) {
+  const std::string a = print(test.a);
+  const std::string b = print(test.b);
   switch (test.relation) {
     case Relation::equal: return a + " = " + b;
-    case Relation::at_least: return inequality_text(test.a - test.b);
+    case Relation::at_least: return inequality_text(test.a - test.b, print);
+    case Relation::unequal: return a + " != " + b;
     case Relation::divisible: return b + " divides " + a;
     default: return a + " broadcasts with " + b;
   }
+}
+
+inline std::string text_of(const Test& test) {
+  return with_names(std::array{test.a, test.b}, false, [&](const Printer& print) { return text_of(test, print); });
 }
 
 // A test, with all that its error message needs.

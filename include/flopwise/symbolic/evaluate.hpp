@@ -28,6 +28,16 @@ inline std::span<const algebra::Condition> conditions_of(const Expr& e) {
   return conditions ? *conditions : std::span<const algebra::Condition>{};
 }
 
+// The tests of a formula's requirements, without those that a later one implies.
+inline std::vector<algebra::Test> plainest_tests(const Expr& e) {
+  const auto conditions = conditions_of(e);
+  std::vector<algebra::Test> tests;
+  for (auto at = conditions.begin(); at != conditions.end(); ++at)
+    if (std::none_of(at + 1, conditions.end(), [&](const auto& later) { return implies(later.test, at->test); }))
+      tests.push_back(at->test);
+  return tests;
+}
+
 // Checks the requirements whose symbols are all bound, and that those of the formula itself are.
 inline algebra::Evaluator checked_evaluator(const Expr& e, std::span<const Binding> bindings) {
   algebra::Evaluator values(bindings);
@@ -121,11 +131,8 @@ inline algebra::Evaluator checked_evaluator(const Expr& e, std::span<const Bindi
 
 /// What a formula requires of its symbols, as text: "S >= 33", "4 divides width".
 [[nodiscard]] inline std::vector<std::string> requirements(const Expr& e) {
-  const auto conditions = detail::conditions_of(e);
   std::vector<std::string> texts;
-  for (auto at = conditions.begin(); at != conditions.end(); ++at)
-    if (std::none_of(at + 1, conditions.end(), [&](const auto& later) { return implies(later.test, at->test); }))
-      texts.push_back(text_of(at->test));
+  for (const detail::algebra::Test& test : detail::plainest_tests(e)) texts.push_back(text_of(test));
   return texts;
 }
 

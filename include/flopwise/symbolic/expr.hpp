@@ -159,12 +159,13 @@ requires std::is_same_v<A, Expr> Expr common_divisor(const A& size, Dim constant
   return detail::combined(detail::algebra::Atom::Kind::common_divisor, size, constant);
 }
 
-/// The formula as text, such as "B*(147*w*ceil(S/2)^2 + 1000)".
+/// The formula as text, such as "B*(147*w*ceil(S/2)^2 + 1000)". If that would double in length from layer to
+/// layer, repeated terms are named after it: "t2^2 where t1 = ceil(S/2), t2 = broadcast(t1, 2*ceil(t1/2))".
 template <class E>
 requires std::is_same_v<E, Expr> std::string to_string(const E& e) { return text_of(detail::polynomial_of(e)); }
 
 /// The formula as LaTeX, for math mode.
-inline std::string to_latex(const Expr& e) { return detail::algebra::Printer(true)(detail::polynomial_of(e)); }
+inline std::string to_latex(const Expr& e) { return text_of(detail::polynomial_of(e), true); }
 
 template <class Traits, class E>
 requires std::is_same_v<E, Expr> std::basic_ostream<char, Traits>

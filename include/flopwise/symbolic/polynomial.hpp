@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <compare>
 #include <cstdint>
 #include <iterator>
@@ -81,6 +82,28 @@ class Polynomial {
   Count denominator_ = 1;
 };
 
+// Remembers that atoms were found equal. Without it, comparing two that were built apart would walk each shared operand
+// once for every path to it, which doubles with each layer. Threads may race: any number that is stored is true.
+class Likeness {
+ public:
+  Likeness() = default;
+  Likeness(const Likeness& /*other*/) {}
+  Likeness& operator=(const Likeness&) = delete;
+
+  [[nodiscard]] bool known(const Likeness& other) const {
+    const std::size_t own = number_.load();
+    return own != 0 && own == other.number_.load();
+  }
+  void note(const Likeness& other) const {
+    static std::atomic<std::size_t> last{0};
+    const std::size_t own = number_.load(), others = other.number_.load();
+    number_ = other.number_ = own == 0 && others == 0 ? ++last : std::max(own, others);
+  }
+
+ private:
+  mutable std::atomic<std::size_t> number_{0};
+};
+
 // What a polynomial cannot take apart. Every atom is an integer.
 struct Atom {
   enum class Kind : std::uint8_t { symbol, quotient, minimum, maximum, common_divisor, broadcast };
@@ -90,6 +113,7 @@ struct Atom {
   Polynomial left{};
   Polynomial right{};
   std::optional<Count> least{};  // a lower bound, if one that is not negative is known
+  Likeness likeness{};
 };
 
 inline std::strong_ordering compare(const Polynomial& a, const Polynomial& b);
@@ -98,8 +122,11 @@ inline std::strong_ordering compare(const AtomPtr& a, const AtomPtr& b) {
   if (a == b) return std::strong_ordering::equal;
   if (a->kind != b->kind) return a->kind <=> b->kind;
   if (a->kind == Atom::Kind::symbol) return a->name.compare(b->name) <=> 0;
-  const auto order = compare(a->right, b->right);
-  return std::is_neq(order) ? order : compare(a->left, b->left);
+  if (a->likeness.known(b->likeness)) return std::strong_ordering::equal;
+  auto order = compare(a->right, b->right);
+  if (std::is_eq(order)) order = compare(a->left, b->left);
+  if (std::is_eq(order)) a->likeness.note(b->likeness);
+  return order;
 }
 
 inline bool precedes(const AtomPtr& a, const AtomPtr& b) { return std::is_lt(compare(a, b)); }

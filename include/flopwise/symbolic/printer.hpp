@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "flopwise/symbolic/polynomial.hpp"
+#include "flopwise/symbolic/term_names.hpp"
 
 namespace flopwise::detail::algebra {
 
@@ -14,7 +15,14 @@ namespace flopwise::detail::algebra {
 // convolutional network reads as one polynomial in its widths for each resolution.
 class Printer {
  public:
-  explicit Printer(bool latex) : latex_(latex) {}
+  explicit Printer(bool latex, const TermNames* names = nullptr) : latex_(latex), names_(names) {}
+
+  // Each name, with the term that it stands for.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> definitions() const {
+    std::vector<std::pair<std::string, std::string>> all;
+    for (const AtomPtr& term : names_->named()) all.emplace_back(factor(term), atom(*term));
+    return all;
+  }
 
   [[nodiscard]] std::string operator()(const Polynomial& p) const {
     if (p.zero()) return "0";
@@ -86,10 +94,15 @@ class Printer {
     for (auto first = factors.begin(); first != factors.end();) {
       const auto last = std::upper_bound(first, factors.end(), *first, precedes);
       const std::string power = std::to_string(last - first);
-      text = times(text, atom(**first) + (power == "1" ? "" : latex_ ? "^{" + power + "}" : "^" + power));
+      text = times(text, factor(*first) + (power == "1" ? "" : latex_ ? "^{" + power + "}" : "^" + power));
       first = last;
     }
     return text;
+  }
+
+  [[nodiscard]] std::string factor(const AtomPtr& a) const {
+    const std::string name = names_ != nullptr ? names_->name_of(a) : "";
+    return name.empty() ? atom(*a) : latex_ ? latex_name(name) : name;
   }
 
   [[nodiscard]] std::string atom(const Atom& a) const {
@@ -125,8 +138,23 @@ class Printer {
   }
 
   bool latex_;
+  const TermNames* names_;
 };
 
-inline std::string text_of(const Polynomial& p) { return Printer(false)(p); }
+// What `write(printer)` gives for some formulas, and after it the names that they need.
+template <class Write>
+std::string with_names(std::span<const Polynomial> formulas, bool latex, Write write) {
+  const TermNames names(formulas);
+  const Printer print(latex, &names);
+  std::string text = write(print);
+  const char* lead = latex ? " \\quad \\text{where } " : " where ";
+  for (const auto& [name, term] : print.definitions())
+    text.append(std::exchange(lead, latex ? ", \\; " : ", ")).append(name).append(" = ").append(term);
+  return text;
+}
+
+inline std::string text_of(const Polynomial& p, bool latex = false) {
+  return with_names({&p, 1}, latex, [&](const Printer& print) { return print(p); });
+}
 
 }  // namespace flopwise::detail::algebra

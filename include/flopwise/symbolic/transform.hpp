@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "flopwise/symbolic/selection.hpp"
@@ -19,16 +20,23 @@ struct Binding {
 
 namespace detail::algebra {
 
-// Adds the symbols that `names` lacks.
-inline void collect_symbols(const Polynomial& p, std::vector<std::string>& names) {
+inline void collect_symbols(const Polynomial& p, std::vector<std::string>& names,
+                            std::unordered_set<const Atom*>& seen) {
   for (const Term& term : p.terms()) {
     for (const AtomPtr& atom : term.factors) {
-      collect_symbols(atom->left, names);
-      collect_symbols(atom->right, names);
+      if (!seen.insert(atom.get()).second) continue;
+      collect_symbols(atom->left, names, seen);
+      collect_symbols(atom->right, names, seen);
       if (atom->kind == Atom::Kind::symbol && std::find(names.begin(), names.end(), atom->name) == names.end())
         names.push_back(atom->name);
     }
   }
+}
+
+// Adds the symbols that `names` lacks.
+inline void collect_symbols(const Polynomial& p, std::vector<std::string>& names) {
+  std::unordered_set<const Atom*> seen;
+  collect_symbols(p, names, seen);
 }
 
 // Works out values, each atom once. A value is absent if it needs a symbol that is not bound.
