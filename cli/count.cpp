@@ -77,7 +77,10 @@ class CountCommand : public Command {
     const std::string lines = statistics_.empty() ? "" : joined(named_totals(totals), "\n") + '\n';
     report_.output().write([&](std::ostream& out) { lines.empty() ? out << result : out << lines; });
     if (!lines.empty() || options.format == Format::csv) print_notes(result.notes());
-    const SweepPoint only{.totals = totals, .complete = result.complete(), .peak_complete = graph.total().complete};
+    const SweepPoint only{.totals = totals,
+                          .complete = result.complete(),
+                          .peak_complete = graph.total().complete,
+                          .worst_case = graph.assumes_worst_case()};
     return verdict({.model = graph.name(), .points = {only}});
   }
 
@@ -116,7 +119,8 @@ class CountCommand : public Command {
     const bool complete =
         result.complete() && (!budgets_.back().limit || std::ranges::all_of(result.points, &SweepPoint::peak_complete));
     if (!complete)
-      complain(result.model + " is incomplete: some nodes could not be counted, so totals are lower bounds");
+      complain(result.model + " is incomplete: some nodes could not be counted, so totals are " +
+               detail::totals_with_gaps(result.worst_case()));
     bool within = true;
     for (const BudgetFlag& budget : budgets_) within = budget.admits(result) && within;
     return !within ? Exit::over_budget : complete ? Exit::complete : Exit::incomplete;

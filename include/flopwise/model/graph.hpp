@@ -15,7 +15,7 @@ namespace detail {
 struct GraphRevision;
 }  // namespace detail
 
-/// A sum over nodes of a graph. If some could not be counted, it is a lower bound and says so.
+/// A sum over nodes of a graph. If some could not be counted, it lacks their share and says so.
 struct Total : Cost {
   bool complete = true;
 
@@ -57,6 +57,11 @@ class BasicGraph {
     if (noted_.add(note, true)) notes_.push_back(std::move(note));
   }
 
+  /// Whether a size, a branch or a number of trips that depends on data was taken at its dearest. Real data may then
+  /// cost less, so an incomplete total is no lower bound.
+  [[nodiscard]] bool assumes_worst_case() const { return worst_case_; }
+  void assume_worst_case() { worst_case_ = true; }
+
   [[nodiscard]] const GraphTensor& tensor(TensorId id) const { return tensors_.at(id); }
 
   /// The shapes and types of some tensors, such as a node's inputs.
@@ -92,7 +97,7 @@ class BasicGraph {
     return sum([&](const Node& node) { return !node.setup && inside[node.scope] != 0; });
   }
 
-  /// The cost of the initializers and savers in an imported graph.
+  /// The cost of what an imported graph does not do at every step: initializers, savers and trial steps.
   [[nodiscard]] Total setup_total() const {
     return sum([](const Node& node) { return node.setup; });
   }
@@ -142,6 +147,7 @@ class BasicGraph {
     graph.inputs_ = inputs_;
     graph.notes_ = notes_;
     graph.noted_ = noted_;
+    graph.worst_case_ = worst_case_;
     graph.outputs_ = std::move(new_outputs);
     for (GraphTensor& entry : new_tensors) graph.append(std::move(entry));
     for (Node& node : new_nodes) graph.append(std::move(node));
@@ -205,6 +211,7 @@ class BasicGraph {
   List<Port> outputs_;
   List<std::string> notes_;
   detail::NameMap<detail::Later<bool, Deferred>, std::string> noted_;
+  bool worst_case_ = false;
 };
 
 /// See `BasicGraph`.

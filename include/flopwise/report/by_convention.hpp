@@ -41,7 +41,10 @@ inline std::vector<OpUnderConventions> ops_under_conventions(const ReportContent
     OpUnderConventions& op = entry_named(ops, positions, op_name_in_file(content.node(id)));
     for (std::size_t i = 0; i < all_conventions.size(); ++i) {
       const Figure flops = content.flops_of(id, all_conventions[i]);
-      const Figures one{.flops = flops.value, .nodes = 1, .without_flops = flops.if_any() ? 0U : 1U};
+      const Figures one{.flops = flops.value,
+                        .nodes = 1,
+                        .without_flops = flops.if_any() ? 0U : 1U,
+                        .worst_case = content.graph().assumes_worst_case()};
       op.sums[i] += one;
       total.sums[i] += one;
     }

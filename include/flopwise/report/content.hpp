@@ -72,12 +72,15 @@ class ReportContent {
   [[nodiscard]] Figure backward_macs() const { return {backward_macs_ / samples_, total_.backward().known}; }
   [[nodiscard]] Figure saved_bytes() const { return {saved_bytes_ / samples_, total_.backward().known}; }
 
-  // The executed work of initializers and savers.
+  // The executed work that is no part of a step.
   [[nodiscard]] const Figures& setup() const { return setup_; }
+
+  // How much is known of a sum that lacks a node.
+  [[nodiscard]] Known with_gaps() const { return known_with_gaps(graph_->assumes_worst_case()); }
 
   // Always of the whole graph. An uncounted node may hold memory that we do not see.
   [[nodiscard]] Figure peak() const {
-    return {memory_.peak / samples_, graph_->total().complete ? Known::exactly : Known::at_least};
+    return {memory_.peak / samples_, graph_->total().complete ? Known::exactly : with_gaps()};
   }
 
   // TensorFlow's profiler does not tell setup work from a step's, so its total holds both.
@@ -92,6 +95,7 @@ class ReportContent {
     const Figure flops = flops_of(id, options_.convention);
     Figures figures{.flops = flops.value, .nodes = 1, .without_flops = flops.known == Known::exactly ? 0U : 1U};
     if (node(id).setup) return figures;
+    figures.worst_case = graph_->assumes_worst_case();
     figures.cost = node(id).cost;
     figures.statistics = node(id).statistics;
     figures.without_cost = node(id).counted() ? 0 : 1;

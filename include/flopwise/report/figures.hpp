@@ -13,7 +13,15 @@
 
 namespace flopwise::detail {
 
-enum class Known : std::uint8_t { exactly, at_least, not_at_all };
+// A sum that lacks some terms is known `at_least`, unless others were taken at their dearest: then only `in_part`.
+enum class Known : std::uint8_t { exactly, at_least, in_part, not_at_all };
+
+inline Known known_with_gaps(bool worst_case) { return worst_case ? Known::in_part : Known::at_least; }
+
+// What incomplete totals are.
+inline std::string totals_with_gaps(bool worst_case) {
+  return worst_case ? "partial, and no lower bounds, as what depends on data was taken at its dearest" : "lower bounds";
+}
 
 // A count to show. Unknown is never zero: it reads "?", and a lower bound says that it is one.
 struct Figure {
@@ -21,7 +29,8 @@ struct Figure {
   Known known = Known::exactly;
 
   [[nodiscard]] std::string shown(std::string (*spell)(Count)) const {
-    return known == Known::not_at_all ? "?" : (known == Known::at_least ? ">= " : "") + spell(value);
+    if (known == Known::not_at_all) return "?";
+    return (known == Known::at_least ? ">= " : known == Known::in_part ? "~ " : "") + spell(value);
   }
   [[nodiscard]] std::optional<Count> if_any() const {
     return known == Known::not_at_all ? std::nullopt : std::optional(value);
@@ -48,6 +57,7 @@ struct Figures {
   std::size_t without_cost = 0;  // how many of the nodes lack each of the first three
   std::size_t without_flops = 0;
   std::size_t without_backward = 0;
+  bool worst_case = false;  // as `Graph::assumes_worst_case`
 
   Figures& operator+=(const Figures& other) {
     cost += other.cost;
@@ -58,6 +68,7 @@ struct Figures {
     without_cost += other.without_cost;
     without_flops += other.without_flops;
     without_backward += other.without_backward;
+    worst_case = worst_case || other.worst_case;
     return *this;
   }
 
@@ -99,7 +110,7 @@ struct Figures {
   [[nodiscard]] Figure figure(Count value, std::size_t lacking) const {
     return {value, lacking == 0                     ? Known::exactly
                    : lacking == nodes && value == 0 ? Known::not_at_all
-                                                    : Known::at_least};
+                                                    : known_with_gaps(worst_case)};
   }
 };
 

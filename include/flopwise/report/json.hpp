@@ -69,7 +69,7 @@ inline void write_json_row(JsonWriter& json, const ReportContent& content, View 
   json.key("complete").boolean(row.figures.complete());
 }
 
-// The members that describe the model as a whole. A total is an integer even if incomplete: then it is a lower bound.
+// The members that describe the model as a whole. A total is an integer even if it is incomplete.
 inline void write_json_overview(JsonWriter& json, const ReportContent& content) {
   const Graph& graph = content.graph();
   const auto write_ports = [&](const char* key, const std::vector<Port>& ports) {
@@ -81,6 +81,7 @@ inline void write_json_overview(JsonWriter& json, const ReportContent& content) 
   json.key("model").text(graph.name());
   json.key("convention").text(name_of(content.options().convention));
   json.key("complete").boolean(content.total().complete());
+  if (graph.assumes_worst_case()) json.key("worst_case").boolean(true);
   json.key("per_sample").boolean(content.options().per_sample);
   write_ports("inputs", graph.inputs());
   write_ports("outputs", graph.outputs());

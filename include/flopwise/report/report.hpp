@@ -17,7 +17,7 @@ class Report {
   explicit Report(std::shared_ptr<const detail::ReportBody> body) : body_(std::move(body)) {}
 
   /// False if a node lacks a count, a rule of the convention, or a backward rule that is needed.
-  /// The totals are then lower bounds.
+  /// The totals are then lower bounds, unless the graph `assumes_worst_case`.
   [[nodiscard]] bool complete() const { return body_->complete(); }
 
   /// The totals under their JSON keys, such as "flops" and "peak_activation_bytes", and the ops' own statistics.

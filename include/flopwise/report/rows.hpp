@@ -108,7 +108,8 @@ inline ReportRows data_flow_rows(const ReportContent& content) {
   flops = upstream_sums(content.graph(), flops);
   if (content.total().without_flops > 0) gaps = upstream_sums(content.graph(), gaps);
   for (ReportRow& row : rows)
-    row.running_flops = {flops[row.first] / content.samples(), gaps[row.first] == 0 ? Known::exactly : Known::at_least};
+    row.running_flops = {flops[row.first] / content.samples(),
+                         gaps[row.first] == 0 ? Known::exactly : content.with_gaps()};
   return rows;
 }
 

@@ -78,7 +78,7 @@ inline std::vector<SummaryLine> summary_lines(const ReportContent& content) {
   }
   if (content.setup().nodes > 0)
     add("Setup FLOPs", content.setup().forward(), readable_count,
-        "executed by " + counted_noun(content.setup().nodes, "node") + " of initializers and savers; " +
+        "executed by " + counted_noun(content.setup().nodes, "node") + " of initializers, savers or trial steps; " +
             (content.options().convention == Convention::tensorflow ? "the profiler's total has them too"
                                                                     : "not in the totals"));
   return lines;
@@ -109,7 +109,8 @@ inline std::vector<std::string> report_notes(const ReportContent& content) {
 inline std::string incomplete_headline(const ReportContent& content) {
   std::size_t gaps = 0;
   content.for_each_gap([&](const Node& /*node*/, const std::string& /*reason*/) { ++gaps; });
-  return counted_noun(gaps, "node") + " could not be counted, so the totals are lower bounds";
+  return counted_noun(gaps, "node") + " could not be counted, so the totals are " +
+         totals_with_gaps(content.graph().assumes_worst_case());
 }
 
 // The nodes that are not counted, grouped by reason. The first groups come first: the rest often follow from them.

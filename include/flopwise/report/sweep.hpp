@@ -26,9 +26,10 @@ struct SweepAxis {
 struct SweepPoint {
   std::vector<Dim> sizes{};          ///< In the order of the axes.
   Statistics totals{};               ///< As `Report::totals`.
-  bool complete = true;              ///< If not, the totals are lower bounds.
+  bool complete = true;              ///< If not, the totals lack some nodes.
   bool peak_complete = true;         ///< Filters may leave an uncounted node out of the sums, but not out of the peak.
   std::vector<std::string> notes{};  ///< As `Report::notes`.
+  bool worst_case = false;           ///< As `Graph::assumes_worst_case`.
 };
 
 /// What `sweep` returns. "flopwise/report/sweep_report.hpp" writes it.
@@ -39,9 +40,14 @@ struct Sweep {
   std::vector<SweepAxis> axes{};
   std::vector<SweepPoint> points{};  ///< Every combination of sizes. The last axis changes fastest.
 
-  /// False if the totals of some point are lower bounds.
+  /// False if the totals of some point lack some nodes.
   [[nodiscard]] bool complete() const {
     return std::all_of(points.begin(), points.end(), [](const SweepPoint& point) { return point.complete; });
+  }
+
+  /// Whether some point took what depends on data at its dearest.
+  [[nodiscard]] bool worst_case() const {
+    return std::any_of(points.begin(), points.end(), [](const SweepPoint& point) { return point.worst_case; });
   }
 
   /// A point's sizes, as "batch=8 tokens=128".
@@ -96,6 +102,7 @@ template <class... Custom, class GraphAt>
       point.complete = counted.complete();
       point.peak_complete = graph.total().complete;
       point.notes = counted.notes();
+      point.worst_case = graph.assumes_worst_case();
     } catch (const Error& error) {
       detail::fail("at " + result.label(point) + ": " + error.what());
     }

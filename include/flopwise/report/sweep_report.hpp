@@ -66,7 +66,7 @@ inline std::vector<SweepColumn> sweep_columns(const Sweep& sweep) {
 inline Figure sweep_figure(const SweepPoint& point, std::string_view key) {
   const bool exact = key == "peak_activation_bytes" ? point.peak_complete : point.complete;
   const Count value = point.totals.find(key).value_or(0);
-  return {value, exact ? Known::exactly : value == 0 ? Known::not_at_all : Known::at_least};
+  return {value, exact ? Known::exactly : value == 0 ? Known::not_at_all : known_with_gaps(point.worst_case)};
 }
 
 inline std::vector<TableColumn> axis_columns(const Sweep& sweep) {
@@ -108,8 +108,8 @@ inline std::vector<std::string> sweep_remarks(const Sweep& sweep) {
   std::vector<std::string> remarks;
   for (const std::string& note : readable_notes(notes_of(sweep))) remarks.push_back("Note: " + note);
   if (!sweep.complete())
-    remarks.emplace_back(
-        "Incomplete: totals with >= are lower bounds. A report at one size lists the uncounted nodes.");
+    remarks.push_back(std::string("Incomplete: totals with ") + (sweep.worst_case() ? "~" : ">=") + " are " +
+                      totals_with_gaps(sweep.worst_case()) + ". A report at one size lists the uncounted nodes.");
   return remarks;
 }
 
@@ -157,6 +157,7 @@ inline void write_json(std::ostream& out, const Sweep& sweep) {
       for (std::size_t i = 0; i < sweep.axes.size(); ++i) json.key(sweep.axes[i].name).integer(point.sizes.at(i));
     });
     json.key("complete").boolean(point.complete);
+    if (point.worst_case) json.key("worst_case").boolean(true);
     json.key("totals").object([&] {
       for (const auto& total : point.totals) json.key(total.name).integer(total.value);
     });
