@@ -7,7 +7,7 @@
 #include <string>
 
 #include "../tests/onnx/writer.hpp"
-#include "flopwise/import/onnx.hpp"
+#include "flopwise/import/formula.hpp"
 
 namespace {
 
@@ -28,13 +28,19 @@ std::string blocks(std::int64_t count) {
   return model(graph + output("x" + std::to_string(count)));
 }
 
-/// From opening the file to the total, on the reference file or the one that FLOPWISE_BERT names.
-void bert_base(benchmark::State& state) {
+/// The reference file, or the one that FLOPWISE_BERT names.
+std::filesystem::path bert_file() {
   std::filesystem::path path;
 #ifdef FLOPWISE_REFERENCE_DIR
   path = FLOPWISE_REFERENCE_DIR "/onnx/bert_base.onnx";
 #endif
   if (const char* other = std::getenv("FLOPWISE_BERT")) path = other;
+  return path;
+}
+
+/// From opening the file to the total.
+void bert_base(benchmark::State& state) {
+  const std::filesystem::path path = bert_file();
   if (path.empty()) return state.SkipWithError("set FLOPWISE_BERT to a BERT-base export");
   for ([[maybe_unused]] auto _ : state)
     benchmark::DoNotOptimize(flopwise::import_onnx(path, {.inputs = {{"", {1, 128}}}}).total());
@@ -44,6 +50,15 @@ void bert_base(benchmark::State& state) {
   state.counters["peak_MB"] = static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
 }
 BENCHMARK(bert_base)->Unit(benchmark::kMillisecond);
+
+/// From opening the file to its formulas in the batch and the number of tokens.
+void bert_base_formula(benchmark::State& state) {
+  const std::filesystem::path path = bert_file();
+  if (path.empty()) return state.SkipWithError("set FLOPWISE_BERT to a BERT-base export");
+  const auto import = [&](const flopwise::ImportOptions& sizes) { return flopwise::import_onnx(path, sizes); };
+  for ([[maybe_unused]] auto _ : state) benchmark::DoNotOptimize(flopwise::import_formula(import).flops);
+}
+BENCHMARK(bert_base_formula)->Unit(benchmark::kMillisecond);
 
 void nodes(benchmark::State& state) {
   const std::string file = blocks(state.range(0) / 7);

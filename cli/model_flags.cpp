@@ -135,9 +135,7 @@ void check_input_layer(const Graph& graph, const std::string& given) {
 Graph import_model_file(const std::string& path, const ModelFlags& flags) {
   if (flags.last_token) throw UsageError("--last-token is for built-in models; a file is counted as it is");
   const ImportOptions options = flags.import_options();
-  protect_model(path);
-  const std::optional<std::string> config = config_if_hdf5(path);
-  return config ? import_keras_json(*config, options) : import_model(path, options);
+  return file_importer(path)(options);
 }
 
 // A word that may be a misspelled name of the zoo, rather than a path.
@@ -164,6 +162,13 @@ ZooEntry zoo_entry(const std::string& name) {
   for (const Listing& listing : subcommands()) known.push_back(listing.name);
   throw Error("there is no model \"" + name + "\" (\"flopwise list\" names the built-in ones)" +
               suggestion(name, known));
+}
+
+std::function<Graph(const ImportOptions&)> file_importer(const std::string& path) {
+  protect_model(path);
+  return [path, config = config_if_hdf5(path)](const ImportOptions& options) {
+    return config ? import_keras_json(*config, options) : import_model(path, options);
+  };
 }
 
 CLI::Option* add_model(CLI::App& app, const std::string& names, std::string& model, const std::string& help) {

@@ -18,6 +18,8 @@ support::Finished run_formula(const std::string& arguments) {
   return support::run_shell("'" FLOPWISE_COMMAND "' formula " + arguments);
 }
 
+const std::string classifier = "'" FLOPWISE_SOURCE_DIR "/tests/onnx/data/classifier.onnx'";
+
 TEST(FormulaCommand, PrintsFlopsMacsAndParams) {
   const auto [status, out, err] = run_formula("resnet50 --input Bx3xSxS");
   EXPECT_EQ(status, 0) << err;
@@ -39,7 +41,9 @@ TEST(FormulaCommand, ADecodeStepIsLinearInTheCache) {
 TEST(FormulaCommand, MistakesAreNamed) {
   const std::vector<std::tuple<std::string, int, std::string>> cases{
       {"resnet5", 1, "did you mean resnet50"},
-      {"'" FLOPWISE_SOURCE_DIR "/tests/onnx/data/classifier.onnx'", 1, "a file is counted at fixed sizes"},
+      {classifier + " --last-token", 2, "for built-in models"},
+      {classifier + " --input Bx3", 1, "has 4 axes"},
+      {"resnet50 --output fc", 2, "are for files"},
       {"resnet50 --input Bx3x0xS", 1, "stem/Conv2D: a window of 7"},
       {"resnet50 --input Bx3", 2, "takes 4 axes"},
       {"resnet50 --input B,3,a+b,S", 2, "cannot name a symbol"},

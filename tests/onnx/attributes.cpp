@@ -41,6 +41,8 @@ TEST(OnnxAttributes, AreHarmlessOnlyOnTheirOpAndAtTheirValue) {
   };
   EXPECT_THAT(with("Dropout", number("seed", 7)), IsEmpty());
   EXPECT_THAT(with("Relu", number("seed", 7)), ElementsAre(HasSubstr("'seed'")));
+  EXPECT_THAT(with("LeakyRelu", number("beta", 2)), ElementsAre(HasSubstr("'beta'")));
+  EXPECT_THAT(with("Relu", number("alpha", 2)), ElementsAre(HasSubstr("'alpha'")));
   EXPECT_THAT(with("Relu", text("__origin", "tool")), IsEmpty());
   EXPECT_THAT(with("MeanVarianceNormalization", number("across_channels", 0)), IsEmpty());
   EXPECT_THAT(with("MeanVarianceNormalization", number("across_channels", 1)), ElementsAre(HasSubstr("across")));

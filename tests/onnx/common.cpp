@@ -145,7 +145,9 @@ TEST(Fold, MovesAndReducesAMatrix) {
   EXPECT_EQ(fold::gather(matrix, Constant::list({-1, 0}), 1).integers, (Dims{3, 1, 6, 4}));
   EXPECT_EQ(fold::concat(std::array{&matrix, &matrix}, 1), fold::tile(matrix, {1, 2}));
   EXPECT_EQ(fold::reduce(Binary::multiply, matrix, {0}, false), Constant::list({4, 10, 18}));
-  EXPECT_EQ(fold::range(Constant::scalar(10), Constant::scalar(3), Constant::scalar(-3)), Constant::list({10, 7, 4}));
+  const Constant start = Constant::scalar(10), step = Constant::scalar(-3);
+  EXPECT_EQ(fold::range_length(start, Constant::scalar(3), step, Constant::Kind::float64).fixed(), 3);
+  EXPECT_EQ(fold::range(start, step, 3), Constant::list({10, 7, 4}));
   EXPECT_THAT(refusal([&] { fold::gather(matrix, Constant::scalar(2), 0); }), HasSubstr("out of range"));
 }
 

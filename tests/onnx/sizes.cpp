@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "flopwise/report.hpp"
 #include "onnx/checks.hpp"
 #include "onnx/writer.hpp"
 
@@ -93,6 +94,17 @@ TEST(OnnxBounds, GiveWayToASizeOfAnyTensorThatFollows) {
     }
   EXPECT_THAT(refusal([] { imported(model(filtered), {.inputs = {{"kept", {9, 4}}}}); }), HasSubstr("8 at most"));
   EXPECT_THAT(refusal([] { imported(model(filtered), {.inputs = {{"kept", {3}}}}); }), HasSubstr("--input kept=Nx4"));
+}
+
+TEST(OnnxBounds, MakeAnIncompleteTotalNoLowerBound) {
+  const std::string file = model(filtered + node("Mystery", {"y"}, {"z"}) + output("z"));
+  const Graph bounded = imported(file);
+  EXPECT_TRUE(bounded.pruned().assumes_worst_case());
+  EXPECT_THAT(to_string(report(bounded)),
+              AllOf(HasSubstr("~ 256"), HasSubstr("no lower bounds"), testing::Not(HasSubstr(">="))));  // (8 + 8) 4 4
+  const Graph sized = imported(file, {.inputs = {{"kept", {3, 4}}}});
+  EXPECT_FALSE(sized.assumes_worst_case());
+  EXPECT_THAT(to_string(report(sized)), AllOf(HasSubstr(">= 176"), testing::Not(HasSubstr("~"))));  // (8 + 3) 4 4
 }
 
 TEST(OnnxBounds, ShareOneNote) {

@@ -7,6 +7,9 @@
 #include <vector>
 
 namespace flopwise {
+namespace detail {
+class Symbols;
+}  // namespace detail
 
 /// A shape for an input of a model file, or for an interior tensor at which to cut the model.
 struct InputShape {
@@ -33,6 +36,7 @@ struct ImportOptions {
   ImportLimits limits{};
   /// `--value NAME=V`: the values of a small input, such as a sample rate or a flag, in row-major order.
   std::map<std::string, std::vector<double>> values{};
+  detail::Symbols* symbols = nullptr;  ///< Set by `import_formula`. Not part of the interface.
 };
 
 }  // namespace flopwise

@@ -97,7 +97,7 @@ inline Values relu_layer(LayerCall& call) {
 
 // One slope for each element of a sample, but along the shared axes.
 inline Values prelu_layer(LayerCall& call) {
-  Dims slopes = call.input().dims();
+  Lengths slopes = call.input().lengths();
   slopes.at(0) = 1;
   for (const Dim axis : sizes_of(call.option("shared_axes"))) slopes[normal_axis(axis, slopes.size())] = 1;
   return {binary(Binary::leaky, call.input(), call.weight("alpha", slopes))};
@@ -109,7 +109,7 @@ Values softmax_layer(LayerCall& call) {
   if (axes.size() > 1) throw Uncountable("a softmax whose 'axis' is several has no mapping", {call.input().spec()});
   // In keras.ops, no axis means all of them.
   if (axes.empty() && call.flavor == Flavor::keras && call.config.contains("axis"))
-    return {viewed(call.apply(T{}, flat(call.input())), call.input().dims())};
+    return {viewed(call.apply(T{}, flat(call.input())), call.input().lengths())};
   return {call.apply(T{axes.empty() ? -1 : static_cast<int>(axes[0])}, call.input())};
 }
 

@@ -52,12 +52,13 @@ inline Values split_axis(LayerCall& call) {
   const Dim axis = call.size("axis", 0);
   const Json& parts = call.any_of({"indices_or_sections", "num_or_size_splits"});
   if (parts.is_number()) return call.lowering.apply_all(Split<>(size_of(parts), axis_of(x, axis)), {x});
-  Dims sizes = call.sizes(parts);
-  if (const auto open = std::ranges::find(sizes, -1); call.flavor == Flavor::tensorflow && open != sizes.end())
-    *open = x.dim(axis) - std::accumulate(sizes.begin(), sizes.end(), Dim{1});
+  Lengths sizes = call.sizes(parts);
+  if (const auto open = std::ranges::find(sizes, -1, &Length::sample);
+      call.flavor == Flavor::tensorflow && open != sizes.end())
+    *open = x.length(axis) - std::accumulate(sizes.begin(), sizes.end(), Length(1));
   if (call.flavor != Flavor::tensorflow) {
-    for (Dim& position : sizes) position += position < 0 ? x.dim(axis) : 0;
-    sizes.push_back(x.dim(axis));
+    for (Length& position : sizes) position += position < 0 ? x.length(axis) : 0;
+    sizes.push_back(x.length(axis));
     std::adjacent_difference(sizes.begin(), sizes.end(), sizes.begin());
   }
   return split(x, axis, sizes);
@@ -113,8 +114,8 @@ inline Values pad_axes(LayerCall& call) {
 }
 
 inline Values tile_axes(LayerCall& call) {
-  Dims times = call.sizes(call.any_of({"repeats", "multiples"})), sizes = call.input().dims();
-  Dims& shorter = times.size() < sizes.size() ? times : sizes;
+  Lengths times = call.sizes(call.any_of({"repeats", "multiples"})), sizes = call.input().lengths();
+  Lengths& shorter = times.size() < sizes.size() ? times : sizes;
   shorter.insert(shorter.begin(), std::max(times.size(), sizes.size()) - shorter.size(), 1);
   return {tile(viewed(call.input(), sizes), times)};
 }
@@ -126,7 +127,7 @@ inline Values repeat_each(LayerCall& call) {
   const Value x = call.option("axis").is_null() ? flat(call.input()) : call.input();
   const int axis = axis_of(x, call.size("axis", 0));
   const Value apart = unsqueeze(x, {axis + 1});
-  Dims copies = apart.dims();
+  Lengths copies = apart.lengths();
   copies[normal_axis(axis + 1, copies.size())] = repeats[0];
   return {call.apply(Flatten{axis, axis + 1}, expand(apart, copies))};
 }
@@ -143,13 +144,16 @@ inline Values roll(LayerCall& call) {
   Value x = axes.empty() ? flat(call.input()) : call.input();
   if (axes.empty()) axes = {0};
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const Dim size = x.dim(axes[i]), shift = shifts.at(shifts.size() == 1 ? 0 : i);
-    const Dim moved = shift - floor_div(shift, size) * size;
-    if (size == 0 || moved == 0) continue;
+    const Length size = x.length(axes[i]), shift = shifts.at(shifts.size() == 1 ? 0 : i);
+    if (size == 0) continue;
+    const Length moved = shift >= 0 && shift < size    ? shift
+                         : shift < 0 && -shift <= size ? shift + size
+                                                       : shift - divide_down(shift, size) * size;
+    if (identical(moved, 0)) continue;
     const Values parts = split(x, axes[i], {size - moved, moved});
     x = concat({parts[1], parts[0]}, axes[i]);
   }
-  return {viewed(x, call.input().dims())};
+  return {viewed(x, call.input().lengths())};
 }
 
 template <bool ToSpace>
@@ -168,7 +172,7 @@ inline Values take(LayerCall& call) {
   Dim shared = call.size("batch_dims", 0);
   const Dim axis = call.size("axis", shared);
   if (shared == 0) return {gather(x, indices, axis)};
-  if (shared < 0) shared += std::ssize(indices.dims());
+  if (shared < 0) shared += static_cast<Dim>(indices.rank());
   return {call.apply(Gather{axis_of(x, axis), Indexing::slices, static_cast<int>(shared)}, {x, indices})};
 }
 
@@ -177,14 +181,14 @@ inline Values take_along_axis(LayerCall& call) {
   const Value x = flat_without_axis(call, call.input()),
               indices = flat_without_axis(call, call.operand(call.argument(1)));
   const std::size_t axis = normal_axis(call.size("axis", 0), x.rank());
-  Dims lines = x.dims();
+  Lengths lines = x.lengths();
   lines[axis] = 1;
-  const Dims picked = broadcast_dims(lines, indices.dims());
+  const Lengths picked = broadcast_lengths(lines, indices.lengths());
   lines = picked;
-  lines[axis] = x.dims()[axis];
-  const Value source = lines == x.dims() ? x : expand(x, lines);
-  return {
-      gather_elements(source, picked == indices.dims() ? indices : expand(indices, picked), static_cast<Dim>(axis))};
+  lines[axis] = x.lengths()[axis];
+  const Value source = identical(lines, x.lengths()) ? x : expand(x, lines);
+  return {gather_elements(source, identical(picked, indices.lengths()) ? indices : expand(indices, picked),
+                          static_cast<Dim>(axis))};
 }
 
 // The element type that one of these arguments asks for. The `dtype` in the config of a TensorFlow function is the
@@ -204,18 +208,19 @@ inline Value in_type_asked(const LayerCall& call, const Value& x) {
 template <int Number>
 Values filled_like(LayerCall& call) {
   const Value x = call.input();
-  const auto own = x.spec().explicit_type ? std::optional(x.type()) : std::nullopt;
-  return call.lowering.apply_all(Zeros<>(x.spec().shape, Number), {}, {}, {},
-                                 type_asked(call) ? type_asked(call) : own);
+  const auto own = x.sample_spec().explicit_type ? std::optional(x.type()) : std::nullopt;
+  return call.lowering.apply_sized(
+      Zeros<>(x.sample_spec().shape, Number), {}, [&] { return x.lengths(); }, {},
+      type_asked(call) ? type_asked(call) : own);
 }
 
 inline Values reshape_to(LayerCall& call) {
   const Value x = call.input();
   const Dims shape = call.sizes(call.any_of({"newshape", "shape"}));
   if (call.batch_repair != nullptr)
-    if (const auto target = call.batch_repair->reshape_target(call.lowering.site().name, x.dims()))
+    if (const auto target = call.batch_repair->reshape_target(call.lowering.site().name, x.lengths()))
       return {reshape(x, *target)};
-  return {shape == x.dims() ? x : reshape(x, completed(shape, x.elements()))};
+  return {identical(shape, x.lengths()) ? x : reshape(x, completed(shape, x.element_length()))};
 }
 
 inline Values one_hot(LayerCall& call) {
@@ -226,7 +231,7 @@ inline Values one_hot(LayerCall& call) {
 
 inline Values shape_as_tensor(LayerCall& call) {
   const Value x = call.input();
-  return {call.lowering.folded({x}, Constant::list(x.dims()), type_asked(call).value_or(ElementType::int32))};
+  return {call.lowering.folded({x}, Constant::list_of(x.lengths()), type_asked(call).value_or(ElementType::int32))};
 }
 
 inline void add_array_operations(Rules& ops) {

@@ -13,9 +13,9 @@ namespace flopwise::detail::keras {
 inline Values attend_with_scores(LayerCall& call, Values qkv, Dim heads, Dim groups) {
   for (Value& x : qkv) {
     const Dim own = &x == qkv.data() ? heads : groups;
-    const Shape<> s = x.spec().shape;
+    const Lengths s = x.lengths();
     x = call.apply(Permute(0, 2, 3, 1, 4),
-                   viewed(x, {s[0], s[1], groups, floor_div(own, groups), floor_div(s[2], own)}));
+                   viewed(x, {s[0], s[1], groups, floor_div(own, groups), divide_down(s[2], own)}));
   }
   const Value scaled = call.apply(Pointwise{Unary::scale, 1 / std::sqrt(qkv[0].dim(-1))}, qkv[0]);
   const Value scores = call.apply(Softmax{}, call.apply(MatMul{.transpose_b = true}, {scaled, qkv[1]}));
@@ -29,13 +29,13 @@ struct AttentionAxes {
   std::size_t batch_axes = 0;
 
   AttentionAxes(const Value& query, Dims attended) {
-    if (query.rank() < 2) fail_import("the query, " + dims_text(query.dims()) + ", has too few axes");
+    if (query.rank() < 2) fail_import("the query, " + shape_text(query) + ", has too few axes");
     if (attended.empty()) attended = axes_from(1, query.rank() - 1);
     for (Dim& axis : attended) axis = axis_of(query, axis);
     order = first_axes(query.rank() - 1);
     std::erase_if(order, [&](Dim axis) { return std::ranges::count(attended, axis) > 0; });
     batch_axes = order.size();
-    order = joined({order, attended, {std::ssize(query.dims()) - 1}});
+    order = joined({order, attended, {static_cast<Dim>(query.rank()) - 1}});
     if (order.size() != query.rank()) fail_import("'attention_axes' names an axis twice, or that of the features");
   }
 
@@ -46,8 +46,8 @@ struct AttentionAxes {
     return std::ranges::is_sorted(order) ? x : permute(x, back);
   }
   // Of an arranged tensor.
-  [[nodiscard]] Dims batch(const Value& x) const { return part(x.dims(), 0, batch_axes); }
-  [[nodiscard]] Dims tokens(const Value& x) const { return part(x.dims(), batch_axes, x.rank() - 1); }
+  [[nodiscard]] Lengths batch(const Value& x) const { return x.lengths().part(0, batch_axes); }
+  [[nodiscard]] Lengths tokens(const Value& x) const { return x.lengths().part(batch_axes, x.rank() - 1); }
 };
 
 // `features` are the sizes of the result's last axes.
@@ -65,7 +65,7 @@ inline Values attend(LayerCall& call, Value query, Value key, Value value, const
     return dense_product(call, policy, x, units);
   };
   const auto project = [&](const char* part_name, const Value& x, Dim units) {
-    return viewed(linear(part_name, x, units), {element_count(axes.batch(x)), element_count(axes.tokens(x)), units});
+    return viewed(linear(part_name, x, units), {axes.batch(x).elements(), axes.tokens(x).elements(), units});
   };
   const Values qkv{project("query", query, heads * key_size), project("key", key, groups * key_size),
                    project("value", value, groups * value_size)};
@@ -73,13 +73,13 @@ inline Values attend(LayerCall& call, Value query, Value key, Value value, const
                        ? attend_with_scores(call, qkv, heads, groups)
                        : Values{call.apply(Attention<>({.heads = heads, .kv_heads = groups}), qkv)};
   if (results.size() > 1)
-    results[1] = viewed(results[1], joined({axes.batch(query), {heads}, axes.tokens(query), axes.tokens(key)}));
+    results[1] = viewed(results[1], chained({axes.batch(query), {heads}, axes.tokens(query), axes.tokens(key)}));
   if (call.flag("use_gate", false))
     results[0] = results[0] * call.apply(Sigmoid{}, project("gate", query, heads * value_size));
   const Dim units = element_count(features);
   const Value flat_result = linear("attention_output", results[0], units);
-  const Value y = axes.restored(viewed(flat_result, joined({axes.batch(query), axes.tokens(query), {units}})));
-  results[0] = viewed(y, joined({part(y.dims(), 0, y.rank() - 1), features}));
+  const Value y = axes.restored(viewed(flat_result, chained({axes.batch(query), axes.tokens(query), {units}})));
+  results[0] = viewed(y, chained({y.lengths().part(0, y.rank() - 1), features}));
   return results;
 }
 
@@ -96,7 +96,7 @@ inline Values multi_head_attention(LayerCall& call) {
   call.lowering.note(
       "Keras can build grouped attention on more than three axes, but not run it; it is counted with the "
       "weights that Keras builds, on the first three axes");
-  const Dims shape = query.dims();
+  const Lengths shape = query.lengths();
   for (Value* x : {&query, &key, &value})
     while (x->rank() > 3) *x = pick(*x, -1, 0);
   Values results = attend(call, query, key, value, features);

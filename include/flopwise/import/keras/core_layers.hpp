@@ -29,22 +29,22 @@ inline Values einsum_dense(LayerCall& call) {
   const std::size_t comma = equation.find(',');
   const std::size_t arrow = equation.find("->");
   if (comma > arrow || arrow == std::string::npos) fail_import("the equation " + in_quotes(equation) + " is malformed");
-  std::map<char, Dim> sizes;
-  const auto learn = [&](std::string labels, const Dims& shape, bool from_end) {
+  std::map<char, Length> sizes;
+  const auto learn = [&](std::string labels, const Lengths& shape, bool from_end) {
     std::erase(labels, '.');
     const std::size_t count = std::min(labels.size(), shape.size());
     for (std::size_t i = 0; i < count; ++i)
-      if (const Dim size = shape[from_end ? shape.size() - 1 - i : i]; size >= 0)
+      if (const Length size = shape[from_end ? shape.size() - 1 - i : i]; size >= 0)
         sizes.try_emplace(labels[from_end ? labels.size() - 1 - i : i], size);
   };
   const std::string left = equation.substr(0, comma);
   const std::string result = equation.substr(arrow + 2);
   const bool from_end = !left.ends_with('.');
-  learn(left, call.input().dims(), from_end);
+  learn(left, call.input().lengths(), from_end);
   learn(from_end ? result : result.substr(1), sizes_of(call.option("output_shape")), from_end);
   const auto shape_of = [&](const std::string& labels) {
     Dims shape;
-    for (const char label : labels) shape.push_back(label == '1' ? 1 : sizes.at(label));
+    for (const char label : labels) shape.push_back(label == '1' ? 1 : sizes.at(label).fixed());
     return shape;
   };
   const Value x = call.float_input();
@@ -148,7 +148,7 @@ Values merge(LayerCall& call) {
   std::size_t rank = 0;
   for (const Value& x : inputs) rank = std::max(rank, x.rank());
   for (Value& x : inputs) {
-    Dims sizes = x.dims();
+    Lengths sizes = x.lengths();
     if (!sizes.empty()) sizes.insert(sizes.begin() + 1, rank - x.rank(), 1);
     x = viewed(x, sizes);
   }
@@ -165,18 +165,18 @@ inline Values dot(LayerCall& call) {
     const int summed = axis_of(inputs[side], side == 0 ? axes.front() : axes.back());
     if (call.flag("normalize", false)) inputs[side] = unit_length(inputs[side], {summed});
     equation += side == 0 ? "b" : ",b";
-    for (int axis = 1; axis < std::ssize(inputs[side].dims()); ++axis) {
+    for (int axis = 1; std::cmp_less(axis, inputs[side].rank()); ++axis) {
       equation += axis == summed ? 'k' : static_cast<char>((side == 0 ? 'A' : 'M') + axis);
       if (axis != summed) result += equation.back();
     }
   }
   const Value y = call.apply(Einsum(equation + "->" + result), inputs);
-  return {y.rank() == 1 ? viewed(y, {y.dim(0), 1}) : y};
+  return {y.rank() == 1 ? viewed(y, {y.length(0), 1}) : y};
 }
 
 inline Values reshape_samples(LayerCall& call) {
   const Value x = call.input();
-  return {reshape(x, completed(joined({{x.dim(0)}, sizes_of(call.option("target_shape"))}), x.elements()))};
+  return {reshape(x, completed(chained({{x.length(0)}, sizes_of(call.option("target_shape"))}), x.element_length()))};
 }
 
 inline Values permute_samples(LayerCall& call) {

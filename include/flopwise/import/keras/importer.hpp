@@ -23,7 +23,7 @@ class Importer {
       : model_(&model),
         options_(&options),
         batch_check_(&batch_check),
-        lowering_(options.limits, {.step_names = StepNames::by_op}) {}
+        lowering_(options, {.step_names = StepNames::by_op}) {}
 
   Graph run() && {
     const Json& layers = member(member(*model_, "config"), "layers");

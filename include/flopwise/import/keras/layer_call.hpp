@@ -118,7 +118,7 @@ struct LayerCall : Settings {
   [[nodiscard]] Value apply(const AnyOp& op, const Values& operands) const { return lowering.apply(op, operands); }
   [[nodiscard]] Value apply(const AnyOp& op, const Value& x) const { return lowering.apply(op, {x}); }
   // Without a `type`, it has that of the layer's variables.
-  [[nodiscard]] Value weight(const char* label, const Dims& shape, bool trainable = true,
+  [[nodiscard]] Value weight(const char* label, const Lengths& shape, bool trainable = true,
                              std::optional<ElementType> type = {}) const {
     std::optional<ElementType>& in_force = lowering.site().types.weights;
     const std::optional<ElementType> usual = std::exchange(in_force, type ? type : in_force);

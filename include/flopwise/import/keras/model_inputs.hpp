@@ -60,7 +60,7 @@ inline Values matched_inputs(const Json& model, const std::vector<const Json*>& 
 inline Value conformed(const Value& x, const Json& layer) {
   if (!is_tensor(x) || class_of(layer) != "InputLayer" || input_shape_of(layer).is_null()) return x;
   const Dims declared = sizes_of(input_shape_of(layer));
-  if (x.rank() == declared.size() + 1 && x.dim(-1) == 1) return squeeze(x, {-1});
+  if (x.rank() == declared.size() + 1 && x.length(-1) == 1) return squeeze(x, {-1});
   if (x.rank() + 1 == declared.size() && declared.back() == 1) return unsqueeze(x, {-1});
   return x;
 }

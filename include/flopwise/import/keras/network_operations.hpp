@@ -47,8 +47,8 @@ inline Values normalize_by_arguments(LayerCall& call) {
 inline Values dot_product_attention(LayerCall& call) {
   if (!call.option("bias").is_null()) call.leave_out(unknown_key("bias", {}));
   Values qkv{call.operand(call.argument(0)), call.operand(call.argument(1)), call.operand(call.argument(2))};
-  const Dims result{qkv[0].dim(0), qkv[0].dim(1), qkv[0].dim(2), qkv[2].dim(3)};
-  Attention<> op({.heads = result[2], .kv_heads = qkv[1].dim(2)});
+  const Lengths result{qkv[0].length(0), qkv[0].length(1), qkv[0].dim(2), qkv[2].dim(3)};
+  Attention<> op({.heads = qkv[0].dim(2), .kv_heads = qkv[1].dim(2)});
   op.options.softcap = call.number({"attn_logits_soft_cap"}, 0);
   for (Value& x : qkv) x = call.apply(Flatten{2}, x);
   return {viewed(call.apply(op, qkv), result)};

@@ -75,7 +75,7 @@ inline Values variance(LayerCall& call) { return {mean_and_variance(call, call.s
 
 inline Values moments(LayerCall& call) {
   const Values both = mean_and_variance(call, call.sizes(call.option("axes")));
-  return {viewed(both[0], both[1].dims()), both[1]};
+  return {viewed(both[0], both[1].lengths()), both[1]};
 }
 
 // With two axes, `ord = 2` is a singular value.

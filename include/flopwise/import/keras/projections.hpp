@@ -125,7 +125,7 @@ inline Value integer_product(const LayerCall& call, const Scheme& scheme, const 
   Value y = projection.of(input, codes);
   if (y.type() != x.type()) y = cast(y, x.type());
   if (divisor) {
-    Dims lines = y.dims();
+    Lengths lines = y.lengths();
     for (const Dim axis : projection.own_axes) lines[normal_axis(axis, lines.size())] = 1;
     divisor = viewed(divisor, lines);
   }

@@ -99,19 +99,22 @@ inline Values recurrent(LayerCall& call) {
 // The input's convolution covers all steps at once. The rest is one step, run once for each.
 inline Values convolutional_lstm(LayerCall& call) {
   const Value x = call.float_input();
-  const Dim batch = x.dim(0), steps = x.dim(1), filters = call.size("filters");
+  const Length batch = x.length(0), steps = x.length(1);
+  const Dim filters = call.size("filters");
   const Sliding on_input = kernel_window(call);
   const AnyOp input_gates = convolution_op(on_input, 4 * filters, 1, call.flag("use_bias", true));
   const Value all_gates = call.apply(input_gates, call.apply(Flatten{0, 1}, x));
   const int channels = axis_of(all_gates, call.layout() == Layout::channels_first ? 1 : -1);
-  const Shape<> state = all_gates.spec().shape.with(0, batch).with(channels, filters);
+  Lengths state = all_gates.lengths();
+  state.front() = batch;
+  state[static_cast<std::size_t>(channels)] = filters;
   Values states = initial_states(call);
   call.leave_out_dropout({"dropout", "recurrent_dropout"});
   const bool stateful = call.flag("stateful", false);
   while (states.size() < 2)
-    states.push_back(stateful ? call.lowering.stored(call.lowering.site().name + ".state",
-                                                     Dims(state.begin(), state.end()), x.type(), Role::state)
-                              : call.apply(Zeros<>(state), Values{}));
+    states.push_back(
+        stateful ? call.lowering.stored(call.lowering.site().name + ".state", state.fixed(), x.type(), Role::state)
+                 : call.lowering.apply_sized(Zeros<>(sample_shape(state)), {}, [&] { return state; })[0]);
   const auto with = [&](const char* key, const Value& y) {
     const auto found = pointwise_activation(call, call.option(key));
     return found ? call.apply(*found, y) : y;
@@ -119,8 +122,8 @@ inline Values convolutional_lstm(LayerCall& call) {
   Sliding on_state = Sliding::over(on_input.kernel, call.layout());
   on_state.rule = same;
 
-  Count& runs = call.lowering.site().runs;
-  const Count outer = std::exchange(runs, runs * steps);
+  const Runs outer = call.lowering.runs();
+  call.lowering.repeat(outer, steps);
   const Value step = narrow(all_gates, 0, 0, steps > 0 ? batch : 0);
   const Value sums = step + call.apply(convolution_op(on_state, 4 * filters, 1, false), states[0]);
   const Values gates = split(sums, channels, equal_parts(sums, channels, 4));
@@ -129,11 +132,11 @@ inline Values convolutional_lstm(LayerCall& call) {
   const Value cell = kept + opened * with("activation", gates[2]);
   const Value shown = with("recurrent_activation", gates[3]);
   const Value hidden = shown * with("activation", cell);
-  runs = outer;
+  call.lowering.repeat(outer, 1);
 
   Value y = hidden;
   if (call.flag("return_sequences", false))
-    y = expand(unsqueeze(hidden, {1}), joined({{batch, steps}, part(hidden.dims(), 1)}));
+    y = expand(unsqueeze(hidden, {1}), chained({{batch, steps}, hidden.lengths().part(1)}));
   return call.flag("return_state", false) ? Values{y, hidden, cell} : Values{y};
 }
 
@@ -161,11 +164,11 @@ inline Values bidirectional(LayerCall& call) {
 
 inline Values time_distributed(LayerCall& call) {
   Values inputs = call.inputs();
-  const Dims lines{inputs[0].dim(0), inputs[0].dim(1)};
+  const Lengths lines{inputs[0].length(0), inputs[0].length(1)};
   for (Value& x : inputs) x = call.apply(Flatten{0, 1}, x);
   Values results = call.call_inner(call.option("layer"), inputs);
   for (Value& y : results)
-    if (y.known()) y = viewed(y, joined({lines, part(y.dims(), 1)}));
+    if (y.known()) y = viewed(y, chained({lines, y.lengths().part(1)}));
   return results;
 }
 

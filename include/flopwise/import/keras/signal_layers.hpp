@@ -36,8 +36,10 @@ inline Values inverse_short_time_transform(LayerCall& call) {
   const Complex z = complex_input(call);
   const Framing framing = framing_of(call, z.real);
   const Value signal = inverse_stft(as_pairs(z), framing);
-  const Dim start = call.flag("center", true) ? framing.length / 2 : 0, rest = signal.dim(-1) - start;
-  return {narrow(signal, -1, start, minimum(call.size("length", rest - start), rest))};
+  const Dim start = call.flag("center", true) ? framing.length / 2 : 0;
+  const Length rest = signal.length(-1) - start;
+  return {
+      narrow(signal, -1, start, call.option("length").is_null() ? rest - start : smaller(call.size("length"), rest))};
 }
 
 inline Values mel_spectrogram(LayerCall& call) {
@@ -80,7 +82,7 @@ inline Values stft_spectrogram(LayerCall& call) {
   if (mode == "psd") y = y + pad(narrow(y, 1, 1, bins - 2), {0, 1, 0}, {0, 1, 0}, PadMode::constant, 0);
   if (mode == "magnitude" || mode == "log") y = root(binary(Binary::maximum, y, call.constant({})));
   if (mode == "log") y = unary(Unary::log, binary(Binary::maximum, y, call.constant({})));
-  y = reshape(y, {x.dim(0), x.dim(1), y.dim(1), y.dim(2)});
+  y = reshape(y, {x.length(0), x.length(1), y.length(1), y.length(2)});
   if (call.flag("expand_dims", false)) return {permute(y, last ? Dims{0, 3, 2, 1} : Dims{0, 1, 3, 2})};
   y = call.apply(Flatten{1, 2}, y);
   return {last ? move_axis(y, 1, -1) : y};

@@ -141,7 +141,7 @@ inline Values fixed_size(LayerCall& call) {
   for (std::size_t index = 0; index < 2 && fits; ++index) {
     AxisRange& range = crop[spatial_position(call, x, index)];
     fits = range.count >= sides[index];
-    range = {(range.count - sides[index]) / 2, sides[index], 1};
+    range = {divide_down(range.count - sides[index], 2), sides[index], 1};
   }
   if (fits) return {slice(x, crop)};
   if (call.kind != "Resizing") options.mode = Interpolation::linear;

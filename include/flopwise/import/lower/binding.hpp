@@ -16,6 +16,7 @@
 #include "flopwise/import/io/failure.hpp"
 #include "flopwise/import/lower/declared.hpp"
 #include "flopwise/import/lower/missing_sizes.hpp"
+#include "flopwise/import/lower/symbols.hpp"
 #include "flopwise/import/options.hpp"
 
 namespace flopwise::detail {
@@ -303,6 +304,7 @@ inline void check_dim_names(const std::vector<DeclaredInput>& declared, const Im
 
 /// The shapes of a file's inputs under `options`; see `InputBinder`.
 inline BoundInputs bind_inputs(const std::vector<DeclaredInput>& declared, const ImportOptions& options) {
+  if (options.symbols != nullptr) options.symbols->declare(declared, options.inputs);
   return InputBinder(declared, options).bind();
 }
 

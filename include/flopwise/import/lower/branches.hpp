@@ -60,11 +60,20 @@ class BranchTrials {
       return std::tuple(-std::ssize(branch.misfits), !branch.complete, branch.flops);
     };
     const auto best = static_cast<std::size_t>(std::ranges::max_element(outcomes_, {}, price) - outcomes_.begin());
+    for (std::size_t i = 0; i < outcomes_.size(); ++i) stays_dearer(best, i);
     if (selector_.lowering().trial() == nullptr) state(best);
     return best;
   }
 
  private:
+  /// Limits a formula to the sizes at which the choice is the same.
+  void stays_dearer(std::size_t best, std::size_t other) const {
+    const TrialOutcome &a = outcomes_[best], &b = outcomes_[other];
+    const Length further = a.further_flops - b.further_flops;
+    if (further.varies() && a.misfits.size() == b.misfits.size() && a.complete == b.complete)
+      static_cast<void>(further + (a.flops - b.flops).to_int64() >= (other < best ? 1 : 0));
+  }
+
   void state(std::size_t best) const {
     Lowering& lowering = selector_.lowering();
     const std::string node = in_quotes(lowering.site().name);
@@ -98,7 +107,7 @@ inline std::size_t dearest_branch(const Value& selector, const std::vector<std::
 
 inline bool same_shapes(const Values& a, const Values& b) {
   return std::ranges::equal(a, b, [](const Value& x, const Value& y) {
-    return is_tensor(x) && is_tensor(y) ? x.dims() == y.dims() : x && y && &x.facts() == &y.facts();
+    return is_tensor(x) && is_tensor(y) ? x.lengths() == y.lengths() : x && y && &x.facts() == &y.facts();
   });
 }
 

@@ -3,27 +3,14 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "flopwise/import/io/failure.hpp"
+#include "flopwise/import/lower/length.hpp"
 
 namespace flopwise::detail {
-
-/// The number of elements of a shape. Refuses negative sizes and overflow.
-inline std::int64_t element_count(std::span<const std::int64_t> shape) {
-  std::int64_t count = 1;
-  bool empty = false;
-  for (const std::int64_t size : shape) {
-    if (size < 0) fail_import("a tensor has the negative size " + std::to_string(size));
-    empty = empty || size == 0;
-    if (size > 0 && __builtin_mul_overflow(count, size, &count))
-      fail_import("a tensor of " + dims_text(shape) + " has more than 2^63 elements");
-  }
-  return empty ? 0 : count;
-}
 
 /// An axis counted from the front, given one that may count from the back.
 inline std::size_t normal_axis(std::int64_t axis, std::size_t rank) {
@@ -49,6 +36,8 @@ struct Constant {
   Dims shape{};
   std::vector<std::int64_t> integers{};  ///< The values of a boolean or integer constant.
   std::vector<double> reals{};           ///< The values of the other kinds.
+  /// Of the first values, up to the last that follows from a symbol. Whoever reads the lists above passes these by.
+  std::vector<const Shadow*> shadows{};
 
   static Constant scalar(std::int64_t value) { return {Kind::integer, {}, {value}, {}}; }
   static Constant real(double value, Kind kind = Kind::float32) { return {kind, {}, {}, {value}}; }
@@ -56,10 +45,48 @@ struct Constant {
     return {Kind::integer, {static_cast<std::int64_t>(values.size())}, std::move(values), {}};
   }
 
+  static Constant scalar_of(Length value) {
+    Constant one;
+    one.push(value);
+    return one;
+  }
+  static Constant list_of(const Lengths& values) {
+    Constant all{Kind::integer, {std::ssize(values)}};
+    for (const Length& value : values) all.push(value);
+    return all;
+  }
+
   [[nodiscard]] bool is_real() const { return kind == Kind::float32 || kind == Kind::float64; }
   [[nodiscard]] std::size_t size() const { return is_real() ? reals.size() : integers.size(); }
-  [[nodiscard]] std::int64_t integer_at(std::size_t i) const { return is_real() ? truncated(reals[i]) : integers[i]; }
-  [[nodiscard]] double real_at(std::size_t i) const { return is_real() ? reals[i] : static_cast<double>(integers[i]); }
+  [[nodiscard]] const Shadow* shadow_at(std::size_t i) const { return i < shadows.size() ? shadows[i] : nullptr; }
+  [[nodiscard]] Shadows::Real shadowed_at(std::size_t i) const {
+    return {is_real() ? reals[i] : static_cast<double>(integers[i]), shadow_at(i)};
+  }
+  /// A real number is rounded towards zero.
+  [[nodiscard]] Length length_at(std::size_t i) const {
+    const Shadow* shadow = shadow_at(i);
+    if (!is_real()) return {integers[i], shadow};
+    if (shadow == nullptr) return truncated(reals[i]);
+    const Length down(truncated(std::floor(reals[i])), shadow->owner.round(*shadow, false));
+    return down >= 0 ? down : Length(truncated(reals[i]), shadow->owner.round(*shadow, true));
+  }
+  [[nodiscard]] Lengths as_lengths() const {
+    Lengths values(size());
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = length_at(i);
+    return values;
+  }
+
+  /// These read plain numbers, and so fix what they read.
+  [[nodiscard]] std::int64_t integer_at(std::size_t i) const { return length_at(i).fixed(); }
+  [[nodiscard]] double real_at(std::size_t i) const {
+    fix(shadow_at(i));
+    return shadowed_at(i).sample;
+  }
+  [[nodiscard]] std::vector<double> as_reals() const {
+    std::vector<double> values(size());
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = real_at(i);
+    return values;
+  }
   [[nodiscard]] Dims as_integers() const {
     Dims values(size());
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = integer_at(i);
@@ -75,7 +102,25 @@ struct Constant {
     if (!is_real()) return integers.push_back(kind == Kind::boolean ? std::int64_t{value != 0} : truncated(value));
     reals.push_back(kind == Kind::float32 ? static_cast<double>(static_cast<float>(value)) : value);
   }
-  void push(const Constant& from, std::size_t i) { from.is_real() ? push(from.reals[i]) : push(from.integers[i]); }
+  void push(Length value) {
+    if (kind == Kind::boolean) return push(std::int64_t{value != 0});
+    push(value.sample());
+    set_shadow(size() - 1, value.shadow());
+  }
+  void push(const Constant& from, std::size_t i) {
+    if (from.shadow_at(i) == nullptr) return from.is_real() ? push(from.reals[i]) : push(from.integers[i]);
+    if (from.is_real() && kind == Kind::boolean) return push(from.real_at(i));
+    if (!from.is_real() || !is_real()) return push(from.length_at(i));
+    push(from.reals[i]);
+    set_shadow(size() - 1, from.shadows[i]);
+  }
+
+  void set_shadow(std::size_t i, const Shadow* shadow) {
+    if (shadow == shadow_at(i)) return;
+    shadows.resize(std::max(shadows.size(), i + 1));
+    shadows[i] = shadow;
+    while (!shadows.empty() && shadows.back() == nullptr) shadows.pop_back();
+  }
 
   bool operator==(const Constant&) const = default;
 };

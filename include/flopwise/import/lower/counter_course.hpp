@@ -32,7 +32,8 @@ class CounterCourse {
 
   /// Does nothing if the counter would leave the range of its type.
   void add_counter(const Value& value, Count start, Count step) {
-    if (value.elements() == 1 && is_moderate(step) && holds(value, start) && holds(value, start + step * (trips_ - 1)))
+    if (identical(value.element_length(), 1) && is_moderate(step) && holds(value, start) &&
+        holds(value, start + step * (trips_ - 1)))
       known_[&value.facts()] = {value, Line{start, step}};
   }
 
@@ -84,7 +85,7 @@ class CounterCourse {
 
   [[nodiscard]] std::optional<Line> line_of(const Value& value) const {
     if (const auto found = known_.find(&value.facts()); found != known_.end()) return found->second.line;
-    if (!value.has_values() || value.elements() != 1 || is_float(value.type())) return std::nullopt;
+    if (!value.has_values() || !identical(value.element_length(), 1) || is_float(value.type())) return std::nullopt;
     return Line{value.facts().values->get().integer_at(0), 0};
   }
 

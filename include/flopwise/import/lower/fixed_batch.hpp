@@ -61,14 +61,16 @@ class BatchComparison {
   }
 
   /// What the reshape of that name gives at the new batch, if the batch leads its `input`.
-  [[nodiscard]] std::optional<Dims> reshape_target(std::string_view name, const Dims& input) const {
+  [[nodiscard]] std::optional<Lengths> reshape_target(std::string_view name, const Lengths& input) const {
     const FileStep* step = find(name, 0);
     if (step == nullptr || step->first->inputs.empty()) return std::nullopt;
-    std::optional<Dims> target = shape_of(declared_, step->result());
-    if (grown_axis(shape_of(declared_, step->first->inputs[0]), input) != 0 || !target || target->empty() ||
-        target->front() % change_.declared != 0)
+    const std::optional<Dims> from = shape_of(declared_, step->first->inputs[0]),
+                              to = shape_of(declared_, step->result());
+    if (!from || grown_axis(from, input.samples()) != 0 || !to || to->empty() || to->front() % change_.declared != 0)
       return std::nullopt;
-    target->front() = element_count(Dims{target->front() / change_.declared, change_.counted});
+    static_cast<void>(input.part(1).fixed());
+    Lengths target = *to;
+    target.front() = divide_down(input.front() * to->front(), from->front());
     return target;
   }
 
@@ -197,7 +199,9 @@ inline Graph with_batch_checked(const ImportOptions& options, const CheckedImpor
   std::optional<Graph> declared;
   try {
     BatchCheck unused;
-    declared = import(change.undone(options), unused);
+    ImportOptions own_batch = change.undone(options);
+    own_batch.symbols = nullptr;
+    declared = import(own_batch, unused);
   } catch (const Error&) {
     // A model that does not run at its declared batch has no such batch built in.
     if (asked.graph) return std::move(*asked.graph);

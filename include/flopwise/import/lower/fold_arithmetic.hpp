@@ -115,10 +115,65 @@ inline std::int64_t apply(Binary function, std::int64_t a, std::int64_t b) {
   }
 }
 
+/// Integer arithmetic that passes shadows on.
+inline Length apply(Binary function, Length a, Length b) {
+  using Operation = Shadows::Operation;
+  if (!a.varies() && !b.varies()) return apply(function, a.sample(), b.sample());
+  const auto with = [&](Operation operation) {
+    return Length::combined(apply(function, a.sample(), b.sample()), operation, a, b);
+  };
+  const auto rounded_down = [&] { return b >= 1 ? divide_down(a, b) : divide_down(-a, -b); };
+  const auto towards_zero = [&] { return (a >= 0) == (b >= 1) ? rounded_down() : -apply(Binary::floor_divide, -a, b); };
+  switch (function) {
+    case Binary::add: return with(Operation::add);
+    case Binary::subtract: return with(Operation::subtract);
+    case Binary::multiply: return with(Operation::multiply);
+    case Binary::minimum: return with(Operation::minimum);
+    case Binary::maximum: return with(Operation::maximum);
+    case Binary::divide: return towards_zero();
+    case Binary::floor_divide: return rounded_down();
+    case Binary::remainder: return a - towards_zero() * b;
+    case Binary::modulo: return a - rounded_down() * b;
+    case Binary::pow: return identical(b, 2) ? a * a : apply(function, a.fixed(), b.fixed());
+    default: return holds(function, a, b) ? 1 : 0;
+  }
+}
+
+/// Appends real arithmetic on two values, with its shadow.
+inline void push_applied(Constant& to, Binary function, Shadows::Real a, Shadows::Real b) {
+  using Operation = Shadows::Operation;
+  to.push(apply(function, a.sample, b.sample));
+  if (a.shadow == nullptr && b.shadow == nullptr) return;
+  Shadows& algebra = (a.shadow != nullptr ? a.shadow : b.shadow)->owner;
+  constexpr std::pair<Binary, Operation> followed[] = {{Binary::add, Operation::add},
+                                                       {Binary::subtract, Operation::subtract},
+                                                       {Binary::multiply, Operation::multiply},
+                                                       {Binary::divide, Operation::divide},
+                                                       {Binary::minimum, Operation::minimum},
+                                                       {Binary::maximum, Operation::maximum},
+                                                       {Binary::floor_divide, Operation::floor_divide}};
+  for (const auto& [binary, operation] : followed)
+    if (binary == function && to.is_real()) return to.set_shadow(to.size() - 1, algebra.combine(operation, a, b));
+  fix(a.shadow);
+  fix(b.shadow);
+}
+
+inline void push_applied(Constant& to, Unary function, const Constant& x, std::size_t i) {
+  const Shadow* shadow = x.shadow_at(i);
+  const bool rounds = function == Unary::floor || function == Unary::ceil;
+  if (shadow != nullptr && !x.is_real() && (rounds || function == Unary::round)) return to.push(x, i);
+  if (shadow != nullptr && !x.is_real() && (function == Unary::negate || function == Unary::abs))
+    return to.push(function == Unary::abs && x.length_at(i) >= 0 ? x.length_at(i) : -x.length_at(i));
+  if (!x.is_real()) return to.push(apply(function, x.integer_at(i)));
+  if (shadow != nullptr && function == Unary::negate)
+    return push_applied(to, Binary::subtract, {0, nullptr}, x.shadowed_at(i));
+  to.push(apply(function, rounds ? x.reals[i] : x.real_at(i)).value());
+  if (shadow != nullptr && rounds) to.set_shadow(i, shadow->owner.round(*shadow, function == Unary::ceil));
+}
+
 inline Constant unary(Unary function, const Constant& x) {
   Constant result = blank_constant(x.kind, x.shape);
-  for (const double value : x.reals) result.push(apply(function, value).value());
-  for (const std::int64_t value : x.integers) result.push(apply(function, value));
+  for (std::size_t i = 0; i < x.size(); ++i) push_applied(result, function, x, i);
   return result;
 }
 
@@ -129,9 +184,9 @@ inline Constant binary(Binary function, const Constant& a, const Constant& b) {
   Constant result = blank_constant(facts(function).predicate ? Constant::Kind::boolean : a.kind, shape);
   for (std::size_t i = 0; i < x.size(); ++i)
     if (a.is_real() || b.is_real())
-      result.push(apply(function, x.real_at(i), y.real_at(i)));
+      push_applied(result, function, x.shadowed_at(i), y.shadowed_at(i));
     else
-      result.push(apply(function, x.integers[i], y.integers[i]));
+      result.push(apply(function, x.length_at(i), y.length_at(i)));
   return result;
 }
 
@@ -156,14 +211,14 @@ inline Constant reduce(Binary function, const Constant& x, const Dims& axes, boo
   const Constant rows = permute(x, order);
   Constant result = blank_constant(x.kind, shape);
   const auto count = static_cast<std::size_t>(element_count(shape)), length = count == 0 ? 0 : x.size() / count;
-  const auto combine = [&](const auto& values, std::size_t row) {
-    auto total = values[row * length];
-    for (std::size_t i = 1; i < length; ++i) total = apply(function, total, values[row * length + i]);
+  const auto combine = [&](auto value_at, std::size_t row) {
+    auto total = (rows.*value_at)(row * length);
+    for (std::size_t i = 1; i < length; ++i) total = apply(function, total, (rows.*value_at)(row * length + i));
     result.push(total);
   };
   for (std::size_t row = 0; row < count; ++row)
     if (length > 0)
-      x.is_real() ? combine(rows.reals, row) : combine(rows.integers, row);
+      x.is_real() ? combine(&Constant::real_at, row) : combine(&Constant::length_at, row);
     else if (function == Binary::minimum || function == Binary::maximum)
       result.push(function == Binary::minimum ? HUGE_VAL : -HUGE_VAL);
     else
@@ -184,29 +239,35 @@ inline Constant running_sum(const Constant& x, bool exclusive, bool reverse) {
     if (reverse) std::ranges::reverse(values);
     for (const auto value : values) result.push(value);
   };
-  x.is_real() ? sum_up(x.reals) : sum_up(x.integers);
+  x.is_real() ? sum_up(x.as_reals()) : sum_up(x.as_lengths());
   return result;
 }
 
-/// The number of values from `start` up to, and without, `limit`. All three are single values.
-inline std::int64_t range_length(const Constant& start, const Constant& limit, const Constant& step) {
+/// The number of values from `start` up to, and without, `limit`. All three are single values. A real span is
+/// divided in `precision`: 1 / 0.01f is 100 in float32, as TensorFlow has it, and more in float64, as ONNX Runtime
+/// does.
+inline Length range_length(const Constant& start, const Constant& limit, const Constant& step,
+                           Constant::Kind precision) {
   if (start.size() != 1 || limit.size() != 1 || step.size() != 1) fail_import("a range takes three single values");
-  if (start.is_real() ? step.real_at(0) == 0 : step.integer_at(0) == 0) fail_import("a range has a step of 0");
-  if (start.is_real())
-    return std::max<std::int64_t>(0, truncated(std::ceil((limit.real_at(0) - start.real_at(0)) / step.real_at(0))));
-  std::int64_t span = 0;
-  if (__builtin_sub_overflow(start.integer_at(0), limit.integer_at(0), &span)) fail_import("a range is too long");
-  return std::max<std::int64_t>(0, apply(Unary::negate, divide(Binary::floor_divide, span, step.integer_at(0))));
+  if (step.real_at(0) == 0) fail_import("a range has a step of 0");
+  Length count;
+  if (start.is_real()) {
+    const Constant span = cast(binary(Binary::subtract, limit, start), precision);
+    count = unary(Unary::ceil, binary(Binary::divide, span, step)).length_at(0);
+  } else {
+    const Length span = limit.length_at(0) - start.length_at(0), stride = step.integer_at(0);
+    count = stride > 0 ? divide_up(span, stride) : divide_up(-span, -stride);
+  }
+  return count >= 0 ? count : 0;
 }
 
-inline Constant range(const Constant& start, const Constant& limit, const Constant& step) {
-  const std::int64_t length = range_length(start, limit, step);
+inline Constant range(const Constant& start, const Constant& step, std::int64_t length) {
   Constant result = blank_constant(start.kind, {length});
   for (std::int64_t i = 0; i < length; ++i)
     if (start.is_real())
       result.push(start.real_at(0) + static_cast<double>(i) * step.real_at(0));
     else
-      result.push(apply(Binary::add, start.integer_at(0), apply(Binary::multiply, i, step.integer_at(0))));
+      result.push(apply(Binary::add, start.length_at(0), Length(apply(Binary::multiply, i, step.integer_at(0)))));
   return result;
 }
 

@@ -60,10 +60,12 @@ inline Constant put(Constant x, const Constant& positions, const Constant& updat
   if (updates.size() != positions.size()) fail_import("the updates do not fit the indices");
   for (std::size_t i = 0; i < updates.size(); ++i) {
     const auto position = static_cast<std::size_t>(positions.integers[i]);
+    const Length whole = x.is_real() ? Length{} : updates.length_at(i);
     if (x.is_real())
       x.reals[position] = updates.real_at(i);
     else
-      x.integers[position] = updates.integer_at(i);
+      x.integers[position] = whole.sample();
+    x.set_shadow(position, whole.shadow());
   }
   return x;
 }

@@ -12,20 +12,33 @@ namespace flopwise::detail {
 
 /// The indices `start, start + step, ...`, `count` of them, along one axis.
 struct AxisRange {
-  std::int64_t start = 0, count = 0, step = 1;
+  Length start = 0, count = 0;
+  std::int64_t step = 1;
 };
 
+/// A position between 0 and `end`. Cutting an axis that varies at a place well inside the usual sizes gives a minimum.
+/// Elsewhere one side is the one that a model is meant for, and a formula is simpler for being limited to it.
+inline Length clamped(Length at, Length end) {
+  const auto is_landmark = [](Length place) { return !place.varies() && place > 8 && place < (1 << 29); };
+  if (at < 0) return 0;
+  if (end.varies() && is_landmark(at)) return smaller(at, end);
+  return at <= end ? at : end;
+}
+
 /// Python's `start:end:step` on an axis of `size`: negative ends count from the back, and all are clamped.
-inline AxisRange clamped_range(std::int64_t size, std::int64_t start, std::int64_t end, std::int64_t step) {
+inline AxisRange clamped_range(Length size, Length start, Length end, std::int64_t step) {
   if (step == 0) fail_import("a slice has a step of 0");
-  const std::int64_t longest = std::max<std::int64_t>(size, 1);
+  const std::int64_t longest = size.varies() ? INT64_MAX : std::max<std::int64_t>(size.sample(), 1);
   step = std::clamp(step, -longest, longest);
-  const auto clamp = [&](std::int64_t at) {
-    return std::clamp<std::int64_t>(at < 0 ? at + size : at, step > 0 ? 0 : -1, step > 0 ? size : size - 1);
+  // A backward range is worked out one place further on, where its bounds are from 0 to the size as well.
+  const Length shift = step > 0 ? 0 : 1;
+  const auto place = [&](Length at) {
+    if (identical(at, INT64_MAX) || identical(at, INT64_MIN)) return at > 0 ? size : Length(0);
+    return at < 0 ? size - clamped(-(at + shift), size) : clamped(at + shift, size);
   };
-  const std::int64_t first = clamp(start), span = step > 0 ? clamp(end) - first : first - clamp(end);
-  if (span <= 0) return {0, 0, 1};
-  return {first, (span - 1) / (step > 0 ? step : -step) + 1, step};
+  const Length first = place(start), last = place(end), span = step > 0 ? last - first : first - last;
+  if (span.varies() ? span < 0 : span <= 0) return {0, 0, 1};
+  return {first - shift, divide_up(span, step > 0 ? step : -step), step};
 }
 
 /// NumPy's broadcasting of two shapes.
@@ -99,8 +112,8 @@ inline Constant slice(const Constant& x, std::span<const AxisRange> ranges) {
   Dims shape, strides = strides_of(x.shape);
   std::int64_t offset = 0;
   for (std::size_t axis = 0; axis < ranges.size(); ++axis) {
-    const auto [start, count, step] = ranges[axis];
-    const std::int64_t size = x.shape[axis];
+    const std::int64_t start = ranges[axis].start.fixed(), count = ranges[axis].count.fixed();
+    const std::int64_t step = ranges[axis].step, size = x.shape[axis];
     if (count > 0 && (count > size || start < 0 || start >= size || step < -size || step > size ||
                       (x.size() > 0 && (start + (count - 1) * step < 0 || start + (count - 1) * step >= size))))
       fail_import("a slice lies outside " + dims_text(x.shape));

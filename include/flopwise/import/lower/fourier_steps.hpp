@@ -16,7 +16,7 @@ struct Complex {
   Value real, imaginary;
 };
 
-inline Value zeros_like(const Value& x) { return zeros(x.lowering(), x.dims(), x.type()); }
+inline Value zeros_like(const Value& x) { return zeros(x.lowering(), x.lengths(), x.type()); }
 inline Complex as_complex(const Value& x) { return {x, zeros_like(x)}; }
 
 /// To and from the form that the transforms work on, with the two parts along a last axis.
@@ -58,9 +58,9 @@ inline Complex from_polar(const Value& length, const Value& angle) {
 /// Cuts an axis to `length`, or fills it up with zeros.
 inline Value with_length(const Value& x, Dim axis, Dim length) {
   if (length < 0) fail_import("a length cannot be " + std::to_string(length));
-  if (length <= x.dim(axis)) return length == x.dim(axis) ? x : narrow(x, axis, 0, length);
-  Dims after(x.rank());
-  after[normal_axis(axis, x.rank())] = length - x.dim(axis);
+  if (length <= x.length(axis)) return identical(length, x.length(axis)) ? x : narrow(x, axis, 0, length);
+  Lengths after(x.rank());
+  after[normal_axis(axis, x.rank())] = length - x.length(axis);
   return pad(x, Dims(x.rank()), after, PadMode::constant, 0);
 }
 
@@ -100,10 +100,10 @@ inline Value inverse_real_fft(Value pairs, const Dims& lengths) {
 }
 
 /// The place in a signal of each sample of `count` frames.
-inline Value frame_positions(Lowering& lowering, Dim count, Dim length, Dim step) {
+inline Value frame_positions(Lowering& lowering, Length count, Dim length, Dim step) {
   return lowering.folded_lazily({}, {count, length}, ElementType::int64, [=](const Arguments&) {
-    Constant places = blank_constant(kind_of(ElementType::int64), {count, length});
-    for (Dim frame = 0; frame < count; ++frame)
+    Constant places = blank_constant(kind_of(ElementType::int64), {count.fixed(), length});
+    for (Dim frame = 0; frame < count.fixed(); ++frame)
       for (Dim sample = 0; sample < length; ++sample) places.push(frame * step + sample);
     return places;
   });
@@ -112,20 +112,20 @@ inline Value frame_positions(Lowering& lowering, Dim count, Dim length, Dim step
 /// Turns `axis` into two: the frames that fit in it, `step` apart, and the `length` samples of each.
 inline Value frames(const Value& x, Dim axis, Dim length, Dim step) {
   if (length < 1 || step < 1) fail_import("the length of a frame and the step between frames must be positive");
-  const Dim count = x.dim(axis) < length ? 0 : (x.dim(axis) - length) / step + 1;
+  const Length count = x.length(axis) < length ? 0 : divide_down(x.length(axis) - length, step) + 1;
   return gather(x, frame_positions(x.lowering(), count, length, step), axis);
 }
 
 /// The reverse of `frames` on the last two axes: one add for each sample of each frame.
 inline Value overlap_add(const Value& x, Dim step) {
   if (step < 1) fail_import("the step between frames must be positive");
-  const Dim count = x.dim(-2), length = x.dim(-1);
-  const Dims lines = part(x.dims(), 0, x.rank() - 2);
-  const Dim samples = (Count(count - 1) * step + length).to_int64();
+  const Dim length = x.dim(-1);
+  const Length count = x.length(-2), samples = (count - 1) * step + length;
+  const Lengths lines = x.lengths().part(0, x.rank() - 2);
   const Value places = flat(frame_positions(x.lowering(), count, length, step));
-  const Value terms = reshape(x, joined({lines, {places.elements()}}));
-  const Value sums = zeros(x.lowering(), joined({lines, {samples}}), x.type());
-  return scatter_elements(sums, expand(places, terms.dims()), terms, -1, Binary::add);
+  const Value terms = reshape(x, chained({lines, {places.element_length()}}));
+  const Value sums = zeros(x.lowering(), chained({lines, {samples}}), x.type());
+  return scatter_elements(sums, expand(places, terms.lengths()), terms, -1, Binary::add);
 }
 
 /// The periodic Hann window in the type of `x`, as a constant. Any other fixed window costs the same.

@@ -23,6 +23,7 @@ namespace flopwise::detail {
 /// What a trial has shown.
 struct TrialOutcome {
   Count flops = 0;
+  Length further_flops = 0;  ///< What they are at other sizes of a formula, beyond those at the sample.
   bool complete = true;
   bool missed_values = false;   ///< Some node's work depended on values that were not known.
   bool missed_counter = false;  ///< Some of those would be known, were the loop around them unrolled.
@@ -59,8 +60,10 @@ class GraphWriter {
 
     /// Takes over what a trial inside this one has shown, as if that work were done here so many `times`. Doing it
     /// again instead would double the time with each level of nesting.
-    void absorb(const TrialOutcome& inner, Count times = 1) {
-      flops += inner.flops * times;
+    void absorb(const TrialOutcome& inner, Length times = 1) {
+      flops += inner.flops * times.sample();
+      further_flops += inner.further_flops * times;
+      if (times.varies()) further_flops += (times - times.sample()) * inner.flops.to_int64();
       complete = complete && inner.complete;
       missed_values = missed_values || inner.missed_values;
       missed_counter = missed_counter || inner.missed_counter;
@@ -96,7 +99,9 @@ class GraphWriter {
     if (!bounded_.empty()) builder_.add_note(upper_bounds_note(first_bound_, bounded_.size(), bound_flags_));
     if (notes_.size() > most_notes)
       builder_.add_note("there are " + std::to_string(notes_.size() - most_notes) + " more assumptions like these");
-    return std::move(builder_).finish();
+    Graph graph = std::move(builder_).finish();
+    if (guesses_ > 0 || !bounded_.empty() || took_most_trips_) graph.assume_worst_case();
+    return graph;
   }
 
   /// Accounts for walking nodes of the file, which may add none to the graph.
@@ -142,6 +147,12 @@ class GraphWriter {
     if (!tensor.empty()) bound_flags_.push_back(input_flag(tensor, shape));
     std::ranges::replace(shape, -1, most);
     if (first_bound_.empty()) first_bound_ = in_quotes(name) + " (" + dims_text(shape) + ")";
+  }
+  /// The same for a loop that may end early, and was taken to run all its `trips`.
+  void note_most_trips(Dim trips) {
+    took_most_trips_ = took_most_trips_ || (trial_ == nullptr && site_.runs != 0 && !site_.setup);
+    note("loop " + in_quotes(site_.name) + " may end early on some data; its bound of " + std::to_string(trips) +
+         " trips was counted");
   }
   /// The same for the choice of a branch. Only the first is spelled out.
   void note_guess(std::string text) {
@@ -269,7 +280,7 @@ class GraphWriter {
   static std::vector<TensorSpec<>> specs_of(const Values& values) {
     std::vector<TensorSpec<>> specs;
     specs.reserve(values.size());
-    for (const Value& value : values) specs.push_back(value.spec());
+    for (const Value& value : values) specs.push_back(value.sample_spec());
     return specs;
   }
 
@@ -343,6 +354,7 @@ class GraphWriter {
   std::string scope_path_;
   ScopeId scope_ = 0;
   std::size_t guesses_ = 0;
+  bool took_most_trips_ = false;
   std::string first_guess_, first_bound_;
   std::set<std::string> notes_, bounded_;
   std::vector<std::string> bound_flags_;

@@ -33,48 +33,56 @@ inline Value identity(const Value& x) {
   return x.lowering().apply(Identity{}, {x}, [](const Arguments& in) { return *in[0]; });
 }
 
-inline Value reshape(const Value& x, const Dims& shape) {
-  if (is_traced(x) && x.dims() == shape) return x;
+inline Value reshape(const Value& x, const Lengths& shape) {
+  if (is_traced(x) && identical(x.lengths(), shape)) return x;
   if (is_traced(x) && (x.facts().stored || x.has_values() || x.facts().foreseen)) return x.lowering().view(x, shape);
-  return x.lowering().apply(Reshape<>(shape_from(shape)), {x},
-                            [shape](const Arguments& in) { return fold::reshape(*in[0], shape); });
+  const Dims dims = shape.samples();
+  const auto result = [&] {
+    require_equal(x.element_length(), shape.elements());
+    return shape;
+  };
+  return x.lowering().apply_sized(Reshape<>(shape_from(dims)), {x}, result,
+                                  [dims](const Arguments& in) { return fold::reshape(*in[0], dims); })[0];
 }
 /// A reshape, if one is needed.
-inline Value viewed(const Value& x, const Dims& shape) { return x.dims() == shape ? x : reshape(x, shape); }
+inline Value viewed(const Value& x, const Lengths& shape) {
+  return identical(x.lengths(), shape) ? x : reshape(x, shape);
+}
 
-inline Value flat(const Value& x) { return viewed(x, {x.elements()}); }
+inline Value flat(const Value& x) { return viewed(x, {x.element_length()}); }
 
 /// The axes before `axis` become the rows. It may be the rank.
 inline Value as_matrix(const Value& x, Dim axis) {
-  const std::size_t at = axis == std::ssize(x.dims()) ? x.rank() : normal_axis(axis, x.rank());
-  return reshape(x, {element_count(std::span(x.dims()).first(at)), element_count(std::span(x.dims()).subspan(at))});
+  const Lengths shape = x.lengths();
+  const std::size_t at = axis == std::ssize(shape) ? x.rank() : normal_axis(axis, x.rank());
+  return reshape(x, {shape.part(0, at).elements(), shape.part(at).elements()});
 }
 
 /// `axes` are positions in the result.
 inline Value unsqueeze(const Value& x, const Dims& axes) {
-  Dims shape(x.rank() + axes.size(), -1);
+  Lengths shape(x.rank() + axes.size(), -1);
   for (const Dim axis : axes)
     if (std::exchange(shape[normal_axis(axis, shape.size())], 1) == 1) fail_import("an axis is named twice");
-  auto size = x.dims().begin();
-  for (Dim& entry : shape) entry = entry < 0 ? *size++ : 1;
+  Dim next = 0;
+  for (Length& entry : shape) entry = entry < 0 ? x.length(next++) : 1;
   return reshape(x, shape);
 }
 
 inline Value squeeze(const Value& x, const Dims& axes) {
-  Dims shape = x.dims();
+  Lengths shape = x.lengths();
   for (const Dim axis : axes) {
-    if (x.dim(axis) != 1)
-      fail_import("axis " + std::to_string(axis) + " of " + dims_text(x.dims()) + " is not of size 1");
+    if (!require_equal(x.length(axis), 1))
+      fail_import("axis " + std::to_string(axis) + " of " + shape_text(x) + " is not of size 1");
     shape[normal_axis(axis, shape.size())] = -1;
   }
-  std::erase(shape, -1);
+  std::erase_if(shape, [](Length size) { return size.sample() < 0; });
   return reshape(x, shape);
 }
 
 /// A list as a tensor of that rank that lies along `axis`.
 inline Value along_axis(const Value& list, Dim axis, std::size_t rank) {
-  Dims shape(rank, 1);
-  shape[normal_axis(axis, rank)] = list.elements();
+  Lengths shape(rank, 1);
+  shape[normal_axis(axis, rank)] = list.element_length();
   return viewed(list, shape);
 }
 
@@ -92,51 +100,79 @@ inline Value move_axis(const Value& x, Dim from, Dim to) {
   return permute(x, order);
 }
 
-inline Value expand(const Value& x, const Dims& shape) {
-  if (is_traced(x) && broadcast_dims(x.dims(), shape) == x.dims()) return x;
-  return x.lowering().apply(Expand<>(shape_from(shape)), {x},
-                            spreading(x, [shape](const Arguments& in) { return fold::expand(*in[0], shape); }));
+/// NumPy's broadcasting of two shapes that fit.
+inline Lengths broadcast_lengths(Lengths a, Lengths b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  for (std::size_t i = 0, lead = a.size() - b.size(); i < b.size(); ++i)
+    a[lead + i] = broadcast_length(a[lead + i], b[i]);
+  return a;
 }
 
-inline Value tile(const Value& x, const Dims& repeats) {
-  return x.lowering().apply(Tile(shape_from(repeats)), {x},
-                            spreading(x, [repeats](const Arguments& in) { return fold::tile(*in[0], repeats); }));
+/// Whether an op that gives `x` that shape is left out of a trace. For a constant that decides what is folded after it.
+inline bool changes_nothing(const Value& x, const Lengths& shape) {
+  return is_traced(x) && (is_predictable(x) ? x.lengths() == shape : identical(x.lengths(), shape));
+}
+
+inline Value expand(const Value& x, const Lengths& shape) {
+  const Dims dims = shape.samples();
+  const auto result = [&] { return broadcast_lengths(x.lengths(), shape); };
+  if (is_traced(x) && changes_nothing(x, result()) && broadcast_dims(x.facts().dims, dims) == x.facts().dims) return x;
+  return x.lowering().apply_sized(Expand<>(shape_from(dims)), {x}, result,
+                                  spreading(x, [dims](const Arguments& in) { return fold::expand(*in[0], dims); }))[0];
+}
+
+inline Value tile(const Value& x, const Lengths& repeats) {
+  const Dims counts = repeats.samples();
+  const auto result = [&] {
+    Lengths shape = x.lengths();
+    for (std::size_t i = 0; i < std::min(shape.size(), repeats.size()); ++i) shape[i] *= repeats[i];
+    return shape;
+  };
+  return x.lowering().apply_sized(Tile(shape_from(counts)), {x}, result, spreading(x, [counts](const Arguments& in) {
+                                    return fold::tile(*in[0], counts);
+                                  }))[0];
 }
 
 /// The axes of size 1.
 inline Dims unit_axes(const Value& x) {
   Dims axes = first_axes(x.rank());
-  std::erase_if(axes, [&](Dim axis) { return x.dim(axis) != 1; });
+  std::erase_if(axes, [&](Dim axis) { return x.length(axis) != 1; });
   return axes;
 }
 
 inline std::vector<AxisRange> whole_ranges(const Value& x) {
   std::vector<AxisRange> ranges;
-  for (const Dim size : x.dims()) ranges.push_back({0, size, 1});
+  for (const Length size : x.lengths()) ranges.push_back({0, size, 1});
   return ranges;
 }
 
-/// One range for each axis.
+/// One range for each axis. One with another step than 1 must come from `clamped_range` if it is to vary.
 inline Value slice(const Value& x, const std::vector<AxisRange>& ranges) {
   Slice<> op;
+  Lengths shape = x.lengths();
   for (std::size_t axis = 0; axis < ranges.size(); ++axis) {
-    const auto [start, count, step] = ranges[axis];
-    if (count < 0) fail_import("a slice has a negative length");
-    if (start == 0 && step == 1 && count == x.dims()[axis]) continue;
+    const AxisRange& range = ranges[axis];
+    const Dim start = range.start.sample(), count = range.count.sample(), step = range.step;
+    if (!require_at_least(range.count, 0)) fail_import("a slice has a negative length");
+    const Length size = std::exchange(shape.at(axis), range.count);
+    if (identical(range.start, 0) && step == 1 && identical(range.count, size)) continue;
+    if (step == 1 && x.lowering().symbols() != nullptr && require_at_least(range.start, 0))
+      require_at_least(size, range.start + range.count);
     const Dim stop = count == 0 ? start : (Count(start) + Count(count - 1) * step + (step > 0 ? 1 : -1)).to_int64();
     op = op.also(static_cast<int>(axis), start, stop, step);
   }
   if (is_traced(x) && op.axes.empty()) return x;
-  return x.lowering().apply(op, {x}, [ranges](const Arguments& in) { return fold::slice(*in[0], ranges); });
+  return x.lowering().apply_sized(
+      op, {x}, [&] { return shape; }, [ranges](const Arguments& in) { return fold::slice(*in[0], ranges); })[0];
 }
 
-inline Value narrow(const Value& x, Dim axis, Dim start, Dim count) {
+inline Value narrow(const Value& x, Dim axis, Length start, Length count) {
   std::vector<AxisRange> ranges = whole_ranges(x);
   ranges[normal_axis(axis, x.rank())] = {start, count, 1};
   return slice(x, ranges);
 }
 /// One position of an axis, without that axis.
-inline Value pick(const Value& x, Dim axis, Dim index) { return squeeze(narrow(x, axis, index, 1), {axis}); }
+inline Value pick(const Value& x, Dim axis, Length index) { return squeeze(narrow(x, axis, index, 1), {axis}); }
 
 inline Value concat(const std::vector<Value>& parts, Dim axis) {
   if (parts.empty()) fail_import("there is nothing to concatenate");
@@ -149,23 +185,28 @@ inline Value stack(std::vector<Value> parts, Dim axis) {
 }
 
 /// One op with a result for each part, or else a slice for each: slices can be folded, or dropped.
-inline Values split(const Value& x, Dim axis, const Dims& sizes) {
-  Count covered = 0;
-  for (const Dim size : sizes) covered += size;
-  if (!(x.facts().foldable || is_traced(x)) || covered != x.dim(axis))
-    return x.lowering().apply_all(Split<>(sizes, axis_of(x, axis)), {x});
+inline Values split(const Value& x, Dim axis, const Lengths& sizes) {
+  Length covered = 0;
+  for (const Length size : sizes) covered += size;
+  const auto results = [&] {
+    std::vector<Lengths> shapes(sizes.size(), x.lengths());
+    for (std::size_t i = 0; i < sizes.size(); ++i) shapes[i][normal_axis(axis, x.rank())] = sizes[i];
+    return shapes;
+  };
+  if (!require_equal(covered, x.length(axis)) || !(x.facts().foldable || is_traced(x)))
+    return x.lowering().apply_sized(Split<>(sizes.samples(), axis_of(x, axis)), {x}, results);
   Values parts;
-  for (Dim start = 0; const Dim size : sizes) {
+  for (Length start = 0; const Length size : sizes) {
     parts.push_back(narrow(x, axis, start, size));
     start += size;
   }
   return parts;
 }
 
-inline Dims equal_parts(const Value& x, Dim axis, Dim count) {
-  const Dim size = exact_quotient(x.dim(axis), count);
+inline Lengths equal_parts(const Value& x, Dim axis, Dim count) {
+  const Length size = divide_exactly(x.length(axis), count);
   x.lowering().spend_step(static_cast<std::size_t>(count));
-  return Dims(static_cast<std::size_t>(count), size);
+  return Lengths(static_cast<std::size_t>(count), size);
 }
 
 /// Each position of an axis, without that axis.
@@ -179,7 +220,7 @@ inline Values unstack(const Value& x, Dim axis) {
 inline Value reverse(const Value& x, const Dims& axes) {
   std::vector<AxisRange> ranges = whole_ranges(x);
   for (const Dim axis : axes)
-    if (x.dim(axis) > 0) ranges[normal_axis(axis, x.rank())] = {x.dim(axis) - 1, x.dim(axis), -1};
+    if (const Length size = x.length(axis); size > 0) ranges[normal_axis(axis, x.rank())] = {size - 1, size, -1};
   return slice(x, ranges);
 }
 
@@ -193,12 +234,13 @@ inline Dims chunks(const Value& x, Dim axis, Dim size) {
 }
 
 /// An amount for each axis. A negative one crops, before the other end is padded.
-inline Value pad(const Value& x, const Dims& before, const Dims& after, PadMode mode, double value) {
-  const auto outward = [](Dim amount) { return amount >= 0; };
+inline Value pad(const Value& x, const Lengths& before, const Lengths& after, PadMode mode, double value) {
+  // Whether it crops matters only to the values, and to a constant, which is then not folded.
+  const auto outward = [&](Length amount) { return is_predictable(x) ? amount >= 0 : amount.sample() >= 0; };
   const bool crops = !std::ranges::all_of(before, outward) || !std::ranges::all_of(after, outward);
   if (crops && mode != PadMode::constant) {
-    const auto part = [](Dims amounts, bool inward) {
-      for (Dim& amount : amounts) amount = inward ? std::min<Dim>(amount, 0) : std::max<Dim>(amount, 0);
+    const auto part = [](Lengths amounts, bool inward) {
+      for (Length& amount : amounts) amount = (amount >= 0) == inward ? 0 : amount;
       return amounts;
     };
     return pad(pad(x, part(before, true), part(after, true), PadMode::constant, 0), part(before, false),
@@ -206,13 +248,19 @@ inline Value pad(const Value& x, const Dims& before, const Dims& after, PadMode 
   }
   Pad<> op;
   for (std::size_t axis = 0; axis < before.size(); ++axis)
-    if (before[axis] != 0 || after[axis] != 0) op = op.also(static_cast<int>(axis), before[axis], after[axis]);
+    if (!identical(before[axis], 0) || !identical(after[axis], 0))
+      op = op.also(static_cast<int>(axis), before[axis].sample(), after[axis].sample());
   if (is_traced(x) && op.axes.empty()) return x;
   op.mode = mode;
   op.value = value;
-  if (mode != PadMode::constant || crops) return x.lowering().apply(op, {x});
-  return x.lowering().apply(op, {x},
-                            spreading(x, [=](const Arguments& in) { return fold::pad(*in[0], before, after, value); }));
+  const auto result = [&] {
+    Lengths shape = x.lengths();
+    for (std::size_t axis = 0; axis < before.size(); ++axis) shape.at(axis) += before[axis] + after[axis];
+    return shape;
+  };
+  const Folder fold = [=](const Arguments& in) { return fold::pad(*in[0], before.fixed(), after.fixed(), value); };
+  return x.lowering().apply_sized(op, {x}, result,
+                                  mode != PadMode::constant || crops ? Folder{} : spreading(x, fold))[0];
 }
 
 inline Value gather(const Value& x, const Value& indices, Dim axis) {

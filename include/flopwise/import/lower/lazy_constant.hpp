@@ -24,6 +24,8 @@ inline Constant as_type(Constant values, ElementType type) {
   if (values.kind != kind_of(type)) values = fold::cast(values, kind_of(type));
   const int spare = 64 - bit_size(type);
   const bool is_signed = name_of(type).starts_with("int");
+  // A model whose sizes overflow 32 bits cannot run, so only narrower types put an end to a formula.
+  for (; bit_size(type) < 32 && !values.shadows.empty(); values.shadows.pop_back()) fix(values.shadows.back());
   for (std::int64_t& value : values.integers) {
     const std::uint64_t high = static_cast<std::uint64_t>(value) << spare;
     value = is_signed ? static_cast<std::int64_t>(high) >> spare : static_cast<std::int64_t>(high >> spare);

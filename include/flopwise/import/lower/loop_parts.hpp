@@ -30,15 +30,15 @@ struct Loop {
 };
 
 /// Joins what the trips gave. If fewer trips were lowered than run, the first stands for all.
-inline Value stack_trips(Lowering& lowering, Values parts, Stacking how, Dim trips) {
+inline Value stack_trips(Lowering& lowering, Values parts, Stacking how, Length trips) {
   if (parts.empty())
     return lowering.uncounted("a loop without trips has no shape for what it stacks", {}, {std::nullopt})[0];
   for (const Value& part : parts)
     if (!part.known()) return part;
   if (how.reversed) std::ranges::reverse(parts);
-  if (std::cmp_equal(parts.size(), trips)) return steps::stack(std::move(parts), how.axis);
+  if (parts.size() == trips) return steps::stack(std::move(parts), how.axis);
   const Value one = steps::unsqueeze(opaque(parts[0]), {how.axis});
-  Dims shape = one.dims();
+  Lengths shape = one.lengths();
   shape[normal_axis(how.axis, shape.size())] = trips;
   return steps::expand(one, shape);
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "flopwise/import/lower/branches.hpp"
+#include "flopwise/import/lower/loop_counters.hpp"
 #include "flopwise/import/lower/loop_parts.hpp"
 #include "flopwise/import/lower/tensor_list.hpp"
 
@@ -22,14 +23,15 @@ class LoopCounter {
       : lowering_(lowering),
         loop_(loop),
         first_(first),
-        runs_(lowering.site().runs),
+        runs_(lowering.runs()),
         typical_(first),
         counters_(first.size()),
         parts_(loop.stacked.size()) {
     lowering.decide();
     if (loop.limit && loop.limit.has_values()) {
       if (known_values(loop.limit).size() != 1) fail_import("the number of trips must be a single value");
-      limit_ = std::max<Dim>(known_values(loop.limit).integer_at(0), 0);
+      const Length given = known_values(loop.limit).length_at(0);
+      limit_ = given >= 0 ? given : 0;
     }
     const auto foreseen = [](const Value& value) { return value && value.facts().foreseen; };
     awaits_counter_ = foreseen(loop.limit) || std::ranges::any_of(first, foreseen);
@@ -38,17 +40,18 @@ class LoopCounter {
   /// The last carried values, and then the stacked ones.
   Values run() && {
     const bool is_short = limit_ && *limit_ <= loop_.unrolled_trips;
-    if (is_short && may_copy(*limit_)) return unroll_short(*limit_);
+    if (is_short && may_copy(limit_->fixed())) return unroll_short(limit_->fixed());
     if (!generalise()) {
       refuse_endless_growth();
       return unroll(is_short);
     }
     Values last = first_;
-    const std::optional<Dim> trips = count_trips(last);
-    if (trips && *trips <= loop_.unrolled_trips && (may_copy(*trips) || has_counters_)) return unroll_short(*trips);
+    const std::optional<Length> trips = count_trips(last);
+    if (trips && *trips <= loop_.unrolled_trips && (may_copy(trips->fixed()) || has_counters_))
+      return unroll_short(trips->fixed());
     const bool affordable = trips && worth_unrolling(*trips);
     if (affordable && *trips <= most_copies) return unroll(true);
-    const auto groups = trips && tried_.missed_counter ? group_trips(*trips) : std::nullopt;
+    const auto groups = trips && tried_.missed_counter ? group_trips(trips->fixed()) : std::nullopt;
     if (affordable && !groups) return unroll(true);
 
     Values next = groups ? run_groups(*groups) : run_rolled(trips);
@@ -62,7 +65,7 @@ class LoopCounter {
   }
 
  private:
-  void repeat(Count times) { lowering_.site().runs = runs_ * times; }
+  void repeat(Length times) { lowering_.repeat(runs_, times); }
   Value number(Dim trip) { return lowering_.constant(Constant::scalar(trip)); }
   Value any_trip() { return opaque(number(0), true); }
   Value test(const Values& values) const { return loop_.test ? loop_.test(values) : Value{}; }
@@ -77,12 +80,12 @@ class LoopCounter {
   Values trip(const Values& values, const Value& which) { return carried_part(loop_.advance(values, which, nullptr)); }
 
   /// One trip stands for all. Within a trial, the one that was tried already does.
-  Values run_rolled(std::optional<Dim> trips) {
+  Values run_rolled(std::optional<Length> trips) {
     if (Lowering::Trial* outer = lowering_.trial()) {
       outer->absorb(tried_, trips.value_or(1));
       return carried_part(tried_results_);
     }
-    repeat(Count(trips.value_or(0)) + 1);
+    repeat(trips.value_or(0) + 1);
     test(typical_);
     repeat(trips.value_or(1));
     Values next = trip(typical_, any_trip());
@@ -143,7 +146,7 @@ class LoopCounter {
   /// A loop that is sure to pass the limit of nodes is refused before it gets there.
   void refuse_endless_growth() const {
     if (limit_ && always_holds_ && share_ == 0 && *limit_ > loop_.unrolled_trips)
-      check_node_count(std::min(static_cast<std::size_t>(*limit_), lowering_.limits().nodes + 1) * trip_work_,
+      check_node_count(std::min(static_cast<std::size_t>(limit_->sample()), lowering_.limits().nodes + 1) * trip_work_,
                        lowering_.limits());
   }
 
@@ -171,7 +174,7 @@ class LoopCounter {
       changed = false;
       for (std::size_t i = 0; i < typical_.size(); ++i) {
         if (typical_[i].is_sequence() ||
-            (is_tensor(typical_[i]) && is_tensor(next[i]) && typical_[i].dims() != next[i].dims()))
+            (is_tensor(typical_[i]) && is_tensor(next[i]) && typical_[i].lengths() != next[i].lengths()))
           return false;
         changed = forget(i, next[i]) || changed;
       }
@@ -182,10 +185,10 @@ class LoopCounter {
   /// A body that missed values may do better trip by trip. That may take only a share of the work that the limit still
   /// allows. Past it the loop stays rolled, and the report has a guess or an uncounted node where the values were
   /// missed.
-  [[nodiscard]] bool worth_unrolling(Dim trips) const {
+  [[nodiscard]] bool worth_unrolling(Length trips) const {
     const std::size_t left = lowering_.work_left();
     return share_ > 0 &&
-           static_cast<double>(trips) * static_cast<double>(trip_work_) <= share_ * static_cast<double>(left);
+           static_cast<double>(trips.fixed()) * static_cast<double>(trip_work_) <= share_ * static_cast<double>(left);
   }
 
   /// Makes a typical value stand for `next` as well. False if it did already.
@@ -207,7 +210,7 @@ class LoopCounter {
 
   /// Whether there is another trip after `done`; nothing if that depends on data. With `to_bound`, a loop that has a
   /// bound is taken to reach it.
-  std::optional<bool> goes_on(const Values& values, Dim done, bool to_bound) {
+  std::optional<bool> goes_on(const Values& values, Length done, bool to_bound) {
     const Value condition = test(values);
     const std::optional<bool> holds = condition ? peek_truth(condition) : true;
     if (holds == false || (limit_ && done >= *limit_)) return false;
@@ -220,7 +223,7 @@ class LoopCounter {
   }
 
   /// Leaves the last values of the counters that could be followed in `values`.
-  std::optional<Dim> count_trips(Values& values) {
+  std::optional<Length> count_trips(Values& values) {
     std::optional<Dims> last_steps;
     bool linear = true;
     for (Dim done = 0;; ++done) {
@@ -231,14 +234,14 @@ class LoopCounter {
       // Where the counters do not decide the trips, they are followed for their last values, and only if they can leap.
       const bool limit_decides = always_holds_ || (limit_ && may_end_early_);
       for (std::size_t i = 0; limit_decides && i < values.size(); ++i)
-        counters_[i] = counters_[i] && linear && done < 3 && is_plain(values[i]);
+        counters_[i] = counters_[i] && linear && done < 3 && is_plain_counter(values[i]);
       if (std::ranges::count(counters_, true) == 0)
         return goes_on(typical_, done + 1, true).has_value() ? limit_ : std::nullopt;
       const Values next = loop_.advance(values, number(done), &counters_);
       linear = trial.linear;
-      const std::optional<Dims> steps = linear ? steps_between(values, next) : std::nullopt;
+      const std::optional<Dims> steps = linear ? counter_steps(values, next, counters_) : std::nullopt;
       if (steps && steps == last_steps) {
-        const std::optional<Dim> trips = leap(values, done, *steps);
+        const std::optional<Length> trips = leap(values, done, *steps);
         if (trips && done == 1) steps_ = *steps;
         if (!trips) counters_.assign(counters_.size(), false);
         if (!trips) return limit_decides ? limit_ : std::nullopt;
@@ -252,41 +255,23 @@ class LoopCounter {
     }
   }
 
-  static Dim integer_in(const Value& counter) { return counter.facts().values->get().integers[0]; }
-
-  /// Whether it is a single known integer of moderate size.
-  static bool is_plain(const Value& value) {
-    return value.has_values() && kind_of(value.type()) == Constant::Kind::integer && value.rank() == 0 &&
-           integer_in(value) > -most_trips / 2 && integer_in(value) < most_trips / 2;
-  }
-
-  /// By how much each counter moves, if all are plain.
-  [[nodiscard]] std::optional<Dims> steps_between(const Values& now, const Values& next) const {
-    Dims steps(now.size());
-    for (std::size_t i = 0; i < now.size(); ++i) {
-      if (!counters_[i]) continue;
-      if (!is_plain(now[i]) || !is_plain(next[i])) return std::nullopt;
-      steps[i] = integer_in(next[i]) - integer_in(now[i]);
-    }
-    return steps;
-  }
-
   /// Counters that are only added to, and took the same steps twice, always will; and inequalities on them hold for one
   /// stretch of trips. So its end is found by bisection. The condition holds on `values`, after `done` trips. Gives
   /// nothing if a counter would leave the range of its type first.
-  std::optional<Dim> leap(Values& values, Dim done, const Dims& steps) {
+  std::optional<Length> leap(Values& values, Dim done, const Dims& steps) {
     const Values start = values;
     bool wrapped = false;
-    const auto ends_at = [&](Dim more) {
+    const auto ends_at = [&](Length more) {
       wrapped = false;
       for (std::size_t i = 0; i < values.size(); ++i) {
         if (!counters_[i]) continue;
-        const Dim count = integer_in(start[i]) + more * steps[i];
-        values[i] = lowering_.constant(Constant::scalar(count), start[i].type());
-        wrapped = wrapped || integer_in(values[i]) != count;
+        const Length count = length_in(start[i]) + more * steps[i];
+        values[i] = lowering_.constant(Constant::scalar_of(count), start[i].type());
+        wrapped = wrapped || length_in(values[i]).sample() != count.sample();
       }
       return wrapped || goes_on(values, done + more, true) == false;
     };
+    std::optional<Probing> probing(lowering_.symbols());
     Dim running = 0, ended = 1;
     for (; !ends_at(ended); ended *= 2) {
       if (ended == most_trips) return std::nullopt;
@@ -296,8 +281,17 @@ class LoopCounter {
       const Dim middle = running + (ended - running) / 2;
       (ends_at(middle) ? ended : running) = middle;
     }
+    probing->forget();
     ends_at(ended);
-    return wrapped ? std::nullopt : std::optional(done + ended);
+    // At other sizes the end moves with the margin by which the last comparison failed. That is a guess, and trying the
+    // trips on both sides of it limits a formula to the sizes at which it is right.
+    Length end = ended;
+    for (const Length margin : probing->margins())
+      for (const Dim step : steps)
+        if (!end.varies() && margin.sample() < std::abs(step)) end = ended - divide_down(margin, std::abs(step));
+    probing.reset();
+    if (lowering_.symbols() != nullptr && end >= 1 && !ends_at(end - 1)) ends_at(end);
+    return wrapped ? std::nullopt : std::optional(done + end);
   }
 
   Values unroll(bool to_bound) {
@@ -311,11 +305,11 @@ class LoopCounter {
     }
   }
 
-  Values finish(Values values, Dim trips) {
-    if (may_end_early_) lowering_.miss_values(awaits_counter_);
-    if (may_end_early_)
-      lowering_.note("loop " + in_quotes(lowering_.site().name) + " may end early on some data; its bound of " +
-                     std::to_string(trips) + " trips was counted");
+  Values finish(Values values, Length trips) {
+    if (may_end_early_) {
+      lowering_.miss_values(awaits_counter_);
+      lowering_.note_most_trips(trips.sample());
+    }
     for (std::size_t i = 0; i < parts_.size(); ++i)
       values.push_back(stack_trips(lowering_, parts_[i], loop_.stacked[i], trips));
     return values;
@@ -335,7 +329,7 @@ class LoopCounter {
       } else if (is_opaque_handle(after[i]) || same_values(before[i], after[i])) {
         if (unrolled > 0) after[i] = opaque(after[i]);
       } else {
-        const bool steady = is_tensor(before[i]) && is_tensor(after[i]) && before[i].dims() == after[i].dims();
+        const bool steady = is_tensor(before[i]) && is_tensor(after[i]) && before[i].lengths() == after[i].lengths();
         changed.push_back(i);
         inputs.push_back(after[i]);
         specs.push_back(steady ? after[i].facts().spec : std::nullopt);
@@ -360,13 +354,12 @@ class LoopCounter {
   static constexpr Dim largest_bound = 20'000;  ///< A bound past this is taken to be a stand-in for "none".
   static constexpr double sure_share = 0.25, hopeful_share = 0.05;
   static constexpr Dim most_copies = 256;
-  static constexpr Dim most_trips = Dim{1} << 31;
 
   Lowering& lowering_;
   const Loop& loop_;
   const Values& first_;
-  Count runs_;
-  std::optional<Dim> limit_;
+  Runs runs_;
+  std::optional<Length> limit_;
   Values typical_;              ///< What holds on every trip.
   std::vector<bool> counters_;  ///< Which values change, and are known on each trip.
   std::vector<Values> parts_;   ///< For each stacked result, what the lowered trips gave.

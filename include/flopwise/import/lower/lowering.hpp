@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "flopwise/import/lower/graph_writer.hpp"
+#include "flopwise/import/lower/symbols.hpp"
 #include "flopwise/import/lower/weight_roles.hpp"
 #include "flopwise/ops/elementwise.hpp"
 #include "flopwise/ops/slice.hpp"
@@ -24,6 +26,12 @@ inline bool holds_weights(ElementType type) {
   return is_float(type) || (bit_size(type) <= 8 && type != ElementType::boolean);
 }
 
+/// How often a node runs.
+struct Runs {
+  Count all = 1;
+  Length varying = 1;  ///< The factor of `all` that follows from symbols.
+};
+
 /// The reason to give for a node that reads a tensor of unknown shape.
 inline std::string why_unknown(const Value& value);
 
@@ -31,12 +39,35 @@ inline std::string why_unknown(const Value& value);
 class Lowering final : public GraphWriter {
  public:
   explicit Lowering(const ImportLimits& limits, Dialect dialect = {}) : GraphWriter(limits, dialect) {}
+  /// Only one that is made from the options can give a formula.
+  explicit Lowering(const ImportOptions& options, Dialect dialect = {})
+      : GraphWriter(options.limits, dialect), symbols_(options.symbols) {
+    if (symbols_ != nullptr) symbols_->begin(site());
+  }
+
+  /// Null in a plain import.
+  [[nodiscard]] Symbols* symbols() const { return symbols_; }
 
   [[nodiscard]] Graph finish() && { return with_weight_roles(std::move(*this).GraphWriter::finish(), weight_facts_); }
   /// What the front end knows of its stored tensors.
   WeightFacts& weight_facts() { return weight_facts_; }
 
-  Value input(std::string name, const TensorSpec<>& spec) { return result(builder().add_input(std::move(name), spec)); }
+  [[nodiscard]] Runs runs() { return {site().runs, varying_trips_}; }
+  /// Makes the nodes that follow run that many `times` for each of the `outer` runs.
+  void repeat(const Runs& outer, Length times) {
+    site().runs = outer.all * times.sample();
+    varying_trips_ = times.varies() && times >= 1 ? outer.varying * times : outer.varying;
+  }
+
+  Value input(std::string name, const TensorSpec<>& spec) {
+    const Lengths shape = symbols_ != nullptr ? symbols_->input(name) : Lengths{};
+    return with_lengths(result(builder().add_input(std::move(name), spec)), shape);
+  }
+
+  void mark_output(const Value& value, std::string_view text) {
+    if (symbols_ != nullptr && is_tensor(value)) symbols_->output(text, value.lengths());
+    GraphWriter::mark_output(value, text);
+  }
 
   /// A tensor from the file that nothing can be counted on.
   Value unknown(std::string name, std::string obstacle) {
@@ -76,13 +107,17 @@ class Lowering final : public GraphWriter {
   }
 
   /// A weight of the site's layer that no op declares. Later calls of the layer get the same one.
-  Value layer_weight(const char* label, const Dims& dims, bool trained = true) {
+  Value layer_weight(const char* label, const Lengths& shape, bool trained = true) {
+    const Dims dims = shape.samples();
     Site& at = site();
     if (at.weights_used == at.weights->size())
       at.weights->push_back(
           {builder().add_tensor(at.name + '.' + label, spec_of(dims, at.types.weights.value_or(ElementType::float32)),
                                 trained && !at.frozen ? Role::parameter : Role::buffer)});
-    return result((*at.weights)[at.weights_used++][0]);
+    const TensorId id = (*at.weights)[at.weights_used++][0];
+    if (symbols_ == nullptr) return result(id);
+    require_equal(symbols_->weight_elements(id, shape.elements()), shape.elements());
+    return with_lengths(result(id), shape);
   }
 
   Value sequence(Values items) {
@@ -96,21 +131,16 @@ class Lowering final : public GraphWriter {
   /// arithmetic on a loop's counters, whose values are then foreseen.
   Values apply_all(const AnyOp& op, const Values& inputs, const Values& weights = {}, Folder fold = {},
                    std::optional<ElementType> type = {}) {
-    for (const auto* list : {&inputs, &weights})
-      for (const Value& value : *list) static_cast<void>(value.spec());
-    if (trial() != nullptr && !is_linear(op)) trial()->linear = false;
-    if (!fold || !std::ranges::all_of(inputs, is_predictable)) return results(add_op(op, inputs, weights, type));
-
-    Checker<Dim> check;
-    const std::vector<TensorSpec<>> out = op.rules().infer(check, specs_of(inputs), {});
-    const bool small = check.ok() && may_fold(out[0]);
-    if (std::ranges::any_of(inputs, [](const Value& x) { return x.facts().foreseen; })) {
-      const bool counts = small && !is_float(out[0].type);
-      const Value next = results(counts ? add_free(inputs, out) : add_op(op, inputs, weights, type))[0];
-      return {follow_counter(op, inputs, opaque(next, true))};
-    }
-    if (!small || is_work_on_weights(op, inputs, out[0])) return results(add_op(op, inputs, weights, type));
-    return {add_folded(inputs, out[0], std::move(fold), true)};
+    return symbols_ != nullptr ? apply_with_symbols(op, inputs, weights, std::move(fold), type, {})
+                               : apply_to_samples(op, inputs, weights, std::move(fold), type);
+  }
+  /// The same for an op that has sizes among its settings, and so holds only their samples. For a formula, `shapes` is
+  /// called for the lengths of its results, and should require what the op's shape rule does.
+  template <class Shapes>
+  Values apply_sized(const AnyOp& op, const Values& inputs, Shapes shapes, Folder fold = {},
+                     std::optional<ElementType> type = {}) {
+    return symbols_ != nullptr ? apply_with_symbols(op, inputs, {}, std::move(fold), type, as_list(shapes()))
+                               : apply_to_samples(op, inputs, {}, std::move(fold), type);
   }
   Value apply(const AnyOp& op, const Values& inputs, Folder fold = {}) {
     return apply_all(op, inputs, {}, std::move(fold))[0];
@@ -118,30 +148,39 @@ class Lowering final : public GraphWriter {
 
   /// A stored or known tensor in another shape, without a node. A weight so stays a weight, and the node that uses it
   /// is charged for it.
-  Value view(const Value& x, const Dims& dims) {
+  Value view(const Value& x, const Lengths& shape) {
     Value::Facts facts = x.facts();
-    facts.spec = x.spec().with(shape_from(dims));
-    facts.dims = dims;
-    if (facts.spec->elements() != x.elements())
-      fail_import("cannot reshape " + dims_text(x.dims()) + " to " + dims_text(dims));
+    facts.dims = shape.samples();
+    facts.spec = x.sample_spec().with(shape_from(facts.dims));
+    facts.lengths = shape.vary() ? shape : Lengths{};
+    if (!require_equal(shape.elements(), x.element_length()))
+      fail_import("cannot reshape " + shape_text(x) + " to " + lengths_text(shape));
     if (facts.values)
-      facts.values = lazy_constant([dims](const Arguments& in) { return fold::reshape(*in[0], dims); }, *facts.spec,
-                                   {facts.values});
+      facts.values = lazy_constant([shape](const Arguments& in) { return fold::reshape(*in[0], shape.fixed()); },
+                                   *facts.spec, {facts.values});
     return Value(std::move(facts));
   }
 
-  /// Whether a tensor is small enough for its values to be worked out. In a trace, real numbers matter only as the few
-  /// that scale a size.
-  [[nodiscard]] bool may_fold(const TensorSpec<>& spec) const {
-    using enum ElementType;
-    const Dim most_sizes = spec.type == int32 || spec.type == int64 || spec.type == boolean ? 4096 : 16;
-    return spec.elements() <= limits().constant_elements && (!dialect().traced || spec.elements() <= most_sizes);
+  /// Whether a tensor is small enough for its values to be worked out.
+  [[nodiscard]] bool may_fold(const TensorSpec<>& spec) const { return spec.elements() <= most_folded(spec.type); }
+
+  /// A tensor that follows from constants, with its lengths. It is folded only at the sizes at which it is small.
+  Value foldable_while_small(const Value& made, const Lengths& shape, const Values& sources = {}) {
+    if (symbols_ == nullptr) return made;
+    Value::Facts facts = with_lengths(made, shape).facts();
+    std::vector<FoldingLimit>& bounds = facts.folding_limits;
+    if (shape.vary()) bounds.push_back({shape.elements(), most_folded(made.type())});
+    for (const Value& source : sources)
+      for (const FoldingLimit& bound : source.facts().folding_limits)
+        if (std::ranges::count(bounds, bound) == 0) bounds.push_back(bound);
+    return bounds.empty() ? made : Value(std::move(facts));
   }
 
   /// A folded node whose result is worked out from the values of its `inputs` when it is needed.
-  Value folded_lazily(const Values& inputs, const Dims& dims, ElementType type, Folder fold) {
+  Value folded_lazily(const Values& inputs, const Lengths& shape, ElementType type, Folder fold) {
     decide();
-    return add_folded(inputs, spec_of(dims, type), std::move(fold), true);
+    const Value made = add_folded(inputs, spec_of(shape.samples(), type), fixing(shape, std::move(fold)), true);
+    return foldable_while_small(made, shape, inputs);
   }
   /// A folded node whose result is known already, say from the shapes of its `inputs`.
   Value folded(const Values& inputs, Constant values, ElementType type = ElementType::int64) {
@@ -150,8 +189,10 @@ class Lowering final : public GraphWriter {
     return add_folded(inputs, spec, returning(std::move(values)), false);
   }
   /// A node that costs nothing, for results that earlier nodes have worked out anyway.
-  Values by_products(const Values& inputs, const std::vector<TensorSpec<>>& outputs) {
-    return results(add_free(inputs, outputs));
+  Values by_products(const Values& inputs, const Values& shaped_like) {
+    Values made = results(add_free(inputs, specs_of(shaped_like)));
+    for (std::size_t i = 0; i < made.size(); ++i) made[i] = with_lengths(made[i], shaped_like[i].lengths());
+    return made;
   }
 
   /// Lists the site as uncounted, with what is known of its outputs.
@@ -181,6 +222,76 @@ class Lowering final : public GraphWriter {
  private:
   static Folder returning(Constant values) {
     return [values = std::move(values)](const Arguments&) { return values; };
+  }
+
+  static std::vector<Lengths> as_list(Lengths shape) { return {std::move(shape)}; }
+  static std::vector<Lengths> as_list(std::vector<Lengths> shapes) { return shapes; }
+
+  /// Values that are worked out for the sample's shape say nothing about other shapes.
+  static Folder fixing(const Lengths& shape, Folder fold) {
+    if (!fold || !shape.vary()) return fold;
+    return [shape, fold = std::move(fold)](const Arguments& in) {
+      static_cast<void>(shape.fixed());
+      return fold(in);
+    };
+  }
+
+  /// In a trace, real numbers matter only as the few that scale a size.
+  [[nodiscard]] Dim most_folded(ElementType type) const {
+    using enum ElementType;
+    const Dim most_sizes = type == int32 || type == int64 || type == boolean ? 4096 : 16;
+    return dialect().traced ? std::min(limits().constant_elements, most_sizes) : limits().constant_elements;
+  }
+
+  Values apply_to_samples(const AnyOp& op, const Values& inputs, const Values& weights, Folder fold,
+                          std::optional<ElementType> type) {
+    for (const auto* list : {&inputs, &weights})
+      for (const Value& value : *list) static_cast<void>(value.rank());
+    if (trial() != nullptr && !is_linear(op)) trial()->linear = false;
+    if (!fold || !std::ranges::all_of(inputs, is_predictable)) return results(add_op(op, inputs, weights, type));
+
+    Checker<Dim> check;
+    const std::vector<TensorSpec<>> out = op.rules().infer(check, specs_of(inputs), {});
+    const bool small = check.ok() && may_fold(out[0]);
+    if (std::ranges::any_of(inputs, [](const Value& x) { return x.facts().foreseen; })) {
+      const bool counts = small && !is_float(out[0].type);
+      const Value next = results(counts ? add_free(inputs, out) : add_op(op, inputs, weights, type))[0];
+      return {follow_counter(op, inputs, opaque(next, true))};
+    }
+    if (!small || is_work_on_weights(op, inputs, out[0])) return results(add_op(op, inputs, weights, type));
+    return {add_folded(inputs, out[0], std::move(fold), true)};
+  }
+
+  /// The rules run on symbols first, so that what they require is known even if the samples do not meet it.
+  Values apply_with_symbols(const AnyOp& op, const Values& inputs, const Values& weights, Folder fold,
+                            std::optional<ElementType> type, const std::vector<Lengths>& shapes) {
+    SymbolicRun run = symbols_->run(op, inputs, shapes, varying_trips_);
+    for (std::size_t i = 0; i < std::min(weights.size(), run.own.size()); ++i)
+      require_equal(run.own[i], weights[i].element_length());
+    const bool on_constants = fold && std::ranges::all_of(inputs, [](const Value& x) {
+                                return is_predictable(x) || !x.facts().folding_limits.empty();
+                              });
+    if (!run.outputs.empty()) fold = fixing(run.outputs[0], std::move(fold));
+    const TensorId first_new = builder().graph().tensors().size();
+    Values outputs = apply_to_samples(op, inputs, weights, std::move(fold), type);
+
+    const NodeId id = builder().graph().nodes().size() - 1;
+    const Node& node = builder().graph().nodes()[id];
+    for (std::size_t i = weights.size(); i < node.weights.size() && trial() == nullptr; ++i) {
+      const TensorId weight = node.weights[i].tensor;
+      const Length elements = weight >= first_new ? run.own.at(i) : graph().tensor(weight).spec.elements();
+      require_equal(symbols_->weight_elements(weight, elements), run.own.at(i));
+    }
+    if (node.op && trial() != nullptr && run.further_flops.varies())
+      trial()->further_flops += run.further_flops * site().runs.to_int64();
+    if (node.op) builder().add_attributes(id, std::move(run.marks));
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      outputs[i] = on_constants ? foldable_while_small(outputs[i], run.outputs.at(i), inputs)
+                                : with_lengths(outputs[i], run.outputs.at(i));
+    // Whether this is work depends on those sizes, and comparing them limits the formula to the sample's answer.
+    if (on_constants && run.has_arithmetic)
+      for (const auto& [elements, most] : outputs[0].facts().folding_limits) static_cast<void>(elements <= most);
+    return outputs;
   }
 
   static bool is_linear(const AnyOp& op) {
@@ -224,6 +335,8 @@ class Lowering final : public GraphWriter {
     return outputs;
   }
 
+  Symbols* symbols_ = nullptr;
+  Length varying_trips_ = 1;
   std::unordered_map<const void*, Value> remembered_;
   WeightFacts weight_facts_;
 };
@@ -242,7 +355,7 @@ inline void require_known(const Values& inputs) {
 
 /// The values of a tensor that decides a shape. If they depend on data, the node is left uncounted.
 inline const Constant& known_values(const Value& value) {
-  static_cast<void>(value.spec());
+  static_cast<void>(value.rank());
   value.lowering().decide();
   if (value.has_values()) return value.facts().values->get();
   value.lowering().miss_values(value.facts().foreseen);

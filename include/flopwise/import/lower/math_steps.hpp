@@ -17,12 +17,12 @@ namespace flopwise::detail::steps {
 inline Value like(const Value& x, double value) {
   return x.lowering().constant(Constant::real(value, Constant::Kind::float64), x.type());
 }
-inline Value whole(const Value& x, Dim value) { return x.lowering().constant(Constant::scalar(value), x.type()); }
+inline Value whole(const Value& x, Length value) { return x.lowering().constant(Constant::scalar_of(value), x.type()); }
 
 /// The int64 list `0, 1, ...` of `count` elements, in the graph of `x`.
-inline Value iota(const Value& x, Dim count) {
+inline Value iota(const Value& x, Length count) {
   return x.lowering().folded_lazily({}, {count}, ElementType::int64, [count](const Arguments&) {
-    return fold::range(Constant::scalar(0), Constant::scalar(count), Constant::scalar(1));
+    return fold::range(Constant::scalar(0), Constant::scalar(1), count.fixed());
   });
 }
 

@@ -10,12 +10,11 @@ namespace flopwise::detail::steps {
 
 /// Whether a weight holds one value for each position of the axes of `x` from `first` on.
 inline bool spans_last_axes(const Value& weight, const Value& x, std::size_t first) {
-  const auto trimmed = [](Dims dims) {
-    dims.erase(dims.begin(), std::ranges::find_if(dims, [](Dim size) { return size != 1; }));
-    return dims;
+  const auto trimmed = [](Lengths shape) {
+    shape.erase(shape.begin(), std::ranges::find_if(shape, [](Length size) { return size != 1; }));
+    return shape;
   };
-  return !weight ||
-         trimmed(weight.dims()) == trimmed({x.dims().begin() + static_cast<std::ptrdiff_t>(first), x.dims().end()});
+  return !weight || trimmed(weight.lengths()) == trimmed(x.lengths().part(first));
 }
 
 /// Over the axes from `axis` on. A scale or bias that only broadcasts to them is applied apart.

@@ -13,7 +13,7 @@ namespace flopwise::detail::steps {
 template <class Convert>
 Value convert(Convert op, const Value& x, const Value& scale, const Value& zero_point, Dim axis, Dim block,
               ElementType type) {
-  op.quantization = {.axis = block > 0 || scale.elements() != 1 ? axis_of(x, axis) : 0, .block = block};
+  op.quantization = {.axis = block > 0 || scale.element_length() != 1 ? axis_of(x, axis) : 0, .block = block};
   std::vector<Value> inputs{x, scale};
   if (zero_point) inputs.push_back(zero_point);
   return x.lowering().apply_all(op, inputs, {}, {}, type)[0];

@@ -47,11 +47,11 @@ inline Dims axes_from(std::size_t first, std::size_t end) {
 inline Dims first_axes(std::size_t count) { return axes_from(0, count); }
 
 /// Replaces a size of -1 with the one that gives the shape that many `elements`.
-inline Dims completed(Dims shape, Dim elements) {
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+inline Lengths completed(Lengths shape, Length elements) {
+  if (const auto open = std::ranges::find(shape, -1, &Length::sample); open != shape.end() && *open == -1) {
     *open = 1;
-    const Dim rest = element_count(shape);
-    *open = rest == 0 ? 0 : exact_quotient(elements, rest);
+    const Length rest = shape.elements();
+    *open = rest.sample() == 0 && rest == 0 ? 0 : divide_exactly(elements, rest);
   }
   return shape;
 }
@@ -62,6 +62,8 @@ inline Shape<> shape_from(const Dims& dims) {
   element_count(dims);
   return Shape<>(dims);
 }
+/// For an op's settings. The step that uses it gives the lengths of the op's results too.
+inline Shape<> sample_shape(const Lengths& lengths) { return shape_from(lengths.samples()); }
 inline TensorSpec<> spec_of(const Dims& dims, ElementType type) { return {shape_from(dims), type}; }
 
 }  // namespace flopwise::detail

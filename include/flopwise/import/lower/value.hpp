@@ -34,6 +34,16 @@ struct PendingTensor {
   TensorId id = no_id;
 };
 
+/// Arithmetic on constants is free only up to a number of elements.
+struct FoldingLimit {
+  Length elements;
+  Dim most = 0;
+
+  friend bool operator==(const FoldingLimit& a, const FoldingLimit& b) {
+    return identical(a.elements, b.elements) && a.most == b.most;
+  }
+};
+
 }  // namespace detail
 
 /// A tensor of the graph that an importer is writing, or no tensor. Copies are cheap.
@@ -44,11 +54,14 @@ class ImportedTensor {
     detail::Lowering* lowering = nullptr;
     std::optional<TensorSpec<>> spec{};
     detail::Dims dims{};
+    detail::Lengths lengths{};                        ///< Only if some follow from a symbol.
     TensorId id = no_id;                              ///< Of a node's result, unless a trial made it.
     std::shared_ptr<detail::PendingTensor> stored{};  ///< Of a weight or constant that no node produces.
     std::shared_ptr<const detail::LazyConstant> values{};
     bool foldable = false;  ///< Arithmetic on it is folded. That on all but the smallest weights is not.
     bool foreseen = false;  ///< Its values differ between the trips of a loop, but are known on each.
+    /// If it follows from constants: the sizes on the way there that vary, and so decide whether it is folded.
+    std::vector<detail::FoldingLimit> folding_limits{};
     /// For a condition that depends on data and is joined by "and" with one that is known to hold: the first alone.
     std::shared_ptr<const ImportedTensor> bounded{};
     std::optional<std::vector<ImportedTensor>> items{};  ///< If it is a sequence, whose every tensor is followed.
@@ -63,23 +76,42 @@ class ImportedTensor {
   /// False for an optional input that was left out.
   explicit operator bool() const { return facts_ != nullptr; }
 
-  /// Its shape and element type.
+  /// Its shape and element type. A formula has no symbol left in a size that is read by this, `elements`, `dims` or
+  /// `dim`, so a mapping should read no more than it needs.
   [[nodiscard]] const TensorSpec<>& spec() const {
-    const auto& known_spec = facts().spec;
-    if (!known_spec && is_sequence()) detail::fail_import("a sequence stands where a tensor is needed");
-    if (!known_spec) throw detail::Uncountable("the shape of an input is not known");
-    return *known_spec;
+    for (const detail::Length& each : facts().lengths) detail::fix(each.shadow());
+    return sample_spec();
   }
-  [[nodiscard]] ElementType type() const { return spec().type; }
-  [[nodiscard]] Dim elements() const { return spec().elements(); }
-  [[nodiscard]] std::size_t rank() const { return static_cast<std::size_t>(spec().rank()); }
+  [[nodiscard]] ElementType type() const { return sample_spec().type; }
+  [[nodiscard]] Dim elements() const { return element_length().fixed(); }
+  [[nodiscard]] std::size_t rank() const { return static_cast<std::size_t>(sample_spec().rank()); }
   /// The sizes of its axes.
   [[nodiscard]] const std::vector<Dim>& dims() const {
     static_cast<void>(spec());
     return facts_->dims;
   }
   /// The size of an axis, which may count from the end.
-  [[nodiscard]] Dim dim(Dim axis) const { return dims()[detail::normal_axis(axis, rank())]; }
+  [[nodiscard]] Dim dim(Dim axis) const { return length(axis).fixed(); }
+
+  /// The same sizes with their shadows, for the library's own mappings. Not part of the interface.
+  [[nodiscard]] detail::Length length(Dim axis) const {
+    const std::size_t at = detail::normal_axis(axis, rank());
+    return varies() ? facts_->lengths[at] : facts_->dims[at];
+  }
+  [[nodiscard]] detail::Lengths lengths() const {
+    static_cast<void>(sample_spec());
+    return varies() ? facts_->lengths : facts_->dims;
+  }
+  [[nodiscard]] detail::Length element_length() const {
+    return varies() ? facts_->lengths.elements() : sample_spec().elements();
+  }
+  [[nodiscard]] bool varies() const { return !facts().lengths.empty(); }
+  [[nodiscard]] const TensorSpec<>& sample_spec() const {
+    const auto& known_spec = facts().spec;
+    if (!known_spec && is_sequence()) detail::fail_import("a sequence stands where a tensor is needed");
+    if (!known_spec) throw detail::Uncountable("the shape of an input is not known");
+    return *known_spec;
+  }
 
   /// Whether its shape is known, or it is a sequence.
   [[nodiscard]] bool known() const { return facts().spec || is_sequence() || facts_->list || facts_->handle; }
@@ -111,6 +143,19 @@ using Values = std::vector<Value>;
 /// Whether it is there, and is a tensor of numbers whose shape is known.
 inline bool is_tensor(const Value& value) { return value && value.facts().spec; }
 
+/// Its shape, for a message.
+inline std::string shape_text(const Value& value) { return lengths_text(value.lengths()); }
+
+/// The same tensor, with the shadows of its sizes.
+inline Value with_lengths(const Value& value, const Lengths& shape) {
+  if (!shape.vary()) return value;
+  Value::Facts facts = value.facts();
+  if (shape.samples() != facts.dims)
+    refuse_file("the formula of a shape gives " + lengths_text(shape) + " for " + shape_text(value));
+  facts.lengths = shape;
+  return Value(std::move(facts));
+}
+
 inline bool is_opaque_handle(const Value& value) { return value.facts().handle; }
 
 /// Whether arithmetic on it is folded, or would be on each trip of a loop.
@@ -122,6 +167,7 @@ inline Value opaque(const Value& value, bool foreseen = false) {
   Value::Facts facts = value.facts();
   facts.values = nullptr;
   facts.foldable = false;
+  facts.folding_limits.clear();
   facts.foreseen = foreseen;
   return Value(std::move(facts));
 }

@@ -103,8 +103,8 @@ inline AnyOp transposed_op(const Sliding& window, Dim filters, const Dims& outpu
 
 inline void require_channels(const Value& x, const Sliding& window, Dim expected) {
   if (const Dim given = x.dim(window.layout == Layout::channels_first ? 1 : -1); given != expected)
-    fail_import("the input, " + dims_text(x.dims()) + ", has " + std::to_string(given) +
-                " channels, but the filter takes " + std::to_string(expected));
+    fail_import("the input, " + shape_text(x) + ", has " + std::to_string(given) + " channels, but the filter takes " +
+                std::to_string(expected));
 }
 
 /// The filter is outputs x inputs of a group x taps. The bias may be absent.

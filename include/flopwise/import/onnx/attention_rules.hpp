@@ -13,10 +13,10 @@ namespace flopwise::detail::onnx {
 /// batch x length x (heads * size) as batch x heads x length x size.
 inline Value split_heads(const Value& x, Dim heads) {
   if (x.rank() != 3 || heads < 1) fail_import("heads need three axes and a positive count");
-  return permute(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), {0, 2, 1, 3});
+  return permute(reshape(x, {x.length(0), x.length(1), heads, divide_down(x.length(2), heads)}), {0, 2, 1, 3});
 }
 inline Value merge_heads(const Value& x) {
-  return reshape(permute(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), product(x.dim(1), x.dim(3))});
+  return reshape(permute(x, {0, 2, 1, 3}), {x.length(0), x.length(2), x.length(1) * x.length(3)});
 }
 inline Value appended(const Value& past, const Value& x) { return past ? concat({past, x}, 2) : x; }
 
@@ -30,7 +30,7 @@ struct Attending {
   Value visible{}, bias{};        ///< A boolean mask, and a term added to the scores.
   double scale = 0, softcap = 0;  ///< 0 for the usual scale, and for no cap.
   Dim left = -1, right = -1;      ///< How far before and after its own position a query sees; negative for no limit.
-  Dim offset = 0;                 ///< The position of the first query among the keys.
+  Length offset = 0;              ///< The position of the first query among the keys.
   Value offsets{};                ///< Or that for each item of the batch.
   Scores shown = Scores::hidden;
 };
@@ -42,7 +42,7 @@ struct Attended {
 inline Value window_mask(const Value& q, const Value& k, const Attending& how) {
   if (how.left < 0 && how.right < 0) return {};
   const Value rows = positions_along(q, 2);
-  const Value ahead = iota(k, k.dim(2)) - (rows + (how.offsets ? how.offsets : whole(rows, how.offset)));
+  const Value ahead = iota(k, k.length(2)) - (rows + (how.offsets ? how.offsets : whole(rows, how.offset)));
   const Value not_early = how.left < 0 ? Value{} : binary(Binary::greater_equal, ahead, whole(ahead, -how.left));
   return both(not_early, how.right < 0 ? Value{} : binary(Binary::less_equal, ahead, whole(ahead, how.right)));
 }
@@ -51,10 +51,10 @@ inline Value window_mask(const Value& q, const Value& k, const Attending& how) {
 inline Attended attend_in_steps(const Value& q, const Value& k, const Value& v, const Value& mask,
                                 const Attending& how) {
   const auto grouped = [&](const Value& x) {
-    return reshape(x, {x.dim(0), k.dim(1), product(floor_div(q.dim(1), k.dim(1)), x.dim(2)), x.dim(3)});
+    return reshape(x, {x.length(0), k.length(1), floor_div(q.dim(1), k.dim(1)) * x.length(2), x.length(3)});
   };
   Attended result;
-  Value scores = reshape(matmul(grouped(q), k, false, true), {q.dim(0), q.dim(1), q.dim(2), k.dim(2)});
+  Value scores = reshape(matmul(grouped(q), k, false, true), {q.length(0), q.length(1), q.length(2), k.length(2)});
   const auto stage = [&](Scores reached, Value next) {
     scores = std::move(next);
     if (how.shown == reached) result.scores = scores;
@@ -68,7 +68,7 @@ inline Attended attend_in_steps(const Value& q, const Value& k, const Value& v, 
   stage(Scores::probabilities, softmax(scores, -1));
   // A query that sees no key gives zeros.
   if (mask) stage(Scores::probabilities, where(binary(Binary::equal, scores, scores), scores, like(q, 0)));
-  result.output = reshape(matmul(grouped(scores), v), {q.dim(0), q.dim(1), q.dim(2), v.dim(3)});
+  result.output = reshape(matmul(grouped(scores), v), {q.length(0), q.length(1), q.length(2), v.length(3)});
   return result;
 }
 
@@ -79,9 +79,12 @@ inline Attended attend(const Value& q, const Value& k, const Value& v, const Att
   // The op skips the pairs that a causal window hides, if it can tell where the queries stand.
   AttentionOptions<Dim> options{.softcap = how.softcap};
   const bool fused = how.shown == Scores::hidden && how.softcap >= 0;
-  if (fused && how.right == 0 && !how.offsets && (how.offset == 0 || how.offset == k.dim(2) - q.dim(2))) {
-    options.causal = how.offset == 0 ? Causal::top_left : Causal::bottom_right;
-    if (how.left >= 0 && how.left < k.dim(2) + q.dim(2)) options.window = how.left + 1;
+  const auto ends_align = [&] { return !identical(how.offset, 0) && how.offset == k.length(2) - q.length(2); };
+  if (fused && how.right == 0 && !how.offsets && (ends_align() || how.offset == 0)) {
+    options.causal = ends_align() ? Causal::bottom_right : Causal::top_left;
+    // A window that reaches past all the keys hides nothing, but may at other sizes of a formula.
+    const Length reach = k.length(2) + q.length(2);
+    if (how.left >= 0 && ((reach.varies() && how.left < INT32_MAX) || how.left < reach)) options.window = how.left + 1;
   }
   Value mask = options.causal == Causal::none ? both(how.visible, window_mask(q, k, how)) : how.visible;
   if (how.bias) mask = mask ? where(mask, how.bias, like(how.bias, -HUGE_VAL)) : how.bias;
@@ -109,20 +112,20 @@ inline void lower_attention(OnnxNode& node) {
                 .softcap = node.real("softcap", 0),
                 .left = node.integer("left_window_size", -1),
                 .right = node.flag("is_causal") ? 0 : node.integer("right_window_size", -1),
-                .offset = node.has_input(4) ? node.input(4).dim(2) : 0};
+                .offset = node.has_input(4) ? node.input(4).length(2) : 0};
   if (Value mask = node.optional_input(3)) {
     const bool boolean = mask.type() == ElementType::boolean;
-    if (node.opset() >= 24 && mask.dim(-1) < k.dim(2)) {
-      Dims after(mask.rank());
-      after.back() = k.dim(2) - mask.dim(-1);
+    if (node.opset() >= 24 && mask.length(-1) < k.length(2)) {
+      Lengths after(mask.rank());
+      after.back() = k.length(2) - mask.length(-1);
       mask = pad(mask, Dims(mask.rank()), after, PadMode::constant, boolean ? 0 : -HUGE_VAL);
     }
     (boolean ? how.visible : how.bias) = mask;
   }
   if (node.has_input(6)) {
     const Value lengths = along_axis(node.input(6), 0, 4);
-    how.visible = both(how.visible, binary(Binary::less, iota(k, k.dim(2)), lengths));
-    if (how.left >= 0 || how.right >= 0) how.offsets = lengths - whole(lengths, q.dim(2));
+    how.visible = both(how.visible, binary(Binary::less, iota(k, k.length(2)), lengths));
+    if (how.left >= 0 || how.right >= 0) how.offsets = lengths - whole(lengths, q.length(2));
   }
   if (node.wants(3)) how.shown = static_cast<Scores>(std::clamp<Dim>(node.integer("qk_matmul_output_mode", 0), 0, 3));
   output_attention(node, attend(q, k, v, how), merged, k, v);

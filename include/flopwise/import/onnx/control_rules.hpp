@@ -77,17 +77,17 @@ inline void scan(OnnxNode& node, const Values& inputs, Dims directions) {
   Dims axes = node.integers("scan_input_axes");
   axes.resize(series.size());
   directions.resize(series.size());
-  const Dim trips = series[0].dim(axes[0]);
+  const Length trips = series[0].length(axes[0]);
   const auto advance = [&](Values values, const Value& trip, const std::vector<bool>* wanted) {
     const Dim at = trip.has_values() ? known_values(trip).integer_at(0) : 0;
     for (std::size_t i = 0; i < series.size(); ++i) {
-      if (series[i].dim(axes[i]) != trips) fail_import("the scanned inputs differ in length");
+      if (!require_equal(series[i].length(axes[i]), trips)) fail_import("the scanned inputs differ in length");
       const Value all = trip.has_values() ? series[i] : read_anywhere(series[i], trip);
       values.push_back(pick(all, axes[i], directions[i] != 0 ? trips - 1 - at : at));
     }
     return run_subgraph(node, subgraph(node, "body"), values, wanted);
   };
-  Loop loop{{}, advance, node.context().lowering.constant(Constant::scalar(trips))};
+  Loop loop{{}, advance, node.context().lowering.constant(Constant::scalar_of(trips))};
   const Dims output_axes = node.integers("scan_output_axes"), reversed = node.integers("scan_output_directions");
   for (std::size_t i = 0; i < std::max(output_axes.size(), reversed.size()); ++i)
     loop.stacked.push_back({i < output_axes.size() ? output_axes[i] : 0, i < reversed.size() && reversed[i] != 0});

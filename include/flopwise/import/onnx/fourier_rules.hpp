@@ -31,7 +31,7 @@ inline void lower_dft(OnnxNode& node) {
 inline void lower_stft(OnnxNode& node) {
   const Value signal = node.input(0).rank() == 2 ? unsqueeze(node.input(0), {2}) : node.input(0);
   const Dim step = input_integer(node, 1), length = node.has_input(2) ? node.input(2).dim(0) : input_integer(node, 3);
-  if (length > signal.dim(1)) fail_import("the frames do not fit the signal");
+  if (!require_at_least(signal.length(1), length)) fail_import("the frames do not fit the signal");
   const Value framed = frames(signal, 1, length, step);
   node.output(
       fourier(node.has_input(2) ? framed * unsqueeze(node.input(2), {1}) : framed, false, node.flag("onesided", true)));

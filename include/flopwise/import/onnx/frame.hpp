@@ -224,8 +224,8 @@ class Frame {
 
   void repair_batch(OnnxNode::Context& context) {
     if (context.inputs.size() != 2 || !is_tensor(context.inputs[0])) return;
-    if (const auto target = session_.batch.repair->reshape_target(context.node.label(), context.inputs[0].dims()))
-      context.inputs[1] = lowering_.constant(Constant::list(*target));
+    if (const auto target = session_.batch.repair->reshape_target(context.node.label(), context.inputs[0].lengths()))
+      context.inputs[1] = lowering_.constant(Constant::list_of(*target));
   }
 
   void call(OnnxNode& node, const FileFunction& function) {

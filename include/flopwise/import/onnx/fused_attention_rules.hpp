@@ -9,13 +9,13 @@
 namespace flopwise::detail::onnx {
 
 /// A mask of keys comes as lengths (then perhaps starts) for each item of the batch, or as ones and zeros.
-inline Value key_mask(const Value& mask, const Value& queries, Dim keys) {
+inline Value key_mask(const Value& mask, const Value& queries, Length keys) {
   if (!mask) return mask;
-  const Dim batch = queries.dim(0);
+  const Length batch = queries.length(0);
   if (mask.rank() == 1) {
     const Value at = iota(mask, keys);
     Value before_end = binary(Binary::less, at, along_axis(narrow(mask, 0, 0, batch), 0, 4));
-    if (mask.elements() != 2 * batch) return before_end;
+    if (mask.element_length() != 2 * batch) return before_end;
     return both(before_end, binary(Binary::greater_equal, at, along_axis(narrow(mask, 0, batch, batch), 0, 4)));
   }
   if (mask.rank() > 3) OnnxNode::give_up("a mask of four axes is not supported");
@@ -24,9 +24,9 @@ inline Value key_mask(const Value& mask, const Value& queries, Dim keys) {
 
 inline Attending fused_attending(const OnnxNode& node, const Value& queries, const Value& keys, const Value& mask,
                                  const Value& bias) {
-  Attending how{.visible = key_mask(mask, queries, keys.dim(2)), .bias = bias, .scale = node.real("scale", 0)};
+  Attending how{.visible = key_mask(mask, queries, keys.length(2)), .bias = bias, .scale = node.real("scale", 0)};
   if (node.flag("unidirectional")) how.right = 0;
-  how.offset = keys.dim(2) - queries.dim(2);
+  how.offset = keys.length(2) - queries.length(2);
   return how;
 }
 
@@ -64,7 +64,7 @@ inline void lower_multi_head_attention(OnnxNode& node) {
   const std::size_t first_packed = !parts[1] ? 0 : !parts[2] ? 1 : 3;
   for (std::size_t i = first_packed; i < 3; ++i) {
     const Value part = pick(node.input(first_packed), 3, static_cast<Dim>(i - first_packed));
-    parts[i] = reshape(part, {part.dim(0), part.dim(1), product(part.dim(2), part.dim(3))});
+    parts[i] = reshape(part, {part.length(0), part.length(1), product(part.dim(2), part.dim(3))});
   }
   Dim bias_start = 0;
   for (Value& part : parts) {
@@ -82,7 +82,8 @@ inline void lower_multi_head_attention(OnnxNode& node) {
 /// Rotates `x`, of four axes, by the rows of the tables at `positions`: one for each token, or only the first token's.
 inline Value rotate_at(const Value& x, const Value& positions, const Value& cosines, const Value& sines,
                        bool interleaved) {
-  const Value rows = positions.elements() == 1 ? reshape(positions, {1, 1}) + iota(positions, x.dim(2)) : positions;
+  const Value rows =
+      positions.element_length() == 1 ? reshape(positions, {1, 1}) + iota(positions, x.length(2)) : positions;
   return rotate(x, gather(cosines, rows, 0), gather(sines, rows, 0), interleaved);
 }
 
@@ -97,11 +98,11 @@ inline void lower_fused_rotary(OnnxNode& node) {
 
 /// How many earlier tokens the past holds. It may be a longer buffer, filled in part, which only the total length
 /// tells.
-inline Dim earlier_tokens(const OnnxNode& node, Dim fresh) {
-  const Dim slots = node.has_input(3) ? node.input(3).dim(2) : 0;
-  if (slots == 0) return 0;
+inline Length earlier_tokens(const OnnxNode& node, Length fresh) {
+  const Length slots = node.has_input(3) ? node.input(3).length(2) : 0;
+  if (identical(slots, 0)) return 0;
   if (node.has_input(6) && node.input(6).has_values())
-    if (const Dim total = input_integer(node, 6); total >= fresh && total - fresh <= slots) return total - fresh;
+    if (const Length total = input_length(node, 6); total >= fresh && total - fresh <= slots) return total - fresh;
   node.context().lowering.note(
       "GroupQueryAttention was counted with a full cache, as no total_sequence_length is known that fits it");
   return slots;
@@ -113,14 +114,14 @@ struct Cached {
 };
 
 /// New entries go into a buffer that has room for them, and otherwise after the `earlier` ones.
-inline Cached with_cache(const Value& past, const Value& fresh, Dim earlier) {
-  const Dim total = plus(earlier, fresh.dim(2));
-  if (!past || past.dim(2) < total) {
-    const Value all = appended(past && past.dim(2) > earlier ? narrow(past, 2, 0, earlier) : past, fresh);
+inline Cached with_cache(const Value& past, const Value& fresh, Length earlier) {
+  const Length total = earlier + fresh.length(2);
+  if (!past || past.length(2) < total) {
+    const Value all = appended(past && past.length(2) > earlier ? narrow(past, 2, 0, earlier) : past, fresh);
     return {all, all};
   }
   const Value rows = positions_along(fresh, 2);
-  const Value present = scatter_elements(past, expand(rows + whole(rows, earlier), fresh.dims()), fresh, 2);
+  const Value present = scatter_elements(past, expand(rows + whole(rows, earlier), fresh.lengths()), fresh, 2);
   return {narrow(present, 2, 0, total), present};
 }
 
@@ -134,9 +135,9 @@ inline void lower_group_query_attention(OnnxNode& node) {
           ? std::vector{split_heads(packed, heads), split_heads(node.input(1), kv_heads),
                         split_heads(node.input(2), kv_heads)}
           : split(split_heads(packed, (Count(heads) + kv_heads + kv_heads).to_int64()), 1, {heads, kv_heads, kv_heads});
-  const Dim past = earlier_tokens(node, parts[1].dim(2));
+  const Length past = earlier_tokens(node, parts[1].length(2));
   if (node.flag("do_rotary")) {
-    const Value positions = node.has_input(9) ? node.input(9) : packed.lowering().constant(Constant::scalar(past));
+    const Value positions = node.has_input(9) ? node.input(9) : packed.lowering().constant(Constant::scalar_of(past));
     for (const std::size_t i : {0U, 1U})
       parts[i] = rotate_at(parts[i], positions, node.input(7), node.input(8), node.flag("rotary_interleaved"));
   }

@@ -44,12 +44,13 @@ inline void lower_skip_norm(OnnxNode& node) {
 inline void lower_embed_norm(OnnxNode& node) {
   const Value& ids = node.input(0);
   Value sum = gather(node.input(2), ids, 0);
-  sum = sum + (node.has_input(8) ? gather(node.input(3), node.input(8), 0) : narrow(node.input(3), 0, 0, ids.dim(1)));
+  sum =
+      sum + (node.has_input(8) ? gather(node.input(3), node.input(8), 0) : narrow(node.input(3), 0, 0, ids.length(1)));
   if (node.has_input(1)) sum = sum + gather(node.input(4), node.input(1), 0);
   node.output(layer_norm(sum, node.input(5), node.input(6), -1, node.real("epsilon", 1e-12)));
   if (node.wants(1))
-    node.output(
-        1, node.has_input(7) ? reduce(Reduction::sum, node.input(7), {1}, false) : expand(like(ids, 0), {ids.dim(0)}));
+    node.output(1, node.has_input(7) ? reduce(Reduction::sum, node.input(7), {1}, false)
+                                     : expand(like(ids, 0), {ids.length(0)}));
   node.output(2, sum);
 }
 

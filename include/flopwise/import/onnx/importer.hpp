@@ -25,7 +25,7 @@ class MainGraph {
         options_(session_.options),
         cuts_(std::move(cuts)),
         producers_(producers_of(graph_)),
-        lowering_(options_.limits),
+        lowering_(options_),
         frame_(session_, lowering_) {
     for (const StoredTensor& tensor : graph_.initializers) stored_.add(tensor.name, true);
     for (const ValueInfo& input : graph_.inputs) inputs_.add(input.name, true);

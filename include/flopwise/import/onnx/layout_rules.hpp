@@ -27,8 +27,8 @@ inline void lower_slice(OnnxNode& node) {
       return node.output(slice(x, front));
     }
   const bool old = node.opset() < 10;
-  const Dims starts = old ? node.integers("starts") : node.input_integers(1),
-             ends = old ? node.integers("ends") : node.input_integers(2);
+  const Lengths starts = old ? node.integers("starts") : input_lengths(node, 1),
+                ends = old ? node.integers("ends") : input_lengths(node, 2);
   const Dims axes = moved_list(node, "axes", 3).value_or(first_axes(starts.size()));
   const Dims steps = node.has_input(4) ? node.input_integers(4) : Dims(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
@@ -36,19 +36,20 @@ inline void lower_slice(OnnxNode& node) {
   std::vector<AxisRange> ranges = whole_ranges(x);
   for (std::size_t i = 0; i < axes.size(); ++i) {
     // Unlike Python, ONNX clamps a start before the front to the first element when stepping backwards too.
-    const Dim size = x.dim(axes[i]);
-    ranges[normal_axis(axes[i], x.rank())] = clamped_range(size, std::max(starts[i], -size), ends[i], steps[i]);
+    const Length size = x.length(axes[i]), start = steps[i] < 0 && starts[i] < -size ? -size : starts[i];
+    ranges[normal_axis(axes[i], x.rank())] = clamped_range(size, start, ends[i], steps[i]);
   }
   node.output(slice(x, ranges));
 }
 
 inline void lower_split(OnnxNode& node) {
   const Value& x = node.input(0);
-  const Dim axis = node.integer("axis", 0), size = x.dim(axis), count = static_cast<Dim>(node.output_count());
-  Dims sizes = moved_list(node, "split", 1).value_or(Dims{});
-  if (sizes.empty()) {
-    const Dim each = ceil_div(size, count);
-    for (Dim left = size; std::ssize(sizes) < count; left -= sizes.back()) sizes.push_back(std::min(each, left));
+  const Dim axis = node.integer("axis", 0), count = static_cast<Dim>(node.output_count());
+  Lengths sizes = node.has("split") || !node.has_input(1) ? node.integers("split") : input_lengths(node, 1);
+  if (sizes.empty() && count > 0) {
+    const Length each = divide_up(x.length(axis), count);
+    for (Length left = x.length(axis); std::ssize(sizes) < count; left -= sizes.back())
+      sizes.push_back(left <= each ? left : each);
   }
   if (std::ssize(sizes) != count) fail_import("the number of sizes is not the number of outputs");
   const std::vector<Value> parts = split(x, axis, sizes);
@@ -57,10 +58,10 @@ inline void lower_split(OnnxNode& node) {
 
 inline void lower_pad(OnnxNode& node) {
   const Value& x = node.input(0);
-  const Dims pads = node.opset() < 11 ? node.integers("pads") : node.input_integers(1);
+  const Lengths pads = node.opset() < 11 ? node.integers("pads") : input_lengths(node, 1);
   const Dims axes = node.has_input(3) ? node.input_integers(3) : first_axes(x.rank());
   if (pads.size() != 2 * axes.size()) fail_import("pads must have two entries for each axis");
-  Dims before(x.rank()), after(x.rank());
+  Lengths before(x.rank()), after(x.rank());
   for (std::size_t i = 0; i < axes.size(); ++i) {
     before[normal_axis(axes[i], x.rank())] = pads[i];
     after[normal_axis(axes[i], x.rank())] = pads[axes.size() + i];
@@ -70,20 +71,23 @@ inline void lower_pad(OnnxNode& node) {
   const bool filled = mode == PadMode::constant && node.has_input(2) && node.input(2).elements() > 0;
   if (!filled || node.input(2).has_values())
     return node.output(pad(x, before, after, mode, filled ? single_value(node, 2).real_at(0) : node.real("value", 0)));
-  const Value inside = pad(expand(cast(like(x, 1), ElementType::boolean), x.dims()), before, after, mode, 0);
+  const Value inside = pad(expand(cast(like(x, 1), ElementType::boolean), x.lengths()), before, after, mode, 0);
   node.output(where(inside, pad(x, before, after, mode, 0), reshape(node.input(2), {})));
 }
 
 inline void lower_center_crop_pad(OnnxNode& node) {
   const Value& x = node.input(0);
-  const Dims sizes = node.input_integers(1), axes = node.integers("axes", first_axes(x.rank()));
+  const Lengths sizes = input_lengths(node, 1);
+  const Dims axes = node.integers("axes", first_axes(x.rank()));
   if (sizes.size() != axes.size()) fail_import("the shape must have an entry for each axis");
-  element_count(sizes);
-  Dims before(x.rank()), after(x.rank());
+  element_count(sizes.samples());
+  Lengths before(x.rank()), after(x.rank());
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const Dim change = sizes[i] - x.dim(axes[i]);
-    before[normal_axis(axes[i], x.rank())] = change / 2;
-    after[normal_axis(axes[i], x.rank())] = change - change / 2;
+    const Length change = sizes[i] - x.length(axes[i]);
+    // Only values depend on which end has the odd element.
+    const Length half = change.sample() < 0 ? divide_up(change, 2) : divide_down(change, 2);
+    before[normal_axis(axes[i], x.rank())] = half;
+    after[normal_axis(axes[i], x.rank())] = change - half;
   }
   node.output(pad(x, before, after, PadMode::constant, 0));
 }
@@ -94,7 +98,7 @@ inline void lower_depth_and_space(OnnxNode& node) {
 }
 
 /// `0, 1, ...` along one axis of a tensor of `x`'s rank.
-inline Value positions_along(const Value& x, Dim axis) { return along_axis(iota(x, x.dim(axis)), axis, x.rank()); }
+inline Value positions_along(const Value& x, Dim axis) { return along_axis(iota(x, x.length(axis)), axis, x.rank()); }
 
 inline void lower_reverse_sequence(OnnxNode& node) {
   const Value& x = node.input(0);
@@ -102,7 +106,7 @@ inline void lower_reverse_sequence(OnnxNode& node) {
   const Value lengths = along_axis(node.input(1), node.integer("batch_axis", 1), x.rank()),
               at = positions_along(x, time);
   const Value source = where(binary(Binary::less, at, lengths), lengths - like(lengths, 1) - at, at);
-  node.output(gather_elements(x, expand(source, x.dims()), time));
+  node.output(gather_elements(x, expand(source, x.lengths()), time));
 }
 
 inline void lower_scatter(OnnxNode& node) {
@@ -119,8 +123,8 @@ inline void lower_tensor_scatter(OnnxNode& node) {
   const Dim axis = node.integer("axis", -2);
   Value at = positions_along(update, axis);
   if (node.has_input(2)) at = at + along_axis(node.input(2), 0, update.rank());
-  if (choice(node, "mode", {"linear", "circular"}) == 1) at = binary(Binary::modulo, at, whole(at, cache.dim(axis)));
-  node.output(scatter_elements(cache, expand(at, update.dims()), update, axis));
+  if (choice(node, "mode", {"linear", "circular"}) == 1) at = binary(Binary::modulo, at, whole(at, cache.length(axis)));
+  node.output(scatter_elements(cache, expand(at, update.lengths()), update, axis));
 }
 
 inline void lower_max_unpool(OnnxNode& node) {
@@ -129,17 +133,18 @@ inline void lower_max_unpool(OnnxNode& node) {
   const Dims pads = node.integers("pads", Dims(2 * kernel.size()));
   if (x.rank() != kernel.size() + 2 || strides.size() != kernel.size() || pads.size() != 2 * kernel.size())
     fail_import("kernel_shape, strides and pads do not fit the input");
-  Dims shape = x.dims();
+  Lengths shape = x.lengths();
   for (std::size_t i = 0; i < kernel.size(); ++i)
-    shape[i + 2] = (Count(shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[kernel.size() + i]).to_int64();
-  if (node.has_input(2)) shape = node.input_integers(2);
-  const Value blank = expand(like(x, 0), {element_count(shape)}), places = reshape(node.input(1), {x.elements()});
-  node.output(reshape(scatter_elements(blank, places, reshape(x, {x.elements()}), 0), shape));
+    shape[i + 2] = (shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[kernel.size() + i];
+  if (node.has_input(2)) shape = input_lengths(node, 2);
+  const Value blank = expand(like(x, 0), {shape.elements()}), places = reshape(node.input(1), {x.element_length()});
+  node.output(reshape(scatter_elements(blank, places, reshape(x, {x.element_length()}), 0), shape));
 }
 
 inline void lower_one_hot(OnnxNode& node) {
   const Value indices = cast(node.input(0), ElementType::int64), &values = node.input(2);
-  const Dim depth = input_integer(node, 1), axis = node.integer("axis", -1);
+  const Length depth = input_length(node, 1);
+  const Dim axis = node.integer("axis", -1);
   const Value wrapped = unsqueeze(
       where(binary(Binary::less, indices, like(indices, 0)), indices + whole(indices, depth), indices), {axis});
   const Value hot = binary(Binary::equal, wrapped, along_axis(iota(indices, depth), axis, wrapped.rank()));
@@ -150,11 +155,11 @@ inline void lower_trilu(OnnxNode& node) {
   const Value& x = node.input(0);
   if (!x.has_values() && (!node.has_input(1) || node.input(1).has_values()))
     return node.output(
-        node.apply(Triangle{node.flag("upper", true), node.has_input(1) ? input_integer(node, 1) : 0}, {x}));
-  const Value rows = unsqueeze(iota(x, x.dim(-2)), {1}),
+        node.apply(Triangle{node.flag("upper", true), node.has_input(1) ? input_length(node, 1).sample() : 0}, {x}));
+  const Value rows = unsqueeze(iota(x, x.length(-2)), {1}),
               diagonal = node.has_input(1) ? rows + reshape(node.input(1), {}) : rows;
   const Value kept =
-      binary(node.flag("upper", true) ? Binary::less_equal : Binary::greater_equal, diagonal, iota(x, x.dim(-1)));
+      binary(node.flag("upper", true) ? Binary::less_equal : Binary::greater_equal, diagonal, iota(x, x.length(-1)));
   node.output(where(kept, x, like(x, 0)));
 }
 
@@ -163,7 +168,7 @@ inline constexpr Rule layout_rules[] = {
     {"Concat", [](OnnxNode& node) { node.output(concat(all_inputs(node), node.integer("axis"))); }},
     {"Slice", lower_slice},
     {"Split", lower_split},
-    {"Tile", [](OnnxNode& node) { node.output(tile(node.input(0), node.input_integers(1))); }},
+    {"Tile", [](OnnxNode& node) { node.output(tile(node.input(0), input_lengths(node, 1))); }},
     {"Pad", lower_pad},
     {"CenterCropPad", lower_center_crop_pad},
     {"DepthToSpace", lower_depth_and_space},

@@ -18,7 +18,7 @@ struct UnaryOp {
   std::string_view op;
   Unary function;
   double a = 0, b = 0;
-  std::string_view a_name = "alpha", b_name = "beta";
+  std::string_view a_name{}, b_name{};  ///< Empty where no attribute sets the constant.
 };
 
 inline constexpr UnaryOp unary_ops[] = {
@@ -31,18 +31,18 @@ inline constexpr UnaryOp unary_ops[] = {
     {"Atanh", Unary::atanh},
     {"BitwiseNot", Unary::bitwise_not},
     {"Ceil", Unary::ceil},
-    {"Celu", Unary::celu, 1},
+    {"Celu", Unary::celu, 1, 0, "alpha"},
     {"Cos", Unary::cos},
     {"Cosh", Unary::cosh},
-    {"Elu", Unary::elu, 1},
+    {"Elu", Unary::elu, 1, 0, "alpha"},
     {"Erf", Unary::erf},
     {"Exp", Unary::exp},
     {"Expm1", Unary::expm1},
     {"Floor", Unary::floor},
-    {"HardSigmoid", Unary::hard_sigmoid, 0.2, 0.5},
+    {"HardSigmoid", Unary::hard_sigmoid, 0.2, 0.5, "alpha", "beta"},
     {"HardSwish", Unary::hard_swish, 1.0 / 6, 0.5},
     {"IsNaN", Unary::is_nan},
-    {"LeakyRelu", Unary::leaky_relu, 0.01},
+    {"LeakyRelu", Unary::leaky_relu, 0.01, 0, "alpha"},
     {"Log", Unary::log},
     {"Log1p", Unary::log1p},
     {"Mish", Unary::mish},
@@ -62,12 +62,15 @@ inline constexpr UnaryOp unary_ops[] = {
     {"Sqrt", Unary::sqrt},
     {"Tan", Unary::tan},
     {"Tanh", Unary::tanh},
-    {"ThresholdedRelu", Unary::thresholded_relu, 1},
+    {"ThresholdedRelu", Unary::thresholded_relu, 1, 0, "alpha"},
 };
 
 inline void lower_unary(OnnxNode& node) {
   const UnaryOp& row = *std::ranges::find(unary_ops, node.op(), &UnaryOp::op);
-  node.output(unary(row.function, node.input(0), node.real(row.a_name, row.a), node.real(row.b_name, row.b)));
+  const auto constant = [&](std::string_view name, double usual) {
+    return name.empty() ? usual : node.real(name, usual);
+  };
+  node.output(unary(row.function, node.input(0), constant(row.a_name, row.a), constant(row.b_name, row.b)));
 }
 
 /// An activation that a fused op names, with its constants in order.
@@ -91,9 +94,12 @@ inline void lower_clip(OnnxNode& node) {
   Value y = node.input(0);
   const auto fixed = [&](std::size_t index) { return !node.has_input(index) || node.input(index).has_values(); };
   if (fixed(1) && fixed(2)) {
-    const double low = node.has_input(1) ? single_value(node, 1).real_at(0) : node.real("min", -HUGE_VAL);
-    return node.output(
-        unary(Unary::clip, y, low, node.has_input(2) ? single_value(node, 2).real_at(0) : node.real("max", HUGE_VAL)));
+    // What it costs to clip an activation does not depend on the bounds.
+    const auto bound = [&](std::size_t index) {
+      return is_predictable(y) ? single_value(node, index).real_at(0) : single_value(node, index).shadowed_at(0).sample;
+    };
+    const double low = node.has_input(1) ? bound(1) : node.real("min", -HUGE_VAL);
+    return node.output(unary(Unary::clip, y, low, node.has_input(2) ? bound(2) : node.real("max", HUGE_VAL)));
   }
   if (node.has_input(1)) y = binary(Binary::maximum, y, viewed(node.input(1), {}));
   node.output(node.has_input(2) ? binary(Binary::minimum, y, viewed(node.input(2), {})) : y);
@@ -125,7 +131,7 @@ void lower_binary(OnnxNode& node) {
 /// A square is a multiplication in every runtime.
 inline void lower_pow(OnnxNode& node) {
   const Value &x = node.input(0), &exponent = node.input(1);
-  const bool square = !x.has_values() && exponent.has_values() && exponent.elements() == 1 &&
+  const bool square = !x.has_values() && exponent.has_values() && identical(exponent.element_length(), 1) &&
                       exponent.rank() <= x.rank() && known_values(exponent).real_at(0) == 2;
   node.output(square ? unary(Unary::square, x) : combined(node, Binary::pow));
 }
@@ -179,13 +185,13 @@ inline void lower_cumulative_product(OnnxNode& node) {
 
 inline Value hardmax(const Value& x, Dim axis) {
   const Value best = x.lowering().apply(ArgMax{axis_of(x, axis), true}, {x});
-  return cast(binary(Binary::equal, best, along_axis(iota(x, x.dim(axis)), axis, x.rank())), x.type());
+  return cast(binary(Binary::equal, best, along_axis(iota(x, x.length(axis)), axis, x.rank())), x.type());
 }
 
 /// Before opset 13, softmax and its kin took all the axes from `axis` on as one.
 inline Value normalise_axis(const Value& x, Dim axis, Dim opset, Value (*function)(const Value&, Dim)) {
   if (opset >= 13 || normal_axis(axis, x.rank()) + 1 == x.rank()) return function(x, axis);
-  return reshape(function(as_matrix(x, axis), 1), x.dims());
+  return reshape(function(as_matrix(x, axis), 1), x.lengths());
 }
 
 template <Value (*Function)(const Value&, Dim)>
@@ -199,12 +205,13 @@ inline Value gemm(const OnnxNode& node) {
   const double alpha = node.real("alpha", 1), beta = node.real("beta", 1);
   const Value c = beta != 0 ? node.optional_input(2) : Value{};
   if ((a.rank() != 2 && node.opset() < 29) || b.rank() != 2)
-    fail_import("it takes two matrices, but has " + dims_text(a.dims()) + " and " + dims_text(b.dims()));
-  const bool plain =
-      alpha == 1 && !node.flag("transA") && node.flag("transB") && (!c || (beta == 1 && c.dims() == Dims{b.dim(0)}));
-  if (plain && a.lowering().is_weight(b) && a.dim(-1) == b.dim(1) && b.dim(0) > 0)
+    fail_import("it takes two matrices, but has " + shape_text(a) + " and " + shape_text(b));
+  const bool transpose_a = node.flag("transA"), transpose_b = node.flag("transB");
+  const bool plain = alpha == 1 && !transpose_a && transpose_b && a.lowering().is_weight(b) &&
+                     (!c || (beta == 1 && c.lengths() == Lengths{b.length(0)}));
+  if (plain && require_equal(a.length(-1), b.length(1)) && b.dim(0) > 0)
     return apply_layer(Linear<>(b.dim(0), {static_cast<bool>(c)}), a, {b, c});
-  const Value y = scaled(matmul(a, b, node.flag("transA"), node.flag("transB")), alpha);
+  const Value y = scaled(matmul(a, b, transpose_a, transpose_b), alpha);
   return c ? y + scaled(c, beta) : y;
 }
 

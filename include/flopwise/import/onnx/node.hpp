@@ -20,6 +20,11 @@ std::vector<Value> add_op(Lowering& lowering, const AnyOp& op, const std::vector
   return lowering.apply_all(op, inputs, weights);
 }
 
+/// The values of an input such as a shape, with their shadows.
+inline Lengths input_lengths(const OnnxNode& node, std::size_t index) {
+  return known_values(node.input(index)).as_lengths();
+}
+
 /// A row of the table of ops.
 struct Rule {
   std::string_view op;
@@ -55,6 +60,8 @@ inline std::optional<Dims> moved_list(const OnnxNode& node, std::string_view nam
   if (node.has_input(index)) return node.input_integers(index);
   return std::nullopt;
 }
+
+inline Length input_length(const OnnxNode& node, std::size_t index) { return single_value(node, index).length_at(0); }
 
 /// The position of a string attribute's value among its `choices`, of which the first is the default.
 inline std::size_t choice(const OnnxNode& node, std::string_view name,

@@ -49,7 +49,7 @@ inline void lower_batch_norm(OnnxNode& node) {
   }
   node.output(
       viewed(node.apply(BatchNorm{.epsilon = node.real("epsilon", 1e-5)}, {x}, {weight(1), weight(2), mean, variance}),
-             given.dims()));
+             given.lengths()));
 }
 
 inline void lower_group_norm(OnnxNode& node) {

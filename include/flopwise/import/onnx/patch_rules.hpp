@@ -9,11 +9,11 @@
 namespace flopwise::detail::onnx {
 
 /// For each spatial axis, where each tap of each window lies on it: taps x windows, both flattened.
-inline std::vector<Value> tap_positions(const Value& x, const Sliding& window, const Dims& windows) {
-  const auto coordinate = [&](const Dims& sizes, std::size_t axis, Dim step) {
+inline std::vector<Value> tap_positions(const Value& x, const Sliding& window, const Lengths& windows) {
+  const auto coordinate = [&](const Lengths& sizes, std::size_t axis, Dim step) {
     const Value line = iota(x, sizes[axis]);
     return reshape(expand(along_axis(line * whole(line, step), static_cast<Dim>(axis), sizes.size()), sizes),
-                   {element_count(sizes)});
+                   {sizes.elements()});
   };
   std::vector<Value> positions;
   for (std::size_t axis = 0; axis < windows.size(); ++axis) {
@@ -26,45 +26,44 @@ inline std::vector<Value> tap_positions(const Value& x, const Sliding& window, c
 /// Samples each tap at its offset, and multiplies by the filter as a convolution would.
 inline void lower_deform_conv(OnnxNode& node) {
   const Value &x = node.input(0), &filter = node.input(1);
-  const Dims sizes = spatial_dims(x), windows = spatial_dims(node.input(2));
+  const Lengths sizes = spatial_lengths(x), windows = spatial_lengths(node.input(2));
   const Sliding window = stated_window(node, spatial_dims(filter), sizes.size());
   const Dim groups = node.integer("group", 1), offset_groups = node.integer("offset_group", 1);
   if (windows.size() != sizes.size() || groups < 1 || offset_groups < 1)
     fail_import("the offsets or groups do not fit the input");
-  const Dim images = product(x.dim(0), offset_groups), taps = element_count(window.kernel),
-            places = element_count(windows), points = product(taps, places);
+  const Dim taps = element_count(window.kernel);
+  const Length images = x.length(0) * offset_groups, places = windows.elements(), points = taps * places;
   const Value offsets = reshape(node.input(2), {images, taps, std::ssize(sizes), places});
   std::vector<std::vector<Tap>> axes;
   for (const Value& regular : tap_positions(x, window, windows)) {
     const Value at = pick(offsets, 2, std::ssize(axes)) + cast(regular, x.type());
     axes.push_back(zero_outside(taps_at(reshape(at, {images, points}), Interpolation::linear), sizes[axes.size()]));
   }
-  Dims shape = x.dims();
+  Lengths shape = x.lengths();
   shape[0] = images;
-  shape[1] /= offset_groups;
+  shape[1] = divide_down(shape[1], offset_groups);
   Value patches = sample(reshape(x, shape), axes);
   if (node.has_input(4)) patches = patches * reshape(node.input(4), {images, 1, points});
   const Dim depth = product(filter.dim(1), taps);
   const Value rows = reshape(filter, {groups, filter.dim(0) / groups, depth});
   shape = windows;
-  shape.insert(shape.begin(), {x.dim(0), filter.dim(0)});
-  const Value y = reshape(matmul(rows, reshape(patches, {x.dim(0), groups, depth, places})), shape);
+  shape.insert(shape.begin(), {x.length(0), filter.dim(0)});
+  const Value y = reshape(matmul(rows, reshape(patches, {x.length(0), groups, depth, places})), shape);
   node.output(node.has_input(3) ? y + along_axis(node.input(3), 1, y.rank()) : y);
 }
 
 /// Adds each patch into a padded image, and crops that.
 inline void lower_col2im(OnnxNode& node) {
   const Value& x = node.input(0);
-  const Dims image = node.input_integers(1);
+  const Lengths image = input_lengths(node, 1);
   const Sliding window = stated_window(node, node.input_integers(2), image.size());
   const Dim taps = element_count(window.kernel), channels = floor_div(x.dim(1), taps);
   if (image.empty()) fail_import("the image has no axes");
-  Dims windows, padded{x.dim(0), channels};
-  std::vector<AxisRange> kept{{0, x.dim(0), 1}, {0, channels, 1}};
+  Lengths windows, padded{x.length(0), channels};
+  std::vector<AxisRange> kept{{0, x.length(0), 1}, {0, channels, 1}};
   for (std::size_t axis = 0; axis < image.size(); ++axis) {
-    padded.push_back((Count(image[axis]) + window.before[axis] + window.after[axis]).to_int64());
-    windows.push_back(floor_div((Count(padded.back()) - span_of(window, axis, 1) + window.stride[axis]).to_int64(),
-                                window.stride[axis]));
+    padded.push_back(image[axis] + window.before[axis] + window.after[axis]);
+    windows.push_back(divide_down(padded.back() - span_of(window, axis, 1).to_int64(), window.stride[axis]) + 1);
     kept.push_back({window.before[axis], image[axis], 1});
   }
   const std::vector<Value> positions =
@@ -72,10 +71,10 @@ inline void lower_col2im(OnnxNode& node) {
   Value flat = positions[0];
   for (std::size_t axis = 1; axis < positions.size(); ++axis)
     flat = flat * whole(flat, padded[axis + 2]) + positions[axis];
-  const Dims columns{x.dim(0), channels, flat.elements()};
-  const Value blank = expand(like(x, 0), {x.dim(0), channels, element_count(std::span(padded).subspan(2))});
-  const Value sums =
-      scatter_elements(blank, expand(reshape(flat, {flat.elements()}), columns), reshape(x, columns), 2, Binary::add);
+  const Lengths columns{x.length(0), channels, flat.element_length()};
+  const Value blank = expand(like(x, 0), {x.length(0), channels, padded.part(2).elements()});
+  const Value sums = scatter_elements(blank, expand(reshape(flat, {flat.element_length()}), columns),
+                                      reshape(x, columns), 2, Binary::add);
   node.output(slice(reshape(sums, padded), kept));
 }
 

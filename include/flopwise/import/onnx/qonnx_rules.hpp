@@ -30,14 +30,14 @@ struct Grid {
 /// In QONNX both broadcast against `x`. Those that vary along several axes become blocks of one element.
 inline Grid grid_of(const Value& x, const Value& scale, const Value& given_zero_point) {
   const Value zero_point = is_zero(given_zero_point) ? Value{} : given_zero_point;
-  Dims shape = zero_point ? broadcast_dims(scale.dims(), zero_point.dims()) : scale.dims();
-  const auto is_long = [](Dim size) { return size != 1; };
+  Lengths shape = zero_point ? broadcast_dims(scale.dims(), zero_point.dims()) : scale.lengths();
+  const auto is_long = [](Length size) { return size != 1; };
   const bool list = std::ranges::count_if(shape, is_long) <= 1;
   const Dim axis = std::ranges::find_if(shape, is_long) - shape.end();
-  if (!list) shape = x.dims();
+  if (!list) shape = x.lengths();
   const auto spread = [&](const Value& part) {
     if (!part) return part;
-    const Value all = part.dims() == shape ? part : expand(part, shape);
+    const Value all = identical(part.lengths(), shape) ? part : expand(part, shape);
     return list && all.rank() > 1 ? flat(all) : all;
   };
   const Value scales = spread(scale);

@@ -13,7 +13,7 @@ namespace flopwise::detail::onnx {
 /// A scale or zero point of `x`, in a shape that broadcasts against it: it may be one value, or a list along `axis`.
 inline Value against(const Value& parameter, const Value& x, Dim axis) {
   if (!parameter || parameter.rank() != 1) return parameter;
-  return parameter.elements() == 1 ? reshape(parameter, {}) : along_axis(parameter, axis, x.rank());
+  return parameter.element_length() == 1 ? reshape(parameter, {}) : along_axis(parameter, axis, x.rank());
 }
 
 inline bool is_zero(const Value& zero_point) {

@@ -69,14 +69,14 @@ inline void recur(OnnxNode& node, Cell cell, const Value& input_weights, const V
   const auto swapped = [&](const Value& state) { return options.batch_first ? permute(state, {1, 0, 2}) : state; };
   std::vector<Value> inputs{x}, weights{input_weights, hidden_weights, node.optional_input(3), node.optional_input(7)};
   if (node.has_input(5) || node.has_input(6))
-    inputs.push_back(swapped(node.has_input(5) ? node.input(5) : expand(like(x, 0), node.input(6).dims())));
+    inputs.push_back(swapped(node.has_input(5) ? node.input(5) : expand(like(x, 0), node.input(6).lengths())));
   if (node.has_input(6)) inputs.push_back(swapped(node.input(6)));
   std::erase_if(weights, [](const Value& weight) { return !weight; });
   const std::vector<Value> results = node.apply_all(Recurrent<>(cell, hidden, options), inputs, weights);
   if (node.wants(0)) {
-    const Value y = reshape(results[0], {x.dim(0), x.dim(1), directions, hidden});
+    const Value y = reshape(results[0], {x.length(0), x.length(1), directions, hidden});
     node.output(options.batch_first ? y
-                : directions == 1   ? reshape(y, {x.dim(0), 1, x.dim(1), hidden})
+                : directions == 1   ? reshape(y, {x.length(0), 1, x.length(1), hidden})
                                     : permute(y, {0, 2, 1, 3}));
   }
   for (std::size_t i = 1; i < results.size(); ++i)
@@ -105,7 +105,8 @@ inline void lower_dynamic_quantize_lstm(OnnxNode& node) {
 /// Each head keeps a matrix of key size x value size, which every token decays, corrects, adds to and reads.
 inline void lower_linear_attention(OnnxNode& node) {
   const Value& query = node.input(0);
-  const Dim batch = query.dim(0), tokens = query.dim(1), key_heads = node.integer("kv_num_heads");
+  const Length batch = query.length(0), tokens = query.length(1);
+  const Dim key_heads = node.integer("kv_num_heads");
   const Dim heads = node.integer("v_num_heads", 0) > 0 ? node.integer("v_num_heads") : key_heads;
   if (key_heads < 1 || heads % key_heads != 0) fail_import("the numbers of heads do not fit");
   const Dim key_size = node.input(1).dim(2) / key_heads, value_size = node.input(2).dim(2) / heads;
@@ -113,15 +114,16 @@ inline void lower_linear_attention(OnnxNode& node) {
   const Dim width = product(product(heads, readers), value_size);
   const double scale =
       node.real("scale", 0) != 0 ? node.real("scale", 0) : 1 / std::sqrt(static_cast<double>(key_size));
-  const Dims states{batch, heads, key_size, value_size}, grouped{batch, key_heads, sharing, key_size, value_size};
+  const Lengths states{batch, heads, key_size, value_size}, grouped{batch, key_heads, sharing, key_size, value_size};
   const Value first = node.has_input(3) ? node.input(3) : expand(like(query, 0), states);
   const bool rolled = tokens > unrolled_trips;
   Lowering& lowering = query.lowering();
   Value state = rolled ? opaque(reshape(first, grouped)) : reshape(first, grouped);
   std::vector<Value> outputs, history;
-  const Count outer = std::exchange(lowering.site().runs, lowering.site().runs * (rolled ? tokens : 1));
-  for (Dim t = 0; t < (rolled ? 1 : tokens); ++t) {
-    const auto token = [&](std::size_t input, const Dims& shape) {
+  const Runs outer = lowering.runs();
+  lowering.repeat(outer, rolled ? tokens : 1);
+  for (Dim t = 0; t < (rolled ? 1 : tokens.fixed()); ++t) {
+    const auto token = [&](std::size_t input, const Lengths& shape) {
       return reshape(narrow(node.input(input), 1, t, 1), shape);
     };
     const Value key = token(1, {batch, key_heads, 1, key_size, 1});
@@ -130,16 +132,16 @@ inline void lower_linear_attention(OnnxNode& node) {
       state = state * unary(Unary::exp, token(4, {batch, key_heads, sharing, node.input(4).dim(2) / heads, 1}));
     if (node.has_input(5)) {
       const Value error = update - matmul(key, state, true);
-      update =
-          error * token(5, node.input(5).dim(2) == 1 ? Dims{batch, 1, 1, 1, 1} : Dims{batch, key_heads, sharing, 1, 1});
+      update = error * token(5, node.input(5).dim(2) == 1 ? Lengths{batch, 1, 1, 1, 1}
+                                                          : Lengths{batch, key_heads, sharing, 1, 1});
     }
     state = state + key * update;
     outputs.push_back(
         reshape(scaled(matmul(token(0, {batch, key_heads, 1, readers, key_size}), state), scale), {batch, 1, width}));
     if (node.wants(2)) history.push_back(reshape(state, {batch, 1, heads, key_size, value_size}));
   }
-  lowering.site().runs = outer;
-  const auto over_time = [&](const std::vector<Value>& parts, const Dims& shape, ElementType type) {
+  lowering.repeat(outer, 1);
+  const auto over_time = [&](const std::vector<Value>& parts, const Lengths& shape, ElementType type) {
     const Value all = parts.empty() ? expand(like(query, 0), shape)
                       : rolled      ? expand(parts[0], shape)
                                     : concat(parts, 1);

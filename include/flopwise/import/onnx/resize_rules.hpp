@@ -15,6 +15,13 @@ namespace flopwise::detail::onnx {
 /// In the order in which `resampling_of` lists the attribute's values.
 enum class Coordinates : std::uint8_t { half_pixel, symmetric, pytorch, corners, asymmetric, tf_nearest, crop };
 
+/// A size times a scale, rounded. It is worked out in float32, as runtimes do.
+inline Length scaled_length(Length size, double scale, bool round_up = false) {
+  const Constant real = fold::cast(Constant::scalar_of(size), Constant::Kind::float32);
+  const Constant exact = fold::binary(Binary::multiply, real, fold::cast(Constant::real(scale), real.kind));
+  return (round_up ? fold::unary(Unary::ceil, exact) : exact).length_at(0);
+}
+
 /// How one axis is resized.
 struct Resampling {
   Interpolation filter;
@@ -22,10 +29,28 @@ struct Resampling {
   NearestRounding rounding;
   bool antialias, exclude_outside;
   double cubic_a;
-  Dim in = 1, out = 1;
+  Dim in = 1, out = 1;  ///< In an import for a formula, the samples of the two below.
+  Length in_length = 1, out_length = 1;
+  bool by_size = false;
   double scale = 1, roi_start = 0, roi_end = 1;
 
-  [[nodiscard]] bool changes() const { return in != out || scale != 1 || coordinates == Coordinates::crop; }
+  void resize_to(Length size) {
+    out_length = size;
+    out = size.sample();
+  }
+  [[nodiscard]] bool keeps_size() const {
+    // Picking the nearest elements costs nothing, so there a formula need not know.
+    return filter == Interpolation::nearest ? identical(in_length, out_length) : in_length == out_length;
+  }
+  [[nodiscard]] bool changes() const {
+    return (scale != 1 && !by_size) || !keeps_size() || coordinates == Coordinates::crop;
+  }
+  /// Whether the scale gives a whole size.
+  [[nodiscard]] bool is_exact() const {
+    if (by_size || !in_length.varies())
+      return std::abs(static_cast<double>(in) * scale - static_cast<double>(out)) <= 1e-4;
+    return filter == Interpolation::nearest || scaled_length(in_length, scale, true) == out_length;
+  }
   [[nodiscard]] double stretch() const { return antialias ? std::min(scale, 1.0) : 1; }
   [[nodiscard]] Dim taps() const {
     return filter == Interpolation::nearest
@@ -88,10 +113,10 @@ struct Resampling {
 
   /// Whether the library's `Resize`, given the sizes, does the same.
   [[nodiscard]] bool is_usual() const {
-    if (antialias || std::abs(static_cast<double>(in) * scale - static_cast<double>(out)) > 1e-4) return false;
+    if (antialias || !is_exact()) return false;
     if (filter == Interpolation::cubic && (exclude_outside || cubic_a != -0.75)) return false;
     return coordinates == Coordinates::half_pixel || coordinates == Coordinates::asymmetric ||
-           coordinates == Coordinates::corners || (coordinates == Coordinates::pytorch && out > 1);
+           coordinates == Coordinates::corners || (coordinates == Coordinates::pytorch && out_length > 1);
   }
 };
 
@@ -112,26 +137,35 @@ inline Resampling resampling_of(const OnnxNode& node) {
           node.real("cubic_coeff_a", -0.75)};
 }
 
-inline void take_sizes(const OnnxNode& node, const Dims& sizes, const std::vector<Resampling*>& axes) {
+inline void take_sizes(const OnnxNode& node, const Lengths& sizes, const std::vector<Resampling*>& axes) {
   if (sizes.size() != axes.size()) fail_import("there must be a size for each resized axis");
   const std::size_t policy = choice(node, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   double common = policy == 1 ? HUGE_VAL : 0;
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    axes[i]->out = sizes[i];
-    if (sizes[i] != axes[i]->in) axes[i]->scale = static_cast<double>(sizes[i]) / static_cast<double>(axes[i]->in);
+    Resampling& axis = *axes[i];
+    axis.resize_to(sizes[i]);
+    axis.by_size = true;
+    if (axis.out != axis.in) axis.scale = static_cast<double>(axis.out) / static_cast<double>(axis.in);
+    // The scale itself decides the taps of an antialiasing filter, and the sizes that keep an aspect ratio.
+    if (policy != 0 || (axis.antialias && axis.changes())) static_cast<void>(Lengths{axis.in_length, sizes[i]}.fixed());
     common = policy == 1 ? std::min(common, axes[i]->scale) : std::max(common, axes[i]->scale);
   }
   if (policy == 0) return;
   for (Resampling* axis : axes) {
     axis->scale = common;
-    axis->out = truncated(common * static_cast<double>(axis->in) + 0.5);
+    axis->by_size = false;
+    axis->resize_to(truncated(common * static_cast<double>(axis->in) + 0.5));
   }
 }
 
 inline std::vector<Resampling> plan_resize(const OnnxNode& node) {
   const Value& x = node.input(0);
   std::vector<Resampling> plan(x.rank(), resampling_of(node));
-  for (std::size_t i = 0; i < plan.size(); ++i) plan[i].in = plan[i].out = x.dims()[i];
+  for (Dim axis = 0; Resampling & each : plan) {
+    each.in_length = x.length(axis++);
+    each.in = each.in_length.sample();
+    each.resize_to(each.in_length);
+  }
   std::vector<Resampling*> axes;
   for (const Dim axis : node.integers("axes", first_axes(x.rank()))) axes.push_back(&plan[normal_axis(axis, x.rank())]);
   const bool by_size = node.has_input(3) && node.input(3).elements() > 0;
@@ -145,17 +179,16 @@ inline std::vector<Resampling> plan_resize(const OnnxNode& node) {
   if (const Dims* supplied = supplied_shape(node, source); supplied != nullptr && !node.has("axes")) {
     take_sizes(node, *supplied, axes);
   } else if (by_size) {
-    take_sizes(node, node.input_integers(3), axes);
+    take_sizes(node, input_lengths(node, 3), axes);
   } else {
-    const std::vector<double>& scales =
-        node.has("scales") ? node.find("scales")->reals : known_values(node.input(source)).reals;
+    const std::vector<double> scales =
+        node.has("scales") ? node.find("scales")->reals : known_values(node.input(source)).as_reals();
     if (scales.size() != axes.size()) fail_import("there must be a scale for each resized axis");
     for (std::size_t i = 0; i < axes.size(); ++i) {
       if (!(scales[i] > 0)) fail_import("a scale must be positive");
       axes[i]->scale = scales[i];
-      // In float32, as runtimes compute it. They, and ONNX's own inference, leave the roi out of the size.
-      if (scales[i] != 1)
-        axes[i]->out = truncated(static_cast<double>(static_cast<float>(axes[i]->in) * static_cast<float>(scales[i])));
+      // Runtimes, and ONNX's own inference, leave the roi out of the size.
+      if (scales[i] != 1) axes[i]->resize_to(scaled_length(axes[i]->in_length, scales[i]));
     }
   }
   return plan;
@@ -164,7 +197,7 @@ inline std::vector<Resampling> plan_resize(const OnnxNode& node) {
 inline Value resample(const Value& x, const Resampling& how, Dim axis, double outside) {
   if (how.in == 0 || how.out < 0) fail_import("an empty axis cannot be resized, nor any to a negative size");
   Lowering& lowering = x.lowering();
-  const Dims table{how.out, how.taps()};
+  const Lengths table{how.out_length, how.taps()};
   Value y = gather(
       x, lowering.folded_lazily({}, table, ElementType::int64, [how](const Arguments&) { return how.index_table(); }),
       axis);
@@ -177,7 +210,7 @@ inline Value resample(const Value& x, const Resampling& how, Dim axis, double ou
                {axis + 1}, false);
   }
   if (how.coordinates != Coordinates::crop) return y;
-  const Value inside = lowering.folded_lazily({}, {how.out}, ElementType::boolean,
+  const Value inside = lowering.folded_lazily({}, {how.out_length}, ElementType::boolean,
                                               [how](const Arguments&) { return how.inside_table(); });
   return where(along_axis(inside, axis, y.rank()), y, like(y, outside));
 }
@@ -188,13 +221,14 @@ inline void lower_resize(OnnxNode& node) {
   if (std::ranges::none_of(plan, &Resampling::changes)) return node.output(identity(y));
   const bool spatial = plan.size() >= 3 && plan.size() <= 5 && !plan[0].changes() && !plan[1].changes();
   if (spatial && std::all_of(plan.begin() + 2, plan.end(), [](const Resampling& axis) { return axis.is_usual(); })) {
-    Dims sizes;
-    for (std::size_t i = 2; i < plan.size(); ++i) sizes.push_back(plan[i].out);
+    Lengths shape;
+    for (const Resampling& axis : plan) shape.push_back(axis.out_length);
     const Coordinates coordinates = plan[0].coordinates;
     const Alignment alignment = coordinates == Coordinates::corners      ? Alignment::align_corners
                                 : coordinates == Coordinates::asymmetric ? Alignment::asymmetric
                                                                          : Alignment::half_pixel;
-    return node.output(node.apply(Resize<>(shape_from(sizes), {plan[0].filter, alignment, plan[0].rounding}), {y}));
+    const Resize<> op(sample_shape(shape.part(2)), {plan[0].filter, alignment, plan[0].rounding});
+    return node.output(y.lowering().apply_sized(op, {y}, [&] { return shape; })[0]);
   }
   for (std::size_t i = 0; i < plan.size(); ++i)
     if (plan[i].changes()) y = resample(y, plan[i], static_cast<Dim>(i), node.real("extrapolation_value", 0));

@@ -41,9 +41,9 @@ inline std::vector<Tap> taps_at(const Value& position, Interpolation mode) {
 }
 
 /// Makes the taps that lie outside an axis of `size` read zero.
-inline std::vector<Tap> zero_outside(std::vector<Tap> taps, Dim size) {
+inline std::vector<Tap> zero_outside(std::vector<Tap> taps, Length size) {
   for (Tap& tap : taps) {
-    const Value inside = clamped(tap.index, 0, static_cast<double>(size - 1));
+    const Value inside = clamped(tap.index, 0, static_cast<double>(size.sample() - 1));
     tap = {inside, weighted(tap.weight, cast(binary(Binary::equal, inside, tap.index), inside.type()))};
   }
   return taps;
@@ -57,15 +57,15 @@ inline Value sample(const Value& x, const std::vector<std::vector<Tap>>& axes) {
     for (const Tap& tap : axes[axis]) {
       const Value index = cast(tap.index, ElementType::int64);
       for (const Tap& corner : corners)
-        next.push_back({corner.index ? corner.index * whole(index, x.dims()[axis + 2]) + index : index,
+        next.push_back({corner.index ? corner.index * whole(index, x.lengths()[axis + 2]) + index : index,
                         weighted(corner.weight, tap.weight)});
     }
     corners = std::move(next);
   }
-  const Value flat = reshape(x, {x.dim(0), x.dim(1), element_count(std::span(x.dims()).subspan(2))});
+  const Value flat = reshape(x, {x.length(0), x.length(1), x.lengths().part(2).elements()});
   Value sum;
   for (const Tap& corner : corners) {
-    const Value read = gather_elements(flat, expand(unsqueeze(corner.index, {1}), {x.dim(0), x.dim(1), 1}), 2);
+    const Value read = gather_elements(flat, expand(unsqueeze(corner.index, {1}), {x.length(0), x.length(1), 1}), 2);
     const Value term = corner.weight ? read * unsqueeze(corner.weight, {1}) : read;
     sum = sum ? sum + term : term;
   }
@@ -75,27 +75,29 @@ inline Value sample(const Value& x, const std::vector<std::vector<Tap>>& axes) {
 inline void lower_grid_sample(OnnxNode& node) {
   const Value &x = node.input(0), &grid = node.input(1);
   const Dim spatial = grid.dim(-1);
-  if (spatial < 1 || spatial > 3 || std::ssize(x.dims()) != spatial + 2 || grid.rank() != x.rank())
+  if (spatial < 1 || spatial > 3 || std::cmp_not_equal(x.rank(), spatial + 2) || grid.rank() != x.rank())
     fail_import("the grid does not fit an input of 1 to 3 spatial axes");
   constexpr Interpolation modes[] = {Interpolation::linear, Interpolation::linear, Interpolation::nearest,
                                      Interpolation::cubic, Interpolation::cubic};
   const Interpolation mode = modes[choice(node, "mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})];
   const std::size_t padding = choice(node, "padding_mode", {"zeros", "border", "reflection"});
   const double margin = node.flag("align_corners") ? 0 : 0.5;
-  Dims shape(grid.dims().begin(), grid.dims().end() - 1);
-  const Value points = reshape(grid, {shape[0], element_count(std::span(shape).subspan(1)), spatial});
+  Lengths shape = grid.lengths().part(0, grid.rank() - 1);
+  const Value points = reshape(grid, {shape[0], shape.part(1).elements(), spatial});
   std::vector<std::vector<Tap>> axes;
   for (Dim axis = 0; axis < spatial; ++axis) {
-    const auto last = static_cast<double>(x.dim(axis + 2) - 1);
+    // On a very short axis some of the steps below change nothing, and are left out.
+    const Length size = x.length(axis + 2);
+    const auto last = static_cast<double>((size >= 4 ? size.sample() : size.fixed()) - 1);
     const auto confined = [&](const Value& at) {
       return clamped(padding == 2 ? reflected(at, -margin, last + margin) : at, 0, last);
     };
     const Value position = shifted(scaled(pick(points, 2, spatial - 1 - axis), last / 2 + margin), last / 2);
     std::vector<Tap> taps = taps_at(padding == 0 || mode == Interpolation::cubic ? position : confined(position), mode);
     for (Tap& tap : taps) tap.index = padding == 0 ? tap.index : confined(tap.index);
-    axes.push_back(padding == 0 ? zero_outside(taps, x.dim(axis + 2)) : taps);
+    axes.push_back(padding == 0 ? zero_outside(taps, size) : taps);
   }
-  shape.insert(shape.begin() + 1, x.dim(1));
+  shape.insert(shape.begin() + 1, x.length(1));
   const Value samples = sample(x, axes);
   // The last step bears a mark, for the conventions that price the op as a whole.
   static const flopwise::Attribute mark{"grid_sample"};
@@ -105,20 +107,21 @@ inline void lower_grid_sample(OnnxNode& node) {
 
 inline void lower_affine_grid(OnnxNode& node) {
   const Value& theta = node.input(0);
-  const Dims size = node.input_integers(1);
+  const Lengths size = input_lengths(node, 1);
   if (size.size() != 4 && size.size() != 5) fail_import("the size must have 4 or 5 entries");
-  Dims shape(size.begin() + 2, size.end());
+  Lengths shape = size.part(2);
   const bool corners = node.flag("align_corners");
   std::vector<Value> coordinates;
   for (Dim axis = std::ssize(shape); axis-- > 0;) {
-    const Dim count = shape[static_cast<std::size_t>(axis)];
+    const Length side = shape[static_cast<std::size_t>(axis)];
+    const Dim count = side >= 4 ? side.sample() : side.fixed();
     const double step = 2 / static_cast<double>(corners && count > 1 ? count - 1 : count);
-    const Value line = shifted(scaled(cast(iota(theta, count), theta.type()), step), corners ? -1 : step / 2 - 1);
+    const Value line = shifted(scaled(cast(iota(theta, side), theta.type()), step), corners ? -1 : step / 2 - 1);
     coordinates.push_back(expand(along_axis(line, axis, shape.size()), shape));
   }
   coordinates.push_back(expand(like(theta, 1), shape));
   const Value points =
-      matmul(reshape(stack(coordinates, -1), {element_count(shape), std::ssize(coordinates)}), theta, false, true);
+      matmul(reshape(stack(coordinates, -1), {shape.elements(), std::ssize(coordinates)}), theta, false, true);
   shape.insert(shape.begin(), size[0]);
   shape.push_back(std::ssize(coordinates) - 1);
   node.output(reshape(points, shape));
@@ -127,22 +130,24 @@ inline void lower_affine_grid(OnnxNode& node) {
 /// Each output averages, or takes the largest of, `sampling_ratio` squared bilinear samples.
 inline void lower_roi_align(OnnxNode& node) {
   const Value &x = node.input(0), &boxes = node.input(1);
-  const Dim ratio = node.integer("sampling_ratio", 0), rois = boxes.dim(0);
+  const Dim ratio = node.integer("sampling_ratio", 0);
+  const Length rois = boxes.length(0);
   const Dims bins{node.integer("output_height", 1), node.integer("output_width", 1)};
   if (x.rank() != 4) fail_import("the input must have four axes");
   if (ratio <= 0 || node.text("mode", "avg") != "avg")
     throw Uncountable(ratio <= 0 ? "the number of samples depends on data" : "only mode 'avg' is supported",
-                      {spec_of({rois, x.dim(1), bins[0], bins[1]}, x.type())});
+                      {spec_of({rois.fixed(), x.dim(1), bins[0], bins[1]}, x.type())});
   const bool centres = node.opset() >= 16 && node.text("coordinate_transformation_mode", "half_pixel") == "half_pixel";
   const Value corners = shifted(scaled(boxes, node.real("spatial_scale", 1)), centres ? -0.5 : 0);
-  const Dims grid{rois, product(bins[0], ratio), product(bins[1], ratio)};
+  const Lengths grid{rois, product(bins[0], ratio), product(bins[1], ratio)};
   const auto spread = [&](const Value& values, Dim axis) {
-    return reshape(expand(unsqueeze(values, {2 - axis}), grid), {1, element_count(grid)});
+    return reshape(expand(unsqueeze(values, {2 - axis}), grid), {1, grid.elements()});
   };
   std::vector<std::vector<Tap>> axes(2);
   for (const Dim axis : {0, 1}) {
-    const Dim count = grid[static_cast<std::size_t>(axis) + 1];
-    const auto size = static_cast<double>(x.dim(axis + 2));
+    const Dim count = grid[static_cast<std::size_t>(axis) + 1].fixed();
+    const Length side = x.length(axis + 2);
+    const auto size = static_cast<double>(side >= 2 ? side.sample() : side.fixed());
     const Value start = narrow(corners, 1, 1 - axis, 1), extent = narrow(corners, 1, 3 - axis, 1) - start;
     const Value steps = scaled(shifted(cast(iota(x, count), x.type()), 0.5), 1 / static_cast<double>(count));
     const Value at = start + (centres ? extent : binary(Binary::maximum, extent, like(x, 1))) * steps;
@@ -154,8 +159,8 @@ inline void lower_roi_align(OnnxNode& node) {
       axes[static_cast<std::size_t>(axis)].push_back({spread(index, axis), spread(tap.weight * near, axis)});
     }
   }
-  const Value images = reshape(permute(x, {1, 0, 2, 3}), {1, x.dim(1), product(x.dim(0), x.dim(2)), x.dim(3)});
-  const Value samples = reshape(sample(images, axes), {x.dim(1), rois, bins[0], ratio, bins[1], ratio});
+  const Value images = reshape(permute(x, {1, 0, 2, 3}), {1, x.length(1), x.length(0) * x.length(2), x.length(3)});
+  const Value samples = reshape(sample(images, axes), {x.length(1), rois, bins[0], ratio, bins[1], ratio});
   node.output(permute(reduce(Reduction::mean, samples, {3, 5}, false), {1, 0, 2, 3}));
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "flopwise/import/lower/math_steps.hpp"
+#include "flopwise/import/lower/weight_steps.hpp"
 #include "flopwise/import/onnx/frame.hpp"
 #include "flopwise/ops/data_dependent.hpp"
 
@@ -22,12 +23,14 @@ inline void lower_constant(OnnxNode& node) {
                                                           : Constant{Constant::Kind::integer, {}, value.integers};
   if (value.name.ends_with('s')) values.shape = {static_cast<Dim>(values.size())};
   if (values.shape.empty() && values.size() != 1) fail_import("the constant has no value");
-  node.output(context.lowering.constant(std::move(values)));
+  const Value stored = context.lowering.constant(std::move(values));
+  decide_by_flow(stored, false);
+  node.output(stored);
 }
 
-inline Dims shape_input(const OnnxNode& node, std::size_t index) {
+inline Lengths shape_input(const OnnxNode& node, std::size_t index) {
   const Dims* supplied = supplied_shape(node, index);
-  return supplied != nullptr ? *supplied : node.input_integers(index);
+  return supplied != nullptr ? *supplied : input_lengths(node, index);
 }
 
 inline void lower_constant_of_shape(OnnxNode& node) {
@@ -42,11 +45,11 @@ inline void lower_constant_of_shape(OnnxNode& node) {
 }
 
 inline void lower_shape(OnnxNode& node) {
-  const Dims& dims = node.input(0).dims();
+  const Lengths sizes = node.input(0).lengths();
   const AxisRange kept =
-      clamped_range(std::ssize(dims), node.integer("start", 0), node.integer("end", std::ssize(dims)), 1);
-  const auto first = dims.begin() + kept.start;
-  node.output(node.context().lowering.folded({node.input(0)}, Constant::list({first, first + kept.count})));
+      clamped_range(std::ssize(sizes), node.integer("start", 0), node.integer("end", std::ssize(sizes)), 1);
+  const auto first = static_cast<std::size_t>(kept.start.fixed()), count = static_cast<std::size_t>(kept.count.fixed());
+  node.output(node.context().lowering.folded({node.input(0)}, Constant::list_of(sizes.part(first, first + count))));
 }
 
 inline void lower_range(OnnxNode& node) {
@@ -56,17 +59,18 @@ inline void lower_range(OnnxNode& node) {
       return node.output(node.input(0) + steps);
     }
   const Constant &start = single_value(node, 0), &limit = single_value(node, 1), &step = single_value(node, 2);
+  const Length count = fold::range_length(start, limit, step, Constant::Kind::float64);
   node.output(node.context().lowering.folded_lazily(
-      all_inputs(node), {fold::range_length(start, limit, step)}, node.input(0).type(),
-      [](const Arguments& in) { return fold::range(*in[0], *in[1], *in[2]); }));
+      all_inputs(node), {count}, node.input(0).type(),
+      [count](const Arguments& in) { return fold::range(*in[0], *in[2], count.fixed()); }));
 }
 
 inline void lower_eye_like(OnnxNode& node) {
   const Value& x = node.input(0);
   if (x.rank() != 2) fail_import("the input must be a matrix");
   const Value diagonal =
-      unsqueeze(iota(x, x.dim(0)), {1}) + x.lowering().constant(Constant::scalar(node.integer("k", 0)));
-  node.output(cast(binary(Binary::equal, diagonal, iota(x, x.dim(1))), type_attribute(node, "dtype", x.type())));
+      unsqueeze(iota(x, x.length(0)), {1}) + x.lowering().constant(Constant::scalar(node.integer("k", 0)));
+  node.output(cast(binary(Binary::equal, diagonal, iota(x, x.length(1))), type_attribute(node, "dtype", x.type())));
 }
 
 /// A cosine window: `a - b cos(2 pi n / N) + c cos(4 pi n / N)`.
@@ -91,27 +95,31 @@ inline void lower_window(OnnxNode& node) {
 /// A 0 copies the input's size unless `allowzero` is set, and one -1 takes what is left.
 inline void lower_reshape(OnnxNode& node) {
   const Value& x = node.input(0);
-  Dims shape = shape_input(node, 1);
-  for (std::size_t i = 0; i < shape.size() && !node.flag("allowzero"); ++i)
-    if (shape[i] == 0) shape[i] = x.dim(static_cast<Dim>(i));
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+  Lengths shape = shape_input(node, 1);
+  const bool copies = !node.flag("allowzero");
+  for (std::size_t i = 0; i < shape.size() && copies; ++i) {
+    const auto axis = static_cast<Dim>(i);
+    if ((i >= x.rank() || !identical(shape[i], x.length(axis))) && shape[i] == 0) shape[i] = x.length(axis);
+  }
+  if (const auto open = std::ranges::find(shape, -1, &Length::sample); open != shape.end() && *open == -1) {
     *open = 1;
-    const Dim rest = element_count(shape);
+    const Length rest = shape.elements();
     *open = -1;
-    if (rest == 0 || x.elements() % rest != 0)
-      fail_import("cannot reshape " + dims_text(x.dims()) + " to " + dims_text(shape));
-    *open = x.elements() / rest;
+    if (!require_divisible(x.element_length(), rest))
+      fail_import("cannot reshape " + shape_text(x) + " to " + lengths_text(shape));
+    *open = divide_down(x.element_length(), rest);
   }
   node.output(reshape(x, shape));
 }
 
 inline void lower_squeeze(OnnxNode& node) {
   const Value& x = node.input(0);
-  Dims axes = moved_list(node, "axes", 1).value_or(Dims{});
-  if (axes.empty())
-    for (Dim axis = 0; axis < std::ssize(x.dims()); ++axis)
-      if (x.dim(axis) == 1) axes.push_back(axis);
-  node.output(squeeze(x, axes));
+  const Dims axes = moved_list(node, "axes", 1).value_or(Dims{});
+  node.output(squeeze(x, axes.empty() ? unit_axes(x) : axes));
+}
+
+inline Value random(Lowering& lowering, const Lengths& shape, ElementType type, bool normal = false) {
+  return lowering.apply_sized(RandomFill{sample_shape(shape), type, normal}, {}, [&] { return shape; })[0];
 }
 
 inline void lower_dropout(OnnxNode& node) {
@@ -119,21 +127,21 @@ inline void lower_dropout(OnnxNode& node) {
   const bool training = node.has_input(2) && input_integer(node, 2) != 0;
   if (training && (!node.has_input(1) || single_value(node, 1).real_at(0) != 0)) {
     const Value ratio = node.has_input(1) ? cast(node.input(1), x.type()) : like(x, 0.5);
-    const Value kept = binary(Binary::greater_equal, node.apply(RandomFill(shape_from(x.dims()), x.type()), {}), ratio);
+    const Value kept = binary(Binary::greater_equal, random(x.lowering(), x.lengths(), x.type()), ratio);
     node.output(1, kept);
     return node.output(where(kept, x / (like(x, 1) - ratio), like(x, 0)));
   }
   node.output(identity(x));
   if (node.wants(1))
-    node.output(1, expand(cast(like(x, 1), node.opset() < 10 ? x.type() : ElementType::boolean), x.dims()));
+    node.output(1, expand(cast(like(x, 1), node.opset() < 10 ? x.type() : ElementType::boolean), x.lengths()));
 }
 
 inline void lower_random(OnnxNode& node) {
   const bool shaped = node.op().ends_with("Like");
-  const Dims shape = shaped ? node.input(0).dims() : node.integers("shape");
+  const Lengths shape = shaped ? node.input(0).lengths() : node.integers("shape");
   const ElementType type = type_attribute(node, "dtype", shaped ? node.input(0).type() : ElementType::float32);
   const bool normal = node.op().starts_with("RandomNormal");
-  const Value unit = node.apply(RandomFill{shape_from(shape), type, normal}, {});
+  const Value unit = random(node.context().lowering, shape, type, normal);
   const double offset = node.real(normal ? "mean" : "low", 0),
                scale = normal ? node.real("scale", 1) : node.real("high", 1) - offset;
   node.output(shifted(scaled(unit, scale), offset));
@@ -141,7 +149,7 @@ inline void lower_random(OnnxNode& node) {
 
 inline void lower_bernoulli(OnnxNode& node) {
   const Value& p = node.input(0);
-  node.output(cast(binary(Binary::less, node.apply(RandomFill{shape_from(p.dims()), p.type()}, {}), p),
+  node.output(cast(binary(Binary::less, random(p.lowering(), p.lengths(), p.type()), p),
                    type_attribute(node, "dtype", p.type())));
 }
 
@@ -151,7 +159,8 @@ inline constexpr Rule shape_rules[] = {
     {"Shape", lower_shape},
     {"Size",
      [](OnnxNode& node) {
-       node.output(node.context().lowering.folded({node.input(0)}, Constant::scalar(node.input(0).elements())));
+       node.output(
+           node.context().lowering.folded({node.input(0)}, Constant::scalar_of(node.input(0).element_length())));
      }},
     {"Range", lower_range},
     {"EyeLike", lower_eye_like},

@@ -17,10 +17,11 @@ inline AutoPad auto_pad(const OnnxNode& node) {
 }
 inline bool is_same(AutoPad mode) { return mode == AutoPad::same_upper || mode == AutoPad::same_lower; }
 
-inline Dims spatial_dims(const Value& x) {
-  if (x.rank() < 3) fail_import("a tensor of " + dims_text(x.dims()) + " has no spatial axis");
-  return {x.dims().begin() + 2, x.dims().end()};
+inline Lengths spatial_lengths(const Value& x) {
+  if (x.rank() < 3) fail_import("a tensor of " + shape_text(x) + " has no spatial axis");
+  return x.lengths().part(2);
 }
+inline Dims spatial_dims(const Value& x) { return spatial_lengths(x).fixed(); }
 
 /// The window as the attributes give it, without automatic padding.
 inline Sliding stated_window(const OnnxNode& node, const Dims& kernel, std::size_t rank) {
@@ -51,7 +52,7 @@ inline Count span_of(const Sliding& window, std::size_t axis, Dim count) {
 }
 
 inline Sliding window_of(const OnnxNode& node, const Value& x, const Dims& kernel) {
-  Sliding window = stated_window(node, kernel, spatial_dims(x).size());
+  Sliding window = stated_window(node, kernel, spatial_lengths(x).size());
   const AutoPad mode = auto_pad(node);
   if (is_same(mode)) {
     window.rule = mode == AutoPad::same_upper ? same : same_lower;
@@ -75,7 +76,7 @@ inline Value fused_activation(const OnnxNode& node, const Value& y) {
 
 inline void lower_conv_transpose(OnnxNode& node) {
   const Value &x = node.input(0), &filter = node.input(1);
-  const Dims sizes = spatial_dims(x);
+  const Lengths sizes = spatial_lengths(x);
   Sliding window = stated_window(node, spatial_dims(filter), sizes.size());
   Dims extra = node.integers("output_padding", Dims(sizes.size())), wanted = node.integers("output_shape");
   if (wanted.size() == x.rank()) wanted.erase(wanted.begin(), wanted.begin() + 2);
@@ -84,7 +85,7 @@ inline void lower_conv_transpose(OnnxNode& node) {
   const AutoPad mode = auto_pad(node);
   for (std::size_t i = 0; i < sizes.size() && (!wanted.empty() || is_same(mode)); ++i) {
     // SAME asks for a stride's worth of output for each input, which crops the same amount at any size.
-    const Count excess = wanted.empty() ? span_of(window, i, 0) : span_of(window, i, sizes[i]) - wanted[i];
+    const Count excess = wanted.empty() ? span_of(window, i, 0) : span_of(window, i, sizes[i].fixed()) - wanted[i];
     const Dim total = (excess + extra[i]).to_int64();
     // An odd total has its larger half at the end for SAME_UPPER, and otherwise at the start.
     const Dim cropped = std::max<Dim>(total, 0);
@@ -98,17 +99,18 @@ inline void lower_conv_transpose(OnnxNode& node) {
 
 /// Each output's place in the flat input is the least of those in its window that hold the maximum.
 inline Value max_positions(const Value& x, const Value& largest, const Sliding& window, bool column_major) {
-  const Dims sizes = spatial_dims(x);
-  Dims order = first_axes(x.rank()), stored = x.dims();
+  const Lengths sizes = spatial_lengths(x);
+  Dims order = first_axes(x.rank());
+  Lengths stored = x.lengths();
   if (column_major) {
     std::reverse(order.begin() + 2, order.end());
     std::reverse(stored.begin() + 2, stored.end());
   }
-  Value values = x, places = permute(reshape(iota(x, x.elements()), stored), order);
+  Value values = x, places = permute(reshape(iota(x, x.element_length()), stored), order);
   // Each spatial axis becomes two, the windows and their taps. A tap on the padding is moved to the nearest element.
   for (std::size_t i = sizes.size(); i-- > 0;) {
     const Dim axis = static_cast<Dim>(i) + 2;
-    const Value starts = unsqueeze(iota(x, largest.dim(axis)), {1}), taps = iota(x, window.kernel[i]);
+    const Value starts = unsqueeze(iota(x, largest.length(axis)), {1}), taps = iota(x, window.kernel[i]);
     const Value at =
         starts * whole(taps, window.stride[i]) + taps * whole(taps, window.dilation[i]) - whole(taps, window.before[i]);
     const Value inside = binary(Binary::minimum, binary(Binary::maximum, at, whole(at, 0)), whole(at, sizes[i] - 1));
@@ -118,7 +120,7 @@ inline Value max_positions(const Value& x, const Value& largest, const Sliding& 
   Dims tap_axes;
   for (Dim i = 0; i < std::ssize(sizes); ++i) tap_axes.push_back(3 + 2 * i);
   const Value hits = binary(Binary::equal, values, unsqueeze(largest, tap_axes));
-  return reduce(Reduction::min, where(hits, places, whole(places, x.elements())), tap_axes, false);
+  return reduce(Reduction::min, where(hits, places, whole(places, x.element_length())), tap_axes, false);
 }
 
 inline void lower_max_pool(OnnxNode& node) {
@@ -127,7 +129,7 @@ inline void lower_max_pool(OnnxNode& node) {
   const Value y = pool(Pooling::max, x, window, false);
   node.output(y);
   if (node.wants(1))
-    node.output(1, max_positions(x, y, window.spelled_out(spatial_dims(x)), node.flag("storage_order")));
+    node.output(1, max_positions(x, y, window.spelled_out(spatial_lengths(x).samples()), node.flag("storage_order")));
 }
 
 inline Value average_pool(const OnnxNode& node, const Value& x) {
@@ -160,11 +162,11 @@ inline void lower_causal_conv(OnnxNode& node) {
   const Dim dilation = node.integer("dilation", 1), history = product(filter.dim(2) - 1, dilation);
   const Value padded =
       node.has_input(3) ? concat({node.input(3), x}, 2) : pad(x, {0, 0, history}, {0, 0, 0}, PadMode::constant, 0);
-  const Value y = x.dim(2) == 0 ? x
-                                : convolution(padded, filter, node.optional_input(2),
-                                              {{filter.dim(2)}, {1}, {dilation}, {0}, {0}}, x.dim(1));
+  const Value y = identical(x.length(2), 0) ? x
+                                            : convolution(padded, filter, node.optional_input(2),
+                                                          {{filter.dim(2)}, {1}, {dilation}, {0}, {0}}, x.dim(1));
   node.output(0, choice(node, "activation", {"none", "silu", "swish"}) == 0 ? y : swish(y, 1));
-  node.output(1, narrow(padded, 2, x.dim(2), history));
+  node.output(1, narrow(padded, 2, x.length(2), history));
 }
 
 inline constexpr Rule window_rules[] = {

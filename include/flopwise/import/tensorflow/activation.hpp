@@ -23,7 +23,7 @@ inline bool leads_to_same_work(const StepState& a, const StepState& b) {
   if (a.dead || b.dead || a.values.empty() || b.values.empty()) return a.dead == b.dead;
   const Value &x = real_part(a.values[0]), &y = real_part(b.values[0]);
   if (!is_tensor(x) || !is_tensor(y)) return &x.facts() == &y.facts() || (is_opaque_handle(x) && is_opaque_handle(y));
-  return x.dims() == y.dims() && (is_float(x.type()) || !(x.has_values() || y.has_values()) || same_values(x, y));
+  return x.lengths() == y.lengths() && (is_float(x.type()) || !(x.has_values() || y.has_values()) || same_values(x, y));
 }
 
 struct Activation {

@@ -45,7 +45,7 @@ inline Value cosine_transform(const Value& x, Dim bands, Dim coefficients) {
 
 /// The magnitude of each bin is shared between two neighbouring mel bands, whose logarithms are then transformed.
 inline Values lower_mfcc(const Call& c) {
-  const Dims& shape = c.dims(0, 3, 3);
+  const Lengths shape = c.shape(0, 3, 3);
   const Dim bands = c.def.integer("filterbank_channel_count", 40);
   const Dim coefficients = c.def.integer("dct_coefficient_count", 13);
   if (coefficients < 1 || coefficients > bands) fail_import("it needs from one coefficient to as many as it has bands");

@@ -37,12 +37,20 @@ struct Call {
     return values;
   }
   /// The values of input `i`, which are required to be `count` if that is given.
-  [[nodiscard]] Dims integers(std::size_t i, std::optional<std::size_t> count = {}) const {
+  [[nodiscard]] Lengths sizes(std::size_t i, std::optional<std::size_t> count = {}) const {
     const Constant& values = known_values((*this)[i]);
     if (count && values.size() != *count)
       fail_import("input " + std::to_string(i) + " has " + std::to_string(values.size()) + " values but needs " +
                   std::to_string(*count));
-    return values.as_integers();
+    return values.as_lengths();
+  }
+  [[nodiscard]] Length size(std::size_t i) const { return sizes(i, 1)[0]; }
+  [[nodiscard]] std::optional<Length> size_if_known(std::size_t i) const {
+    return (*this)[i].has_values() ? std::optional(size(i)) : std::nullopt;
+  }
+  /// The same as plain numbers, which no formula can vary.
+  [[nodiscard]] Dims integers(std::size_t i, std::optional<std::size_t> count = {}) const {
+    return sizes(i, count).fixed();
   }
   [[nodiscard]] Dim integer(std::size_t i) const { return integers(i, 1)[0]; }
   [[nodiscard]] std::optional<Dim> integer_if_known(std::size_t i) const {
@@ -50,14 +58,19 @@ struct Call {
   }
   /// The value of an input that matters only to the executor; 0 if it is not one known number.
   [[nodiscard]] double level(std::size_t i) const {
-    return i < in.size() && in[i].has_values() && in[i].elements() == 1 ? known_values(in[i]).real_at(0) : 0;
+    return i < in.size() && in[i].has_values() && identical(in[i].element_length(), 1)
+               ? known_values(in[i]).shadowed_at(0).sample
+               : 0;
   }
   /// The shape of input `i`, which is required to have from `least` to `most` axes.
-  [[nodiscard]] const Dims& dims(std::size_t i, std::size_t least = 0, std::size_t most = max_rank) const {
-    const Dims& shape = (*this)[i].dims();
-    if (shape.size() < least || shape.size() > most)
-      fail_import("input " + std::to_string(i) + " (" + dims_text(shape) + ") has the wrong number of axes");
-    return shape;
+  [[nodiscard]] Lengths shape(std::size_t i, std::size_t least = 0, std::size_t most = max_rank) const {
+    const Value& x = (*this)[i];
+    if (x.rank() < least || x.rank() > most)
+      fail_import("input " + std::to_string(i) + " (" + shape_text(x) + ") has the wrong number of axes");
+    return x.lengths();
+  }
+  [[nodiscard]] Dims dims(std::size_t i, std::size_t least = 0, std::size_t most = max_rank) const {
+    return shape(i, least, most).fixed();
   }
   [[nodiscard]] ElementType type(std::string_view attribute, std::int64_t otherwise = dt_float) const {
     const auto found = element_type(def.data_type(attribute, otherwise));
@@ -93,8 +106,9 @@ struct Rule {
 };
 
 /// The first or second of each pair in a list of paddings.
-inline Dims every_other(const Dims& pairs, std::size_t first) {
-  Dims taken;
+template <class List>
+List every_other(const List& pairs, std::size_t first) {
+  List taken;
   for (; first < pairs.size(); first += 2) taken.push_back(pairs[first]);
   return taken;
 }

@@ -52,7 +52,7 @@ inline Values lower_bilinear(const Call& c, const Rule& rule) {
 }
 
 inline Values lower_make_complex(const Call& c) {
-  const Dims shape = broadcast_dims(c.dims(0), c.dims(1));
+  const Lengths shape = broadcast_lengths(c.shape(0), c.shape(1));
   return complex_result({expand(c[0], shape), expand(c[1], shape)});
 }
 
@@ -77,7 +77,7 @@ inline Complex complex_reciprocal(const Complex& z) {
   const Value size = squared_magnitude(z);
   return conjugate(z) / size;
 }
-inline Complex complex_ones(const Complex& z) { return as_complex(expand(like(z.real, 1), z.real.dims())); }
+inline Complex complex_ones(const Complex& z) { return as_complex(expand(like(z.real, 1), z.real.lengths())); }
 
 template <Complex (*Function)(const Complex&)>
 Values of_complex(const Call& c) {

@@ -23,7 +23,7 @@ inline Values lower_cudnn(const Call& c) {
   const bool both = c.def.text("direction") == "bidirectional", time_major = c.def.flag("time_major", true);
   const auto layers_first = [&](const Value& state) { return time_major ? state : permute(state, {1, 0, 2}); };
   const Value h = layers_first(c[1]), cells = cell == Cell::lstm ? layers_first(c[2]) : h;
-  const Dim directions = both ? 2 : 1, hidden = c.dims(1, 3, 3)[2];
+  const Dim directions = both ? 2 : 1, hidden = c.shape(1, 3, 3)[2].fixed();
   const Dim rows = product(directions * (cell == Cell::lstm ? 4 : cell == Cell::gru ? 3 : 1), hidden);
   const Recurrent<> layer(
       cell, hidden, {.direction = both ? TimeDirection::both : TimeDirection::forward, .batch_first = !time_major});
@@ -35,14 +35,14 @@ inline Values lower_cudnn(const Call& c) {
     used += taken.elements();
     return taken;
   };
-  Value x = reshape(c[0], c.dims(0, 3, 3));
+  Value x = reshape(c[0], c.shape(0, 3, 3));
   for (Dim first = 0; first < h.dim(0); first += directions) {
     if (first > 0 && dropout > 0) x = c.apply(TrainingDropout{dropout}, {x});
     Values in{x, narrow(h, 0, first, directions)};
     if (cell == Cell::lstm) in.push_back(narrow(cells, 0, first, directions));
     x = c.apply(layer, in, {take(x.dim(2)), take(hidden), take(2)});
   }
-  const Values states = c.lowering.by_products({x}, {c[1].spec(), c[2].spec()});
+  const Values states = c.lowering.by_products({x}, {c[1], c[2]});
   return {x, states[0], states[1], c.lowering.handle(), c.lowering.handle()};
 }
 

@@ -24,7 +24,7 @@ class Importer {
       : file_(std::move(file)),
         options_(std::move(options)),
         body_(graph_body(std::move(file_.nodes))),
-        lowering_(options_.limits, {.step_names = StepNames::same, .traced = true}),
+        lowering_(options_, {.step_names = StepNames::same, .traced = true}),
         batch_(batch),
         premises_{.repair = batch.repair} {
     lowering_.weight_facts().layer_ops = layer_ops;

@@ -144,7 +144,7 @@ class Interpreter {
     try {
       if (def.op == "Const" || def.op == "HostConst") return {{file_constant(def)}};
       if (premises_.repair != nullptr && def.op == "Reshape" && is_tensor(node.any(0)) && !in[0].has_values())
-        if (const auto target = premises_.repair->reshape_target(site_.name, in[0].dims()))
+        if (const auto target = premises_.repair->reshape_target(site_.name, in[0].lengths()))
           return {{reshape(in[0], *target)}};
       Outcome outcome = lower_node(node);
       has_bounds_ = has_bounds_ || (is_bounded_op(def.op) && node.given_shape == nullptr && !node.any(0).has_values());

@@ -12,9 +12,9 @@ namespace flopwise::detail::tf {
 inline Values lower_shape(const Call& c) {
   Values shapes;
   for (const Value& x : c.tensors()) {
-    Constant told = Constant::list(x.dims());
-    if (c.def.op == "Size") told = Constant::scalar(x.elements());
-    if (c.def.op == "Rank") told = Constant::scalar(std::ssize(x.dims()));
+    Constant told = Constant::list_of(x.lengths());
+    if (c.def.op == "Size") told = Constant::scalar_of(x.element_length());
+    if (c.def.op == "Rank") told = Constant::scalar(static_cast<Dim>(x.rank()));
     shapes.push_back(c.lowering.folded({}, std::move(told), c.type("out_type", dt_int32)));
   }
   return shapes;
@@ -30,21 +30,21 @@ inline Values lower_split(const Call& c) {
 }
 
 inline Values lower_split_v(const Call& c) {
-  Dims sizes = c.integers(1);
-  Dim rest = c[0].dim(c.integer(2));
-  for (const Dim size : sizes) rest = minus(rest, std::max<Dim>(size, 0));
-  std::ranges::replace(sizes, Dim{-1}, rest);
+  Lengths sizes = c.sizes(1);
+  Length rest = c[0].length(c.integer(2));
+  for (const Length size : sizes) rest -= size >= 0 ? size : 0;
+  for (Length& size : sizes) size = size == -1 ? rest : size;
   return split(c[0], c.integer(2), sizes);
 }
 
 /// Where a slice starts matters to its cost only if it runs to the end.
 inline Values lower_slice(const Call& c) {
-  const Dims shape = c.dims(0), sizes = c.integers(2, shape.size());
+  const Lengths shape = c.shape(0), sizes = c.sizes(2, shape.size());
   const bool placed = c[1].has_values() || std::ranges::count(sizes, -1) > 0;
-  const Dims begin = placed ? c.integers(1, shape.size()) : Dims(shape.size(), 0);
+  const Lengths begin = placed ? c.sizes(1, shape.size()) : Lengths(shape.size(), 0);
   std::vector<AxisRange> ranges;
   for (std::size_t i = 0; i < shape.size(); ++i)
-    ranges.push_back({begin[i], sizes[i] == -1 ? minus(shape[i], begin[i]) : sizes[i], 1});
+    ranges.push_back({begin[i], sizes[i] == -1 ? shape[i] - begin[i] : sizes[i], 1});
   return {slice(placed ? c[0] : read_anywhere(c[0], c[1]), ranges)};
 }
 
@@ -52,7 +52,7 @@ inline Values lower_slice(const Call& c) {
 inline Values lower_strided_slice(const Call& c) {
   const Dims strides = c.integers(3);
   if (strides.size() > 32) fail_import("it has more entries than its masks have bits");
-  const auto bounds = [&](std::size_t input) { return c.integers(input, strides.size()); };
+  const auto bounds = [&](std::size_t input) { return c.sizes(input, strides.size()); };
   std::vector<Subscript> entries(strides.size());
   bool placed = true;
   for (std::size_t i = 0; i < entries.size(); ++i) {
@@ -72,7 +72,7 @@ inline Values lower_strided_slice(const Call& c) {
 }
 
 inline Values lower_pad(const Call& c) {
-  const Dims pairs = c.integers(1, 2 * c[0].rank());
+  const Lengths pairs = c.sizes(1, 2 * c[0].rank());
   PadMode mode = PadMode::constant;
   if (c.def.op == "MirrorPad") mode = c.def.text("mode") == "REFLECT" ? PadMode::reflect : PadMode::symmetric;
   const Value x = c.in.size() > 2 && !c[2].has_values() ? opaque(c[0]) : c[0];
@@ -80,38 +80,42 @@ inline Values lower_pad(const Call& c) {
 }
 
 inline Values lower_space_to_batch(const Call& c) {
-  const Dims block = c.integers(1), pairs = c.integers(2, 2 * block.size());
-  const Dims rest(c.dims(0, block.size() + 1).size() - block.size() - 1, 0);
-  const Value padded = pad(c[0], joined({{0}, every_other(pairs, 0), rest}), joined({{0}, every_other(pairs, 1), rest}),
-                           PadMode::constant, 0);
-  const Dims& shape = padded.dims();
-  Dims apart{shape[0]}, order, outer{0}, result{shape[0]};
+  const Dims block = c.integers(1);
+  const Lengths pairs = c.sizes(2, 2 * block.size()), rest(c.shape(0, block.size() + 1).size() - block.size() - 1, 0);
+  const Value padded = pad(c[0], chained({{0}, every_other(pairs, 0), rest}),
+                           chained({{0}, every_other(pairs, 1), rest}), PadMode::constant, 0);
+  const Lengths shape = padded.lengths();
+  Lengths apart{shape[0]}, result{shape[0]};
+  Dims order, outer{0};
   for (std::size_t i = 0; i < block.size(); ++i) {
-    result.push_back(exact_quotient(shape[i + 1], block[i]));
-    result[0] = product(result[0], block[i]);
+    result.push_back(divide_exactly(shape[i + 1], block[i]));
+    result[0] *= block[i];
     outer.push_back(std::ssize(apart));
     order.push_back(std::ssize(apart) + 1);
-    apart = joined({apart, {result.back(), block[i]}});
+    apart = chained({apart, {result.back(), block[i]}});
   }
-  const Dims tail = part(shape, block.size() + 1);
-  const Value cut = reshape(padded, joined({apart, {element_count(tail)}}));
-  return {reshape(permute(cut, joined({order, outer, {std::ssize(apart)}})), joined({result, tail}))};
+  const Lengths tail = shape.part(block.size() + 1);
+  const Value cut = reshape(padded, chained({apart, {tail.elements()}}));
+  return {reshape(permute(cut, joined({order, outer, {std::ssize(apart)}})), chained({result, tail}))};
 }
 
 inline Values lower_batch_to_space(const Call& c) {
-  const Dims block = c.integers(1), crops = c.integers(2, 2 * block.size()), shape = c.dims(0, block.size() + 1);
-  const Dim batch = exact_quotient(shape[0], element_count(block)), axes = std::ssize(block);
-  const Dims tail = part(shape, block.size() + 1);
-  const Value cut = reshape(c[0], joined({block, {batch}, part(shape, 1, block.size() + 1), {element_count(tail)}}));
-  Dims order{axes}, sides{batch};
+  const Dims block = c.integers(1);
+  const Lengths crops = c.sizes(2, 2 * block.size()), shape = c.shape(0, block.size() + 1);
+  const Length batch = divide_exactly(shape[0], element_count(block));
+  const Dim axes = std::ssize(block);
+  const Lengths tail = shape.part(block.size() + 1);
+  const Value cut = reshape(c[0], chained({block, {batch}, shape.part(1, block.size() + 1), {tail.elements()}}));
+  Dims order{axes};
+  Lengths sides{batch};
   for (std::size_t i = 0; i < block.size(); ++i) {
     order = joined({order, {axes + 1 + static_cast<Dim>(i), static_cast<Dim>(i)}});
-    sides.push_back(product(shape[i + 1], block[i]));
+    sides.push_back(shape[i + 1] * block[i]);
   }
-  const Value woven = reshape(permute(cut, joined({order, {2 * axes + 1}})), joined({sides, tail}));
+  const Value woven = reshape(permute(cut, joined({order, {2 * axes + 1}})), chained({sides, tail}));
   std::vector<AxisRange> ranges = whole_ranges(woven);
   for (std::size_t i = 0; i < block.size(); ++i)
-    ranges[i + 1] = {crops[2 * i], minus(sides[i + 1], plus(crops[2 * i], crops[2 * i + 1])), 1};
+    ranges[i + 1] = {crops[2 * i], sides[i + 1] - crops[2 * i] - crops[2 * i + 1], 1};
   return {slice(woven, ranges)};
 }
 
@@ -132,15 +136,15 @@ inline Values lower_one_hot(const Call& c) {
 }
 
 inline Values lower_bitcast(const Call& c) {
-  Dims shape = c.dims(0);
+  Lengths shape = c.shape(0);
   const int from = bit_size(c[0].type()), to = bit_size(c.type("type"));
   if (from > to) shape.push_back(from / to);
-  if (from < to) shape = part(shape, 0, c.dims(0, 1).size() - 1);
-  return {cast(shape == c.dims(0) ? opaque(c[0]) : picked(c[0], shape), c.type("type"))};
+  if (from < to) shape = shape.part(0, c.shape(0, 1).size() - 1);
+  return {cast(from == to ? opaque(c[0]) : picked(c[0], shape), c.type("type"))};
 }
 
 inline Values lower_invert_permutation(const Call& c) {
-  if (!c[0].has_values()) return {picked(c[0], c.dims(0))};
+  if (!c[0].has_values()) return {picked(c[0], c.shape(0))};
   const Dims order = c.integers(0);
   Dims inverse(order.size());
   for (std::size_t i = 0; i < order.size(); ++i) inverse[normal_axis(order[i], order.size())] = static_cast<Dim>(i);
@@ -150,25 +154,25 @@ inline Values lower_invert_permutation(const Call& c) {
 inline Values lower_diagonal(const Call& c) {
   if (c.in.size() > 1 && c.integers(1) != Dims{0}) throw Uncountable("only the main diagonal is supported");
   const bool extracts = c.def.op.starts_with("MatrixDiagPart");
-  Dims shape = c.dims(0, extracts ? 2 : 1);
-  const Dim last = shape.back();
-  if (extracts) return {picked(c[0], joined({part(shape, 0, shape.size() - 2), {std::min(last, shape.end()[-2])}}))};
-  const auto side = [&](std::size_t i) { return c.in.size() > i ? std::max(c.integer(i), last) : last; };
+  Lengths shape = c.shape(0, extracts ? 2 : 1);
+  const Length last = shape.back();
+  if (extracts) return {picked(c[0], chained({shape.part(0, shape.size() - 2), {smaller(last, shape.end()[-2])}}))};
+  const auto side = [&](std::size_t i) { return c.in.size() > i ? larger(c.size(i), last) : last; };
   shape.back() = side(2);
-  return {picked(c[0], joined({shape, {side(3)}}))};
+  return {picked(c[0], chained({shape, {side(3)}}))};
 }
 
 /// A negative width keeps that whole side of the diagonal.
 inline Values lower_band(const Call& c) {
   Value x = c[0];
-  const Dim below = c.integer_if_known(1).value_or(0), above = c.integer_if_known(2).value_or(0);
-  if (below >= 0) x = c.apply(Triangle{true, -below}, {x});
-  if (above >= 0) x = c.apply(Triangle{false, above}, {x});
+  const Length below = c.size_if_known(1).value_or(0), above = c.size_if_known(2).value_or(0);
+  if (below >= 0) x = c.apply(Triangle{true, -below.sample()}, {x});
+  if (above >= 0) x = c.apply(Triangle{false, above.sample()}, {x});
   return {x};
 }
 
 inline Values lower_random(const Call& c) {
-  return {unforeseen(c.lowering, c.integers(0), c.type(c.def.find("Tout") ? "Tout" : "dtype"))};
+  return {unforeseen(c.lowering, c.sizes(0), c.type(c.def.find("Tout") ? "Tout" : "dtype"))};
 }
 
 inline Values lower_random_algorithm(const Call& c) {
@@ -182,7 +186,7 @@ inline Values lower_random_key(const Call& c) {
 
 inline constexpr Rule layout_rules[] = {
     {"Shape ShapeN Size Rank VariableShape", lower_shape},
-    {"Reshape", [](const Call& c) { return Values{reshape(c[0], completed(c.integers(1), c[0].elements()))}; }},
+    {"Reshape", [](const Call& c) { return Values{reshape(c[0], completed(c.sizes(1), c[0].element_length()))}; }},
     {"ExpandDims", [](const Call& c) { return Values{unsqueeze(c[0], c.integers(1, 1))}; }},
     {"Squeeze", lower_squeeze},
     {"Transpose ConjugateTranspose", [](const Call& c) { return Values{permute(c[0], c.integers(1))}; }},
@@ -196,13 +200,13 @@ inline constexpr Rule layout_rules[] = {
     {"StridedSlice", lower_strided_slice},
     {"ReverseV2", [](const Call& c) { return Values{reverse(c[0], c.integers(1))}; }},
     {"Pad PadV2 MirrorPad", lower_pad},
-    {"Tile", [](const Call& c) { return Values{tile(c[0], c.integers(1, c[0].rank()))}; }},
-    {"BroadcastTo", [](const Call& c) { return Values{expand(c[0], c.integers(1))}; }},
-    {"Fill", [](const Call& c) { return Values{expand(c[1], c.integers(0))}; }},
-    {"OnesLike", [](const Call& c) { return Values{expand(like(c[0], 1), c.dims(0))}; }},
-    {"Empty", [](const Call& c) { return Values{zeros(c.lowering, c.integers(0), c.type("dtype"))}; }},
+    {"Tile", [](const Call& c) { return Values{tile(c[0], c.sizes(1, c[0].rank()))}; }},
+    {"BroadcastTo", [](const Call& c) { return Values{expand(c[0], c.sizes(1))}; }},
+    {"Fill", [](const Call& c) { return Values{expand(c[1], c.sizes(0))}; }},
+    {"OnesLike", [](const Call& c) { return Values{expand(like(c[0], 1), c.shape(0))}; }},
+    {"Empty", [](const Call& c) { return Values{zeros(c.lowering, c.sizes(0), c.type("dtype"))}; }},
     {"Range", [](const Call& c) { return Values{range(c[0], c[1], c[2])}; }},
-    {"LinSpace", [](const Call& c) { return Values{unforeseen(c.lowering, {c.integer(2)}, c[0].type())}; }},
+    {"LinSpace", [](const Call& c) { return Values{unforeseen(c.lowering, {c.size(2)}, c[0].type())}; }},
     {"SpaceToBatchND", lower_space_to_batch},
     {"BatchToSpaceND", lower_batch_to_space},
     {"SpaceToDepth DepthToSpace", lower_depth_and_space},
@@ -215,9 +219,9 @@ inline constexpr Rule layout_rules[] = {
     {"MatrixDiag MatrixDiagV2 MatrixDiagV3 MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", lower_diagonal},
     {"Roll ReverseSequence MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3 RandomShuffle "
      "StatelessShuffle TensorStridedSliceUpdate StridedSliceAssign ResourceStridedSliceAssign InplaceUpdate",
-     [](const Call& c) { return Values{picked(c[0], c.dims(0))}; }},
+     [](const Call& c) { return Values{picked(c[0], c.shape(0))}; }},
     {"MatrixBandPart", lower_band},
-    {"StridedSliceGrad", [](const Call& c) { return Values{picked(c[4], c.integers(0))}; }},
+    {"StridedSliceGrad", [](const Call& c) { return Values{picked(c[4], c.sizes(0))}; }},
     {"RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal StatelessRandomUniform "
      "StatelessRandomUniformV2 StatelessRandomUniformInt StatelessRandomUniformIntV2 StatelessRandomUniformFullIntV2 "
      "StatelessRandomNormal StatelessRandomNormalV2 StatelessTruncatedNormal StatelessTruncatedNormalV2",

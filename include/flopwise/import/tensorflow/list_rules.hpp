@@ -18,14 +18,14 @@ inline TensorList& list_at(const Call& c, std::size_t i) {
 inline Values new_list(const Call& c, TensorList list) { return {list_value(c.lowering, std::move(list))}; }
 
 /// An `element_shape` input, if it leaves nothing open.
-inline std::optional<Dims> full_shape(const Call& c, std::size_t i) {
+inline std::optional<Lengths> full_shape(const Call& c, std::size_t i) {
   if (i >= c.in.size() || !c.in[i].has_values() || c.in[i].rank() != 1) return std::nullopt;
-  Dims shape = c.integers(i);
-  return std::ranges::any_of(shape, [](Dim size) { return size < 0; }) ? std::nullopt : std::optional(shape);
+  Lengths shape = c.sizes(i);
+  return std::ranges::any_of(shape, [](Length size) { return size < 0; }) ? std::nullopt : std::optional(shape);
 }
 
 /// Items that were never written read as zeros.
-inline Value unwritten(const Call& c, const Dims& shape) {
+inline Value unwritten(const Call& c, const Lengths& shape) {
   return zeros(c.lowering, shape, c.type(c.def.find("dtype") ? "dtype" : "element_dtype"));
 }
 
@@ -34,18 +34,18 @@ inline Value read_item(const Call& c, const TensorList& list, std::size_t shape_
   return unwritten(c, list.item_shape(full_shape(c, shape_input)));
 }
 
-inline Value read_items(const Call& c, const TensorList& list, std::optional<Dim> count, std::size_t shape_input) {
-  const Dims shape = joined({{known_length(c.lowering, count)}, list.item_shape(full_shape(c, shape_input))});
+inline Value read_items(const Call& c, const TensorList& list, std::optional<Length> count, std::size_t shape_input) {
+  const Lengths shape = chained({{known_length(c.lowering, count)}, list.item_shape(full_shape(c, shape_input))});
   return is_tensor(list.sample) ? list.items(shape) : unwritten(c, shape);
 }
 
-inline void grow_to_hold(TensorList& list, std::optional<Dim> index) {
-  list.length = index && list.length ? std::optional(std::max(*list.length, plus(*index, 1))) : std::nullopt;
+inline void grow_to_hold(TensorList& list, std::optional<Length> index) {
+  list.length = index && list.length ? std::optional(larger(*list.length, *index + 1)) : std::nullopt;
 }
 
 inline Values lower_list_from_tensor(const Call& c) {
-  TensorList list{c.dims(0, 1)[0]};
-  if (c.def.op == "TensorListScatterV2" && c.integer(3) >= 0) list.length = c.integer(3);
+  TensorList list{c.shape(0, 1)[0]};
+  if (c.def.op == "TensorListScatterV2" && c.size(3) >= 0) list.length = c.size(3);
   list.write(c[0], true);
   return new_list(c, list);
 }
@@ -53,14 +53,14 @@ inline Values lower_list_from_tensor(const Call& c) {
 inline Values lower_set_item(const Call& c) {
   TensorList list = list_at(c, 0);
   list.write(c.any(2), false);
-  if (c.def.flag("resize_if_index_out_of_bounds")) grow_to_hold(list, c.integer_if_known(1));
+  if (c.def.flag("resize_if_index_out_of_bounds")) grow_to_hold(list, c.size_if_known(1));
   return new_list(c, list);
 }
 
 inline Values lower_push_back(const Call& c) {
   TensorList list = list_at(c, 0);
   list.write(c.any(1), false);
-  if (list.length) list.length = plus(*list.length, 1);
+  if (list.length) list.length = *list.length + 1;
   return new_list(c, list);
 }
 
@@ -73,26 +73,26 @@ inline Values lower_pop_back(const Call& c) {
 inline Values lower_list_stack(const Call& c) {
   const TensorList& list = list_at(c, 0);
   const Dim declared = c.def.integer("num_elements", -1);
-  return {read_items(c, list, list.length || declared < 0 ? list.length : declared, 1)};
+  return {read_items(c, list, list.length || declared < 0 ? list.length : std::optional<Length>(declared), 1)};
 }
 
 inline Values lower_list_concat(const Call& c) {
   const Value all = read_items(c, list_at(c, 0), list_at(c, 0).length, 1);
-  const Dims& shape = all.dims();
-  return {reshape(all, joined({{element_count(part(shape, 0, 2))}, part(shape, 2)})),
+  const Lengths shape = all.lengths();
+  return {reshape(all, chained({{shape.part(0, 2).elements()}, shape.part(2)})),
           zeros(c.lowering, {shape[0]}, ElementType::int64)};
 }
 
 inline Values lower_element_shape(const Call& c) {
   const TensorList& list = list_at(c, 0);
   const bool told = is_tensor(list.sample) || list.declared;
-  return {c.lowering.folded({}, told ? Constant::list(list.item_shape({})) : Constant::scalar(-1),
+  return {c.lowering.folded({}, told ? Constant::list_of(list.item_shape({})) : Constant::scalar(-1),
                             c.type("shape_type", dt_int32))};
 }
 
 inline Values lower_list_resize(const Call& c) {
   TensorList list = list_at(c, 0);
-  list.length = c.integer_if_known(1);
+  list.length = c.size_if_known(1);
   return new_list(c, list);
 }
 
@@ -103,7 +103,7 @@ inline Values handle_and_flow(const Call& c, const TensorList& list) {
 }
 
 inline Values lower_array(const Call& c) {
-  TensorList list{c.integer_if_known(0), c.def.shape("element_shape")};
+  TensorList list{c.size_if_known(0), c.def.shape("element_shape")};
   if (list.declared && std::ranges::count(*list.declared, -1) > 0) list.declared.reset();
   list.grows = c.def.flag("dynamic_size");
   return handle_and_flow(c, list);
@@ -117,8 +117,8 @@ inline Values lower_array_write(const Call& c) {
   TensorList list = array_of(c);
   const bool many = c.def.op == "TensorArrayScatterV3";
   list.write(c[2], many);
-  if (list.grows && many && list.length) list.length = std::max(*list.length, c.dims(2)[0]);
-  if (list.grows && !many) grow_to_hold(list, c.integer_if_known(1));
+  if (list.grows && many && list.length) list.length = larger(*list.length, c.shape(2, 1)[0]);
+  if (list.grows && !many) grow_to_hold(list, c.size_if_known(1));
   list_at(c, 0) = list;
   return new_list(c, list);
 }
@@ -129,7 +129,7 @@ inline Values lower_stack_push(const Call& c) {
 }
 
 inline Values lower_zeros_like(const Call& c) {
-  return {list_in(c.any(0)) != nullptr ? c.in[0] : zeros(c.lowering, c.dims(0), c[0].type())};
+  return {list_in(c.any(0)) != nullptr ? c.in[0] : zeros(c.lowering, c.shape(0), c[0].type())};
 }
 
 /// A stand-in for what only the other branch of an If computes.
@@ -145,7 +145,7 @@ inline constexpr Rule list_rules[] = {
     {"FakeParam", lower_fake_param},
     {"TensorListReserve",
      [](const Call& c) {
-       return new_list(c, TensorList{c.integer_if_known(1), full_shape(c, 0)});
+       return new_list(c, TensorList{c.size_if_known(1), full_shape(c, 0)});
      }},
     {"EmptyTensorList", [](const Call& c) { return new_list(c, {.length = 0, .declared = full_shape(c, 0)}); }},
     {"TensorListFromTensor TensorListScatter TensorListScatterV2", lower_list_from_tensor},
@@ -154,7 +154,7 @@ inline constexpr Rule list_rules[] = {
     {"TensorListPushBack", lower_push_back},
     {"TensorListPopBack", lower_pop_back},
     {"TensorListStack", lower_list_stack},
-    {"TensorListGather", [](const Call& c) { return Values{read_items(c, list_at(c, 0), c.dims(1, 1)[0], 2)}; }},
+    {"TensorListGather", [](const Call& c) { return Values{read_items(c, list_at(c, 0), c.shape(1, 1)[0], 2)}; }},
     {"TensorListConcat TensorListConcatV2", lower_list_concat},
     {"TensorListLength", [](const Call& c) { return Values{length_value(c.lowering, list_at(c, 0))}; }},
     {"TensorListElementShape", lower_element_shape},
@@ -163,7 +163,7 @@ inline constexpr Rule list_rules[] = {
     {"TensorArrayWriteV3 TensorArrayScatterV3", lower_array_write},
     {"TensorArrayReadV3", [](const Call& c) { return Values{read_item(c, array_of(c), c.in.size())}; }},
     {"TensorArrayGatherV3",
-     [](const Call& c) { return Values{read_items(c, array_of(c), c.dims(1, 1)[0], c.in.size())}; }},
+     [](const Call& c) { return Values{read_items(c, array_of(c), c.shape(1, 1)[0], c.in.size())}; }},
     {"TensorArraySizeV3", [](const Call& c) { return Values{length_value(c.lowering, array_of(c))}; }},
     {"TensorArrayGradV3", [](const Call& c) { return handle_and_flow(c, list_at(c, 0)); }},
     {"StackV2", [](const Call& c) { return new_list(c, {}); }},

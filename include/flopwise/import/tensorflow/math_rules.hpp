@@ -42,7 +42,7 @@ inline Values lower_batch_norm(const Call& c) {
                        .epsilon = c.def.real("epsilon", 1e-4),
                        .momentum = momentum};
   const Value y = c.apply(norm, {c[0]}, norm.running_stats ? Values{c[1], c[2], c[3], c[4]} : Values{c[1], c[2]});
-  const Values statistics = training ? c.lowering.by_products({y}, {c[1].spec(), c[1].spec()}) : Values{c[3], c[4]};
+  const Values statistics = training ? c.lowering.by_products({y}, {c[1], c[1]}) : Values{c[3], c[4]};
   return {y, statistics[0], statistics[1], statistics[0], statistics[1], statistics[0]};
 }
 
@@ -54,7 +54,8 @@ inline Values lower_batch_norm_gradient(const Call& c) {
   const Value for_scale = sum_to_channels(c, gradient * centred) * inverse;
   Value for_x = gradient;
   if (c.def.flag("is_training", true)) {
-    const double count = static_cast<double>(x.elements()) / static_cast<double>(std::max<Dim>(scale.elements(), 1));
+    const double count =
+        static_cast<double>(x.element_length().sample()) / static_cast<double>(std::max<Dim>(scale.elements(), 1));
     const Value shift = along_channels(c, x, for_offset / count);
     const Value slope = along_channels(c, x, for_scale * inverse / count);
     const Value rest = gradient - shift;
@@ -76,7 +77,7 @@ inline Values lower_response_norm_gradient(const Call& c) {
   const Value &gradient = c[0], &x = c[1], &y = c[2];
   const double alpha = c.def.real("alpha", 1), beta = c.def.real("beta", 0.5);
   const auto neighbour_sum = [&](const Value& each) {
-    return reduce(Reduction::sum, picked(each, joined({each.dims(), {neighbours(c)}})), {-1}, false);
+    return reduce(Reduction::sum, picked(each, chained({each.lengths(), {neighbours(c)}})), {-1}, false);
   };
   const Value scale = neighbour_sum(squared(x)) * alpha + c.def.real("bias", 1);
   const Value spread = neighbour_sum(gradient * y / scale);
@@ -86,7 +87,7 @@ inline Values lower_response_norm_gradient(const Call& c) {
 
 /// Gives the losses and, as TensorFlow's kernel always does, their gradient.
 inline Values lower_cross_entropy(const Call& c) {
-  const Dim rows = c.dims(0, 2, 2)[0];
+  const Length rows = c.shape(0, 2, 2)[0];
   const Value logs = c.apply(LogSoftmax{}, {c[0]}), probabilities = unary(Unary::exp, logs);
   if (c.def.op.starts_with("Sparse"))
     return {-c.apply(Gather{1, Indexing::slices, 1}, {logs, c[1]}),
@@ -102,16 +103,18 @@ Values lower_resize(const Call& c) {
   if (options.alignment == Alignment::asymmetric) options.rounding = NearestRounding::down;
   // Only the nearest neighbour keeps its input's type.
   const ElementType type = Mode == Interpolation::nearest ? c[0].type() : ElementType::float32;
-  return c.lowering.apply_all(Resize<>(shape_from(c.integers(1, 2)), options), {c[0]}, {}, {}, type);
+  const Lengths sides = c.sizes(1, 2);
+  const auto result = [&] { return chained({{c[0].length(0)}, sides, {c[0].length(-1)}}); };
+  return c.lowering.apply_sized(Resize<>(sample_shape(sides), options), {c[0]}, result, {}, type);
 }
 
 /// Each element of the gradient is added, weighted, to the pixels that it was interpolated from.
 inline Values lower_resize_gradient(const Call& c) {
-  const Dims& shape = c.dims(0, 4, 4);
+  const Lengths shape = c.shape(0, 4, 4);
   if (c.def.op == "ResizeNearestNeighborGrad")
-    return {spread_over(c[0], joined({{shape[0]}, c.integers(1, 2), {shape[3]}}))};
+    return {spread_over(c[0], chained({{shape[0]}, c.sizes(1, 2), {shape[3]}}))};
   const Dim taps = c.def.op == "ResizeBilinearGrad" ? 4 : 16;
-  return {spread_over(c[0] * unforeseen(c.lowering, {taps, 1, shape[1], shape[2], 1}, c[0].type()), c.dims(1))};
+  return {spread_over(c[0] * unforeseen(c.lowering, {taps, 1, shape[1], shape[2], 1}, c[0].type()), c.shape(1))};
 }
 
 /// The word in an op's name that says how old and new values are joined. Subtracting costs what adding does.
@@ -131,25 +134,26 @@ inline Values lower_scatter(const Call& c) {
   if (c.def.op.find("Nd") != std::string_view::npos)
     scatter(c, Indexing::tuples, {c[0], c[1], c[2]});
   else
-    scatter(c, Indexing::slices, {c[0], c[1], expand(c[2], joined({c.dims(1), part(c.dims(0), 1)}))});
+    scatter(c, Indexing::slices, {c[0], c[1], expand(c[2], chained({c.shape(1), c.shape(0).part(1)}))});
   return {c[0]};
 }
 
 inline Values lower_scatter_into_zeros(const Call& c) {
-  return {scatter(c, Indexing::tuples, {zeros(c.lowering, c.integers(2), c[1].type()), c[0], c[1]})};
+  return {scatter(c, Indexing::tuples, {zeros(c.lowering, c.sizes(2), c[1].type()), c[0], c[1]})};
 }
 
 inline Values lower_segments(const Call& c) {
-  const Dims shape = joined({{c.integer(2)}, part(c.dims(0), c[1].rank())});
+  const Lengths shape = chained({{c.size(2)}, c.shape(0).part(c[1].rank())});
   return {scatter(c, Indexing::slices, {zeros(c.lowering, shape, c[0].type()), c[1], c[0]})};
 }
 
 /// The axes over which each of two shapes was broadcast.
 inline Values lower_broadcast_axes(const Call& c) {
-  const Dims a = c.integers(0), b = c.integers(1), both = broadcast_dims(a, b);
+  const Lengths a = c.sizes(0), b = c.sizes(1);
+  const Dims both = broadcast_dims(a.samples(), b.samples());
   Values results;
-  for (const Dims& own : {a, b}) {
-    const Dims padded = joined({Dims(both.size() - own.size(), 1), own});
+  for (const Lengths& own : {a, b}) {
+    const Lengths padded = chained({Lengths(both.size() - own.size(), 1), own});
     Dims axes;
     for (std::size_t i = 0; a != b && i < both.size(); ++i)
       if (padded[i] == 1) axes.push_back(static_cast<Dim>(i));
@@ -159,12 +163,12 @@ inline Values lower_broadcast_axes(const Call& c) {
 }
 
 inline Values lower_concat_offsets(const Call& c) {
-  Dims offset(c.integers(1).size(), 0);
+  Lengths offset(c.sizes(1).size(), 0);
   const std::size_t axis = normal_axis(c.integer(0), offset.size());
   Values results;
   for (std::size_t i = 1; i < c.in.size(); ++i) {
-    results.push_back(c.lowering.folded({c[i]}, Constant::list(offset), c[i].type()));
-    offset[axis] = plus(offset[axis], c.integers(i, offset.size())[axis]);
+    results.push_back(c.lowering.folded({c[i]}, Constant::list_of(offset), c[i].type()));
+    offset[axis] += c.sizes(i, offset.size())[axis];
   }
   return results;
 }
@@ -182,12 +186,13 @@ inline Values lower_stitch(const Call& c) {
     for (Value& each : data) each = flat(each);
     return {picked(concat(data, 0), shape)};
   }
-  Dims merged(static_cast<std::size_t>(length));
+  Lengths merged(static_cast<std::size_t>(length));
   for (std::size_t i = 0; i < parts; ++i) {
-    const Dims indices = c.integers(i), values = c.integers(parts + i, indices.size());
+    const Dims indices = c.integers(i);
+    const Lengths values = c.sizes(parts + i, indices.size());
     for (std::size_t k = 0; k < indices.size(); ++k) merged[normal_axis(indices[k], merged.size())] = values[k];
   }
-  return {c.lowering.folded(c.in, Constant::list(merged), data[0].type())};
+  return {c.lowering.folded(c.in, Constant::list_of(merged), data[0].type())};
 }
 
 /// Old versions of tensordot find their free axes this way.
@@ -229,7 +234,7 @@ inline Values lower_top_k(const Call& c) {
 
 /// Counts the scores above that of the target.
 inline Values lower_in_top_k(const Call& c) {
-  const Value target = gather_elements(c[0], reshape(c[1], {c.dims(0, 2, 2)[0], 1}), 1);
+  const Value target = gather_elements(c[0], reshape(c[1], {c.shape(0, 2, 2)[0], 1}), 1);
   return {reduce(Reduction::sum, cast(binary(Binary::greater, c[0], target), ElementType::int32), {1}, false) < 1};
 }
 

@@ -68,7 +68,7 @@ inline Values lower_equality(const Call& c) {
   for (Dim back = 1;
        !c.def.flag("incompatible_shape_error", true) && std::cmp_less_equal(back, std::min(c[0].rank(), c[1].rank()));
        ++back)
-    if (const Dim a = c[0].dim(-back), b = c[1].dim(-back); a != b && a != 1 && b != 1)
+    if (const Length a = c[0].length(-back), b = c[1].length(-back); a != b && a != 1 && b != 1)
       return {c.lowering.constant(Constant::scalar(equal ? 0 : 1), ElementType::boolean)};
   return {binary(equal ? Binary::equal : Binary::not_equal, c[0], c[1])};
 }

@@ -148,7 +148,7 @@ inline Outcome pass_first(const Call& c) {
   if (c.def.op == "EnsureShape" && !first.known() && is_whole(c.def.shape("shape")))
     return leave_uncounted(c, why_unknown(first));
   const bool assigns = c.def.op.starts_with("Assign") && !c.lowering.site().setup;
-  if (assigns && is_tensor(first) && is_tensor(c.any(1)) && first.dims() != c.dims(1))
+  if (assigns && is_tensor(first) && is_tensor(c.any(1)) && first.lengths() != c.shape(1))
     return leave_uncounted(c, "it gives the variable another shape, which is not followed");
   return {{first}};
 }
@@ -161,11 +161,14 @@ inline Outcome doubt_node(Call c, const std::string& obstacle) {
 
 /// What the profiler's statistic reads.
 inline ProfiledNode as_profiled(const Call& c, const Value& result) {
-  return {
-      real_part(c.in[0]).dims(), c.in.size() > 1 && is_tensor(real_part(c.in[1])) ? real_part(c.in[1]).dims() : Dims{},
-      real_part(result).dims(),  std::ssize(c.in),
-      c.def.integers("ksize"),   c.def.integers("strides"),
-      c.def.flag("transpose_a"), c.def.text("data_format") == "NCHW"};
+  return {real_part(c.in[0]).lengths().samples(),
+          c.in.size() > 1 && is_tensor(real_part(c.in[1])) ? real_part(c.in[1]).lengths().samples() : Dims{},
+          real_part(result).lengths().samples(),
+          std::ssize(c.in),
+          c.def.integers("ksize"),
+          c.def.integers("strides"),
+          c.def.flag("transpose_a"),
+          c.def.text("data_format") == "NCHW"};
 }
 
 /// Whether the op writes to a variable.

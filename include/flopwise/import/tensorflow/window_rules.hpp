@@ -12,15 +12,19 @@
 namespace flopwise::detail::tf {
 
 /// The spatial entries of a shape, or of an attribute with an entry for every axis.
-inline Dims spatial(const Call& c, const Dims& all, std::size_t rank) {
+template <class List>
+List spatial(const Call& c, const List& all, std::size_t rank) {
   if (all.size() != rank || rank < 3)
     fail_import("a list of " + std::to_string(all.size()) + " does not fit the input's axes");
-  return c.channels_first() ? part(all, 2) : part(all, 1, rank - 1);
+  return c.channels_first() ? List(all.begin() + 2, all.end()) : List(all.begin() + 1, all.end() - 1);
 }
 
-inline Dim channels(const Call& c, const Dims& shape) { return c.channels_first() ? shape[1] : shape.back(); }
+inline Dim channels(const Call& c, const Lengths& shape) {
+  return (c.channels_first() ? shape[1] : shape.back()).fixed();
+}
 
-inline Sliding sliding(const Call& c, const Dims& input, const Dims& size, const Dims& strides, const Dims& dilations) {
+inline Sliding sliding(const Call& c, const Lengths& input, const Dims& size, const Dims& strides,
+                       const Dims& dilations) {
   Sliding window = Sliding::over(size, c.layout());
   window.stride = spatial(c, strides, input.size());
   if (!dilations.empty()) window.dilation = spatial(c, dilations, input.size());
@@ -45,15 +49,15 @@ struct Convolution {
   Dims filter;      ///< Taps, then input channels of one group, then all output channels.
 };
 
-inline Convolution describe_convolution(const Call& c, const Dims& input, Dims filter) {
+inline Convolution describe_convolution(const Call& c, const Lengths& input, Dims filter) {
   const std::size_t rank = c.def.op.starts_with("Conv3D") ? 5 : 4;
   if (input.size() != rank || filter.size() != rank)
-    fail_import("its input (" + dims_text(input) + ") and filter (" + dims_text(filter) + ") need " +
+    fail_import("its input (" + lengths_text(input) + ") and filter (" + dims_text(filter) + ") need " +
                 std::to_string(rank) + " axes");
   const Dim given = channels(c, input), taken = filter[rank - 2];
   const bool depthwise = c.def.op.find("Depthwise") != std::string_view::npos;
   if (taken <= 0 || given <= 0 || (depthwise ? given != taken : given % taken != 0))
-    fail_import("its input (" + dims_text(input) + ") has " + std::to_string(given) +
+    fail_import("its input (" + lengths_text(input) + ") has " + std::to_string(given) +
                 " channels, but its filter takes " + std::to_string(taken));
   if (depthwise) filter = {filter[0], filter[1], 1, product(taken, filter[3])};
   return {sliding(c, input, part(filter, 0, rank - 2), c.def.integers("strides"), c.def.integers("dilations")),
@@ -69,7 +73,7 @@ inline const Value& library_filter(const Value& filter, const Convolution& conv)
 }
 
 inline Values lower_convolution(const Call& c) {
-  const Convolution conv = describe_convolution(c, c.dims(0), c.dims(1));
+  const Convolution conv = describe_convolution(c, c.shape(0), c.dims(1));
   const AnyOp op = c.def.op == "DepthwiseConv2dNative" ? depthwise_op(conv.window, c[1].dim(3), false)
                                                        : convolution_op(conv.window, conv.outputs, conv.groups, false);
   return {c.apply(op, {c[0]}, {library_filter(c[1], conv)})};
@@ -77,15 +81,16 @@ inline Values lower_convolution(const Call& c) {
 
 /// The window with the padding after each axis at which the last of its positions in `result` ends exactly at the edge.
 /// Where a stride leaves elements unused, that padding is 0 and `unused` has their number.
-inline Sliding tight_window(const Call& c, const Sliding& forward, const Dims& input, const Dims& result,
+inline Sliding tight_window(const Call& c, const Sliding& forward, const Lengths& input, const Lengths& result,
                             Dims& unused) {
-  const Dims extent = spatial(c, input, input.size()), places = spatial(c, result, input.size());
-  Sliding window = forward.spelled_out(extent);
+  const Lengths extent = spatial(c, input, input.size()), places = spatial(c, result, input.size());
+  Sliding window = forward.spelled_out(extent.samples());
   for (std::size_t i = 0; i < extent.size(); ++i) {
-    const Dim end = plus(minus(product(places[i], window.stride[i]), window.stride[i]), window.span(i));
-    const Dim after = minus(end, plus(extent[i], window.before[i]));
+    // The padding that a rule gives is the same for all sizes that the windows overhang by the same amount.
+    const Dim overhang = ((places[i] - 1) * window.stride[i] + window.span(i) - extent[i]).fixed();
+    const Dim after = minus(overhang, window.before[i]);
     if (after > window.after[i] || minus(window.after[i], after) >= window.stride[i])
-      fail_import("a gradient of " + dims_text(result) + " does not belong to an input of " + dims_text(input));
+      fail_import("a gradient of " + lengths_text(result) + " does not belong to an input of " + lengths_text(input));
     window.after[i] = std::max<Dim>(after, 0);
     unused.push_back(minus(window.after[i], after));
   }
@@ -94,11 +99,12 @@ inline Sliding tight_window(const Call& c, const Sliding& forward, const Dims& i
 
 /// The gradient for the input is the transposed convolution, which is how Keras spells that layer too.
 inline Values lower_input_gradient(const Call& c) {
-  const Dims gradient = c.dims(2, 4), filter = c.dims(1, 4);
-  Dims input = c.integers(0);
+  const Dims filter = c.dims(1, 4);
+  const Lengths gradient = c.shape(2, 4);
+  Lengths input = c.sizes(0);
   if (input.size() == 2)
     input =
-        c.channels_first() ? joined({{gradient[0], filter[2]}, input}) : joined({{gradient[0]}, input, {filter[2]}});
+        c.channels_first() ? chained({{gradient[0], filter[2]}, input}) : chained({{gradient[0]}, input, {filter[2]}});
   const Convolution conv = describe_convolution(c, input, filter);
   Dims unused;
   const Sliding window = tight_window(c, conv.window, input, gradient, unused);
@@ -109,19 +115,21 @@ inline Values lower_input_gradient(const Call& c) {
 /// The gradient for the filter is a convolution too: of the input with the gradient, summed over the batch, and with
 /// stride and dilation exchanged.
 inline Values lower_filter_gradient(const Call& c) {
-  const Dims input = c.dims(0), filter = c.integers(1), gradient = c.dims(2, input.size(), input.size());
+  const Lengths input = c.shape(0), gradient = c.shape(2, input.size(), input.size());
+  const Dims filter = c.integers(1);
   const Convolution conv = describe_convolution(c, input, filter);
   const std::size_t rank = input.size();
-  const Dims extent = spatial(c, input, rank), space = c.channels_first() ? axes_from(2, rank) : axes_from(1, rank - 1);
+  const Dims extent = spatial(c, input, rank).fixed(),
+             space = c.channels_first() ? axes_from(2, rank) : axes_from(1, rank - 1);
   const Dim channel_axis = c.channels_first() ? 1 : std::ssize(input) - 1, each = conv.filter[rank - 2];
   Dims unused;
   Sliding window = tight_window(c, conv.window, input, gradient, unused);
-  window.kernel = spatial(c, gradient, rank);
+  window.kernel = spatial(c, gradient, rank).fixed();
   window.layout = Layout::channels_first;
   std::swap(window.stride, window.dilation);
   Value x = permute(c[0], joined({{channel_axis, 0}, space}));
-  x = permute(reshape(x, joined({{conv.groups, each, input[0]}, extent})), joined({{1, 0}, axes_from(2, rank + 1)}));
-  x = reshape(x, joined({{each, product(conv.groups, input[0])}, extent}));
+  x = permute(reshape(x, chained({{conv.groups, each, input[0]}, extent})), joined({{1, 0}, axes_from(2, rank + 1)}));
+  x = reshape(x, chained({{each, conv.groups * input[0]}, extent}));
   for (std::size_t i = 0; i < extent.size(); ++i)
     x = narrow(x, static_cast<Dim>(i) + 2, 0, std::max<Dim>(extent[i] - unused[i], 0));
   const Value taps = permute(c[2], joined({{channel_axis, 0}, space}));
@@ -134,16 +142,17 @@ inline Dims pool_setting(const Call& c, std::string_view name) {
   return c.def.op.ends_with("V2") ? c.integers(c.in.size() - (name == "ksize" ? 2 : 1)) : c.def.integers(name);
 }
 
-inline Sliding pool_window(const Call& c, const Dims& input) {
+inline Sliding pool_window(const Call& c, const Lengths& input) {
   return sliding(c, input, spatial(c, pool_setting(c, "ksize"), input.size()), pool_setting(c, "strides"), {});
 }
 
 inline Values lower_pool(const Call& c) {
-  const Dims input = c.dims(0, 4, 5), size = pool_setting(c, "ksize");
+  const Lengths input = c.shape(0, 4, 5);
+  const Dims size = pool_setting(c, "ksize");
   const bool largest = c.def.op.starts_with("Max");
   if (size.size() == input.size() && !c.channels_first() && size.back() != 1) {
-    const Dims groups =
-        joined({part(input, 0, input.size() - 1), {exact_quotient(input.back(), size.back()), size.back()}});
+    const Lengths groups =
+        chained({input.part(0, input.size() - 1), {divide_exactly(input.back(), size.back()), size.back()}});
     return {reduce(largest ? Reduction::max : Reduction::mean, reshape(c[0], groups), {-1}, false)};
   }
   const Value pooled = pool(largest ? Pooling::max : Pooling::average, c[0], pool_window(c, input), false);
@@ -153,34 +162,34 @@ inline Values lower_pool(const Call& c) {
 
 /// Finds each window's maximum again, and adds the window's gradient there.
 inline Values lower_max_pool_gradient(const Call& c) {
-  const Value winners = pool(Pooling::max, c[0], pool_window(c, c.dims(0, 4, 5)), false);
+  const Value winners = pool(Pooling::max, c[0], pool_window(c, c.shape(0, 4, 5)), false);
   const Value places = cast(winners, ElementType::int32);
-  return {add_at(zeros(c.lowering, c.dims(0), c[2].type()), places, c[2])};
+  return {add_at(zeros(c.lowering, c.shape(0), c[2].type()), places, c[2])};
 }
 
 /// Adds an equal share of a window's gradient to each of its elements.
 inline Values lower_average_pool_gradient(const Call& c) {
-  const Dims input = c.integers(0);
+  const Lengths input = c.sizes(0);
   const Dim taps = element_count(pool_window(c, input).kernel);
-  return {spread_over(expand(c[1] / static_cast<double>(taps), joined({{taps}, c.dims(1)})), input)};
+  return {spread_over(expand(c[1] / static_cast<double>(taps), chained({{taps}, c.shape(1)})), input)};
 }
 
 /// The windows of an image, with the taps as an axis before the channels.
 inline Value patches(const Call& c, const Dims& size) {
-  const Dims input = c.dims(0, 4, 4);
-  const Sliding window =
-      sliding(c, input, size, c.def.integers("strides"), c.def.integers("rates")).spelled_out(part(input, 1, 3));
-  Dims shape{input[0], 0, 0, element_count(size), input[3]};
+  const Lengths input = c.shape(0, 4, 4);
+  const Sliding window = sliding(c, input, size, c.def.integers("strides"), c.def.integers("rates"));
+  Lengths shape{input[0], 0, 0, element_count(size), input[3]};
   for (std::size_t i = 0; i < 2; ++i) {
-    const Dim room = minus(plus(input[i + 1], plus(window.before[i], window.after[i])), window.span(i));
-    shape[i + 1] = room < 0 ? 0 : room / window.stride[i] + 1;
+    const Length room =
+        window.rule == same ? input[i + 1] - 1 : input[i + 1] + window.before[i] + window.after[i] - window.span(i);
+    shape[i + 1] = room < 0 ? 0 : divide_down(room, window.stride[i]) + 1;
   }
   return picked(c[0], shape);
 }
 
 inline Values lower_patches(const Call& c) {
   const Value all = patches(c, spatial(c, c.def.integers("ksizes"), 4));
-  return {reshape(all, joined({part(all.dims(), 0, 3), {element_count(part(all.dims(), 3))}}))};
+  return {reshape(all, chained({all.lengths().part(0, 3), {all.lengths().part(3).elements()}}))};
 }
 
 /// Grey-scale dilation: the largest sum of a pixel and its tap.
