@@ -4,6 +4,7 @@
 option(FLOPWISE_WERROR "Treat warnings in the project's own programs as errors" OFF)
 option(FLOPWISE_HEADER_ONLY "Build the project's own programs without flopwise::compiled" OFF)
 set(FLOPWISE_REFERENCE_DIR "" CACHE PATH "Counts and model files from PyTorch and TensorFlow; tests skip without it")
+set(FLOPWISE_FAULTS_DIR "" CACHE PATH "Model files with their true figures in expected.json; tests skip without it")
 set(FLOPWISE_ONNX_TESTDATA_DIR "" CACHE PATH "ONNX's backend test data (the folder of node/); tests skip without it")
 
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -56,7 +57,7 @@ endfunction()
 # Tells a test or a benchmark where its files are. A folder that was not given stays undefined, for `#ifdef`.
 function(flopwise_define_paths target)
   target_compile_definitions(${target} PRIVATE FLOPWISE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  foreach(folder FLOPWISE_REFERENCE_DIR FLOPWISE_ONNX_TESTDATA_DIR)
+  foreach(folder FLOPWISE_REFERENCE_DIR FLOPWISE_FAULTS_DIR FLOPWISE_ONNX_TESTDATA_DIR)
     if(${folder})
       target_compile_definitions(${target} PRIVATE ${folder}="${${folder}}")
     endif()
