@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 
 #include "flopwise/import.hpp"
 #include "flopwise/import/formula/options.hpp"
@@ -10,9 +9,6 @@
 #include "flopwise/symbolic/text.hpp"
 
 namespace flopwise {
-
-/// Imports one model, with the options that it is given.
-using Importer = std::function<Graph(const ImportOptions&)>;
 
 namespace detail {
 

@@ -7,8 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/formula.hpp"
+#include "flopwise/import/formula/options.hpp"
 #include "flopwise/import/formula/recorder.hpp"
+#include "flopwise/symbolic/evaluate.hpp"
 
 namespace flopwise::detail {
 

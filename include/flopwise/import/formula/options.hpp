@@ -1,15 +1,20 @@
 // What `import_formula` takes and gives.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "flopwise/import/options.hpp"
+#include "flopwise/model/graph.hpp"
 #include "flopwise/symbolic/expr.hpp"
 
 namespace flopwise {
+
+/// Imports one model, with the options that it is given.
+using Importer = std::function<Graph(const ImportOptions&)>;
 
 /// An input or output of a model file, with numbers and formulas for its sizes.
 struct SymbolicShape {
