@@ -154,6 +154,26 @@ TEST(OnnxMissingSizes, OfInputsAreAllInOneError) {
               testing::EndsWith("set them with --dim tokens=N --dim old=N --input 'my state=2xNx8'"));
 }
 
+TEST(OnnxMissingSizes, FollowFromANameThatIsASum) {
+  const auto with_mask = [](const std::string& length) {
+    return model(input("mask", {"1", length}) + input("ids", {"1", "new"}) + input("past", {"1", "old"}) +
+                 output("mask"));
+  };
+  const ImportOptions both{.dims = {{"new", 3}, {"old", 40}}};
+  const Graph summed = imported(with_mask("old + new"), both);
+  EXPECT_THAT(output_shapes(summed), ElementsAre(Integers{1, 43}));
+  EXPECT_THAT(summed.notes(), IsEmpty());
+  EXPECT_THAT(refusal([&] { imported(with_mask("old + new")); }), testing::EndsWith("with --dim new=N --dim old=N"));
+
+  const Graph stepped = imported(with_mask("old+1"), both);
+  EXPECT_THAT(output_shapes(stepped), ElementsAre(Integers{1, 41}));
+  EXPECT_THAT(stepped.notes(), ElementsAre(HasSubstr("--dim old+1=N")));
+  EXPECT_THAT(output_shapes(imported(with_mask("old+1"), {.dims = {{"new", 3}, {"old", 40}, {"old+1", 43}}})),
+              ElementsAre(Integers{1, 43}));
+  for (const char* other : {"old + memory", "old +", "old + -1", "2*old + new"})
+    EXPECT_THAT(refusal([&] { imported(with_mask(other), both); }), HasSubstr("is dynamic")) << other;
+}
+
 TEST(OnnxMissingSizes, InsideAreAllInOneNote) {
   // The second length is behind the first. The third follows from the first's shape, so it is not missing.
   const std::string file =

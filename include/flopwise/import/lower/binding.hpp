@@ -14,8 +14,10 @@
 #include <vector>
 
 #include "flopwise/import/io/failure.hpp"
+#include "flopwise/import/lower/axis_sums.hpp"
 #include "flopwise/import/lower/declared.hpp"
 #include "flopwise/import/lower/missing_sizes.hpp"
+#include "flopwise/import/lower/sizes.hpp"
 #include "flopwise/import/lower/symbols.hpp"
 #include "flopwise/import/options.hpp"
 
@@ -66,6 +68,7 @@ class InputBinder {
       if (given_[i] != nullptr) learn_from(declared_[i], *given_[i]);
     for (std::size_t i = 0; i < declared_.size(); ++i)
       if (given_[i] == nullptr) name_leading_axis(declared_[i]);
+    add_up_named_sums();
     for (std::size_t i = 0; i < declared_.size(); ++i)
       bound_.shapes.push_back(given_[i] != nullptr ? *given_[i] : complete(declared_[i]));
     refuse_open_axes();
@@ -148,6 +151,34 @@ class InputBinder {
     const DeclaredAxis& axis = input.axes->front();
     if (axis.size < 0 && !axis.name.empty() && !bound_.named.contains(axis.name))
       bound_.named[axis.name] = leading_size("axis " + in_quotes(axis.name), std::nullopt);
+  }
+
+  /// An open axis that is named by a sum of other axes follows from them. While one of those is open, the error asks
+  /// for that one alone.
+  void add_up_named_sums() {
+    std::set<std::string_view> plain, sums;
+    for (const DeclaredInput& input : declared_)
+      for (std::size_t i = 0; input.axes && i < input.axes->size(); ++i) {
+        const auto& [size, name] = (*input.axes)[i];
+        if (size < 0 && !name.empty()) (name.find('+') == std::string::npos ? plain : sums).insert(name);
+      }
+    std::size_t noted = 0;
+    for (const std::string_view name : sums) {
+      const std::optional<AxisSum> sum = bound_.named.contains(std::string(name)) ? std::nullopt : axis_sum(name);
+      if (!sum || !std::ranges::all_of(sum->axes, [&](const std::string& axis) { return plain.contains(axis); }))
+        continue;
+      if (!std::ranges::all_of(sum->axes, [&](const std::string& axis) { return bound_.named.contains(axis); })) {
+        open_names_.emplace(name);
+        continue;
+      }
+      std::int64_t size = sum->number;
+      for (const std::string& axis : sum->axes) size = plus(size, bound_.named.at(axis));
+      bound_.named.emplace(name, size);
+      // Some exporters write "+ 1" for any number of new tokens.
+      if (sum->number != 0 && noted++ < most_notes)
+        bound_.notes.push_back("axis " + in_quotes(name) + " was taken as " + std::to_string(size) +
+                               ", as its name says; set it with " + flag_text("--dim", name, "N"));
+    }
   }
 
   std::int64_t leading_size(const std::string& what, std::optional<std::int64_t> usual) {
