@@ -4,6 +4,7 @@
 #include <string>
 
 #include "flopwise/conventions.hpp"
+#include "flopwise/model/fuse.hpp"
 #include "flopwise/model/memory_profile.hpp"
 #include "onnx/checks.hpp"
 #include "onnx/writer.hpp"
@@ -59,6 +60,16 @@ TEST(WeightRoles, AMaskBesideInitializersIsABuffer) {
                                node("MatMul", {"x", "w"}, {"a"}) + node("Add", {"a", "mask"}, {"y"}));
   EXPECT_EQ(total.params, 15);
   EXPECT_EQ(total.buffers, 25);
+}
+
+TEST(WeightRoles, OneTokensMaskIsNoBias) {
+  const auto params_with = [](const std::string& factor) {
+    return total_of(input("q", {"1", "4"}) + factor + literal("last", {1}) + node("MatMul", {"q", "k"}, {"a"}) +
+                    node("Add", {"a", "last"}, {"y"}))
+        .params;
+  };
+  EXPECT_EQ(params_with(input("k", {"4", "1"})), 0);
+  EXPECT_EQ(params_with(literal("k", {4, 1})), 4 + 1);
 }
 
 TEST(WeightRoles, UsesInsideAFunctionAreSeen) {
@@ -219,6 +230,16 @@ TEST(Caches, ThatAreOnlyReadAreKnownByName) {
   };
   EXPECT_EQ(attending_to("past_key_values.0.encoder.key").state_bytes, 2 * 9 * 4 * 4);
   EXPECT_EQ(attending_to("memory").state_bytes, 0);
+}
+
+TEST(Caches, CountKeysThatNoNodeReads) {
+  // As PyTorch exports a first step: the keys are transposed once for the product and once for the output.
+  const Graph graph =
+      graph_of(input("q", {"1", "2", "1", "4"}) + input("k", {"1", "9", "2", "4"}) + output("present.key") +
+               node("Transpose", {"k"}, {"present.key"}, numbers("perm", {0, 2, 1, 3})) +
+               node("Transpose", {"k"}, {"t"}, numbers("perm", {0, 2, 3, 1})) + node("MatMul", {"q", "t"}, {"y"}));
+  EXPECT_EQ(graph.total().state_bytes, 2 * 9 * 4 * 4);
+  EXPECT_EQ(fuse(graph).total().state_bytes, 2 * 9 * 4 * 4);
 }
 
 TEST(Caches, JoinedFeaturesAreNone) {

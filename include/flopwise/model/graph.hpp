@@ -188,7 +188,11 @@ class BasicGraph {
 
   void charge_sources(Node& node, NodeId id) {
     node.cost.params = node.cost.buffers = node.cost.weight_bytes = node.cost.state_bytes = 0;
-    if (!node.setup) node.for_each_source([&](TensorId source) { charge(tensor(source).storage, id, node.cost); });
+    if (node.setup) return;
+    node.for_each_source([&](TensorId source) { charge(tensor(source).storage, id, node.cost); });
+    // A cache that is only returned has no reader.
+    for (const TensorId output : node.outputs)
+      if (tensor(output).role == Role::state) charge(tensor(output).storage, id, node.cost);
   }
 
   void charge(TensorId id, NodeId user, Cost& cost) {

@@ -195,11 +195,14 @@ class TensorUses {
     return (flow_[of].sums && !flow_[factor].sums) || (flow_[of].codes && flow_[factor].stored && !flow_[factor].codes);
   }
 
-  /// Whether a list is added to the result of a layer, with an entry for each of its units.
+  /// Whether a list is added to the result of a layer, with an entry for each of its units. A product of two
+  /// activations is no layer: the list that is added to one token's attention scores is a mask.
   [[nodiscard]] bool is_bias(TensorId term, TensorId sum) const {
     const Node* layer = flow_.writer(sum);
     const TensorSpec<>&list = graph_.tensor(term).spec, &result = graph_.tensor(sum).spec;
     if (layer == nullptr || layer->cost.macs == 0 || !is_fixed_list(term) || list.rank() == 0) return false;
+    const auto is_stored = [&](TensorId id) { return flow_[id].stored; };
+    if (layer->weights.empty() && std::ranges::none_of(layer->inputs, is_stored)) return false;
     return result.rank() > 1 && (result.shape[-1] == list.elements() || result.shape[1] == list.elements());
   }
 
