@@ -108,9 +108,11 @@ void protect_model(const std::string& path) {
   if (std::ranges::none_of(files_written, exists)) return;
   if (fs::is_directory(path, ignored)) return protect_folder(path);
   protect_input(path, "the model");
-  const fs::path file = fs::absolute(path);
-  if (file.stem() == "saved_model" || file.filename() == "config.json") protect_folder(file.parent_path());
-  if (file.extension() == ".meta") protect_checkpoint(file);
+  // A link may have the model's other parts beside it, or beside its target.
+  for (const fs::path& file : {fs::absolute(path), fs::canonical(path, ignored)}) {
+    if (file.stem() == "saved_model" || file.filename() == "config.json") protect_folder(file.parent_path());
+    if (file.extension() == ".meta") protect_checkpoint(file);
+  }
   protect_external_data(path);
 }
 

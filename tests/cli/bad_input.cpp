@@ -78,6 +78,8 @@ TEST_F(BadInput, ThePartsOfAFolderAreInputsButAReportInItIsNot) {
     expect_refusal("saved --format json -o saved/" + part, 2, "would overwrite a part of the model");
     EXPECT_EQ(text_of_file("bad_input/saved/" + part), "kept");
   }
+  fs::create_symlink("saved/saved_model.pb", "bad_input/linked.pb");
+  expect_refusal("linked.pb -o saved/variables/variables.index", 2, "would overwrite a part of the model");
   write_text_file("bad_input/saved/report.json", "{}");
   EXPECT_THAT(command("saved -o saved/report.json").err, testing::Not(HasSubstr("overwrite")));
 }
