@@ -103,9 +103,9 @@ TEST(TimingsCsv, ReadsTheUnitOfAHeading) {
 }
 
 TEST(TimingsCsv, RefusesAHeadingWhoseUnitIsUnclear) {
-  for (const std::string heading :
-       {"tokens/s", "ms per token", "time (cycles)", "time (min)", "time (ps)", "time (?s)", "time (\u043C\u0441)",
-        "throughput", "GFLOP/s", "k img/s", "time (100 ms)", "time (1e-3 s)", "time for 50 runs (s)", "ms or us"})
+  for (const std::string heading : {"tokens/s", "ms per token", "time (cycles)", "time (min)", "time (ps)", "time (?s)",
+                                    "time (\u043C\u0441)", "throughput", "GFLOP/s", "k img/s", "time (100 ms)",
+                                    "time (1e-3 s)", "time for 50 runs (s)", "ms or us", "time %"})
     EXPECT_THAT([&] { parse_timings("model," + heading + "\nnet,5\n"); },
                 testing::ThrowsMessage<flopwise::Error>(HasSubstr("cannot read the heading '" + heading)));
 }

@@ -39,6 +39,7 @@ inline std::vector<std::string> words_of(std::string text) {
   for (const char* micro : {"\xC2\xB5", "\xCE\xBC"}) replace_all(text, micro, " u");
   replace_all(text, "\xEF\xBF\xBD", "?");
   replace_all(text, "/", " per ");
+  replace_all(text, "%", " percent ");
   replace_all(text, "'s ", " ");
   for (const char* bracket : {"(", "["}) replace_all(text, bracket, " in ");  // so that "n (s)" is not "ns"
   const auto is_small = [](char c) { return c >= 'a' && c <= 'z'; };
