@@ -208,6 +208,22 @@ TEST(FileFormula, TensorFlowsOpenAxesAreSymbols) {
   EXPECT_THAT(of_tensorflow(graph).macs, Is(b * 8 * 27 * ceil_div(symbol("x_1"), 2) * ceil_div(symbol("x_2"), 2)));
 }
 
+TEST(FileFormula, ALoopEndsByTheComparisonThatFailsFirst) {
+  // As tf.scan without a first value: one counter starts at 0 and one at 1, and both must stay below the length.
+  using tf_test::calls, tf_test::function, tf_test::ints;
+  const std::string test = tf_test::node("a", "Less", "i n") + tf_test::node("b", "Less", "j n") +
+                           tf_test::node("go", "LogicalAnd", "a:z:0 b:z:0");
+  const std::string trip = ints("one", "1") + tf_test::node("k", "AddV2", "i one:output:0") +
+                           tf_test::node("l", "AddV2", "j one:output:0") + tf_test::node("p", "MatMul", "h h");
+  const std::string graph =
+      tf_test::input("x", {1, -1}) + tf_test::input("h", {4, 4}) + ints("zero", "0") + ints("one", "1") +
+      tf_test::node("n", "Size", "x") + function("test", "i j n h", test, "go:z:0") +
+      function("trip", "i j n h", trip, "k:z:0 l:z:0 n p:product:0") +
+      tf_test::node("loop", "While", "zero one n h", calls("cond", "test") + calls("body", "trip")) +
+      tf_test::node("y", "Relu", "loop:3");
+  EXPECT_EQ(evaluate(of_tensorflow(graph).macs, {{"x_1", 1000}}), 999 * 64);
+}
+
 TEST(FileFormula, KerasWeightsFollowTheSizes) {
   const ImportedFormula found = of_keras("[null, 8, 8, 3]", R"({"class_name": "Flatten", "config": {"name": "f"}},
       {"class_name": "Dense", "config": {"name": "d", "units": 10}})",

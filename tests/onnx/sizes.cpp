@@ -170,7 +170,7 @@ TEST(OnnxMissingSizes, FollowFromANameThatIsASum) {
   EXPECT_THAT(stepped.notes(), ElementsAre(HasSubstr("--dim old+1=N")));
   EXPECT_THAT(output_shapes(imported(with_mask("old+1"), {.dims = {{"new", 3}, {"old", 40}, {"old+1", 43}}})),
               ElementsAre(Integers{1, 43}));
-  for (const char* other : {"old + memory", "old +", "old + -1", "2*old + new"})
+  for (const char* other : {"old + memory", "old +", "old + -1", "old*2 + new"})
     EXPECT_THAT(refusal([&] { imported(with_mask(other), both); }), HasSubstr("is dynamic")) << other;
 }
 

@@ -282,13 +282,19 @@ class LoopCounter {
       (ends_at(middle) ? ended : running) = middle;
     }
     probing->forget();
+    ends_at(ended - 1);
+    const Lengths before = probing->margins();
+    probing->forget();
     ends_at(ended);
     // At other sizes the end moves with the margin by which the last comparison failed. That is a guess, and trying the
     // trips on both sides of it limits a formula to the sizes at which it is right.
     Length end = ended;
-    for (const Length margin : probing->margins())
+    for (const Length margin : probing->margins()) {
+      const bool still_holds = std::ranges::any_of(before, [&](Length was) { return !(was - margin).varies(); });
       for (const Dim step : steps)
-        if (!end.varies() && margin.sample() < std::abs(step)) end = ended - divide_down(margin, std::abs(step));
+        if (!still_holds && !end.varies() && margin.sample() < std::abs(step))
+          end = ended - divide_down(margin, std::abs(step));
+    }
     probing.reset();
     if (lowering_.symbols() != nullptr && end >= 1 && !ends_at(end - 1)) ends_at(end);
     return wrapped ? std::nullopt : std::optional(done + end);
