@@ -76,6 +76,32 @@ TEST(TensorFlowSetup, OnlyADeadEndBeforeARecurrentLoopIsATrialStep) {
   EXPECT_THAT(graph.notes(), Contains(HasSubstr("trial step")));
 }
 
+TEST(TensorFlowSetup, PlaceholdersThatFreezingLeavesAreNoInputs) {
+  const Graph graph =
+      read(input("x", {4, 4}) + node("y", "MatMul", "x x") + input("unused_control_flow_input", {-1, -1}) +
+           node("unused_control_flow_input_1", "Placeholder", "",
+                attr("dtype", "type: DT_FLOAT") + attr("shape", "shape { unknown_rank: true }")));
+  EXPECT_EQ(graph.total().macs, 64);
+  EXPECT_EQ(graph.inputs().size(), 1U);
+  EXPECT_EQ(graph.outputs().size(), 1U);
+}
+
+TEST(TensorFlowWeights, WhatDividesAnIntegerProductIsAScale) {
+  const auto to = [](const std::string& type) { return attr("DstT", "type: DT_" + type); };
+  const std::string start =
+      input("x", {1, 2, 4}, "INT8") + input("range", {1, 2, 1}) + weight("scales", {6}) +
+      node("w", "Const", "", attr("value", "tensor { dtype: DT_INT8 tensor_shape { " + axes({4, 6}) + "} }"));
+  const std::string end =
+      node("real", "Cast", "p", to("FLOAT")) + node("both", "Mul", "range scales") + node("y", "RealDiv", "real both");
+  for (const std::string& product : {node("p", "BatchMatMulV3", "x w", attr("Tout", "type: DT_INT32")),
+                                     node("a", "Cast", "x", to("FLOAT")) + node("b", "Cast", "w", to("FLOAT")) +
+                                         node("p", "BatchMatMulV2", "a b")}) {
+    const Total total = read(std::string(start).append(product).append(end)).total();
+    EXPECT_EQ(total.params, 4 * 6);
+    EXPECT_EQ(total.buffers, 6);
+  }
+}
+
 // A conditional on `x` that ends in the Merge `name`, with a Relu on its false side and `work` on its true side.
 std::string conditional(const std::string& name, const std::string& x, const std::string& work) {
   return input(name + "p", {}, "BOOL") + node(name + "s", "Switch", x + " " + name + "p") +

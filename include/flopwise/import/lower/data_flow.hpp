@@ -120,6 +120,9 @@ class DataFlow {
     result.counts = moves && first.counts;
     result.codes = (moves || function == Binary::subtract) && first.codes;
     result.sums = moves && first.sums;
+    // Codes that are merely cast to floats give such sums too.
+    const auto is_cast_code = [&](TensorId id) { return origins_[id].codes && is_float(graph_.tensor(id).spec.type); };
+    if (node.cost.macs != 0) node.for_each_source([&](TensorId id) { result.sums = result.sums || is_cast_code(id); });
 
     for (const TensorId id : node.outputs) {
       const GraphTensor& tensor = graph_.tensor(id);

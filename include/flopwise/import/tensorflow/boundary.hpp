@@ -78,6 +78,10 @@ inline bool is_placeholder(const Step& step) {
   return step.def.op == "Placeholder" || step.def.op == "PlaceholderV2" ||
          (step.def.op == "PlaceholderWithDefault" && step.inputs.empty());
 }
+/// While TensorFlow copies a loop into a frozen graph, placeholders stand for its back edges. It leaves them behind.
+inline bool is_left_by_freezing(const Step& step) {
+  return is_placeholder(step) && step.def.name.find("unused_control_flow_") != std::string_view::npos;
+}
 inline bool is_iterator(const Step& step) {
   return step.def.op.starts_with("IteratorGetNext") && step.def.find("output_shapes");
 }

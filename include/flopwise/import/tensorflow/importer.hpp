@@ -86,7 +86,10 @@ class Importer {
     if (whole_) {
       setup_ = setup_steps(file_, body_);
       set_trial_steps_apart();
-      for (const std::size_t step : sinks(body_)) outputs_.push_back({step, 0});
+      for (const std::size_t step : sinks(body_)) {
+        outputs_.push_back({step, 0});
+        if (is_left_by_freezing(body_.steps[step])) setup_[step] = true;
+      }
     }
     for (const Port port : outputs_) output_names_.push_back(tensor_name(body_, port));
 

@@ -13,9 +13,13 @@
 namespace flopwise::detail::tf {
 
 inline Values lower_matmul(const Call& c) {
-  const Value y = matmul(c[0], c[1], c.def.flag("transpose_a") || c.def.flag("adj_x"),
-                         c.def.flag("transpose_b") || c.def.flag("adj_y"));
-  return {element_type(c.def.data_type("Tout", 0)) ? cast(y, c.type("Tout")) : y};
+  const bool transpose_a = c.def.flag("transpose_a") || c.def.flag("adj_x");
+  const bool transpose_b = c.def.flag("transpose_b") || c.def.flag("adj_y");
+  const auto type = element_type(c.def.data_type("Tout", 0));
+  if (type == ElementType::int32 && !is_float(c[0].type()))
+    return {widened_matmul(c[0], c[1], transpose_a, transpose_b)};
+  const Value y = matmul(c[0], c[1], transpose_a, transpose_b);
+  return {type ? cast(y, *type) : y};
 }
 
 inline std::size_t channel_position(const Call& c, const Value& x) {
