@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "configs.hpp"
+#include "flopwise/model/retype.hpp"
 
 namespace keras_layers_test {
 
@@ -14,6 +15,47 @@ Json dense(const std::string& name, int units) {
   Json entry = layer("Dense", name);
   entry["config"]["units"] = units;
   return entry;
+}
+
+// Each entry is the only layer of a nested model.
+Graph in_towers(const std::vector<Json>& entries) {
+  std::vector<Json> towers{input("x", {1, 3, 4})};
+  for (const Json& entry : entries) {
+    towers.push_back(sequential({entry}));
+    towers.back()["config"]["name"] = "tower" + std::to_string(towers.size());
+  }
+  return graph_of(sequential(towers));
+}
+Json marked(Json entry) {
+  entry["shared_object_id"] = 7;
+  return entry;
+}
+
+TEST(KerasSharing, TheFirstCopyNeedsNoMark) {
+  const Json one = dense("d", 4);
+  EXPECT_EQ(in_towers({one, marked(one), marked(one)}).total().params, 4 * 4 + 4);
+  EXPECT_EQ(in_towers({marked(one), marked(one)}).total().params, 4 * 4 + 4);
+  EXPECT_EQ(in_towers({one, one}).total().params, 2 * (4 * 4 + 4));
+  EXPECT_THAT(in_towers({one, one, marked(one)}).notes(), Contains(HasSubstr("'d' is shared")));
+
+  Json wrapper = layer("TimeDistributed", "each");
+  wrapper["config"]["layer"] = one;
+  EXPECT_EQ(in_towers({wrapper, marked(one)}).total().params, 4 * 4 + 4);
+}
+
+TEST(KerasSharing, ACellIsSharedByItsLayers) {
+  const auto over = [](const Json& cell) {
+    Json entry = layer("RNN", "r", R"({"return_sequences": true})");
+    entry["config"]["cell"] = cell;
+    return entry;
+  };
+  const Json cell = layer("SimpleRNNCell", "c", R"({"units": 4})");
+  EXPECT_EQ(in_towers({over(cell), over(marked(cell))}).total().params, 4 * (4 + 4 + 1));
+}
+
+TEST(KerasAugmentation, TheKindOfGeneratorIsHarmless) {
+  const Json flip = layer("RandomFlip", "f", R"({"mode": "horizontal", "seed": null, "rng_type": "stateful"})");
+  EXPECT_EQ(first_reason(on_input({1, 8, 8, 3}, flip)), "");
 }
 
 TEST(KerasNesting, InputsGoByNameKeywordOrPosition) {
@@ -190,6 +232,18 @@ TEST(KerasQuantized, SoHaveTablesEinsumsAndAttention) {
   EXPECT_EQ(bytes(layer("MultiHeadAttention", "a", R"({"num_heads": 2, "key_dim": 3, "use_bias": false})"),
                   {tensor("x"), tensor("x")}),
             4 * 4 * 6 + (3 * 6 + 4) * 4);
+}
+
+TEST(KerasQuantized, ScalesKeepTheirTypeWhenRetyped) {
+  const auto bytes = [](const Json& entry, const char* mode) {
+    const Graph graph = on_input({1, 3, 4}, with_policy(entry, mode));
+    return retyped(graph, {.weights = ElementType::float16, .biases = ElementType::float64}).total().weight_bytes;
+  };
+  EXPECT_EQ(bytes(dense("d", 6), "int8"), 4 * 6 * 2 + 6 * 4 + 6 * 8);
+  EXPECT_EQ(bytes(dense("d", 6), "int4/-1"), 4 * 6 * 2 + 6 * 4 + 6 * 8);
+  EXPECT_EQ(bytes(layer("Embedding", "e", R"({"input_dim": 9, "output_dim": 6})"), "int8"), 9 * 6 * 2 + 9 * 4);
+  const char* einsum = R"({"equation": "abc,cde->abde", "output_shape": [null, 2, 5], "bias_axes": "de"})";
+  EXPECT_EQ(bytes(layer("EinsumDense", "e", einsum), "int8"), 4 * 10 * 2 + 10 * 4 + 10 * 8);
 }
 
 TEST(KerasQuantized, QKerasLayersAreTheirFloatTwins) {

@@ -27,6 +27,9 @@ class Retyper {
   }
 
   Graph run() && {
+    for (TensorId id = 0; id < facts_.size(); ++id)
+      facts_[id].unscaled = edit_.tensors[id].is_weight() && holds_integers(id);
+    for (const Node& node : edit_.nodes) follow_unscaled(node);
     for (NodeId id = edit_.nodes.size(); id-- > 0;) study(edit_.nodes[id]);
     for (const Node& node : edit_.nodes) follow_quantized(node);
     for (TensorId id = 0; id < facts_.size(); ++id)
@@ -42,6 +45,7 @@ class Retyper {
   struct Facts {
     Use use = Use::none;
     bool quantized = false;  // Integers that stand for real numbers.
+    bool unscaled = false;
     bool bias = false;
     bool changed = false;
   };
@@ -53,28 +57,40 @@ class Retyper {
     return !is_float(edit_.spec(id).type) && edit_.spec(id).type != ElementType::boolean;
   }
 
-  // Whether a tensor is an integer contraction's result, converted but not yet scaled.
-  [[nodiscard]] bool is_unscaled(TensorId id) const {
-    const NodeId cast = edit_.producer(id);
-    if (cast == no_id || edit_.nodes[cast].as<Cast>() == nullptr) return false;
-    const TensorId integers = edit_.nodes[cast].inputs[0];
-    const NodeId source = edit_.producer(integers);
-    return holds_integers(integers) && (edit_.tensors[integers].role == Role::parameter ||
-                                        (source != no_id && is_contraction(edit_.nodes[source])));
+  // Finds the integer weights and the sums of their products, up to the node that scales them.
+  void follow_unscaled(const Node& node) {
+    const bool carries = moves(node) || is_one_of(OpList<Cast, Gather>{}, node);
+    bool unscaled = carries && !node.inputs.empty() && facts_[node.inputs[0]].unscaled;
+    if (is_contraction(node)) {
+      unscaled = holds_integers(node.outputs[0]);
+      node.for_each_source([&](TensorId id) { unscaled = unscaled || awaits_scale(id); });
+    }
+    for (const TensorId id : node.outputs) facts_[id].unscaled = unscaled;
   }
+
+  [[nodiscard]] bool awaits_scale(TensorId id) const { return facts_[id].unscaled && !holds_integers(id); }
+
+  // Whether a node multiplies or divides unscaled numbers by its input `i`.
+  [[nodiscard]] bool is_scale(const Node& node, std::size_t i) const {
+    return (applies(node, Binary::multiply) || (i == 1 && applies(node, Binary::divide))) &&
+           awaits_scale(node.inputs[1 - i]) && !facts_[node.inputs[i]].unscaled;
+  }
+  [[nodiscard]] bool is_scaled(const Node& node, std::size_t i) const { return i < 2 && is_scale(node, 1 - i); }
 
   [[nodiscard]] Use use_of_input(const Node& node, std::size_t i) const {
     if (node.folded()) return Use::none;
     const bool exact =
         i == 0 ? is_one_of(OpList<Embedding<>, OneHot, Where>{}, node)
                : is_one_of(OpList<Gather, Quantize, Dequantize>{}, node) || (i == 1 && node.as<Scatter>() != nullptr);
-    if (exact || (applies(node, Binary::multiply) && is_unscaled(node.inputs[1 - i]))) return Use::exactly;
+    if (exact || is_scale(node, i)) return Use::exactly;
     if (node.as<Cast>() != nullptr && edit_.spec(node.outputs[0]).type == ElementType::boolean) return Use::exactly;
-    if (!moves(node) && !works_by_element(node) && node.as<Cast>() == nullptr) return Use::number;
+    if (!moves(node) && !works_by_element(node) && !is_one_of(OpList<Cast, Gather>{}, node)) return Use::number;
     Use use = Use::none;
     for (const TensorId id : node.outputs)
       use = std::max(use, edit_.spec(id).type == ElementType::boolean ? Use::number : facts_[id].use);
-    return use;
+    // Keras keeps the scales of a 4-bit kernel, which no node applies, by a node that nothing reads.
+    const bool is_kept = use == Use::none && node.as<Identity>() != nullptr;
+    return is_kept && edit_.tensors[node.inputs[0]].role == Role::buffer ? Use::exactly : use;
   }
 
   // Passes what is known of a node's results back to its sources.
@@ -86,8 +102,9 @@ class Retyper {
       Facts& facts = facts_[node.inputs[i]];
       const Use use = use_of_input(node, i);
       facts.use = std::max(facts.use, use);
-      const bool carried = moves(node) || (i == 0 && node.as<Gather>() != nullptr);
-      facts.quantized |= (on_numbers && use != Use::exactly) || (carried && result.quantized) ||
+      const bool carried =
+          moves(node) || (i == 0 && node.as<Gather>() != nullptr) || (facts.unscaled && node.as<Cast>() != nullptr);
+      facts.quantized |= (on_numbers && use != Use::exactly) || (carried && result.quantized) || is_scaled(node, i) ||
                          (i == 0 && node.as<Dequantize>() != nullptr);
       const bool converted = i == 0 && is_one_of(OpList<Quantize, Dequantize, Cast>{}, node);
       facts.bias |= from_file_ && ((result.bias && (moves(node) || converted)) || adds_bias(node, i));
@@ -111,7 +128,7 @@ class Retyper {
       return false;
     const NodeId source = edit_.producer(node.inputs[1 - i]);
     return is_list(edit_.spec(node.inputs[i]).shape) ||
-           (source != no_id && edit_.nodes[source].as<Einsum>() != nullptr);
+           (source != no_id && (edit_.nodes[source].as<Einsum>() != nullptr || is_scale(edit_.nodes[source], 1)));
   }
 
   void follow_quantized(const Node& node) {

@@ -11,6 +11,7 @@
 #include "flopwise/import/keras/expansion.hpp"
 #include "flopwise/import/keras/layer_table.hpp"
 #include "flopwise/import/keras/model_inputs.hpp"
+#include "flopwise/import/keras/sharing.hpp"
 #include "flopwise/import/lower/binding.hpp"
 #include "flopwise/import/lower/given_values.hpp"
 #include "flopwise/import/lower/missing_sizes.hpp"
@@ -23,6 +24,7 @@ class Importer {
       : model_(&model),
         options_(&options),
         batch_check_(&batch_check),
+        sharing_(model),
         lowering_(options, {.step_names = StepNames::by_op}) {}
 
   Graph run() && {
@@ -51,6 +53,9 @@ class Importer {
       lowering_.note(
           "model.quantize leaves no mark in the config of an attention layer, so one whose own dtype is "
           "not quantized is counted in floats, as Keras would rebuild it");
+    if (!sharing_.doubtful().empty())
+      lowering_.note("the layer " + in_quotes(sharing_.doubtful().front()) +
+                     " is shared, and the config does not tell all its copies; params may count it more than once");
     if (!missing_.empty()) lowering_.note(missing_shapes_note(missing_));
     Graph graph = std::move(lowering_).finish();
     graph.set_name(name_);
@@ -197,8 +202,8 @@ class Importer {
     // Old versions of Keras save no name for a Sequential model.
     const std::string given = layer_name(layer), name = given.empty() ? class_of(layer) : given;
     place.path += (place.path.empty() ? "" : "/") + name;
-    const Json& shared = member(layer, "shared_object_id");
-    place.identity = shared.is_null() ? place.identity + "/" + name : shared.dump();
+    const std::string shared = sharing_.id_of(layer);
+    place.identity = shared.empty() ? place.identity + "/" + name : shared;
     lowering_.open_scope(place.path);
     const Json& config = layer.at("config");
     place.frozen = is_frozen(config, place.frozen && (place.wrapped || !config.contains("trainable")), origin_);
@@ -338,6 +343,7 @@ class Importer {
   const Json* model_;
   const ImportOptions* options_;
   BatchCheck* batch_check_;
+  Sharing sharing_;
   Lowering lowering_;
   Origin origin_;
   std::string name_;

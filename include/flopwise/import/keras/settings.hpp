@@ -44,7 +44,8 @@ struct Keys {
 // Masks are applied after the work that is counted, and the layers whose work depends on `training` read it.
 inline bool is_harmless_everywhere(std::string_view key) {
   return key.ends_with("_initializer") || key.ends_with("_regularizer") || key.ends_with("_constraint") ||
-         has_word("name trainable dtype training mask seed batch_input_shape input_shape autocast dynamic", key);
+         has_word("name trainable dtype training mask seed rng_type batch_input_shape input_shape autocast dynamic",
+                  key);
 }
 
 inline bool is_harmless(std::string_view harmless, std::string_view key, const Json& value) {
