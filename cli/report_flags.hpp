@@ -88,6 +88,7 @@ class ReportFlags {
   }
 
   static void check_pattern(const std::string& flag, const std::string& pattern) {
+    if (pattern.empty()) return;
     try {
       static_cast<void>(detail::NamePattern(pattern));
     } catch (const Error& error) {

@@ -20,8 +20,8 @@ TEST(TensorFlowAttributes, EveryOneInTheRegistryIsAccountedFor) {
   std::ifstream registry(std::filesystem::path(FLOPWISE_TEST_DIR) / "fixtures/op_attributes.txt");
   int checked = 0;
   for (std::string line; std::getline(registry, line);) {
-    const std::vector<std::string_view> words = tf::words_of(line);
-    if (tf::find_op(words[0]) == nullptr && !tf::is_among(words[0], without_rules)) continue;
+    const std::vector<std::string_view> words = detail::words_of(line);
+    if (tf::find_op(words[0]) == nullptr && !detail::has_word(without_rules, words[0])) continue;
     ++checked;
     for (std::size_t i = 1; i < words.size(); ++i)
       EXPECT_TRUE(tf::is_attribute_read(words[0], words[i]).has_value()) << words[0] << ' ' << words[i];

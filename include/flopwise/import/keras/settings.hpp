@@ -9,22 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwise/import/io/word_list.hpp"
 #include "flopwise/import/keras/config.hpp"
 
 namespace flopwise::detail::keras {
-
-// Takes the first word off a list of words with one space between them.
-inline std::string_view take_word(std::string_view& list) {
-  const std::string_view word = list.substr(0, list.find(' '));
-  list.remove_prefix(std::min(list.size(), word.size() + 1));
-  return word;
-}
-
-inline bool has_word(std::string_view list, std::string_view word) {
-  while (!list.empty())
-    if (take_word(list) == word) return true;
-  return false;
-}
 
 // What a mapping knows of a class's keys, as lists of words.
 struct Keys {

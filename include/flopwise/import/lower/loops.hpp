@@ -282,7 +282,7 @@ class LoopCounter {
       (ends_at(middle) ? ended : running) = middle;
     }
     probing->forget();
-    ends_at(ended - 1);
+    if (lowering_.symbols() != nullptr) ends_at(ended - 1);
     const Lengths before = probing->margins();
     probing->forget();
     ends_at(ended);

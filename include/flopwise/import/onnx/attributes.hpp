@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "flopwise/import/io/word_list.hpp"
 #include "flopwise/import/onnx/mapping.hpp"
 
 namespace flopwise::detail::onnx {
@@ -77,15 +78,6 @@ inline constexpr HarmlessAttributes harmless_attributes[] = {
     {"MatMulNBits", "weight_prepacked=0"},
     {"MeanVarianceNormalization", "across_channels=0 normalize_variance=1"},
 };
-
-inline bool has_word(std::string_view words, std::string_view word) {
-  for (std::size_t start = 0; start < words.size();) {
-    const std::size_t end = std::min(words.find(' ', start), words.size());
-    if (words.substr(start, end - start) == word) return true;
-    start = end + 1;
-  }
-  return false;
-}
 
 inline bool is_harmless(std::string_view op, const Attribute& attribute) {
   // ONNX keeps names with two underscores for tools' own marks. The other was a hint about memory in the first opsets.

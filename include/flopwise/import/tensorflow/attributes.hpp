@@ -9,27 +9,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "flopwise/import/io/word_list.hpp"
 #include "flopwise/import/tensorflow/messages.hpp"
 
 namespace flopwise::detail::tf {
-
-/// The words of a list that has single spaces between them.
-inline std::vector<std::string_view> words_of(std::string_view list) {
-  std::vector<std::string_view> words;
-  while (!list.empty()) {
-    words.push_back(list.substr(0, list.find(' ')));
-    list.remove_prefix(std::min(list.size(), words.back().size() + 1));
-  }
-  return words;
-}
-
-inline bool is_among(std::string_view word, std::string_view list) {
-  for (std::size_t at = 0; (at = list.find(word, at)) != std::string_view::npos && !word.empty(); ++at) {
-    const std::size_t end = at + word.size();
-    if ((at == 0 || list[at - 1] == ' ') && (end == list.size() || list[end] == ' ')) return true;
-  }
-  return false;
-}
 
 /// Each field is a list of words. An op may be in several rows.
 struct AttributeRow {
@@ -191,10 +174,10 @@ inline std::optional<bool> is_attribute_read(std::string_view op, std::string_vi
     return by_op;
   }();
   for (auto [row, end] = rows.equal_range(op); row != end; ++row) {
-    if (is_among(key, row->second->read)) return true;
-    if (is_among(key, row->second->harmless)) return false;
+    if (has_word(row->second->read, key)) return true;
+    if (has_word(row->second->harmless, key)) return false;
   }
-  return is_among(key, restating_attributes) ? std::optional(false) : std::nullopt;
+  return has_word(restating_attributes, key) ? std::optional(false) : std::nullopt;
 }
 
 /// Why an attribute keeps the node from being counted; empty if none does. A name that starts with an underscore is no
@@ -210,7 +193,7 @@ inline std::string attribute_obstacle(const NodeDef& def) {
     const std::string_view choices = key == "data_format"     ? "NHWC NCHW NDHWC NCDHW"
                                      : key == "filter_format" ? "HWIO"
                                                               : "";
-    if (!choices.empty() && !is_among(last_bytes(value, 2), choices))
+    if (!choices.empty() && !has_word(choices, last_bytes(value, 2)))
       return "its attribute " + in_quotes(key) + " is " + in_quotes(last_bytes(value, 2)) + ", which is not supported";
   }
   return {};

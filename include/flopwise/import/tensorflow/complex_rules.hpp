@@ -131,9 +131,9 @@ inline constexpr Rule complex_rules[] = {
 inline Values lower_complex(const Call& c, const Rule& rule) {
   const std::string_view op = c.def.op;
   for (const Rule& own : complex_rules)
-    if (is_among(op, own.ops)) return own.lower(c);
-  if (is_among(op, bilinear_ops) && c.in.size() == 2) return lower_bilinear(c, rule);
-  if (is_among(op, partwise_ops) && (op != "Einsum" || c.in.size() == 1)) return lower_partwise(c, rule);
+    if (has_word(own.ops, op)) return own.lower(c);
+  if (has_word(bilinear_ops, op) && c.in.size() == 2) return lower_bilinear(c, rule);
+  if (has_word(partwise_ops, op) && (op != "Einsum" || c.in.size() == 1)) return lower_partwise(c, rule);
   throw Uncountable("TensorFlow op " + in_quotes(op) + " is not supported on complex numbers");
 }
 

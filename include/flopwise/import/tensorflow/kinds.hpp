@@ -91,7 +91,7 @@ inline std::int64_t output_data_type(const NodeDef& def, std::size_t port) {
   if (def.op == "NonMaxSuppressionV5" && port == 2) return dt_int32;
   std::int64_t type = def.data_type(def.find("Tparams") ? "Tparams" : "T", dt_float);
   for (const Usual& row : usual)
-    if (const std::int64_t fixed = port == 0 ? row.first : row.others; fixed != 0 && is_among(def.op, row.ops))
+    if (const std::int64_t fixed = port == 0 ? row.first : row.others; fixed != 0 && has_word(row.ops, def.op))
       type = fixed;
   for (const std::string_view key : {"Tout", "out_type", "output_type", "output_dtype", "DstT", "dtype"})
     if (const std::int64_t stated = def.data_type(key, 0); stated != 0 && port == 0) type = stated;

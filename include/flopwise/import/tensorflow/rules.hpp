@@ -99,7 +99,7 @@ inline Outcome apply_rule(const Call& c, const Rule& rule) {
   const bool has_handle = std::ranges::any_of(c.in, is_opaque_handle);
   const bool has_complex = std::ranges::any_of(c.in, is_complex);
   if (has_handle || has_complex) {
-    if (is_among(op, "Shape ShapeN Size Rank VariableShape"))
+    if (has_word("Shape ShapeN Size Rank VariableShape", op))
       return {rule.lower({c.lowering, c.def, with_stand_ins(c.in)})};
     if (has_handle && is_handle_type(output_data_type(c.def, 0))) return move_text(c, rule);
     if (has_handle && op.ends_with("Equal")) throw Uncountable("comparing text has no formula");

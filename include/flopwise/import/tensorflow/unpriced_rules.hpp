@@ -123,7 +123,7 @@ inline constexpr ShapeRule shape_rules[] = {
 /// Null if the op has none.
 inline const ShapeRule* find_shape_rule(std::string_view op) {
   for (const ShapeRule& rule : shape_rules)
-    if (is_among(op, rule.ops)) return &rule;
+    if (has_word(rule.ops, op)) return &rule;
   return nullptr;
 }
 

@@ -57,9 +57,12 @@ inline std::vector<bool> untrained_objects(const std::vector<std::string_view>& 
   for (std::size_t id = 0; id < objects.size(); ++id) {
     if (last_int(last_bytes(objects[id], 7), 3) == 0) untrained[id] = true;
     std::optional<std::size_t> all, trained;
-    for (const auto child : all_bytes(objects[id], 1)) {
-      if (last_bytes(child, 2) == "variables") all = id_of(child);
-      if (last_bytes(child, 2) == "trainable_variables") trained = id_of(child);
+    for (auto reader = fields_of(objects[id]); reader.next(1, protozero::pbf_wire_type::length_delimited);) {
+      const std::string_view child = take_bytes(reader);
+      // A search for the bytes spares most children the decoding.
+      const std::string_view name = child.find("variables") == std::string_view::npos ? "" : last_bytes(child, 2);
+      if (name == "variables") all = id_of(child);
+      if (name == "trainable_variables") trained = id_of(child);
     }
     if (!all || !trained || opened[*all] || opened[*trained]) continue;
     const std::vector<std::size_t> kept = members(*trained);
@@ -135,7 +138,7 @@ inline std::vector<std::size_t> weight_setters(const Body& body) {
       setters.push_back(at);
   if (setters.empty()) return setters;
   for (std::size_t at = 0; at < body.steps.size(); ++at)
-    if (!is_among(body.steps[at].def.op, "Assign AssignVariableOp ReadVariableOp Identity NoOp")) work.push_back(at);
+    if (!has_word("Assign AssignVariableOp ReadVariableOp Identity NoOp", body.steps[at].def.op)) work.push_back(at);
   const std::vector<bool> awaited = feeding(body, work);
   std::erase_if(setters, [&](std::size_t at) { return awaited[at]; });
   return setters;
