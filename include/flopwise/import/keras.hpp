@@ -3,21 +3,14 @@
 
 #include <filesystem>
 #include <string_view>
-#include <system_error>
 
 #include "flopwise/flopwise.hpp"
 #include "flopwise/import/io/format.hpp"
+#include "flopwise/import/keras/folder.hpp"
 #include "flopwise/import/options.hpp"
 
 namespace flopwise {
 namespace detail::keras {
-
-// What `model.save(zipped=False)` writes, and what unzipping a .keras file gives.
-inline bool is_keras_folder(const std::filesystem::path& path) {
-  std::error_code ignored;
-  const auto has = [&](const char* name) { return std::filesystem::exists(path / name, ignored); };
-  return has("config.json") && !has("saved_model.pb") && !has("saved_model.pbtxt");
-}
 
 template <class = void>
 Graph graph_of_config(std::string_view text, const ImportOptions& options);

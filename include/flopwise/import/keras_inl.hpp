@@ -4,6 +4,7 @@
 #include "flopwise/import/io/format.hpp"
 #include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/keras/containers.hpp"
+#include "flopwise/import/keras/folder.hpp"
 #include "flopwise/import/keras/importer.hpp"
 
 namespace flopwise::detail::keras {
