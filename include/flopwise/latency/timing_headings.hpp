@@ -9,29 +9,25 @@
 #include <vector>
 
 #include "flopwise/text/strings.hpp"
+#include "flopwise/text/word_list.hpp"
 
 namespace flopwise::detail::csv {
 
-/// Whether a word is in a list, which has a space before and after each of its own.
-inline bool is_among(const std::string& word, std::string_view list) {
-  return !word.empty() && list.find(' ' + word + ' ') != std::string_view::npos;
-}
-
 inline bool mentions(const std::vector<std::string>& words, std::string_view list) {
-  return std::any_of(words.begin(), words.end(), [&](const std::string& word) { return is_among(word, list); });
+  return std::any_of(words.begin(), words.end(), [&](const std::string& word) { return has_word(list, word); });
 }
 
-inline constexpr std::string_view time_words = " time times timing latency duration runtime elapsed ";
-inline constexpr std::string_view shape_words = " input inputs shape shapes inputshape ";
-inline constexpr std::string_view model_words = " model network modelname ";
-inline constexpr std::string_view second_words = " s sec secs second seconds ";
+inline constexpr std::string_view time_words = "time times timing latency duration runtime elapsed";
+inline constexpr std::string_view shape_words = "input inputs shape shapes inputshape";
+inline constexpr std::string_view model_words = "model network modelname";
+inline constexpr std::string_view second_words = "s sec secs second seconds";
 /// One of a batch, and one pass over a whole batch.
 inline constexpr std::string_view sample_words =
-    " image images img imgs im sample samples frame frames example examples item items sequence sequences seq seqs"
-    " sentence sentences ";
+    "image images img imgs im sample samples frame frames example examples item items sequence sequences seq seqs"
+    " sentence sentences";
 inline constexpr std::string_view pass_words =
-    " inference inferences inf infer run runs batch batches it iter iters iteration iterations step steps call calls"
-    " pass passes forward request requests req query queries ";
+    "inference inferences inf infer run runs batch batches it iter iters iteration iterations step steps call calls"
+    " pass passes forward request requests req query queries";
 
 /// The words of a heading in lower case: "latencyUs/img" has "latency", "us", "per" and "img". Letters outside ASCII
 /// make words of their own, and a "?" stays where a micro sign was lost, so that neither passes for a known unit.
@@ -56,10 +52,10 @@ inline std::vector<std::string> words_of(std::string text) {
   }
   std::vector<std::string> words;
   for (const std::string& part : parts) {
-    const bool second = is_among(part, second_words) && !words.empty();
-    if (second && is_among(words.back(), " m milli u micro n nano p pico k kilo centi ")) {
+    const bool second = has_word(second_words, part) && !words.empty();
+    if (second && has_word("m milli u micro n nano p pico k kilo centi", words.back())) {
       words.back() += part;
-    } else if (is_among(part, " latencyms timems latencyus timeus latencyns timens ")) {
+    } else if (has_word("latencyms timems latencyus timeus latencyns timens", part)) {
       words.insert(words.end(), {part.substr(0, part.size() - 2), part.substr(part.size() - 2)});
     } else {
       words.push_back(part);
@@ -70,12 +66,12 @@ inline std::vector<std::string> words_of(std::string text) {
 
 /// The seconds in the unit that a word names, or 0. "min" is none, since it may be a minimum.
 inline double seconds_in(const std::string& word) {
-  if (is_among(word, " ms msec msecs millis millisec millisecs millisecond milliseconds ")) return 1e-3;
-  if (is_among(word, " us usec usecs micros microsec microsecs microsecond microseconds ")) return 1e-6;
-  if (is_among(word, " ns nsec nsecs nanos nanosec nanosecs nanosecond nanoseconds ")) return 1e-9;
-  if (is_among(word, " mins minute minutes ")) return 60;
-  if (is_among(word, " hr hrs hour hours ")) return 3600;
-  return is_among(word, second_words) ? 1 : 0;
+  if (has_word("ms msec msecs millis millisec millisecs millisecond milliseconds", word)) return 1e-3;
+  if (has_word("us usec usecs micros microsec microsecs microsecond microseconds", word)) return 1e-6;
+  if (has_word("ns nsec nsecs nanos nanosec nanosecs nanosecond nanoseconds", word)) return 1e-9;
+  if (has_word("mins minute minutes", word)) return 60;
+  if (has_word("hr hrs hour hours", word)) return 3600;
+  return has_word(second_words, word) ? 1 : 0;
 }
 
 struct TimeHeading {
@@ -91,7 +87,7 @@ struct TimeHeading {
 /// "1000", "x100", "1e3", "k" or the start of "0.1", but not the name of a device, such as "3090".
 inline bool is_scale(const std::string& word) {
   const std::string number = word.substr(word.starts_with('x') ? 1 : 0);
-  return is_among(word, " 0 k 1k 1e kilo thousand thousands hundred hundreds million millions log log10 ") ||
+  return has_word("0 k 1k 1e kilo thousand thousands hundred hundreds million millions log log10", word) ||
          (number.starts_with("10") && number.find_first_not_of("0kx", 1) == std::string::npos) ||
          (number.starts_with("1e") && number.find_first_not_of("0123456789", 2) == std::string::npos);
 }
@@ -99,12 +95,12 @@ inline bool is_scale(const std::string& word) {
 /// Without a known unit, a word after "time" might be an unknown one, as in "time (cycles)". This finds the first.
 inline std::string possible_unit(const std::vector<std::string>& words) {
   constexpr std::string_view harmless =
-      " mean avg average median max best measured cpu gpu wall taken of in per p50 p90 p95 p99 ";
+      "mean avg average median max best measured cpu gpu wall taken of in per p50 p90 p95 p99";
   bool after_time = false;
   for (const std::string& word : words) {
-    const bool known = is_among(word, time_words) || is_among(word, sample_words) || is_among(word, pass_words);
-    if (after_time && !known && !is_among(word, harmless)) return word;
-    after_time = after_time || is_among(word, time_words);
+    const bool known = has_word(time_words, word) || has_word(sample_words, word) || has_word(pass_words, word);
+    if (after_time && !known && !has_word(harmless, word)) return word;
+    after_time = after_time || has_word(time_words, word);
   }
   return "";
 }
@@ -114,34 +110,34 @@ inline void read_divisor(const std::vector<std::string>& words, std::size_t per,
   const std::string before = per > 0 ? words[per - 1] : "", after = per + 1 < words.size() ? words[per + 1] : "";
   const double unit = seconds_in(after);
   if (unit == 0) {
-    heading.per_sample = heading.per_sample || is_among(after, sample_words);
-    if (!is_among(after, sample_words) && !is_among(after, pass_words))
+    heading.per_sample = heading.per_sample || has_word(sample_words, after);
+    if (!has_word(sample_words, after) && !has_word(pass_words, after))
       heading.problem = "it is per '" + abridged(after) + "', and not per pass or per sample";
     return;
   }
   // Physicists write "time / ms" and "time per image / ms" for a time in that unit.
-  if (is_among(before, time_words) || (per > 1 && words[per - 2] == "per")) return;
+  if (has_word(time_words, before) || (per > 1 && words[per - 2] == "per")) return;
   heading.kind = TimeHeading::Kind::rate;
-  heading.per_sample = is_among(before, sample_words);
-  if (!heading.per_sample && !is_among(before, pass_words)) heading.problem = "it is no rate of samples or of passes";
+  heading.per_sample = has_word(sample_words, before);
+  if (!heading.per_sample && !has_word(pass_words, before)) heading.problem = "it is no rate of samples or of passes";
   if (unit < 1 && !before.ends_with('s')) heading.problem = "it could be a time or a rate";
 }
 
 inline TimeHeading read_time_heading(std::vector<std::string> words) {
   using Kind = TimeHeading::Kind;
   for (std::size_t i = 0; i < words.size(); ++i) {
-    if (!is_among(words[i], " fps qps hz ")) continue;
+    if (!has_word("fps qps hz", words[i])) continue;
     words[i] = words[i] == "fps" ? "frames" : "passes";
     words.insert(words.begin() + static_cast<std::ptrdiff_t>(i) + 1, {"per", "s"});
   }
   const bool names_time = mentions(words, time_words);
-  const bool names_rate = mentions(words, " throughput rate ips ");
+  const bool names_rate = mentions(words, "throughput rate ips");
   // "Input(s)" is a plural.
   if (!names_time && words.size() > 2 && words.back() == "s" && words[words.size() - 2] == "in") {
     const std::string& noun = words[words.size() - 3];
-    if (is_among(noun, shape_words) || is_among(noun, model_words)) return {};
+    if (has_word(shape_words, noun) || has_word(model_words, noun)) return {};
   }
-  if (mentions(words, " std stdev stddev sd deviation variance error ")) return {};
+  if (mentions(words, "std stdev stddev sd deviation variance error")) return {};
 
   TimeHeading heading{.kind = Kind::time};
   for (std::size_t i = 0; i < words.size(); ++i) {
@@ -152,12 +148,12 @@ inline TimeHeading read_time_heading(std::vector<std::string> words) {
     }
     if (word == "per") read_divisor(words, i, heading);
     const std::string next = i + 1 < words.size() ? words[i + 1] : "";
-    if (is_among(word, " image sample frame ") && is_among(next, time_words)) heading.per_sample = true;
+    if (has_word("image sample frame", word) && has_word(time_words, next)) heading.per_sample = true;
     // "Time for 50 runs" is not that of one, but "mean of 50 runs" is.
     const bool counts = word != "1" && word.find_first_not_of("0123456789") == std::string::npos &&
-                        next.ends_with('s') && (is_among(next, sample_words) || is_among(next, pass_words));
-    const bool averaged = counts && is_among(next, pass_words) && i > 0 && is_among(words[i - 1], " of over ") &&
-                          mentions(words, " mean avg average median best min ");
+                        next.ends_with('s') && (has_word(sample_words, next) || has_word(pass_words, next));
+    const bool averaged = counts && has_word(pass_words, next) && i > 0 && has_word("of over", words[i - 1]) &&
+                          mentions(words, "mean avg average median best min");
     if ((is_scale(word) || counts) && !averaged) heading.problem = "'" + abridged(word) + "' may scale its numbers";
   }
   if (heading.unit == 0 && !names_time && !names_rate) return {};

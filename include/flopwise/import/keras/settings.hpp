@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwise/import/io/word_list.hpp"
 #include "flopwise/import/keras/config.hpp"
+#include "flopwise/text/word_list.hpp"
 
 namespace flopwise::detail::keras {
 

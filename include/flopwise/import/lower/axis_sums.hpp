@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwise/text/strings.hpp"
+
 namespace flopwise::detail {
 
 /// A number plus the sizes of other axes.
@@ -23,9 +25,7 @@ inline std::optional<AxisSum> axis_sum(std::string_view name) {
   AxisSum sum;
   for (std::size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
     end = name.find('+', start);
-    std::string_view term = name.substr(start, end - start);
-    while (term.starts_with(' ')) term.remove_prefix(1);
-    while (term.ends_with(' ')) term.remove_suffix(1);
+    const std::string term = trimmed(name.substr(start, end - start));
     if (term.empty()) return std::nullopt;
     std::int64_t number = 0;
     const bool is_number =
@@ -34,7 +34,7 @@ inline std::optional<AxisSum> axis_sum(std::string_view name) {
     if (is_number)
       sum.number = number;
     else
-      sum.axes.emplace_back(term);
+      sum.axes.push_back(term);
   }
   return sum;
 }

@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "flopwise/import/io/word_list.hpp"
 #include "flopwise/import/onnx/mapping.hpp"
+#include "flopwise/text/word_list.hpp"
 
 namespace flopwise::detail::onnx {
 

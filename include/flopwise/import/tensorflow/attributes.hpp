@@ -9,8 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "flopwise/import/io/word_list.hpp"
 #include "flopwise/import/tensorflow/messages.hpp"
+#include "flopwise/text/word_list.hpp"
 
 namespace flopwise::detail::tf {
 

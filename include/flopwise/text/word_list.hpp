@@ -1,4 +1,4 @@
-// Lists of words with one space between them, in which the importers' tables name ops, keys and attributes.
+// Lists of words with one space between them, in which tables name ops, keys, attributes and units.
 #pragma once
 
 #include <algorithm>
