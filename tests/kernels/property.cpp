@@ -9,7 +9,9 @@
 #include "cases/basic.hpp"
 #include "cases/imported.hpp"
 #include "cases/page.hpp"
+#include "cases/scans.hpp"
 #include "cases/sequence.hpp"
+#include "cases/spatial.hpp"
 
 namespace op_cases {
 namespace {
@@ -18,6 +20,8 @@ Cases all_cases() {
   Cases cases;
   add_basic_cases(cases);
   add_sequence_cases(cases);
+  add_scan_cases(cases);
+  add_spatial_cases(cases);
   add_imported_cases(cases);
   return cases;
 }

@@ -4,7 +4,9 @@
 #include "agreement.hpp"
 #include "kernels/cases/basic.hpp"
 #include "kernels/cases/imported.hpp"
+#include "kernels/cases/scans.hpp"
 #include "kernels/cases/sequence.hpp"
+#include "kernels/cases/spatial.hpp"
 
 namespace {
 
@@ -71,6 +73,8 @@ TEST(Formula, EveryOpAgreesWithCost) {
   op_cases::Cases cases;
   add_basic_cases(cases);
   add_sequence_cases(cases);
+  add_scan_cases(cases);
+  add_spatial_cases(cases);
   add_imported_cases(cases);
   for (const op_cases::Case& entry : cases.list) {
     SCOPED_TRACE(entry.row.op);

@@ -18,6 +18,8 @@
 #include "flopwise/eigen/kernels/recurrent.hpp"
 #include "flopwise/eigen/kernels/reduction.hpp"
 #include "flopwise/eigen/kernels/resize.hpp"
+#include "flopwise/eigen/kernels/scan_list.hpp"
+#include "flopwise/eigen/kernels/spatial_list.hpp"
 #include "flopwise/ops/builtin.hpp"
 
 #ifdef FLOPWISE_COMPILED

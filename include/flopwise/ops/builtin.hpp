@@ -22,8 +22,10 @@
 #include "flopwise/ops/reshape.hpp"
 #include "flopwise/ops/resize.hpp"
 #include "flopwise/ops/running.hpp"
+#include "flopwise/ops/scan_ops.hpp"
 #include "flopwise/ops/slice.hpp"
 #include "flopwise/ops/source.hpp"
+#include "flopwise/ops/spatial_ops.hpp"
 #include "flopwise/ops/typed.hpp"
 
 namespace flopwise {
@@ -52,6 +54,6 @@ using LossOps = OpList<CrossEntropy, SquaredError>;
 using BuiltinOps = decltype(detail::ElementwiseOps{} + detail::ConvolutionOps{} + detail::ProductOps{} +
                             detail::NormalizationOps{} + detail::MovementOps{} + detail::ResamplingOps{} +
                             detail::ReductionOps{} + detail::IndexingOps{} + detail::SequenceOps{} +
-                            detail::SourceOps{} + detail::LossOps{});
+                            detail::SourceOps{} + detail::LossOps{} + detail::ScanOps{} + detail::SpatialOps{});
 
 }  // namespace flopwise
