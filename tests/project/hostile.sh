@@ -38,5 +38,10 @@ case $1 in
   cxx23)
     run_with_each_compiler -std=c++2b "$sources"/{firmware,traced}.cpp
     ;;
+  cuda)
+    skip_without nvcc
+    nvcc -std=c++20 "-I$root/include" -Werror all-warnings "$sources"/{device_code.cu,firmware.cpp} -o program
+    ./program || fail "built by nvcc, the program exits with $?"
+    ;;
   *) fail "no such setting: $1" ;;
 esac

@@ -91,12 +91,12 @@ class Checker<Dim> : public detail::StructureChecker {
   /// `a + b`, required to fit in a size.
   FLOPWISE_INLINE constexpr Dim sum(Dim a, Dim b) {
     Dim result = 0;
-    return that(!__builtin_add_overflow(a, b, &result), "the size {0} + {1} is past 2^63", a, b) ? result : 1;
+    return that(!detail::sum_overflows(a, b, result), "the size {0} + {1} is past 2^63", a, b) ? result : 1;
   }
   /// `a * b`, required to fit in a size.
   FLOPWISE_INLINE constexpr Dim product(Dim a, Dim b) {
     Dim result = 0;
-    return that(!__builtin_mul_overflow(a, b, &result), "the size {0} * {1} is past 2^63", a, b) ? result : 1;
+    return that(!detail::product_overflows(a, b, result), "the size {0} * {1} is past 2^63", a, b) ? result : 1;
   }
   /// The size that two axes broadcast to. They are required to be equal, or one of them 1.
   FLOPWISE_INLINE constexpr Dim broadcast(Dim a, Dim b) {

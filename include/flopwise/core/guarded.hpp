@@ -2,19 +2,9 @@
 #pragma once
 
 #include "flopwise/core/count.hpp"
-#include "flopwise/core/dim.hpp"
+#include "flopwise/core/overflow.hpp"
 
 namespace flopwise::detail {
-
-FLOPWISE_INLINE constexpr bool sum_overflows(Dim a, Dim b, Dim& result) {
-  return __builtin_add_overflow(a, b, &result);
-}
-FLOPWISE_INLINE constexpr bool difference_overflows(Dim a, Dim b, Dim& result) {
-  return __builtin_sub_overflow(a, b, &result);
-}
-FLOPWISE_INLINE constexpr bool product_overflows(Dim a, Dim b, Dim& result) {
-  return __builtin_mul_overflow(a, b, &result);
-}
 
 template <class T>
 struct Guarded {

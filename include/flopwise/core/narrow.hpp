@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "flopwise/core/dim.hpp"
+#include "flopwise/core/overflow.hpp"
 
 namespace flopwise::detail {
 
@@ -36,7 +36,7 @@ class Narrow {
   // An overflow leaves a value past the limit, and so does any later product but one with zero.
   FLOPWISE_INLINE friend constexpr Narrow operator*(Narrow a, Narrow b) {
     Dim product = 0;
-    if (__builtin_mul_overflow(static_cast<Dim>(a.value_), static_cast<Dim>(b.value_), &product)) [[unlikely]]
+    if (product_overflows(static_cast<Dim>(a.value_), static_cast<Dim>(b.value_), product)) [[unlikely]]
       product = largest_dim;
     return {static_cast<Word>(product), a.guard_ | b.guard_, 1};
   }

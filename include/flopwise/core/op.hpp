@@ -115,7 +115,8 @@ template <class T, class D>
 FLOPWISE_INLINE constexpr OutputList<T, D> infer(const T& op, Checker<D>& check, Specs<D> in, const Precision& types) {
   constexpr Arity arity = arity_of<T>;
   const auto given = static_cast<Dim>(in.size());
-  if (!check.that(in.size() >= arity.least, "has {0} inputs but needs {1}", given, static_cast<Dim>(arity.least)) ||
+  if (!check.that(given >= static_cast<Dim>(arity.least), "has {0} inputs but needs {1}", given,
+                  static_cast<Dim>(arity.least)) ||
       !check.that(in.size() <= arity.most, "has {0} inputs but takes {1}", given, static_cast<Dim>(arity.most)))
     return {};
   auto out = as_list(op.shape(check, in));

@@ -8,6 +8,7 @@
 
 #include "flopwise/core/dim.hpp"
 #include "flopwise/core/error.hpp"
+#include "flopwise/core/overflow.hpp"
 
 namespace flopwise {
 
@@ -34,7 +35,7 @@ FLOPWISE_INLINE constexpr int safe_bits(int rank) {
   bool empty = false;
   for (const Dim size : {a, b, c, d, e, f, g, h}) {
     empty = empty || size == 0;
-    if (size != 0 && __builtin_mul_overflow(product, size, &product)) return too_many_elements;
+    if (size != 0 && product_overflows(product, size, product)) return too_many_elements;
   }
   return empty ? 0 : product;
 }

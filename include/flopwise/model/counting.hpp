@@ -12,7 +12,7 @@ namespace detail {
 
 template <bool Throws, bool MacsOnly, class Model, class... Inputs>
 FLOPWISE_STAGE constexpr Cost run_tally(std::optional<Fault>* kept, Model& model, const Inputs&... inputs) {
-  Unset<ExactSums> exact;
+  ExactSlot exact;
   Tally<Throws, MacsOnly> tally(exact, kept);
   run_model(tally, model, inputs...);
   return tally.failed() ? Cost{} : tally.total();

@@ -78,10 +78,35 @@ struct ExactSums {
   }
 };
 
-FLOPWISE_COLD constexpr ExactSums& started(std::optional<ExactSums>& exact) {
-  if (!exact) exact.emplace();
-  return *exact;
-}
+// Room for exact sums, which most runs never start. It is no std::optional, because nvcc cannot destroy one of those
+// in a constant expression.
+class ExactSlot {
+ public:
+  // Asking whether it is compiling hides the initial value from GCC, which would zero all the storage to set it.
+  FLOPWISE_INLINE constexpr ExactSlot() : unused_() {
+    if (std::is_constant_evaluated()) started_ = false;
+  }
+  ExactSlot(const ExactSlot&) = delete;
+  ExactSlot& operator=(const ExactSlot&) = delete;
+  FLOPWISE_INLINE constexpr ~ExactSlot() {
+    if (started_) sums_.~ExactSums();
+  }
+
+  [[nodiscard]] FLOPWISE_INLINE constexpr bool started() const { return started_; }
+
+  FLOPWISE_COLD constexpr ExactSums& sums() {
+    if (!started_) std::construct_at(&sums_);
+    started_ = true;
+    return sums_;
+  }
+
+ private:
+  union {
+    char unused_;
+    ExactSums sums_;
+  };
+  bool started_ = false;
+};
 
 template <bool MacsOnly, class T, class In, class Out>
 FLOPWISE_INLINE constexpr BasicCost<Narrow> narrow_cost(const T& op, const In& in, const Out& out, const Context& now) {
@@ -96,15 +121,15 @@ FLOPWISE_INLINE constexpr BasicCost<Narrow> narrow_cost(const T& op, const In& i
 
 // Counts an op exactly, and takes back what the tally added for it. False after a fault was kept.
 template <bool MacsOnly, class T>
-FLOPWISE_COLD constexpr bool recount(std::optional<ExactSums>& exact, const T& op, Specs<Dim> in, const Context& now,
+FLOPWISE_COLD constexpr bool recount(ExactSlot& exact, const T& op, Specs<Dim> in, const Context& now,
                                      std::optional<Fault>* kept) {
   if (kept != nullptr && kept->has_value()) return false;
   Violation violation;
   Checker<Dim> check(violation, kept == nullptr);
   const auto out = infer(op, check, in, now.precision);
   const auto own = weight_totals<Wide>(op, in, now.precision, now.frozen);
-  started(exact).add(settle(measure(op, in, out, own), own.possible, check), check);
-  exact->mistaken.add(narrow_cost<MacsOnly>(op, in, out, now));
+  exact.sums().add(settle(measure(op, in, out, own), own.possible, check), check);
+  exact.sums().mistaken.add(narrow_cost<MacsOnly>(op, in, out, now));
   if (!check.ok()) deliver(violation, op_name(op), in, now.scope, kept);
   return check.ok();
 }
@@ -121,7 +146,7 @@ class Tally : public Recording<Throws> {
  public:
   using Id = NoId;
 
-  FLOPWISE_INLINE constexpr Tally(std::optional<ExactSums>& exact, std::optional<Fault>* kept)
+  FLOPWISE_INLINE constexpr Tally(ExactSlot& exact, std::optional<Fault>* kept)
       : Recording<Throws>(kept), exact_(&exact) {}
 
   static constexpr Id input(const TensorSpec<>& /*spec*/) { return {}; }
@@ -146,7 +171,7 @@ class Tally : public Recording<Throws> {
   constexpr bool repeat_since(const Cost& before, Dim times) {
     constexpr Count most = Count(largest_dim) * (Dim{1} << 31);
     Cost copies = total();
-    const bool shared = exact_->has_value() && (*exact_)->shares.inside();
+    const bool shared = exact_->started() && exact_->sums().shares.inside();
     bool safe = !this->failed() && !shared && times >= 0 && times < (Dim{1} << 31);
     Cost::for_each_field(
         [&](const char*, Count& field, const Count& earlier) {
@@ -154,11 +179,11 @@ class Tally : public Recording<Throws> {
           if (safe) field = (field - earlier) * times;
         },
         copies, before);
-    if (safe) started(*exact_).total += copies;
+    if (safe) exact_->sums().total += copies;
     return safe;
   }
 
-  constexpr std::size_t new_share() { return started(*exact_).shares.add(); }
+  constexpr std::size_t new_share() { return exact_->sums().shares.add(); }
 
   struct ShareToken {
     std::size_t outer;
@@ -166,24 +191,24 @@ class Tally : public Recording<Throws> {
   };
   // With no room, every op of a shared layer that has weights goes to the exact sums, which know of sharing.
   FLOPWISE_INLINE constexpr ShareToken enter_share(std::size_t id) {
-    return {started(*exact_).shares.enter(id), MacsOnly ? room_ : std::exchange(room_, 0U)};
+    return {exact_->sums().shares.enter(id), MacsOnly ? room_ : std::exchange(room_, 0U)};
   }
   FLOPWISE_INLINE constexpr void leave_share(std::size_t id, const ShareToken& token) {
     room_ = token.room;
-    const auto& entry = started(*exact_).shares.leave(id, token.outer);
+    const auto& entry = exact_->sums().shares.leave(id, token.outer);
     if (!MacsOnly && !this->failed() && !same_weights(entry, this->context.scope, this->kept())) this->stop();
   }
 
   [[nodiscard]] FLOPWISE_INLINE constexpr Cost total() const {
-    if (exact_->has_value()) [[unlikely]]
-      return completed(detached(sums_), **exact_);
+    if (exact_->started()) [[unlikely]]
+      return completed(detached(sums_), exact_->sums());
     return sums_.total();
   }
 
  private:
   WrappingSums sums_;
   std::uint64_t room_ = Narrow::limit - 1;
-  std::optional<ExactSums>* exact_;
+  ExactSlot* exact_;
 };
 
 }  // namespace flopwise::detail

@@ -217,7 +217,7 @@ struct Attention {
   template <class E>
   static constexpr void check_mask(Checker<E>& check, const Shape<E>& mask, const AttentionSizes<E>& s) {
     Shape<E> scores = s.batch;
-    for (const E& size : {s.heads, s.queries, s.keys}) scores.push_back(size);
+    for (const E& size : std::array{s.heads, s.queries, s.keys}) scores.push_back(size);
     if (!check.possible(scores) || !check.that(mask.rank() <= scores.rank(), "the mask has {0} axes but the scores {1}",
                                                mask.rank(), scores.rank()))
       return;

@@ -22,54 +22,92 @@ struct Of : Base {
   FLOPWISE_INLINE constexpr Of() : Base{Arguments...} {}
 };
 
+}  // namespace flopwise::typed
+
+namespace flopwise::detail {
+
+template <class Options>
+inline constexpr Options defaults{};
+
+// nvcc garbles a template argument of class type on its way to the host compiler. There a window has one side for all
+// its axes, and options are the name of a constant.
+#ifdef __NVCC__
+template <int Rank>
+using Sides = Dim;
+template <class Options>
+using Given = const Options&;
+template <class Base, const auto& Options, Dim... Sizes>
+struct OfOptions : Base {
+  using Forwards = Base;
+  FLOPWISE_INLINE constexpr OfOptions() : Base{Sizes..., Options} {}
+};
+#else
+template <int Rank>
+using Sides = PerAxis<Rank>;
+template <class Options>
+using Given = Options;
+template <class Base, auto Options, auto... Sizes>
+using OfOptions = typed::Of<Base, Sizes..., Options>;
+#endif
+
+}  // namespace flopwise::detail
+
+namespace flopwise::typed {
+
 /// The op of the same name in `flopwise`, with its arguments as template arguments.
 ///@{
-template <Dim Filters, PerAxis<1> Kernel, ConvOptions<1> Options = ConvOptions<1>{}>
-using Conv1D = Of<flopwise::Conv1D<>, Filters, Kernel, Options>;
-template <Dim Filters, PerAxis<2> Kernel, ConvOptions<2> Options = ConvOptions<2>{}>
-using Conv2D = Of<flopwise::Conv2D<>, Filters, Kernel, Options>;
-template <Dim Filters, PerAxis<3> Kernel, ConvOptions<3> Options = ConvOptions<3>{}>
-using Conv3D = Of<flopwise::Conv3D<>, Filters, Kernel, Options>;
-template <Dim Filters, PerAxis<1> Kernel, ConvTransposeOptions<1> Options = ConvTransposeOptions<1>{}>
-using ConvTranspose1D = Of<flopwise::ConvTranspose1D<>, Filters, Kernel, Options>;
-template <Dim Filters, PerAxis<2> Kernel, ConvTransposeOptions<2> Options = ConvTransposeOptions<2>{}>
-using ConvTranspose2D = Of<flopwise::ConvTranspose2D<>, Filters, Kernel, Options>;
-template <Dim Filters, PerAxis<3> Kernel, ConvTransposeOptions<3> Options = ConvTransposeOptions<3>{}>
-using ConvTranspose3D = Of<flopwise::ConvTranspose3D<>, Filters, Kernel, Options>;
-template <PerAxis<1> Kernel, DepthwiseOptions<1> Options = DepthwiseOptions<1>{}>
-using DepthwiseConv1D = Of<flopwise::DepthwiseConv1D, Kernel, Options>;
-template <PerAxis<2> Kernel, DepthwiseOptions<2> Options = DepthwiseOptions<2>{}>
-using DepthwiseConv2D = Of<flopwise::DepthwiseConv2D, Kernel, Options>;
-template <PerAxis<3> Kernel, DepthwiseOptions<3> Options = DepthwiseOptions<3>{}>
-using DepthwiseConv3D = Of<flopwise::DepthwiseConv3D, Kernel, Options>;
+template <Dim Filters, detail::Sides<1> Kernel,
+          detail::Given<ConvOptions<1>> Options = detail::defaults<ConvOptions<1>>>
+using Conv1D = detail::OfOptions<flopwise::Conv1D<>, Options, Filters, Kernel>;
+template <Dim Filters, detail::Sides<2> Kernel,
+          detail::Given<ConvOptions<2>> Options = detail::defaults<ConvOptions<2>>>
+using Conv2D = detail::OfOptions<flopwise::Conv2D<>, Options, Filters, Kernel>;
+template <Dim Filters, detail::Sides<3> Kernel,
+          detail::Given<ConvOptions<3>> Options = detail::defaults<ConvOptions<3>>>
+using Conv3D = detail::OfOptions<flopwise::Conv3D<>, Options, Filters, Kernel>;
+template <Dim Filters, detail::Sides<1> Kernel,
+          detail::Given<ConvTransposeOptions<1>> Options = detail::defaults<ConvTransposeOptions<1>>>
+using ConvTranspose1D = detail::OfOptions<flopwise::ConvTranspose1D<>, Options, Filters, Kernel>;
+template <Dim Filters, detail::Sides<2> Kernel,
+          detail::Given<ConvTransposeOptions<2>> Options = detail::defaults<ConvTransposeOptions<2>>>
+using ConvTranspose2D = detail::OfOptions<flopwise::ConvTranspose2D<>, Options, Filters, Kernel>;
+template <Dim Filters, detail::Sides<3> Kernel,
+          detail::Given<ConvTransposeOptions<3>> Options = detail::defaults<ConvTransposeOptions<3>>>
+using ConvTranspose3D = detail::OfOptions<flopwise::ConvTranspose3D<>, Options, Filters, Kernel>;
+template <detail::Sides<1> Kernel, detail::Given<DepthwiseOptions<1>> Options = detail::defaults<DepthwiseOptions<1>>>
+using DepthwiseConv1D = detail::OfOptions<flopwise::DepthwiseConv1D, Options, Kernel>;
+template <detail::Sides<2> Kernel, detail::Given<DepthwiseOptions<2>> Options = detail::defaults<DepthwiseOptions<2>>>
+using DepthwiseConv2D = detail::OfOptions<flopwise::DepthwiseConv2D, Options, Kernel>;
+template <detail::Sides<3> Kernel, detail::Given<DepthwiseOptions<3>> Options = detail::defaults<DepthwiseOptions<3>>>
+using DepthwiseConv3D = detail::OfOptions<flopwise::DepthwiseConv3D, Options, Kernel>;
 
-template <PerAxis<1> Kernel, PoolOptions<1> Options = PoolOptions<1>{}>
-using MaxPool1D = Of<flopwise::MaxPool1D, Kernel, Options>;
-template <PerAxis<2> Kernel, PoolOptions<2> Options = PoolOptions<2>{}>
-using MaxPool2D = Of<flopwise::MaxPool2D, Kernel, Options>;
-template <PerAxis<3> Kernel, PoolOptions<3> Options = PoolOptions<3>{}>
-using MaxPool3D = Of<flopwise::MaxPool3D, Kernel, Options>;
-template <PerAxis<1> Kernel, PoolOptions<1> Options = PoolOptions<1>{}>
-using AvgPool1D = Of<flopwise::AvgPool1D, Kernel, Options>;
-template <PerAxis<2> Kernel, PoolOptions<2> Options = PoolOptions<2>{}>
-using AvgPool2D = Of<flopwise::AvgPool2D, Kernel, Options>;
-template <PerAxis<3> Kernel, PoolOptions<3> Options = PoolOptions<3>{}>
-using AvgPool3D = Of<flopwise::AvgPool3D, Kernel, Options>;
-template <PerAxis<1> Sizes, AdaptivePoolOptions Options = AdaptivePoolOptions{}>
-using AdaptiveMaxPool1D = Of<flopwise::AdaptiveMaxPool1D, Sizes, Options>;
-template <PerAxis<2> Sizes, AdaptivePoolOptions Options = AdaptivePoolOptions{}>
-using AdaptiveMaxPool2D = Of<flopwise::AdaptiveMaxPool2D, Sizes, Options>;
-template <PerAxis<3> Sizes, AdaptivePoolOptions Options = AdaptivePoolOptions{}>
-using AdaptiveMaxPool3D = Of<flopwise::AdaptiveMaxPool3D, Sizes, Options>;
-template <PerAxis<1> Sizes, AdaptivePoolOptions Options = AdaptivePoolOptions{}>
-using AdaptiveAvgPool1D = Of<flopwise::AdaptiveAvgPool1D, Sizes, Options>;
-template <PerAxis<2> Sizes, AdaptivePoolOptions Options = AdaptivePoolOptions{}>
-using AdaptiveAvgPool2D = Of<flopwise::AdaptiveAvgPool2D, Sizes, Options>;
-template <PerAxis<3> Sizes, AdaptivePoolOptions Options = AdaptivePoolOptions{}>
-using AdaptiveAvgPool3D = Of<flopwise::AdaptiveAvgPool3D, Sizes, Options>;
+template <detail::Sides<1> Kernel, detail::Given<PoolOptions<1>> Options = detail::defaults<PoolOptions<1>>>
+using MaxPool1D = detail::OfOptions<flopwise::MaxPool1D, Options, Kernel>;
+template <detail::Sides<2> Kernel, detail::Given<PoolOptions<2>> Options = detail::defaults<PoolOptions<2>>>
+using MaxPool2D = detail::OfOptions<flopwise::MaxPool2D, Options, Kernel>;
+template <detail::Sides<3> Kernel, detail::Given<PoolOptions<3>> Options = detail::defaults<PoolOptions<3>>>
+using MaxPool3D = detail::OfOptions<flopwise::MaxPool3D, Options, Kernel>;
+template <detail::Sides<1> Kernel, detail::Given<PoolOptions<1>> Options = detail::defaults<PoolOptions<1>>>
+using AvgPool1D = detail::OfOptions<flopwise::AvgPool1D, Options, Kernel>;
+template <detail::Sides<2> Kernel, detail::Given<PoolOptions<2>> Options = detail::defaults<PoolOptions<2>>>
+using AvgPool2D = detail::OfOptions<flopwise::AvgPool2D, Options, Kernel>;
+template <detail::Sides<3> Kernel, detail::Given<PoolOptions<3>> Options = detail::defaults<PoolOptions<3>>>
+using AvgPool3D = detail::OfOptions<flopwise::AvgPool3D, Options, Kernel>;
+template <detail::Sides<1> Sizes, detail::Given<AdaptivePoolOptions> Options = detail::defaults<AdaptivePoolOptions>>
+using AdaptiveMaxPool1D = detail::OfOptions<flopwise::AdaptiveMaxPool1D, Options, Sizes>;
+template <detail::Sides<2> Sizes, detail::Given<AdaptivePoolOptions> Options = detail::defaults<AdaptivePoolOptions>>
+using AdaptiveMaxPool2D = detail::OfOptions<flopwise::AdaptiveMaxPool2D, Options, Sizes>;
+template <detail::Sides<3> Sizes, detail::Given<AdaptivePoolOptions> Options = detail::defaults<AdaptivePoolOptions>>
+using AdaptiveMaxPool3D = detail::OfOptions<flopwise::AdaptiveMaxPool3D, Options, Sizes>;
+template <detail::Sides<1> Sizes, detail::Given<AdaptivePoolOptions> Options = detail::defaults<AdaptivePoolOptions>>
+using AdaptiveAvgPool1D = detail::OfOptions<flopwise::AdaptiveAvgPool1D, Options, Sizes>;
+template <detail::Sides<2> Sizes, detail::Given<AdaptivePoolOptions> Options = detail::defaults<AdaptivePoolOptions>>
+using AdaptiveAvgPool2D = detail::OfOptions<flopwise::AdaptiveAvgPool2D, Options, Sizes>;
+template <detail::Sides<3> Sizes, detail::Given<AdaptivePoolOptions> Options = detail::defaults<AdaptivePoolOptions>>
+using AdaptiveAvgPool3D = detail::OfOptions<flopwise::AdaptiveAvgPool3D, Options, Sizes>;
 
-template <Dim Units, LinearOptions Options = LinearOptions{}>
-using Linear = Of<flopwise::Linear<>, Units, Options>;
+template <Dim Units, detail::Given<LinearOptions> Options = detail::defaults<LinearOptions>>
+using Linear = detail::OfOptions<flopwise::Linear<>, Options, Units>;
 template <Dim Groups>
 using GroupNorm = Of<flopwise::GroupNorm<>, Groups>;
 template <Dim Channels>
@@ -84,8 +122,8 @@ template <int Axis, Dim Before, Dim After, PadMode Mode = PadMode::constant>
 using Pad = Of<flopwise::Pad<>, Axis, Before, After, Mode>;
 template <Dim Parts, int Axis = 1>
 using Split = Of<flopwise::Split<>, Parts, Axis>;
-template <Dim Factor, ResizeOptions Options = ResizeOptions{}>
-using Upsample = Of<flopwise::Upsample, Factor, Options>;
+template <Dim Factor, detail::Given<ResizeOptions> Options = detail::defaults<ResizeOptions>>
+using Upsample = detail::OfOptions<flopwise::Upsample, Options, Factor>;
 
 template <Dim... Sizes>
 struct Resize : flopwise::Resize<> {

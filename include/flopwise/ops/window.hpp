@@ -78,7 +78,7 @@ struct Window {
     check.that(dilation > 0, "the dilation is {0}, but must be positive", dilation);
     check.that(before >= 0 && after >= 0, "the padding is {0} and {1}, but must not be negative", before, after);
     Dim reach = 0;
-    if (!check.ok() || !check.that(!__builtin_mul_overflow(kernel - 1, dilation, &reach) && reach < largest_dim,
+    if (!check.ok() || !check.that(!product_overflows(kernel - 1, dilation, reach) && reach < largest_dim,
                                    "a window of {0} dilated by {1} is past 2^63", kernel, dilation))
       return 1;
     return reach + 1;
