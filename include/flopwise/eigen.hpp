@@ -1,8 +1,9 @@
-// Everything that needs Eigen: the reference kernels, the executor and validation; the fast kernels, timing and
-// fitting.
+// Everything that needs Eigen: the reference kernels, the executor, validation and the check of users' code; the fast
+// kernels, timing and fitting.
 #pragma once
 
 #include "flopwise/eigen/calibrate.hpp"
+#include "flopwise/eigen/check_code.hpp"
 #include "flopwise/eigen/counted.hpp"
 #include "flopwise/eigen/engine/kernels.hpp"
 #include "flopwise/eigen/executor.hpp"

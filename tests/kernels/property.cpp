@@ -6,25 +6,11 @@
 #include <fstream>
 #include <iterator>
 
-#include "cases/basic.hpp"
-#include "cases/imported.hpp"
+#include "cases/all.hpp"
 #include "cases/page.hpp"
-#include "cases/scans.hpp"
-#include "cases/sequence.hpp"
-#include "cases/spatial.hpp"
 
 namespace op_cases {
 namespace {
-
-Cases all_cases() {
-  Cases cases;
-  add_basic_cases(cases);
-  add_sequence_cases(cases);
-  add_scan_cases(cases);
-  add_spatial_cases(cases);
-  add_imported_cases(cases);
-  return cases;
-}
 
 // The graph of one accepted sample, whose symbols gain x and y.
 Graph draw_graph(const Case& entry, Draw& draw, Sample& sample) {

@@ -22,7 +22,7 @@ if(FLOPWISE_BUILD_COMPILED)
 endif()
 
 set(eigen_flags "-isystem$<JOIN:$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>,$<COMMA>-isystem>")
-foreach(setting bare_metal no_exceptions crowded optimised two_files cxx23 cuda)
+foreach(setting bare_metal no_exceptions crowded optimised two_files cxx23 openmp cuda)
   add_script_test(core_${setting} toolchains hostile.sh ${setting} ${eigen_flags})
 endforeach()
 add_test(NAME headers_alone COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/headers.py ${eigen_flags})

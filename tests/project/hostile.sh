@@ -38,6 +38,12 @@ case $1 in
   cxx23)
     run_with_each_compiler -std=c++2b "$sources"/{firmware,traced}.cpp
     ;;
+  openmp)
+    IFS=, read -ra eigen <<<"$2"
+    skip_without g++
+    g++ -std=c++20 "${flags[@]}" "${eigen[@]}" -fopenmp "$sources/openmp.cpp" -o program
+    ./program || fail "the program exits with $?"
+    ;;
   cuda)
     skip_without nvcc
     nvcc -std=c++20 "-I$root/include" -Werror all-warnings "$sources"/{device_code.cu,firmware.cpp} -o program

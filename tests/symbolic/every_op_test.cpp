@@ -2,11 +2,7 @@
 #include <map>
 
 #include "agreement.hpp"
-#include "kernels/cases/basic.hpp"
-#include "kernels/cases/imported.hpp"
-#include "kernels/cases/scans.hpp"
-#include "kernels/cases/sequence.hpp"
-#include "kernels/cases/spatial.hpp"
+#include "kernels/cases/all.hpp"
 
 namespace {
 
@@ -70,13 +66,7 @@ void compare_op(const op_cases::Sample& sample, bool tied, op_cases::Draw& draw)
 }
 
 TEST(Formula, EveryOpAgreesWithCost) {
-  op_cases::Cases cases;
-  add_basic_cases(cases);
-  add_sequence_cases(cases);
-  add_scan_cases(cases);
-  add_spatial_cases(cases);
-  add_imported_cases(cases);
-  for (const op_cases::Case& entry : cases.list) {
+  for (const op_cases::Case& entry : op_cases::all_cases().list) {
     SCOPED_TRACE(entry.row.op);
     op_cases::Draw draw(1);
     const int wanted = entry.section.find("unctions of") != std::string::npos ? 2 : 12;

@@ -8,6 +8,10 @@
 #include <limits>
 #include <type_traits>
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
 #include "flopwise/core/count.hpp"
 
 namespace flopwise {
@@ -35,11 +39,37 @@ namespace detail {
 
 inline constinit thread_local Operations thread_operations{};
 
+#ifdef _OPENMP
+// While it lives, the parallel regions that this thread starts are run by this thread alone.
+class WithoutOpenMP {
+ public:
+  // The first setting keeps Eigen from splitting a product. The second holds even where a region names its threads.
+  WithoutOpenMP() {
+    omp_set_num_threads(1);
+    omp_set_max_active_levels(0);
+  }
+  WithoutOpenMP(const WithoutOpenMP&) = delete;
+  WithoutOpenMP& operator=(const WithoutOpenMP&) = delete;
+  ~WithoutOpenMP() {
+    omp_set_num_threads(threads_);
+    omp_set_max_active_levels(levels_);
+  }
+
+ private:
+  int threads_ = omp_get_max_threads();
+  int levels_ = omp_get_max_active_levels();
+};
+#endif
+
 }  // namespace detail
 
-/// The operations that `work()` does on `Counted` values in the calling thread. Calls may nest.
+/// The operations that `work()` does on `Counted` values in the calling thread. Calls may nest. Work that OpenMP
+/// would share out, as in Eigen's large products, stays in this thread meanwhile.
 template <class Function>
 Operations count_operations(Function&& work) {
+#ifdef _OPENMP
+  const detail::WithoutOpenMP serial;
+#endif
   const Operations before = detail::thread_operations;
   work();
   return detail::thread_operations - before;
@@ -164,23 +194,52 @@ inline Counted modulo(Counted x, Counted y) {
 
 using math::Counted;
 
-}  // namespace flopwise
+namespace detail {
 
-template <>
-struct std::numeric_limits<flopwise::Counted> : std::numeric_limits<double> {
+template <class S>
+struct CountingLimits : std::numeric_limits<double> {
   static constexpr bool is_iec559 = false;
-  static constexpr flopwise::Counted min() noexcept { return numeric_limits<double>::min(); }
-  static constexpr flopwise::Counted max() noexcept { return numeric_limits<double>::max(); }
-  static constexpr flopwise::Counted lowest() noexcept { return numeric_limits<double>::lowest(); }
-  static constexpr flopwise::Counted epsilon() noexcept { return numeric_limits<double>::epsilon(); }
-  static constexpr flopwise::Counted infinity() noexcept { return numeric_limits<double>::infinity(); }
-  static constexpr flopwise::Counted quiet_NaN() noexcept { return numeric_limits<double>::quiet_NaN(); }
+  static constexpr S min() noexcept { return std::numeric_limits<double>::min(); }
+  static constexpr S max() noexcept { return std::numeric_limits<double>::max(); }
+  static constexpr S lowest() noexcept { return std::numeric_limits<double>::lowest(); }
+  static constexpr S epsilon() noexcept { return std::numeric_limits<double>::epsilon(); }
+  static constexpr S infinity() noexcept { return std::numeric_limits<double>::infinity(); }
+  static constexpr S quiet_NaN() noexcept { return std::numeric_limits<double>::quiet_NaN(); }
 };
 
-template <>
-struct Eigen::NumTraits<flopwise::Counted> : Eigen::GenericNumTraits<flopwise::Counted> {
+template <class S>
+struct CountingTraits : Eigen::GenericNumTraits<S> {
   // Eigen evaluates a cheap subexpression again at each use rather than store it. Here nothing is that cheap.
   enum { RequireInitialization = 1, ReadCost = 1, AddCost = 8, MulCost = 8 };
 
-  static constexpr flopwise::Counted dummy_precision() { return 1e-12; }
+  static constexpr S dummy_precision() { return 1e-12; }
 };
+
+}  // namespace detail
+}  // namespace flopwise
+
+template <>
+struct std::numeric_limits<flopwise::Counted> : flopwise::detail::CountingLimits<flopwise::Counted> {};
+
+template <>
+struct Eigen::NumTraits<flopwise::Counted> : flopwise::detail::CountingTraits<flopwise::Counted> {};
+
+// Eigen's SpecialFunctions would put a polynomial in the place of these, and we would count its terms.
+namespace Eigen::internal {
+
+template <class Scalar>
+struct erf_impl;
+template <class Scalar>
+struct erfc_impl;
+
+template <>
+struct erf_impl<flopwise::Counted> {
+  static flopwise::Counted run(flopwise::Counted x) { return flopwise::math::erf(x); }
+};
+
+template <>
+struct erfc_impl<flopwise::Counted> {
+  static flopwise::Counted run(flopwise::Counted x) { return flopwise::math::erfc(x); }
+};
+
+}  // namespace Eigen::internal

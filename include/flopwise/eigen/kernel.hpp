@@ -17,8 +17,8 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwise/eigen/counted.hpp"
 #include "flopwise/eigen/nd_array.hpp"
+#include "flopwise/eigen/tracked.hpp"
 #include "flopwise/eigen/values.hpp"
 #include "flopwise/model/node.hpp"
 
