@@ -205,4 +205,15 @@ struct OpList {
   }
 };
 
+namespace detail {
+
+// T, spelled so that the compiler leaves it alone until the enclosing template is used. `Deferred` is void.
+template <class T, class Deferred>
+using Later = std::conditional_t<std::is_void_v<Deferred>, T, Deferred>;
+
+// The `Deferred` of a template with these parameters. Clang sees through `std::void_t`.
+template <class... Parameters>
+using DeferredBy = std::enable_if_t<std::is_class_v<OpList<Parameters...>>>;
+
+}  // namespace detail
 }  // namespace flopwise

@@ -14,7 +14,7 @@ namespace flopwise {
 template <class Code, class Model, ModelInput... Inputs>
 [[nodiscard]] CodeCheck check_code(const ValidateOptions& options, Code&& code, Model&& model,
                                    const Inputs&... inputs) {
-  detail::KernelRecorder<std::void_t<Model>> recorder;
+  detail::KernelRecorder<detail::DeferredBy<Model>> recorder;
   detail::run_model(recorder, model, inputs...);
   const auto finders = std::move(recorder.finders);
   const Graph graph = std::move(recorder).finish();

@@ -45,10 +45,6 @@ Validation run_validation(Executor<S>& executor, const ValidateOptions& options)
   return result;
 }
 
-// Names Counted in a way that depends on the template arguments, for the same reason.
-template <class... Ops>
-using CountedFor = std::conditional_t<std::is_class_v<OpList<Ops...>>, Counted, void>;
-
 }  // namespace detail
 
 /// Runs a graph on the counting scalar, and compares each node's operations and output shapes with its rules, exactly.
@@ -56,7 +52,7 @@ using CountedFor = std::conditional_t<std::is_class_v<OpList<Ops...>>, Counted, 
 /// than the limit throws `MemoryLimitError` before anything is allocated.
 template <class... Custom>
 [[nodiscard]] Validation validate(const Graph& graph, const ValidateOptions& options = {}) {
-  Executor<detail::CountedFor<Custom...>> executor(
+  Executor<detail::Later<Counted, detail::DeferredBy<Custom...>>> executor(
       graph, {.seed = options.seed, .memory_limit = options.memory_limit, .keep_weights = false, .keep_going = true},
       OpList<Custom...>{});
   return detail::run_validation(executor, options);

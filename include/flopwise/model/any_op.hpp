@@ -24,10 +24,6 @@ enum class Role : std::uint8_t {
 
 namespace detail {
 
-// T, spelled so that the compiler leaves it alone until the enclosing template is used. `Deferred` is void.
-template <class T, class Deferred>
-using Later = std::conditional_t<std::is_void_v<Deferred>, T, Deferred>;
-
 struct DeclaredWeight {
   const char* name;
   Shape<> shape;

@@ -48,7 +48,7 @@ class GradientFlow {
   using Flags = Later<std::vector<bool>, Deferred>;
 
  public:
-  GradientFlow(const Graph& graph, const BackwardOptions& options)
+  GradientFlow(const BasicGraph<Deferred>& graph, const BackwardOptions& options)
       : graph_(&graph), needs_(graph.tensors().size()), reached_(needs_.size()), saved_(needs_.size()) {
     for (TensorId id = 0; id < needs_.size(); ++id) {
       const Role role = graph.tensor(id).role;
@@ -147,8 +147,8 @@ bool run_backward_rule(OpList<Ops...> ops, const Node& node, BackwardStep& step)
 /// parameter are charged. `Custom` lists the types of your own ops; see `BackwardStep`.
 template <class... Custom>
 [[nodiscard]] BackwardPass backward_pass(const Graph& graph, const BackwardOptions& options = {}) {
-  detail::GradientFlow<std::void_t<Custom...>> flow(graph, options);
-  detail::Later<BackwardPass, std::void_t<Custom...>> pass;
+  detail::GradientFlow<detail::DeferredBy<Custom...>> flow(graph, options);
+  detail::Later<BackwardPass, detail::DeferredBy<Custom...>> pass;
   pass.nodes.resize(graph.nodes().size());
   for (NodeId id = graph.nodes().size(); id-- > 0;) {
     const Node& node = graph.nodes()[id];
@@ -164,8 +164,8 @@ template <class... Custom>
 /// The cost of a model's backward pass. An op without a backward rule is an error.
 template <class... Custom, class Model, ModelInput... Inputs>
 [[nodiscard]] Backward backward_cost(const BackwardOptions& options, Model&& model, const Inputs&... inputs) {
-  const Graph graph = trace(model, inputs...);
-  const BackwardPass pass = backward_pass<Custom...>(graph, options);
+  const auto graph = trace(model, inputs...);
+  const auto pass = backward_pass<Custom...>(graph, options);
   if (!pass.complete())
     detail::fail(graph.nodes()[pass.missing.back()].name +
                  ": the op has no backward rule; write backward_rule(op, step) and name its type, as in "

@@ -82,7 +82,7 @@ template <class Model, ModelInput... Inputs>
     }
     (std::make_index_sequence<std::tuple_size<Outputs>::value>{});
   } else {
-    SmallVector<Shape<>> shapes;
+    SmallVector<detail::Later<Shape<>, detail::DeferredBy<Model>>> shapes;
     detail::for_each_output(outputs, [&](const auto& output) { shapes.push_back(output.shape()); });
     return shapes;
   }

@@ -67,12 +67,18 @@ auto statistics_of(const AnyNode& node, const Tensors& tensors, Specs<Dim> in, S
 /// Writes a `Graph` node by node, in an order in which they can run. Importers use it.
 template <class Deferred = void>
 class BasicGraphBuilder {
-  using NewNode = detail::Later<Node, Deferred>;
+  template <class T>
+  using Later = detail::Later<T, Deferred>;
+  using NewNode = Later<Node>;
+  using Info = Later<NodeInfo>;
+  using Ids = std::vector<Later<TensorId>>;
+  using SpecList = std::vector<Later<TensorSpec<>>>;
+  using MaybeSpec = std::optional<Later<TensorSpec<>>>;
 
  public:
   /// The graph so far.
-  [[nodiscard]] const Graph& graph() const { return graph_; }
-  [[nodiscard]] Graph finish() && { return std::move(graph_); }
+  [[nodiscard]] const BasicGraph<Deferred>& graph() const { return graph_; }
+  [[nodiscard]] BasicGraph<Deferred> finish() && { return std::move(graph_); }
 
   /// Adds an input of the graph.
   TensorId add_input(std::string name, const TensorSpec<>& spec) {
@@ -83,8 +89,7 @@ class BasicGraphBuilder {
 
   /// Adds a tensor that no node produces: a weight, state or constant. Without a spec its shape is not known.
   /// A weight is charged to the first node that uses it.
-  TensorId add_tensor(std::string name, const std::optional<TensorSpec<>>& spec, Role role,
-                      SharedRef<TensorData> data = nullptr) {
+  TensorId add_tensor(std::string name, const MaybeSpec& spec, Role role, SharedRef<TensorData> data = nullptr) {
     if (spec && !spec->shape.possible())
       detail::fail(name + ": no tensor can have the shape " + to_string(spec->shape) +
                    ": it has a negative size, more than 8 axes, or 2^63 elements or more");
@@ -99,7 +104,7 @@ class BasicGraphBuilder {
   void set_data(TensorId id, SharedRef<TensorData> data) { graph_.tensors_.at(id).data = std::move(data); }
 
   /// Gives a node further source attributes, such as those that are known only once its outputs are.
-  void add_attributes(NodeId id, std::vector<Attribute> more) {
+  void add_attributes(NodeId id, std::vector<Later<Attribute>> more) {
     for (Attribute& entry : more) graph_.nodes_.at(id).attributes.push_back(std::move(entry));
   }
   void rename(TensorId id, std::string name) { graph_.tensors_.at(id).name = std::move(name); }
@@ -127,10 +132,9 @@ class BasicGraphBuilder {
   /// Runs the op's rules on inputs of known shape and adds its node, or adds nothing and returns the fault.
   /// `weights` binds existing tensors to the weights that the op declares, in order; the others, and those given as
   /// `no_id`, are created.
-  Result<NodeId> add(const AnyOp& op, std::vector<TensorId> inputs, NodeInfo info = {},
-                     const std::vector<TensorId>& weights = {}) {
+  Result<Later<NodeId>> add(const AnyOp& op, Ids inputs, Info info = {}, const Ids& weights = {}) {
     const detail::Precision types = detail::overridden({}, info.types);
-    const std::vector<TensorSpec<>> in = graph_.specs(inputs);
+    const SpecList in = graph_.specs(inputs);
     detail::Violation violation;
     Checker<Dim> check(violation, false);
     const auto fault = [&] {
@@ -138,11 +142,11 @@ class BasicGraphBuilder {
     };
     for (const TensorId id : inputs) check.that(graph_.tensor(id).known, "the shape of an input is not known");
     if (!check.ok()) return fault();
-    std::vector<TensorSpec<>> out = op.rules().infer(check, in, types);
+    SpecList out = op.rules().infer(check, in, types);
     if (!check.ok()) return fault();
     if (info.output_type && !out.empty()) out[0] = {out[0].shape, *info.output_type};
 
-    detail::WeightList declared;
+    Later<detail::WeightList> declared;
     op.rules().weights(declared, in);
     const auto own = weigh(declared, weights, types, check);
     BasicCost<detail::Wide> wide = op.rules().measure(in, out, own).repeated({info.runs, false});
@@ -159,15 +163,14 @@ class BasicGraphBuilder {
   }
 
   /// Adds a node that costs nothing because its results are constants: arithmetic on shapes.
-  NodeId add_folded(std::vector<TensorId> inputs, const std::vector<TensorSpec<>>& outputs, NodeInfo info) {
+  NodeId add_folded(Ids inputs, const SpecList& outputs, Info info) {
     NewNode node = start(info.source_op, std::move(inputs), info);
     for (const TensorSpec<>& spec : outputs) add_result(node, spec, Role::constant, info);
     return graph_.append(std::move(node));
   }
 
   /// Adds a node that cannot be counted, with the reason and what is known of its outputs.
-  NodeId add_uncounted(std::string reason, std::vector<TensorId> inputs,
-                       const std::vector<std::optional<TensorSpec<>>>& outputs, NodeInfo info) {
+  NodeId add_uncounted(std::string reason, Ids inputs, const std::vector<MaybeSpec>& outputs, Info info) {
     NewNode node = start(info.source_op, std::move(inputs), info);
     node.uncounted = reason.empty() ? "no reason was given" : std::move(reason);
     for (const auto& spec : outputs) add_result(node, spec, Role::activation, info);
@@ -180,7 +183,7 @@ class BasicGraphBuilder {
     return path.append(path.empty() ? "" : "/").append(name);
   }
 
-  NewNode start(std::string_view op_name, std::vector<TensorId> inputs, NodeInfo& info) {
+  NewNode start(std::string_view op_name, Ids inputs, Info& info) {
     if (info.name.empty()) {
       info.name = below(info.scope, op_name);
       if (!name_uses_.add(info.name, 1)) info.name += "_" + std::to_string(++*name_uses_.find(info.name));
@@ -196,7 +199,7 @@ class BasicGraphBuilder {
   }
 
   // The bytes of the declared weights, those that are bound being of their own types.
-  detail::WeightTotals<detail::Wide> weigh(const detail::WeightList& declared, const std::vector<TensorId>& bound,
+  detail::WeightTotals<detail::Wide> weigh(const detail::WeightList& declared, const Ids& bound,
                                            const detail::Precision& types, Checker<Dim>& check) const {
     check.that(bound.size() <= declared.list.size(), "is given {0} weight tensors but has {1}",
                static_cast<Dim>(bound.size()), static_cast<Dim>(declared.list.size()));
@@ -210,8 +213,8 @@ class BasicGraphBuilder {
     });
   }
 
-  void add_weights(NewNode& node, const detail::WeightList& declared, const std::vector<TensorId>& bound,
-                   const detail::Precision& types, bool frozen) {
+  void add_weights(NewNode& node, const detail::WeightList& declared, const Ids& bound, const detail::Precision& types,
+                   bool frozen) {
     for (const detail::DeclaredWeight& weight : declared.list) {
       TensorId id = node.weights.size() < bound.size() ? bound[node.weights.size()] : no_id;
       if (id == no_id)
@@ -221,7 +224,7 @@ class BasicGraphBuilder {
     }
   }
 
-  void add_result(NewNode& node, const std::optional<TensorSpec<>>& spec, Role role, NodeInfo& info) {
+  void add_result(NewNode& node, const MaybeSpec& spec, Role role, Info& info) {
     const std::size_t index = node.outputs.size();
     std::string name = index < info.output_names.size() ? std::move(info.output_names[index])
                        : index == 0                     ? node.name
@@ -230,7 +233,7 @@ class BasicGraphBuilder {
   }
 
   BasicGraph<Deferred> graph_;
-  using Names = detail::NameMap<detail::Later<std::size_t, Deferred>, std::string>;
+  using Names = detail::NameMap<Later<std::size_t>, std::string>;
 
   Names scope_ids_;
   Names name_uses_;

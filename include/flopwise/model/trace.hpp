@@ -45,7 +45,7 @@ class GraphRecorder : public Recording<true> {
     same_weights(shares_.leave(id, outer), context.scope, nullptr);
   }
 
-  [[nodiscard]] Graph finish() && { return std::move(builder_).finish(); }
+  [[nodiscard]] BasicGraph<Deferred> finish() && { return std::move(builder_).finish(); }
 
  private:
   // The weights of a shared layer's first use, which later uses take in the same order.
@@ -55,7 +55,7 @@ class GraphRecorder : public Recording<true> {
   };
 
   void add(const AnyOp& op, std::span<const Id> in_ids, std::span<Id> out_ids) {
-    const Graph& graph = builder_.graph();
+    const auto& graph = builder_.graph();
     Learners learners;
     const Ids bound = shared_weights(op, in_ids, learners);
     const Precision& types = context.precision;
@@ -80,7 +80,7 @@ class GraphRecorder : public Recording<true> {
   Ids shared_weights(const AnyOp& op, std::span<const Id> in_ids, Learners& learners) {
     Ids bound;
     if (logs_.empty()) return bound;
-    WeightList declared;
+    Later<WeightList, Deferred> declared;
     op.rules().weights(declared, builder_.graph().specs(in_ids));
     for (const DeclaredWeight& weight : declared.list) {
       bound.push_back(no_id);
@@ -112,8 +112,8 @@ class GraphRecorder : public Recording<true> {
 
 /// Runs a model on inputs of these shapes and keeps every node. A broken rule throws `Error`.
 template <class Model, ModelInput... Inputs>
-[[nodiscard]] Graph trace(Model&& model, const Inputs&... inputs) {
-  detail::GraphRecorder<std::void_t<Model>> recorder;
+[[nodiscard]] BasicGraph<detail::DeferredBy<Model>> trace(Model&& model, const Inputs&... inputs) {
+  detail::GraphRecorder<detail::DeferredBy<Model>> recorder;
   detail::run_model(recorder, model, inputs...);
   return std::move(recorder).finish();
 }
