@@ -139,7 +139,7 @@ inline Arithmetic arithmetic_of(const Operations& done, Count macs) {
 /// Names the rest of a block of code that computes in the scalar `S`: `const Region<S> encoder("encoder");`. Regions
 /// nest as scopes do, and `Region<S>("block", 2)` is named "block2". Unless `S` is `Tracked`, one compiles to nothing.
 template <class S>
-class Region {
+class [[maybe_unused]] Region {
  public:
   [[nodiscard]] constexpr explicit Region(std::string_view /*name*/, Dim /*index*/ = -1) {}
 };
