@@ -14,10 +14,25 @@
 #endif
 
 namespace flopwise {
+namespace detail {
+
+template <class T, std::size_t Capacity>
+struct SmallStorage {
+  std::array<T, Capacity> local_;
+  std::vector<T> heap_;
+};
+
+// A structured binding is refused for a class with fields in two bases, and the compiler's message names them. A
+// `std::tuple_size` with a static_assert would instead stop all code that only asks whether there is one.
+struct length_is_not_fixed_so_index_this_list_or_use_SplitInto {
+  std::size_t size_ = 0;
+};
+
+}  // namespace detail
 
 /// A list that allocates only past `Capacity` elements, so that counting usually does not.
 template <class T, std::size_t Capacity = 8>
-class SmallVector {
+class SmallVector : detail::SmallStorage<T, Capacity>, detail::length_is_not_fixed_so_index_this_list_or_use_SplitInto {
  public:
   using value_type = T;
 
@@ -54,9 +69,8 @@ class SmallVector {
     heap_.push_back(static_cast<T&&>(value));
   }
 
-  std::array<T, Capacity> local_;
-  std::vector<T> heap_;
-  std::size_t size_ = 0;
+  using detail::SmallStorage<T, Capacity>::local_;
+  using detail::SmallStorage<T, Capacity>::heap_;
 };
 
 }  // namespace flopwise

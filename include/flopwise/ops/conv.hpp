@@ -1,6 +1,7 @@
 // Convolution: plain, grouped, depthwise and transposed, with one rule for every rank.
 #pragma once
 
+#include "flopwise/ops/input_sizes.hpp"
 #include "flopwise/ops/window.hpp"
 
 namespace flopwise {
@@ -151,6 +152,12 @@ struct Conv : detail::ConvRules<Conv<Rank, D>, Rank, false> {
 
   FLOPWISE_INLINE constexpr Conv(Size<D> count, PerAxis<Rank> size, ConvOptions<Rank, D> chosen = {})
       : filters(count), kernel(size), options(chosen) {}
+
+  // PyTorch's arguments, refused with the cure.
+  template <class In, class Out, detail::Integer Kernel, class Next = ConvOptions<Rank>, class... Rest>
+  constexpr Conv(In, Out, Kernel, Next = {}, Rest...) : Conv(1, 1) {
+    static_assert(detail::never<Kernel>, "layers take no input size: write Conv2D(filters, kernel, {.stride = 2})");
+  }
 };
 
 /// A transposed convolution. Write `ConvTranspose2D(64, 2, {.stride = 2})`.
@@ -165,6 +172,13 @@ struct ConvTranspose : detail::ConvRules<ConvTranspose<Rank, D>, Rank, true> {
 
   FLOPWISE_INLINE constexpr ConvTranspose(Size<D> count, PerAxis<Rank> size, ConvTransposeOptions<Rank, D> chosen = {})
       : filters(count), kernel(size), options(chosen) {}
+
+  // PyTorch's arguments, refused with the cure.
+  template <class In, class Out, detail::Integer Kernel, class Next = ConvTransposeOptions<Rank>, class... Rest>
+  constexpr ConvTranspose(In, Out, Kernel, Next = {}, Rest...) : ConvTranspose(1, 1) {
+    static_assert(detail::never<Kernel>,
+                  "layers take no input size: write ConvTranspose2D(filters, kernel, {.stride = 2})");
+  }
 };
 
 /// A convolution with one group for each input channel, however many there are. Write `DepthwiseConv2D(3)`.
@@ -184,7 +198,8 @@ using DepthwiseConv1D = DepthwiseConv<1>;  ///< See `DepthwiseConv`.
 using DepthwiseConv2D = DepthwiseConv<2>;  ///< See `DepthwiseConv`.
 using DepthwiseConv3D = DepthwiseConv<3>;  ///< See `DepthwiseConv`.
 
-// These are classes, not aliases, because Clang 14 deduces no template arguments through an alias.
+// These are classes, not aliases, because Clang 14 deduces no template arguments through an alias. The second guide
+// of each leads PyTorch's arguments to the constructor that refuses them.
 
 /// `Conv` in 1D.
 template <class D = Dim>
@@ -193,6 +208,8 @@ struct Conv1D : Conv<1, D> {
 };
 template <class T>
 Conv1D(T, PerAxis<1>, ConvOptions<1, DimOf<T>> = {}) -> Conv1D<DimOf<T>>;
+template <class In, class Out, detail::Integer Kernel, class Next = ConvOptions<1>, class... Rest>
+Conv1D(In, Out, Kernel, Next = {}, Rest...) -> Conv1D<>;
 
 /// `Conv` in 2D.
 template <class D = Dim>
@@ -201,6 +218,8 @@ struct Conv2D : Conv<2, D> {
 };
 template <class T>
 Conv2D(T, PerAxis<2>, ConvOptions<2, DimOf<T>> = {}) -> Conv2D<DimOf<T>>;
+template <class In, class Out, detail::Integer Kernel, class Next = ConvOptions<2>, class... Rest>
+Conv2D(In, Out, Kernel, Next = {}, Rest...) -> Conv2D<>;
 
 /// `Conv` in 3D.
 template <class D = Dim>
@@ -209,6 +228,8 @@ struct Conv3D : Conv<3, D> {
 };
 template <class T>
 Conv3D(T, PerAxis<3>, ConvOptions<3, DimOf<T>> = {}) -> Conv3D<DimOf<T>>;
+template <class In, class Out, detail::Integer Kernel, class Next = ConvOptions<3>, class... Rest>
+Conv3D(In, Out, Kernel, Next = {}, Rest...) -> Conv3D<>;
 
 /// `ConvTranspose` in 1D.
 template <class D = Dim>
@@ -217,6 +238,8 @@ struct ConvTranspose1D : ConvTranspose<1, D> {
 };
 template <class T>
 ConvTranspose1D(T, PerAxis<1>, ConvTransposeOptions<1, DimOf<T>> = {}) -> ConvTranspose1D<DimOf<T>>;
+template <class In, class Out, detail::Integer Kernel, class Next = ConvTransposeOptions<1>, class... Rest>
+ConvTranspose1D(In, Out, Kernel, Next = {}, Rest...) -> ConvTranspose1D<>;
 
 /// `ConvTranspose` in 2D.
 template <class D = Dim>
@@ -225,6 +248,8 @@ struct ConvTranspose2D : ConvTranspose<2, D> {
 };
 template <class T>
 ConvTranspose2D(T, PerAxis<2>, ConvTransposeOptions<2, DimOf<T>> = {}) -> ConvTranspose2D<DimOf<T>>;
+template <class In, class Out, detail::Integer Kernel, class Next = ConvTransposeOptions<2>, class... Rest>
+ConvTranspose2D(In, Out, Kernel, Next = {}, Rest...) -> ConvTranspose2D<>;
 
 /// `ConvTranspose` in 3D.
 template <class D = Dim>
@@ -233,5 +258,7 @@ struct ConvTranspose3D : ConvTranspose<3, D> {
 };
 template <class T>
 ConvTranspose3D(T, PerAxis<3>, ConvTransposeOptions<3, DimOf<T>> = {}) -> ConvTranspose3D<DimOf<T>>;
+template <class In, class Out, detail::Integer Kernel, class Next = ConvTransposeOptions<3>, class... Rest>
+ConvTranspose3D(In, Out, Kernel, Next = {}, Rest...) -> ConvTranspose3D<>;
 
 }  // namespace flopwise

@@ -82,7 +82,8 @@ struct Combination : Elementwise {
 
 }  // namespace detail
 
-/// The common forms of `Elementwise`.
+/// The forms of `Elementwise`, by name: `call(Less{}, a, b)`. See `Binary`. `Binary::leaky` is a `PReLU` whose slopes
+/// are a second input.
 ///@{
 using Add = detail::Combination<Binary::add>;
 using Subtract = detail::Combination<Binary::subtract>;
@@ -90,6 +91,26 @@ using Multiply = detail::Combination<Binary::multiply>;
 using Divide = detail::Combination<Binary::divide>;
 using Maximum = detail::Combination<Binary::maximum>;
 using Minimum = detail::Combination<Binary::minimum>;
+using FloorDivide = detail::Combination<Binary::floor_divide>;
+using Modulo = detail::Combination<Binary::modulo>;
+using Remainder = detail::Combination<Binary::remainder>;
+using Pow = detail::Combination<Binary::pow>;
+using Atan2 = detail::Combination<Binary::atan2>;
+using SquaredDifference = detail::Combination<Binary::squared_difference>;
+using BitwiseAnd = detail::Combination<Binary::bitwise_and>;
+using BitwiseOr = detail::Combination<Binary::bitwise_or>;
+using BitwiseXor = detail::Combination<Binary::bitwise_xor>;
+using ShiftLeft = detail::Combination<Binary::shift_left>;
+using ShiftRight = detail::Combination<Binary::shift_right>;
+using Equal = detail::Combination<Binary::equal>;
+using NotEqual = detail::Combination<Binary::not_equal>;
+using Less = detail::Combination<Binary::less>;
+using LessEqual = detail::Combination<Binary::less_equal>;
+using Greater = detail::Combination<Binary::greater>;
+using GreaterEqual = detail::Combination<Binary::greater_equal>;
+using And = detail::Combination<Binary::logical_and>;
+using Or = detail::Combination<Binary::logical_or>;
+using Xor = detail::Combination<Binary::logical_xor>;
 ///@}
 
 /// Takes a condition and two tensors, and picks from the first where it holds. No arithmetic.

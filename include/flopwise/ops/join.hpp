@@ -35,7 +35,7 @@ struct Concat {
 };
 
 /// Splits along an axis, by default the channels: `Split(3)` into equal parts, `Split({8, 24})` into these sizes.
-/// It gives a list of tensors.
+/// It gives a list of tensors; `SplitInto` gives a fixed number.
 template <class D = Dim>
 struct Split : detail::NoArithmetic {
   using Forwards = Split;
@@ -86,5 +86,27 @@ struct Split : detail::NoArithmetic {
 
 template <class T>
 Split(std::initializer_list<T>, int = 1) -> Split<DimOf<T>>;
+
+/// A `Split` whose number of parts is in its type, so that they can be named: `auto [a, b] = x | SplitInto<2>()`.
+/// `SplitInto<2>(-1)` splits another axis, and `SplitInto<2>({8, 24})` into these sizes.
+template <std::size_t Parts, class D = Dim>
+struct SplitInto : Split<D> {
+  constexpr SplitInto() : Split<D>(Parts) {}
+  constexpr explicit SplitInto(int along) : Split<D>(Parts, along) {}
+  template <std::size_t Given>
+  constexpr explicit SplitInto(const Size<D> (&each)[Given], int along = 1)  // NOLINT(*-avoid-c-arrays)
+      : Split<D>(std::span<const Size<D>>(each), along) {
+    static_assert(Given == Parts, "SplitInto takes one size for each part");
+  }
+
+  template <class E>
+  constexpr std::array<TensorSpec<E>, Parts> shape(Checker<E>& check, Specs<E> in) const {
+    const auto list = Split<D>::shape(check, in);
+    std::array<TensorSpec<E>, Parts> out{};
+    if (check.that(list.size() == Parts, "there are {0} parts, but the type has {1}", this->parts, Dim{Parts}))
+      for (std::size_t i = 0; i < Parts; ++i) out[i] = list[i];
+    return out;
+  }
+};
 
 }  // namespace flopwise

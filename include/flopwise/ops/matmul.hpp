@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flopwise/ops/elementwise.hpp"
+#include "flopwise/ops/input_sizes.hpp"
 
 namespace flopwise {
 
@@ -59,6 +60,13 @@ struct Linear {
   LinearOptions options;
 
   FLOPWISE_INLINE constexpr explicit Linear(Size<D> count, LinearOptions chosen = {}) : units(count), options(chosen) {}
+
+  // PyTorch's arguments, refused with the cure.
+  template <class In, class Out, class Bias = LinearOptions>
+  requires(!std::is_convertible_v<Out, LinearOptions>) constexpr Linear(In, Out, Bias = {}) : Linear(1) {
+    static_assert(detail::never<Out>,
+                  "layers take no input size: write Linear(units) or Linear(units, {.bias = false})");
+  }
 
   template <class E>
   FLOPWISE_INLINE constexpr TensorSpec<E> shape(Checker<E>& check, Specs<E> in) const {

@@ -5,6 +5,7 @@
 // (n multiplies). A learned scale and shift are then one multiply and one add for each element.
 #pragma once
 
+#include "flopwise/ops/input_sizes.hpp"
 #include "flopwise/ops/layout.hpp"
 
 namespace flopwise {
@@ -43,6 +44,7 @@ FLOPWISE_INLINE constexpr Shape<D> last_axes(const Shape<D>& shape, int count) {
 template <class D>
 FLOPWISE_INLINE constexpr TensorSpec<D> over_last_axes(Checker<D>& check, const TensorSpec<D>& x, int axes) {
   check.that(axes > 0, "it normalizes {0} axes, but needs at least one", axes);
+  check.that(axes <= max_rank, "{0} is read as a number of axes: give no size, as it comes from the input", axes);
   check.rank_at_least(x, axes);
   return x;
 }
@@ -55,10 +57,10 @@ struct BatchNorm {
   static constexpr bool in_place = true;
   static constexpr bool pure = true;
 
-  bool training = false;      ///< Uses the batch's statistics, and updates the stored ones.
-  bool scale = true;          ///< Has a learned scale.
-  bool shift = true;          ///< Has a learned shift.
-  bool running_stats = true;  ///< Has stored statistics. Without, it always uses the batch's.
+  detail::Flag training = false;  ///< Uses the batch's statistics, and updates the stored ones.
+  bool scale = true;              ///< Has a learned scale.
+  bool shift = true;              ///< Has a learned shift.
+  bool running_stats = true;      ///< Has stored statistics. Without, it always uses the batch's.
   Layout layout = Layout::channels_first;
   double epsilon = 1e-5;
   double momentum = 0.1;
@@ -169,6 +171,14 @@ struct GroupNorm {
   FLOPWISE_INLINE constexpr explicit GroupNorm(const Size<D>& count, const GroupNormOptions& chosen = {})
       : groups(count), options(chosen) {}
 
+  // PyTorch's arguments, refused with the cure.
+  template <class Channels, class... Rest>
+  requires(!std::is_convertible_v<Channels, GroupNormOptions>) constexpr GroupNorm(const Size<D>& count, Channels,
+                                                                                   Rest...)
+      : GroupNorm(count) {
+    static_assert(detail::never<Channels>, "layers take no input size: write GroupNorm(groups, {options})");
+  }
+
   template <class E>
   FLOPWISE_INLINE constexpr TensorSpec<E> shape(Checker<E>& check, Specs<E> in) const {
     if (!check.rank_at_least(in[0], 2)) return {};
@@ -199,7 +209,7 @@ struct InstanceNorm {
   static constexpr bool in_place = true;
   static constexpr bool pure = true;
 
-  bool scale = false;
+  detail::Flag scale = false;
   bool shift = false;
   bool running_stats = false;  ///< Uses stored statistics, like `BatchNorm` at inference.
   Layout layout = Layout::channels_first;

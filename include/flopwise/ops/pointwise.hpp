@@ -2,11 +2,13 @@
 #pragma once
 
 #include "flopwise/ops/functions.hpp"
+#include "flopwise/ops/input_sizes.hpp"
 #include "flopwise/ops/layout.hpp"
 
 namespace flopwise {
 
-/// Applies a function to each element: `Pointwise{Unary::exp}`. The common activations have names of their own.
+/// Applies a function to each element. Each function has a name of its own, such as `ReLU` or `Exp`, and a `Pointwise`
+/// holds any of them: `Pointwise activation = GELU{};`.
 struct Pointwise {
   using Forwards = Pointwise;
   static constexpr bool in_place = true;
@@ -37,6 +39,11 @@ constexpr Pointwise with_defaults(Unary function) {
   switch (function) {
     case Unary::clip: return {function, -1, 1};
     case Unary::leaky_relu: return {function, 0.01};
+    case Unary::shrink: return {function, 0.5};
+    case Unary::thresholded_relu:
+    case Unary::scale:
+    case Unary::divide_by:
+    case Unary::power:
     case Unary::elu:
     case Unary::celu: return {function, 1};
     case Unary::selu: return {function, 1.6732632423543772, 1.0507009873554805};
@@ -46,6 +53,11 @@ constexpr Pointwise with_defaults(Unary function) {
   }
 }
 
+// Two functions with the same shape rule.
+template <Unary A, Unary B>
+concept Interchangeable = facts(A)
+.predicate == facts(B).predicate;
+
 template <Unary Function>
 struct Activation : Pointwise {
   static constexpr Pointwise usual = with_defaults(Function);
@@ -54,14 +66,38 @@ struct Activation : Pointwise {
   FLOPWISE_INLINE constexpr explicit Activation(double first, double second = usual.b)
       : Pointwise{Function, first, second} {}
 
-  // The function is known from the type, even where the optimiser cannot see the value.
+  // `flag ? ReLU{} : GELU{}` compiles only if one type converts to the other and not back. The value keeps its own
+  // function and constants.
+  template <Unary Other>
+  requires(Other < Function && Interchangeable<Other, Function>)
+      FLOPWISE_INLINE constexpr Activation(const Activation<Other>& other)
+      : Pointwise(other) {}
+
+  // After `auto activation = ReLU{};` another one can be assigned.
+  template <Unary Other>
+  requires Interchangeable<Other, Function> FLOPWISE_INLINE constexpr Activation& operator=(
+      const Activation<Other>& other) {
+    Pointwise::operator=(other);
+    return *this;
+  }
+
   template <class D>
   FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
     return Pointwise{Function}.shape(check, in);
   }
+
+  // The function is nearly always that of the type, which the optimiser knows even where it cannot see the value. So
+  // the first count assumes it. Any other function gives that count a bound past the limit of `Narrow`, and the op is
+  // then counted again in another number type.
   template <class N, class D>
   FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> out) const {
-    Pointwise{Function}.cost(work, in, out);
+    if constexpr (std::is_same_v<N, Narrow>) {
+      Pointwise{Function}.cost(work, in, out);
+      Narrow doubt(function == Function ? 0 : Narrow::limit);
+      work.macs = doubt - doubt;  // NOLINT(misc-redundant-expression): zero, with the bound of `doubt`
+    } else {
+      Pointwise::cost(work, in, out);
+    }
   }
 };
 
@@ -86,7 +122,54 @@ using Softplus = detail::Activation<Unary::softplus>;
 using Softsign = detail::Activation<Unary::softsign>;
 using HardSigmoid = detail::Activation<Unary::hard_sigmoid>;
 using HardSwish = detail::Activation<Unary::hard_swish>;
+using ThresholdedReLU = detail::Activation<Unary::thresholded_relu>;
+using Shrink = detail::Activation<Unary::shrink>;
 using HardTanh = Clip;
+///@}
+
+/// Arithmetic with a constant: `Scale(0.5)`, `Power(3)`. `x * 0.5` and its kin apply these.
+///@{
+using Shift = detail::Activation<Unary::shift>;
+using SubtractFrom = detail::Activation<Unary::subtract_from>;
+using Scale = detail::Activation<Unary::scale>;
+using DivideBy = detail::Activation<Unary::divide_by>;
+using Power = detail::Activation<Unary::power>;
+///@}
+
+/// The other functions of one tensor: `Exp{}`. See `Unary`.
+///@{
+using Square = detail::Activation<Unary::square>;
+using Reciprocal = detail::Activation<Unary::reciprocal>;
+using Rsqrt = detail::Activation<Unary::rsqrt>;
+using Negate = detail::Activation<Unary::negate>;
+using Abs = detail::Activation<Unary::abs>;
+using Sign = detail::Activation<Unary::sign>;
+using Floor = detail::Activation<Unary::floor>;
+using Ceil = detail::Activation<Unary::ceil>;
+using Round = detail::Activation<Unary::round>;
+using Sqrt = detail::Activation<Unary::sqrt>;
+using Exp = detail::Activation<Unary::exp>;
+using Expm1 = detail::Activation<Unary::expm1>;
+using Log = detail::Activation<Unary::log>;
+using Log1p = detail::Activation<Unary::log1p>;
+using Erf = detail::Activation<Unary::erf>;
+using Erfc = detail::Activation<Unary::erfc>;
+using Sin = detail::Activation<Unary::sin>;
+using Cos = detail::Activation<Unary::cos>;
+using Tan = detail::Activation<Unary::tan>;
+using Asin = detail::Activation<Unary::asin>;
+using Acos = detail::Activation<Unary::acos>;
+using Atan = detail::Activation<Unary::atan>;
+using Sinh = detail::Activation<Unary::sinh>;
+using Cosh = detail::Activation<Unary::cosh>;
+using Asinh = detail::Activation<Unary::asinh>;
+using Acosh = detail::Activation<Unary::acosh>;
+using Atanh = detail::Activation<Unary::atanh>;
+using BitwiseNot = detail::Activation<Unary::bitwise_not>;
+using Not = detail::Activation<Unary::logical_not>;
+using IsNaN = detail::Activation<Unary::is_nan>;
+using IsInf = detail::Activation<Unary::is_inf>;
+using IsFinite = detail::Activation<Unary::is_finite>;
 ///@}
 
 /// A leaky ReLU whose slope is learned: one for all elements, or one for each channel.
@@ -95,7 +178,7 @@ struct PReLU {
   static constexpr bool in_place = true;
   static constexpr bool pure = true;
 
-  bool per_channel = false;
+  detail::Flag per_channel = false;
   Layout layout = Layout::channels_first;
 
   template <class D>

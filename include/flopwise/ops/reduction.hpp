@@ -28,6 +28,8 @@ enum class Reduction : std::uint8_t {
 
 /// Reduces over some axes, or over all if none is named: `Reduce{Reduction::mean, {2, 3}}`.
 struct Reduce {
+  using Forwards = Reduce;
+
   Reduction kind = Reduction::sum;
   Axes axes{};
   bool keep_dims = false;
@@ -78,6 +80,41 @@ struct Reduce {
     }
   }
 };
+
+/// Options of `ReduceSum` and its kin.
+struct ReduceOptions {
+  bool keep_dims = false;  ///< Keeps the reduced axes, at size 1.
+};
+
+namespace detail {
+
+// A reduction whose kind is part of its type. `keep_dims` is never a plain argument, which would read
+// `ReduceMean(2, 3)` as axis 2 and true.
+template <Reduction Kind>
+struct ReduceOfKind : Reduce {
+  constexpr ReduceOfKind() : Reduce{Kind} {}
+  constexpr explicit ReduceOfKind(const Axes& over, ReduceOptions chosen = {}) : Reduce{Kind, over, chosen.keep_dims} {}
+  // Without this one, `{2}` could be the axes or a reduction to copy.
+  constexpr explicit ReduceOfKind(const Dim (&over)[1]) : Reduce{Kind, over[0]} {}  // NOLINT(*-avoid-c-arrays)
+};
+
+}  // namespace detail
+
+/// Reductions by name: `ReduceSum{}` over all axes, `ReduceMax(-1)`, `ReduceMean({2, 3}, {.keep_dims = true})`.
+///@{
+using ReduceSum = detail::ReduceOfKind<Reduction::sum>;
+using ReduceMean = detail::ReduceOfKind<Reduction::mean>;
+using ReduceMax = detail::ReduceOfKind<Reduction::max>;
+using ReduceMin = detail::ReduceOfKind<Reduction::min>;
+using ReduceProduct = detail::ReduceOfKind<Reduction::product>;
+using ReduceSumOfSquares = detail::ReduceOfKind<Reduction::sum_of_squares>;
+using ReduceL1 = detail::ReduceOfKind<Reduction::l1>;
+using ReduceL2 = detail::ReduceOfKind<Reduction::l2>;
+using ReduceLogSum = detail::ReduceOfKind<Reduction::log_sum>;
+using ReduceLogSumExp = detail::ReduceOfKind<Reduction::log_sum_exp>;
+using ReduceAny = detail::ReduceOfKind<Reduction::any>;
+using ReduceAll = detail::ReduceOfKind<Reduction::all>;
+///@}
 
 /// exp(x - m) / sum(exp(x - m)) along an axis, with m the maximum.
 struct Softmax {
@@ -139,6 +176,29 @@ struct ArgMax {
   template <class N, class D>
   constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> /*out*/) const {
     work.compares = N(in[0].elements());
+  }
+};
+
+/// The int64 position of the smallest element along an axis. A graph keeps it as an `ArgMax` with `smallest` set.
+struct ArgMin {
+  // It cannot derive from ArgMax, as a base's fields cannot be designated: `ArgMin{.axis = 1}`.
+  using KeptAs = ArgMax;
+  static constexpr const char* name = "ArgMin";
+
+  int axis = -1;
+  bool keep_dims = false;
+  bool last_of_equals = false;
+
+  constexpr operator ArgMax() const { return {axis, keep_dims, true, last_of_equals}; }
+
+  template <class D>
+  constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
+    return operator ArgMax().shape(check, in);
+  }
+
+  template <class N, class D>
+  constexpr void cost(Work<N>& work, Specs<D> in, Specs<D> out) const {
+    operator ArgMax().cost(work, in, out);
   }
 };
 

@@ -65,6 +65,12 @@ struct Reshape : detail::NoArithmetic {
     int axis = 0;
     (note(axis++, sizes), ...);
   }
+  // Without this one, `{2, -1}` could be a shape or a Reshape to copy.
+  template <std::size_t Rank>
+  constexpr explicit Reshape(const Dim (&sizes)[Rank])  // NOLINT(*-avoid-c-arrays)
+      : target(Shape<D>::generate(static_cast<int>(Rank), [&](int axis) { return D(sizes[axis]); })) {
+    for (int axis = 0; axis < target.rank(); ++axis) note(axis, sizes[axis]);
+  }
 
   template <class E>
   FLOPWISE_INLINE constexpr TensorSpec<E> shape(Checker<E>& check, Specs<E> in) const {
@@ -96,7 +102,8 @@ Reshape(Shape<D>) -> Reshape<D>;
 template <class... Ts>
 Reshape(Ts...) -> Reshape<DimOf<Ts...>>;
 
-/// Reorders the axes, as a copy: output axis `i` is input axis `order[i]`. Write `Permute(0, 2, 3, 1)`.
+/// Reorders the axes, as a copy: output axis `i` is input axis `order[i]`. Write `Permute(0, 2, 1)` or
+/// `Permute({0, 2, 1})`.
 struct Permute : detail::NoArithmetic {
   static constexpr const char* name = "Permute";
 
@@ -105,6 +112,11 @@ struct Permute : detail::NoArithmetic {
   FLOPWISE_INLINE constexpr explicit Permute(const Axes& axes) : order(axes) {}
   template <detail::Integer... Ts>
   FLOPWISE_INLINE constexpr explicit Permute(Ts... axes) : order(axes...) {}
+  // Without this one, `{0, 2, 1}` could be the axes or a Permute to copy.
+  template <std::size_t Rank>
+  FLOPWISE_INLINE constexpr explicit Permute(const Dim (&axes)[Rank]) {  // NOLINT(*-avoid-c-arrays)
+    detail::unrolled<Rank>([&](std::size_t i) FLOPWISE_INLINE_LAMBDA { order.push_back(axes[i]); });
+  }
 
   template <class D>
   FLOPWISE_INLINE constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
