@@ -4,8 +4,38 @@
 #include <type_traits>
 
 #include "flopwise/model/handle.hpp"
+#include "flopwise/model/missing_return.hpp"
 
 namespace flopwise {
+namespace detail {
+
+// A handle, or the first of a range.
+template <class R>
+constexpr Handle<R> first_handle(const Handle<R>& x) {
+  return x;
+}
+template <HandleRange Range>
+constexpr auto first_handle(Range& handles) {
+  using H = std::remove_cvref_t<decltype(*std::begin(handles))>;
+  return std::begin(handles) == std::end(handles) ? H{} : H(*std::begin(handles));
+}
+
+template <class T>
+using FirstHandle = decltype(first_handle(std::declval<T&>()));
+
+// Stops the compiler with what to write in place of something that is no layer.
+template <class T>
+constexpr void refuse_layer() {
+  if constexpr (std::is_enum_v<T> || requires(const T& erased) { erased.rules(); })
+    static_assert(std::is_void_v<T>,
+                  "this is no layer: to choose at run time, hold an activation in a Pointwise, and any other layers in "
+                  "a std::variant");
+  else
+    static_assert(std::is_void_v<T>,
+                  "a model takes one generic argument for each input; an op has a name and const shape and cost rules");
+}
+
+}  // namespace detail
 
 /// Applies a layer to one or more tensors, or to a range of them. A layer is one of:
 ///
@@ -17,7 +47,9 @@ template <class Layer, class First, class... Rest>
 requires(TensorHandle<First> || HandleRange<First>) FLOPWISE_INLINE_MODEL
     constexpr auto call(Layer&& layer, First&& first, const Rest&... rest) {
   using T = std::remove_cvref_t<Layer>;
-  if constexpr (Op<T> && TensorHandle<First>) {
+  if constexpr ((detail::is_missing_return<Rest> || ...)) {
+    return call(layer, first, detail::FirstHandle<First>(rest)...);
+  } else if constexpr (Op<T> && TensorHandle<First>) {
     return detail::apply_to_handles(layer, first, rest...);
   } else if constexpr (Op<T>) {
     static_assert(sizeof...(Rest) == 0, "an op takes either handles or one range of them");
@@ -29,11 +61,21 @@ requires(TensorHandle<First> || HandleRange<First>) FLOPWISE_INLINE_MODEL
     auto x = first;
     for (auto&& step : layer) x = call(step, x);
     return x;
+  } else if constexpr (!requires { layer(std::remove_cvref_t<First>(first), Rest(rest)...); }) {
+    detail::refuse_layer<T>();
+    return detail::first_handle(first);
+  } else if constexpr (std::is_void_v<decltype(layer(std::remove_cvref_t<First>(first), Rest(rest)...))>) {
+    layer(std::remove_cvref_t<First>(first), Rest(rest)...);
+    return detail::MissingReturn<T, detail::FirstHandle<First>>{detail::first_handle(first)};
   } else {
-    static_assert(std::is_invocable_v<Layer&, std::remove_cvref_t<First>, Rest...>,
-                  "a model takes one generic argument for each input; an op has a name and const shape and cost rules");
     return layer(std::remove_cvref_t<First>(first), Rest(rest)...);
   }
+}
+
+/// Refuses to go on from a layer that returned nothing.
+template <class Layer, class Earlier, class H, class... Rest>
+constexpr H call(Layer&& /*layer*/, const detail::MissingReturn<Earlier, H>& first, const Rest&... /*rest*/) {
+  return first.output();
 }
 
 namespace detail {

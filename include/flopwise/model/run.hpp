@@ -60,6 +60,8 @@ template <class Outputs, class Visit>
 FLOPWISE_INLINE constexpr void for_each_output(const Outputs& outputs, Visit&& visit) {
   if constexpr (TensorHandle<Outputs>) {
     visit(outputs);
+  } else if constexpr (is_missing_return<Outputs>) {
+    visit(outputs.output());
   } else if constexpr (requires { std::begin(outputs); }) {
     for (const auto& output : outputs) for_each_output(output, visit);
   } else {
@@ -85,11 +87,12 @@ FLOPWISE_INLINE constexpr auto run_model(R& recorder, Model& model, const Inputs
   // Braces keep the inputs in order.
   std::array<Handle<R>, sizeof...(Inputs)> inputs{
       open_input(recorder, input_spec<typename R::Dimension>(given, type))...};
-  static_assert(!std::is_void_v<decltype(call_with(model, inputs, std::index_sequence_for<Inputs...>{}))>,
-                "a model must return its output");
   auto outputs = call_with(model, inputs, std::index_sequence_for<Inputs...>{});
   for_each_output(outputs, [](const Handle<R>& output) { output.recorder().output(output.id); });
-  return outputs;
+  if constexpr (is_missing_return<decltype(outputs)>)
+    return outputs.output();
+  else
+    return outputs;
 }
 
 }  // namespace detail
