@@ -1,4 +1,4 @@
-// Says first: layers take no input size: write Conv2D(filters
+// Says first: layers take no input size: give filters and kernel, as in Conv2D(16
 #include <flopwise/flopwise.hpp>
 
 using namespace flopwise;

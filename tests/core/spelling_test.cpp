@@ -74,6 +74,12 @@ static_assert(Conv2D(3, {5, 1}, ConvOptions<2>{.groups = 3}).options.groups == 3
 static_assert(Linear(3, {}).options.bias && !Linear(3, LinearOptions{false}).options.bias);
 static_assert(BatchNorm{true}.training && BatchNorm{.training = true}.training && !BatchNorm{}.training);
 
+// These are warned of, and keep the meaning that they had.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+static_assert(BatchNorm{.training = 1}.training && !InstanceNorm{0}.scale);
+#pragma GCC diagnostic pop
+
 TEST(Split, IntoAFixedNumberOfPartsCanBeUnpacked) {
   const auto gated = [](auto x) {
     const auto [value, gate] = x | SplitInto<2>(-1);

@@ -156,7 +156,8 @@ struct Conv : detail::ConvRules<Conv<Rank, D>, Rank, false> {
   // PyTorch's arguments, refused with the cure.
   template <class In, class Out, detail::Integer Kernel, class Next = ConvOptions<Rank>, class... Rest>
   constexpr Conv(In, Out, Kernel, Next = {}, Rest...) : Conv(1, 1) {
-    static_assert(detail::never<Kernel>, "layers take no input size: write Conv2D(filters, kernel, {.stride = 2})");
+    static_assert(detail::never<Kernel>,
+                  "layers take no input size: give filters and kernel, as in Conv2D(16, 3, {.stride = 2})");
   }
 };
 
@@ -177,7 +178,7 @@ struct ConvTranspose : detail::ConvRules<ConvTranspose<Rank, D>, Rank, true> {
   template <class In, class Out, detail::Integer Kernel, class Next = ConvTransposeOptions<Rank>, class... Rest>
   constexpr ConvTranspose(In, Out, Kernel, Next = {}, Rest...) : ConvTranspose(1, 1) {
     static_assert(detail::never<Kernel>,
-                  "layers take no input size: write ConvTranspose2D(filters, kernel, {.stride = 2})");
+                  "layers take no input size: give filters and kernel, as in ConvTranspose2D(16, 3, {.stride = 2})");
   }
 };
 
