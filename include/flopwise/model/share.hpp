@@ -78,7 +78,9 @@ class ShareBook {
 };
 
 // Requires that a use of a shared layer had as many weights as its first.
-constexpr bool same_weights(const ShareBook<Count>::Entry& entry, const ScopeFrame* scope, std::optional<Fault>* kept) {
+// It is not inlined, because GCC 12 then warns of an overlap in the string copies of its message.
+[[gnu::noinline]] constexpr bool same_weights(const ShareBook<Count>::Entry& entry, const ScopeFrame* scope,
+                                              std::optional<Fault>* kept) {
   const auto clamped = [](Count n) { return n.fits_int64() ? n.to_int64() : largest_dim; };
   Violation violation;
   Checker<Dim> check(violation, kept == nullptr);
