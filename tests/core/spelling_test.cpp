@@ -35,9 +35,9 @@ TEST(Activation, ThatWasChosenCountsAmongOtherLayers) {
     return x | layer | layer | chosen(0) | Linear(3, {.bias = false});
   };
   const Cost counted = agreed_cost(model, ten);
-  EXPECT_EQ(counted.flops(), 2 * (50 + 50 + 30) + 3 * 10);
+  EXPECT_EQ(counted.flops(), 2 * (2 * 50 + 30) + 3 * 10);
   EXPECT_EQ(counted.params, 25 + 15);
-  EXPECT_EQ(count_macs(model, ten), 50 + 50 + 30);
+  EXPECT_EQ(count_macs(model, ten), 2 * 50 + 30);
 }
 
 TEST(Activation, IsHeldInAVariableOrAList) {

@@ -6,11 +6,7 @@
 #include <set>
 #include <sstream>
 
-#include "cases/basic.hpp"
-#include "cases/imported.hpp"
-#include "cases/scans.hpp"
-#include "cases/sequence.hpp"
-#include "cases/spatial.hpp"
+#include "cases/all.hpp"
 #include "cases/spellings.hpp"
 
 namespace op_spellings {
@@ -30,12 +26,7 @@ Names names_of_ops() {
   names.erase(detail::FunctionFacts{}.name);
   for (int i = 0; i <= static_cast<int>(Reduction::all); ++i) names.insert(Reduce{static_cast<Reduction>(i)}.name());
 
-  op_cases::Cases cases;
-  op_cases::add_basic_cases(cases);
-  op_cases::add_sequence_cases(cases);
-  op_cases::add_scan_cases(cases);
-  op_cases::add_spatial_cases(cases);
-  op_cases::add_imported_cases(cases);
+  const op_cases::Cases cases = op_cases::all_cases();
   op_cases::Draw draw(1);
   for (const op_cases::Case& entry : cases.list)
     for (int i = 0; i < 100; ++i) names.emplace(entry.draw(draw).op.name());
