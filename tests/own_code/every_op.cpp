@@ -18,7 +18,7 @@ TEST(CodeCheck, MeasuresEveryOpAsItsRuleCountsIt) {
       ++accepted;
       const Cost counted = builder.graph().total();
       const CodeCheck check = check_code(spare, builder.graph());
-      EXPECT_THAT(check.message(), Not(testing::HasSubstr("kernel"))) << entry.row.op;
+      EXPECT_THAT(check.message(), testing::Not(testing::HasSubstr("kernel"))) << entry.row.op;
       EXPECT_EQ(check.described().macs, counted.macs) << entry.row.op;
       // The running product starts from a one.
       if (entry.row.op.find("Prod") == std::string::npos) {

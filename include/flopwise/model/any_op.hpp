@@ -62,6 +62,17 @@ const void* find_base(const T& op, const void* tag) {
   return nullptr;
 }
 
+// An op that is another one's options under a name of its own converts to that op, and names it as `KeptAs`.
+template <class T>
+struct Kept {
+  using Type = T;
+};
+template <class T>
+requires requires { typename T::KeptAs; }
+struct Kept<T> {
+  using Type = typename T::KeptAs;
+};
+
 class OpRules {
  public:
   OpRules() = default;
@@ -116,7 +127,7 @@ class AnyOp {
   AnyOp() = default;
   template <Op T>
   requires(!std::is_same_v<T, AnyOp>) AnyOp(const T& op)
-      : rules_(SharedRef<detail::OpRules>::make<detail::RulesOf<T>>(op)) {}
+      : rules_(SharedRef<detail::OpRules>::make<detail::RulesOf<typename detail::Kept<T>::Type>>(op)) {}
   /// An op that is put together at run time, for code that transforms graphs.
   explicit AnyOp(SharedRef<detail::OpRules> own) : rules_(std::move(own)) {}
 
