@@ -32,7 +32,7 @@ int main() {
 def copy_programs(checkout: Path, folder: Path) -> None:
     shutil.copytree(checkout / "examples", folder / "examples", ignore=shutil.ignore_patterns("CMakeLists.txt"))
     (folder / "manual").mkdir()
-    for page in [*checkout.glob("*.md"), *checkout.glob("docs/*.md")]:
+    for page in [*checkout.glob("*.md"), *checkout.glob("docs/**/*.md")]:
         for number, block in enumerate(page.read_text().split("```cpp\n")[1:], start=1):
             code, rest = block.split("\n```", 1)
             program = folder / "manual" / f"{page.stem.lower()}_{number}.cpp"

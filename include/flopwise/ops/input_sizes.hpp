@@ -40,6 +40,7 @@ struct Flag {
     return *this;
   }
   FLOPWISE_INLINE constexpr operator bool() const { return value; }
+  FLOPWISE_INLINE constexpr operator bool&() { return value; }
 };
 
 }  // namespace flopwise::detail
