@@ -37,9 +37,18 @@ FLOPWISE_INLINE constexpr bool require_sizes(const X& x, const char* layer, Rule
   return x.ok();
 }
 
+// Newton's method, as <cmath> is neither constexpr nor light. No count depends on it, so a symbol gets 1.
+template <class E>
+constexpr double inverse_root_of([[maybe_unused]] const E& size) {
+  double root = 1;
+  if constexpr (std::is_same_v<E, Dim>)
+    for (int step = 0; step < 40; ++step) root = (root + static_cast<double>(size) / root) / 2;
+  return 1 / root;
+}
+
 }  // namespace detail
 
-/// Options of `MultiHeadAttention`. `causal`, `window` and `cached` are those of `Attention`.
+/// Options of `MultiHeadAttention`. `causal`, `window`, `cached`, `chunk` and `sink` are those of `Attention`.
 template <class D = Dim>
 struct MultiHeadOptions {
   std::optional<Size<D>> kv_heads{};   ///< Fewer than the heads for grouped-query attention.
@@ -50,6 +59,8 @@ struct MultiHeadOptions {
   std::optional<Size<D>> cached{};
   std::optional<double> rotary_base{};  ///< If set, queries and keys get a `RotaryEmbedding` with this base.
   bool batch_first = true;              ///< Sequences are [batch, positions, width], or else [positions, batch, width].
+  std::optional<Size<D>> chunk{};
+  Sink sink = Sink::none;
 };
 
 /// Attention with its four projections: `x | MultiHeadAttention(12)`. Called with a second tensor it attends to that,
@@ -75,17 +86,25 @@ struct MultiHeadAttention {
   FLOPWISE_INLINE constexpr X operator()(const X& query, const X& key, const X& value) const {
     if (!accepts(query)) return query;
     const auto [q, k, v] = projected(query, key, value);
-    const Attention<D> attend({options.causal, options.window, heads, options.kv_heads, options.cached});
+    const Attention<D> attend({.causal = options.causal,
+                               .window = options.window,
+                               .heads = heads,
+                               .kv_heads = options.kv_heads,
+                               .cached = options.cached,
+                               .chunk = options.chunk,
+                               .sink = options.sink});
     return merged(call(attend, q, k, v), query);
   }
 
   /// The result, and the attention weights averaged over the heads as [batch, queries, keys]. The scores are then
-  /// written out, so this form takes batched sequences, and no groups, mask or cache.
+  /// written out, so this form takes batched sequences, and no groups, mask, cache or sink.
   template <TensorHandle X>
   [[nodiscard]] constexpr std::array<X, 2> with_weights(const X& query, const X& key, const X& value) const {
     using E = typename X::Dimension;
-    const bool plain = !options.kv_heads && options.causal == Causal::none && !options.window && !options.cached;
+    const bool plain =
+        !options.kv_heads && options.causal == Causal::none && !options.window && !options.cached && !options.chunk;
     require(query, plain, "attention that gives its weights takes no groups, mask or cache");
+    require(query, options.sink == Sink::none, "attention that gives its weights takes no sink");
     require(query, query.spec.rank() == 3 && key.spec.rank() == 3 && value.spec.rank() == 3,
             "attention that gives its weights takes sequences with 3 axes");
     if (!accepts(query)) return {query, query};
@@ -93,7 +112,7 @@ struct MultiHeadAttention {
       return x | Reshape(x.shape()[0], x.shape()[1], E(heads), head_size(query)) | Permute(0, 2, 1, 3);
     };
     const auto [q, k, v] = projected(query, key, value);
-    const X scaled = by_head(q) * inverse_root(head_size(query));
+    const X scaled = by_head(q) * detail::inverse_root_of(head_size(query));
     const X weights = call(MatMul{.transpose_b = true}, scaled, by_head(k)) | Softmax{};
     const X mixed = call(MatMul{}, weights, by_head(v)) | Permute(0, 2, 1, 3) | Flatten{2};
     const X result = merged(mixed, query);
@@ -105,15 +124,6 @@ struct MultiHeadAttention {
   [[nodiscard]] FLOPWISE_INLINE constexpr typename X::Dimension head_size(const X& query) const {
     using E = typename X::Dimension;
     return options.head_size ? E(*options.head_size) : floor_div(query.shape()[-1], E(heads));
-  }
-
-  // Newton's method, as <cmath> is neither constexpr nor light. No count depends on it, so a symbol gets 1.
-  template <class E>
-  static constexpr double inverse_root([[maybe_unused]] const E& size) {
-    double root = 1;
-    if constexpr (std::is_same_v<E, Dim>)
-      for (int step = 0; step < 40; ++step) root = (root + static_cast<double>(size) / root) / 2;
-    return 1 / root;
   }
 
   template <class X>
@@ -196,7 +206,8 @@ struct GatedMLP {
 template <class T>
 GatedMLP(T, GatedMLPOptions = {}) -> GatedMLP<DimOf<T>>;
 
-/// A router and its `Experts`: `MixtureOfExperts(14336, {.experts = 8, .active = 2})`.
+/// A router and its `Experts`: `MixtureOfExperts(14336, {.experts = 8, .active = 2})`. Shared experts are one more MLP
+/// of the same form, whose result is added.
 template <class D = Dim>
 struct MixtureOfExperts {
   Experts<D> experts;
@@ -207,7 +218,21 @@ struct MixtureOfExperts {
 
   template <TensorHandle X>
   FLOPWISE_INLINE constexpr X operator()(const X& x) const {
-    return call(experts, x, x | scope("router", Linear<D>(experts.options.experts, {.bias = false})));
+    const ExpertOptions<D>& o = experts.options;
+    require(x, o.shared_hidden || !o.shared_gate, "shared_gate is set without shared_hidden");
+    const Experts<D> routed(experts.hidden, {o.experts, o.active, o.activation, o.gated});
+    const X y = call(routed, x, x | scope("router", Linear<D>(o.experts, {.bias = false})));
+    return o.shared_hidden ? y + (x | scope("shared", [this](const X& tokens) { return shared(tokens); })) : y;
+  }
+
+ private:
+  template <class X>
+  [[nodiscard]] constexpr X shared(const X& x) const {
+    const ExpertOptions<D>& o = experts.options;
+    const X y = o.gated ? x | GatedMLP<D>(*o.shared_hidden, {o.activation})
+                        : x | scope("up", Linear<D>(*o.shared_hidden, {.bias = false})) | o.activation |
+                              scope("down", Linear<typename X::Dimension>(x.shape()[-1], {.bias = false}));
+    return o.shared_gate ? y * (x | scope("share", Linear<>(1, {.bias = false})) | Sigmoid{}) : y;
   }
 };
 

@@ -15,6 +15,13 @@ enum class Causal : std::uint8_t {
   bottom_right,  ///< The last query stands at the last key.
 };
 
+/// A logit for each head that joins every softmax of that head, but has no value: a query may attend to nothing.
+enum class Sink : std::uint8_t {
+  none,
+  learned,  ///< The weight `sinks`, as in gpt-oss.
+  zero,     ///< Always 0, which adds 1 to the softmax's denominator.
+};
+
 /// Options of `Attention`.
 template <class D = Dim>
 struct AttentionOptions {
@@ -25,6 +32,9 @@ struct AttentionOptions {
   std::optional<Size<D>> cached{};    ///< If set, the op keeps a key/value cache that held this many positions before.
   std::optional<double> scale{};      ///< Of the scores; 1 / sqrt(head size) if not set.
   double softcap = 0;                 ///< If positive, a score s becomes softcap * tanh(s / softcap).
+  std::optional<Size<D>> chunk{};     ///< A query sees only keys of its own block of this many positions.
+  Sink sink = Sink::none;
+  bool values_in_keys = false;  ///< Each value is the leading part of its key, so the cache holds only the keys.
 };
 
 /// The sizes of one use of `Attention`.
@@ -42,16 +52,21 @@ struct AttentionSizes {
   D result_width{};    ///< Likewise.
   D first_position{};  ///< The key at which the first query stands.
 
+  /// The queries of all heads. Each has a softmax.
+  template <class N>
+  [[nodiscard]] FLOPWISE_INLINE constexpr N rows() const {
+    return N(batch.elements()) * N(heads) * N(queries);
+  }
   /// The query-key pairs of all heads, masked or not.
   template <class N>
   [[nodiscard]] FLOPWISE_INLINE constexpr N all_pairs() const {
-    return N(batch.elements()) * N(heads) * N(queries) * N(keys);
+    return rows<N>() * N(keys);
   }
 };
 
 /// Takes queries, keys and values as [..., heads, positions, head size], and optionally a mask that broadcasts to
-/// [..., heads, queries, keys]. A boolean mask selects and any other is added; neither saves work, as `causal` and
-/// `window` do. With fewer key/value heads than query heads, each serves a group.
+/// [..., heads, queries, keys]. A boolean mask selects and any other is added; neither saves work, as `causal`,
+/// `window` and `chunk` do. With fewer key/value heads than query heads, each serves a group.
 template <class D = Dim>
 struct Attention {
   static constexpr const char* name = "Attention";
@@ -78,14 +93,17 @@ struct Attention {
   // The cache is sized by the key/value heads, and holds the new positions too.
   template <class E>
   FLOPWISE_INLINE constexpr void weights(auto& own, Specs<E> in) const {
-    if (!options.cached) return;
+    if (!options.cached && options.sink != Sink::learned) return;
     const AttentionSizes<E> s = sizes(in);
-    own.state("key_cache", Shape<E>(s.batch.elements(), s.kv_heads, within_window(s.keys), s.key_size));
-    own.state("value_cache", Shape<E>(s.batch.elements(), s.kv_heads, within_window(s.keys), s.value_size));
+    if (options.sink == Sink::learned) own.param("sinks", Shape<E>(s.heads));
+    if (!options.cached) return;
+    own.state("key_cache", Shape<E>(s.batch.elements(), s.kv_heads, within_reach(s.keys), s.key_size));
+    if (options.values_in_keys) return;
+    own.state("value_cache", Shape<E>(s.batch.elements(), s.kv_heads, within_reach(s.keys), s.value_size));
   }
 
   // For each visible pair: a dot product with the key, the scale, the five operations of softmax, and the weighted
-  // value. Capping is a divide, a tanh and a multiply.
+  // value. Capping is a divide, a tanh and a multiply. A sink goes through each softmax but for the divide.
   template <class N, class E>
   FLOPWISE_INLINE constexpr void cost(Work<N>& work, Specs<E> in, Specs<E> /*out*/) const {
     const AttentionSizes<E> s = sizes(in);
@@ -99,18 +117,24 @@ struct Attention {
             .divides = each,
             .compares = pairs,
             .transcendentals = each};
+    if (options.sink == Sink::none) return;
+    const N rows = s.template rows<N>();
+    work.adds += rows + rows;
+    work.compares += rows;
+    work.transcendentals += rows;
   }
 
   // The cached positions that a query can see are read, and only the new ones are written.
   template <class N, class E>
   FLOPWISE_INLINE constexpr void traffic(Traffic<N>& bytes, Specs<E> in, Specs<E> /*out*/) const {
     for (const TensorSpec<E>& x : in) bytes.read(x);
+    if (options.sink == Sink::learned) bytes.read_weights(N(sizes(in).heads));
     if (!options.cached) return;
     const AttentionSizes<E> s = sizes(in);
-    const N position = N(s.batch.elements()) * N(s.kv_heads) * (N(s.key_size) + N(s.value_size));
-    const E earlier(*options.cached);
-    bytes.read_state(position * N(options.window ? minimum(earlier, E(*options.window) - E(1)) : earlier));
-    bytes.write_state(position * N(within_window(s.new_keys)));
+    const N width = options.values_in_keys ? N(s.key_size) : N(s.key_size) + N(s.value_size);
+    const N position = N(s.batch.elements()) * N(s.kv_heads) * width;
+    bytes.read_state(position * N(options.chunk ? into_chunk(E(*options.cached)) : still_cached<E>()));
+    bytes.write_state(position * N(within_reach(s.new_keys)));
   }
 
   /// The sizes on inputs that the op accepts.
@@ -120,22 +144,31 @@ struct Attention {
     return measured(unheard, in);
   }
 
-  /// The query-key pairs of all heads that `causal` and `window` leave.
+  /// The query-key pairs of all heads that `causal`, `window` and `chunk` leave.
   template <class N, class E>
   [[nodiscard]] FLOPWISE_INLINE constexpr N visible_pairs(const AttentionSizes<E>& s) const {
     return visible_per_head<N>(s) * N(s.heads);
+  }
+
+  /// The pairs of all heads with every key that is at hand, masked or not. Keys that have left the cache are not.
+  template <class N, class E>
+  [[nodiscard]] constexpr N unmasked_pairs(const AttentionSizes<E>& s) const {
+    return s.template rows<N>() * N(still_cached<E>() + s.new_keys);
   }
 
   /// The MACs with masked pairs counted too, as other tools count them.
   template <class N, class E>
   [[nodiscard]] constexpr N unmasked_macs(Specs<E> in) const {
     const AttentionSizes<E> s = sizes(in);
-    return s.template all_pairs<N>() * (N(s.key_size) + N(s.value_size));
+    return unmasked_pairs<N>(s) * (N(s.key_size) + N(s.value_size));
   }
 
  private:
   template <class N, class E>
   [[nodiscard]] FLOPWISE_INLINE constexpr N visible_per_head(const AttentionSizes<E>& s) const {
+    if (options.chunk)
+      return N(s.batch.elements()) * (chunked_pairs<N>(s, maximum(s.first_position + s.queries, E(0))) -
+                                      chunked_pairs<N>(s, maximum(s.first_position, E(0))));
     N pairs = N(s.queries) * N(s.keys);
     if (options.causal != Causal::none)
       pairs = pairs_up_to<N>(s, s.first_position);
@@ -145,9 +178,39 @@ struct Attention {
     return N(s.batch.elements()) * pairs;
   }
 
+  // The most positions that a query sees up to its own, which is all that the cache holds.
+  [[nodiscard]] FLOPWISE_INLINE constexpr const std::optional<Size<D>>& reach() const {
+    return options.chunk ? options.chunk : options.window;
+  }
   template <class E>
-  [[nodiscard]] FLOPWISE_INLINE constexpr E within_window(const E& positions) const {
-    return options.window ? minimum(positions, E(*options.window)) : positions;
+  [[nodiscard]] FLOPWISE_INLINE constexpr E within_reach(const E& positions) const {
+    return reach() ? minimum(positions, E(*reach())) : positions;
+  }
+  // The earlier positions that are still in the cache beside the first new one.
+  template <class E>
+  [[nodiscard]] FLOPWISE_INLINE constexpr E still_cached() const {
+    if (!options.cached) return E(0);
+    return reach() ? minimum(E(*options.cached), E(*reach()) - E(1)) : E(*options.cached);
+  }
+  template <class E>
+  [[nodiscard]] constexpr E into_chunk(const E& position) const {
+    return position - floor_div(position, E(*options.chunk)) * E(*options.chunk);
+  }
+
+  // The pairs of queries at all positions before `stop`. Each chunk is a square, or with `causal` a triangle. The last
+  // one has the `rest` of the keys, and a query in it that stands after them sees them all.
+  template <class N, class E>
+  [[nodiscard]] constexpr N chunked_pairs(const AttentionSizes<E>& s, const E& stop) const {
+    const E size(*options.chunk);
+    const E rest = into_chunk(s.keys);
+    const auto on_rest = [&](const E& from, const E& most) {
+      return N(minimum(maximum(stop - from, E(0)), most)) * N(rest);
+    };
+    if (options.causal == Causal::none) return N(minimum(stop, s.keys - rest)) * N(size) + on_rest(s.keys - rest, size);
+    const E rows = minimum(stop, s.keys);
+    const E open = into_chunk(rows);
+    const N triangles = floor_div(N(rows - open) * (N(size) + N(1)) + N(open) * (N(open) + N(1)), 2);
+    return options.causal == Causal::bottom_right ? triangles : triangles + on_rest(s.keys, size - rest);
   }
 
   // The pairs in which query i sees the keys up to `last + i`: the difference of two staircases, each a triangle
@@ -186,6 +249,8 @@ struct Attention {
     s.value_size = head_size(check, v[-1], s.kv_heads);
     check.equal(s.key_size, head_size(check, k[-1], s.kv_heads), "the queries have head size {0} but the keys {1}");
     check.equal(k[-2], v[-2], "there are {0} keys but {1} values");
+    if (options.values_in_keys)
+      check.at_least(s.key_size, s.value_size, "a key of size {0} cannot hold a value of {1}");
     // Packed widths are taken as they are, so that a formula holds no quotient of them.
     s.query_width = options.heads ? q[-1] : check.product(s.heads, s.key_size);
     s.result_width = options.heads && !options.kv_heads ? v[-1] : check.product(s.heads, s.value_size);
@@ -203,14 +268,17 @@ struct Attention {
   template <class E>
   FLOPWISE_INLINE constexpr void place(Checker<E>& check, AttentionSizes<E>& s) const {
     const E earlier = options.cached ? E(*options.cached) : E(0);
-    const E reach = options.window ? E(*options.window) : E(1);
+    const E most = reach() ? E(*reach()) : E(1);
     if (!check.at_least(earlier, E(0), "the number of cached positions is {0}, but cannot be negative")) return;
-    if (!check.positive(reach, "the window is {0}, but must be positive")) return;
-    if (options.cached && options.window && options.causal == Causal::bottom_right)
+    if (!check.that(!options.window || !options.chunk, "there is both a window and a chunk")) return;
+    if (!check.positive(
+            most, options.chunk ? "the chunk is {0}, but must be positive" : "the window is {0}, but must be positive"))
+      return;
+    if (options.cached && reach() && options.causal == Causal::bottom_right)
       check.at_least(s.new_keys, s.queries, "with {0} new keys, {1} queries would see keys that have left the cache");
     s.keys = check.sum(earlier, s.new_keys);
     // No position that the pair count works with is further from zero than this.
-    check.sum(check.sum(s.keys, s.queries), reach);
+    check.sum(check.sum(s.keys, s.queries), most);
     s.first_position = options.causal == Causal::bottom_right ? s.keys - s.queries : earlier;
   }
 

@@ -1,6 +1,8 @@
 // The experts of a mixture: many MLPs, of which each token visits a few.
 #pragma once
 
+#include <optional>
+
 #include "flopwise/core/statistics.hpp"
 #include "flopwise/ops/axes.hpp"
 #include "flopwise/ops/pointwise.hpp"
@@ -14,6 +16,9 @@ struct ExpertOptions {
   Size<D> active = 2;  ///< How many experts each token visits.
   Pointwise activation{Unary::silu};
   bool gated = true;  ///< Each expert is down(activation(gate(x)) * up(x)), or else down(activation(up(x))).
+  /// Of `MixtureOfExperts` alone: the hidden size of all the experts that every token visits, together.
+  std::optional<Size<D>> shared_hidden{};
+  bool shared_gate = false;  ///< Their result is scaled by the sigmoid of one more linear unit, as in Qwen2-MoE.
 };
 
 /// Takes tokens [..., width] and a router's scores [..., experts]. Each token goes through the `active` experts
@@ -45,6 +50,7 @@ struct Experts {
   template <class E>
   FLOPWISE_INLINE constexpr TensorSpec<E> shape(Checker<E>& check, Specs<E> in) const {
     if (!check.rank_at_least(in[0], 1) || !check.rank(in[1], in[0].rank())) return {};
+    check.that(!options.shared_hidden && !options.shared_gate, "only MixtureOfExperts has shared experts");
     check.positive(E(hidden), "the hidden size is {0}, but must be positive");
     check.positive(E(options.active), "the number of active experts is {0}, but must be positive");
     check.at_least(E(options.experts), E(options.active), "there are {0} experts, so {1} cannot be active");

@@ -14,7 +14,8 @@ inline Dim visible_pairs(const AttentionOptions<>& options, Dim queries, Dim key
   for (Dim query = first; query < first + queries; ++query)
     for (Dim key = 0; key < keys; ++key)
       if ((options.causal == Causal::none || key <= query) &&
-          (!options.window || std::abs(query - key) < *options.window))
+          (!options.window || std::abs(query - key) < *options.window) &&
+          (!options.chunk || (query >= 0 && query / *options.chunk == key / *options.chunk)))
         ++pairs;
   return pairs;
 }
@@ -29,7 +30,10 @@ inline Sample draw_attention(Draw& d) {
   const Dim v = d.size(1, 3);
   AttentionOptions<> options{.causal = d.one_of({Causal::none, Causal::top_left, Causal::bottom_right})};
   if (d.flag()) options.window = d.size();
+  if (!options.window && d.flag()) options.chunk = d.size();
   if (d.flag()) options.cached = d.size(0, 4);
+  if (d.flag()) options.sink = d.one_of({Sink::learned, Sink::zero});
+  options.values_in_keys = v <= k && d.flag();
   if (d.flag()) options.softcap = 2;
   if (d.flag()) {
     options.heads = heads;
@@ -45,8 +49,14 @@ inline Sample draw_attention(Draw& d) {
   if (mask == 1) in.emplace_back(Shape{batch, 1, queries, keys});
   if (mask == 2) in.emplace_back(Shape{heads, 1, keys}, ElementType::boolean);
   const Dim pairs = batch * heads * visible_pairs(options, queries, keys);
-  return {
-      Attention(options), in, {{"p", pairs}, {"k", k}, {"v", v}, {"mask", mask == 1}, {"cap", options.softcap > 0}}};
+  return {Attention(options),
+          in,
+          {{"p", pairs},
+           {"k", k},
+           {"v", v},
+           {"mask", mask == 1},
+           {"cap", options.softcap > 0},
+           {"s", options.sink == Sink::none ? 0 : batch * heads * queries}}};
 }
 
 inline Sample draw_einsum(Draw& d) {
@@ -153,8 +163,9 @@ inline Sample draw_loss(Draw& d, bool entropy, bool indices) {
 inline void add_transformer_cases(Cases& cases) {
   cases.section = "Transformers";
   cases.add(
-      {"Attention", "p (k + v)", "(2 + mask) p", "(1 + cap) p", "(1 + cap) p", "p", "(1 + cap) p",
-       "p: visible query-key pairs of all heads; k, v: head sizes; mask: 1 with an added mask; cap: 1 with a softcap"},
+      {"Attention", "p (k + v)", "(2 + mask) p + 2 s", "(1 + cap) p", "(1 + cap) p", "p + s", "(1 + cap) p + s",
+       "p: visible query-key pairs of all heads; k, v: head sizes; mask: 1 with an added mask; cap: 1 with a softcap; "
+       "s: with a sink, the queries of all heads"},
       draw_attention);
   cases.add({.op = "Einsum",
              .macs = "c",

@@ -29,8 +29,12 @@ class AttentionGeometry {
   [[nodiscard]] Query query_at(const Cursor& batch, Dim head, Dim index) const {
     const auto& window = op_.options.window;
     const Dim position = s_.first_position + index;
-    const Dim first = window ? std::max<Dim>(position - *window + 1, 0) : 0;
+    Dim first = window ? std::max<Dim>(position - *window + 1, 0) : 0;
     Dim stop = window ? std::min(position + *window, s_.keys) : s_.keys;
+    if (const auto& chunk = op_.options.chunk) {
+      first = std::max<Dim>(position, 0) / *chunk * *chunk;
+      stop = std::min(first + *chunk, s_.keys);
+    }
     if (op_.options.causal != Causal::none) stop = std::min(stop, position + 1);
     return {&batch, head, index, first, stop - first};
   }
@@ -74,7 +78,9 @@ class AttentionRun : AttentionGeometry {
     for (Cursor batch(s_.batch); batch; ++batch) {
       for (Dim shared = 0; shared < s_.kv_heads; ++shared) {
         const NdArray<S> keys = with_cache(call_->input(1), "key_cache", batch, shared);
-        const NdArray<S> values = with_cache(call_->input(2), "value_cache", batch, shared);
+        NdArray<S> values = with_cache(call_->input(2), "value_cache", batch, shared);
+        for (Dim position = 0; op_.options.values_in_keys && position < s_.keys - s_.new_keys; ++position)
+          std::copy_n(keys.data() + position * s_.key_size, s_.value_size, values.data() + position * s_.value_size);
         for (Dim head = shared * group; head < (shared + 1) * group; ++head)
           for (Dim query = 0; query < s_.queries; ++query)
             attend(query_at(batch, head, query), head_of(q, batch, head, s_.heads).block(query, 0, 1, s_.key_size),
@@ -104,7 +110,7 @@ class AttentionRun : AttentionGeometry {
   void attend(const Query& at, MatrixView<const S> query, const NdArray<S>& keys, const NdArray<S>& values,
               MatrixView<S> result) {
     const Dim first = at.first, count = at.count;
-    if (count <= 0) return;
+    if (count <= 0) return normalize(at.head, 0);
 
     const MatrixView<S> weights = scores_.matrix(1, count);
     std::fill_n(weights.data, count, S(0));
@@ -114,10 +120,20 @@ class AttentionRun : AttentionGeometry {
       scores_[i] = masked(capped(scores_[i] * static_cast<S>(scale_)), at, first + i);
       sees_any = sees_any || static_cast<double>(scores_[i]) != -infinity<double>;
     }
-    softmax_in_place(Strip<S>(weights.data, count, Eigen::InnerStride<>(1)));
+    normalize(at.head, count);
     // A query whose keys are all masked gives zeros, as in PyTorch.
     if (!sees_any) std::fill_n(weights.data, count, S(0));
     contract(result, weights, values.matrix(s_.keys, s_.value_size).block(first, 0, count, s_.value_size));
+  }
+
+  // The softmax of the first `count` scores. A sink is one more logit, whose own share is not needed.
+  void normalize(Dim head, Dim count) {
+    Strip<S> scores(scores_.data(), count, Eigen::InnerStride<>(1));
+    if (op_.options.sink == Sink::none) return softmax_in_place(scores);
+    const S sink = op_.options.sink == Sink::learned ? call_->weight("sinks")[head] : S(0);
+    const S largest = std::max(max_of(scores), sink);
+    for (Dim i = 0; i < count; ++i) scores[i] = math::exp(scores[i] - largest);
+    scores /= sum_of(scores) + math::exp(sink - largest);
   }
 
   [[nodiscard]] S capped(const S& score) const {

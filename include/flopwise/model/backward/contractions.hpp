@@ -55,22 +55,27 @@ void backward_rule(const Einsum& op, detail::Step auto& step) {
 }
 
 // The probabilities P are kept, not computed again. dV = P' dO needs nothing else; dP = dO V' goes back through the
-// softmax and the scale, and gives dQ with K and dK with Q.
+// softmax and the scale, and gives dQ with K and dK with Q. A sink needs only the mean of dP under P, times its
+// own probability.
 void backward_rule(const Attention<>& op, detail::Step auto& step) {
   const auto s = op.sizes(std::span(std::as_const(step.in)));
   const auto pairs = op.template visible_pairs<Count>(s);
   const bool scores = step.wants(0) || step.wants(1) || step.wants(3);
-  const Count each = Count(s.value_size) * (int{step.wants(2)} + int{scores}) +
+  const bool sinks = step.wants_weight("sinks");
+  const Count each = Count(s.value_size) * (int{step.wants(2)} + int{scores || sinks}) +
                      Count(s.key_size) * (int{step.wants(0)} + int{step.wants(1)});
   step.work.macs = pairs * each;
-  step.skipped_macs = (s.template all_pairs<Count>() - pairs) * each;
-  step.keep(pairs);
+  step.skipped_macs = (op.template unmasked_pairs<Count>(s) - pairs) * each;
+  const Count rows = detail::only_if(sinks, s.template rows<Count>());
+  step.keep(pairs + rows);
+  if (!scores && !sinks) return;
+  step.work.multiplies = step.work.adds = pairs + rows;
+  step.keep_input(2);
   if (!scores) return;
   const bool capped = op.options.softcap > 0;
-  step.work.multiplies = pairs * (capped ? 5 : 3);
-  step.work.adds = pairs * (2 + int{capped} + int{step.wants(3)});
+  step.work.multiplies += pairs * (capped ? 4 : 2);
+  step.work.adds += pairs * (1 + int{capped} + int{step.wants(3)});
   step.keep(detail::only_if(capped, pairs));
-  step.keep_input(2);
   if (step.wants(0)) step.keep_input(1);
   if (step.wants(1)) step.keep_input(0);
 }
