@@ -34,6 +34,45 @@ TEST(SequenceErrors, MalformedEinsum) {
     expect_refusal(text, Einsum(equation), Shape{2, 3}, Shape{3, 4});
 }
 
+TEST(SequenceErrors, Scans) {
+  const Shape x{1, 5, 12}, b{1, 5, 4}, state{1, 12, 4};
+  expect_refusal("the state size is 0", SelectiveScan(0), x, x, b, b);
+  expect_refusal("12 channels are not divisible by 5 heads", SelectiveScan(4, {.heads = 5}), x, x, b, b);
+  expect_refusal("the number of groups is 0", SelectiveScan(4, {.groups = 0}), x, x, b, b);
+  expect_refusal("there are 12 step sizes where 3 are needed", SelectiveScan(4, {.heads = 3}), x, x, b, b);
+  expect_refusal("C has width 12, but the groups times the state size is 4", SelectiveScan(4), x, x, b, x);
+  expect_refusal("an input has 6 steps but the first 5", SelectiveScan(4), x, x, b, Shape{1, 6, 4});
+  expect_refusal("the initial state has size 5 where it needs 12", SelectiveScan(4), x, x, b, b, b);
+  expect_refusal("keeps its own state", SelectiveScan(4, {.streaming = true}), x, x, b, b, state);
+  expect_refusal("past 2^63", SelectiveScan(INT64_MAX, {.groups = 2}), x, x, b, b);
+  expect_refusal("the number of heads is 0", LinearAttention(0), x, x, x);
+  expect_refusal("has 3 inputs, but with these options takes 4", LinearAttention(2, {.gated = true}), x, x, x);
+  expect_refusal("the keys have width 12 but need 6", LinearAttention(2, {.key_heads = 1}), x, x, x);
+  expect_refusal("3 query heads are not divisible by 2 value heads", LinearAttention(3, {.key_heads = 2}), x, x, x);
+  expect_refusal("sizes 6 and 2 do not broadcast", LinearAttention(2, {.gated = true}), x, x, x, b);
+  expect_refusal("there are 4 rates for 1 value heads", LinearAttention(1, {.delta = true}), x, x, x, b);
+  expect_refusal("only the gated delta rule has a chunk", LinearAttention(2, {.chunk = 4}), x, x, x);
+  expect_refusal("the kernel size is 0", CausalConv1D(0), x);
+  expect_refusal("2^63 elements or more", CausalConv1D(INT64_MAX), x);
+  expect_refusal("cached positions is -1", SequenceCache(-1), x);
+  expect_refusal("past 2^63", SequenceCache(INT64_MAX), x);
+}
+
+TEST(SequenceErrors, LayersAroundScansAndLatents) {
+  const Shape x{1, 5, 12};
+  expect_refusal("MambaMixer: the input has 2 axes but needs 3", MambaMixer(24), Shape{5, 12});
+  expect_refusal("MambaMixer: the step rank is 0", MambaMixer(24, {.step_rank = 0}), x);
+  expect_refusal("Mamba2Mixer: 4 heads are not divisible by 3 groups", Mamba2Mixer(4, {.groups = 3}), x);
+  expect_refusal("past 2^63", Mamba2Mixer(INT64_MAX), x);
+  expect_refusal("3 value heads are not divisible by 2 key heads", GatedDeltaNet(2, {.value_heads = 3}), x);
+  expect_refusal("past 2^63", GatedDeltaNet(INT64_MAX), x);
+  expect_refusal("LatentAttention: the key/value rank is 0", LatentAttention(2, {.kv_rank = 0}), x);
+  expect_refusal("3 elements of a head cannot be rotated in pairs", LatentAttention(2, {.rotary_size = 3}), x);
+  expect_refusal("past 2^63", LatentAttention(2, {.cached = INT64_MAX}), x);
+  expect_refusal("shared_gate is set without shared_hidden", MixtureOfExperts(4, {.shared_gate = true}), x);
+  expect_refusal("only MixtureOfExperts has shared experts", Experts(4, {.shared_hidden = 4}), x, Shape{1, 5, 8});
+}
+
 TEST(SequenceErrors, Attention) {
   const Shape x{1, 5, 12};
   expect_refusal("MultiHeadAttention: the width 12 is not divisible by 5 heads", MultiHeadAttention(5), x);
@@ -42,6 +81,11 @@ TEST(SequenceErrors, Attention) {
   expect_refusal("3 elements of a head cannot be rotated in pairs", MultiHeadAttention(4, {.rotary_base = 100}), x);
   expect_refusal("at least 2 axes", MultiHeadAttention(4), Shape{12});
   expect_refusal("the window is 0", Attention({.window = 0}), x, x, x);
+  expect_refusal("the chunk is 0", Attention({.chunk = 0}), x, x, x);
+  expect_refusal("both a window and a chunk", Attention({.window = 2, .chunk = 2}), x, x, x);
+  expect_refusal("past 2^63", Attention({.chunk = INT64_MAX}), x, x, x);
+  expect_refusal("a key of size 12 cannot hold a value of 13", Attention({.values_in_keys = true}), x, x,
+                 Shape{1, 5, 13});
   expect_refusal("cached positions is -1", Attention({.cached = -1}), x, x, x);
   expect_refusal("past 2^63", Attention({.cached = INT64_MAX}), x, x, x);
   expect_refusal("there are 5 keys but 4 values", Attention(), x, x, Shape{1, 4, 12});

@@ -51,13 +51,6 @@ struct RotaryDecoder {
 
   template <TensorHandle X>
   FLOPWISE_INLINE constexpr X operator()(const X& tokens) const {
-    if (!in_range(tokens, options.layers) || !takes_tokens(tokens)) return tokens;
-    X table = tokens;
-    X x = tokens | scope("embedding", [&](const X& ids) {
-            if (!options.tied) return ids | Embedding<D>(options.vocabulary, options.width);
-            table = parameter(ids, Shape<D>(options.vocabulary, options.width));
-            return call(Gather{}, table, ids);
-          });
     const MultiHeadAttention<D> attention(options.heads, {.kv_heads = options.kv_heads,
                                                           .head_size = options.head_size,
                                                           .bias = false,
@@ -65,14 +58,10 @@ struct RotaryDecoder {
                                                           .window = options.window,
                                                           .cached = options.cached,
                                                           .rotary_base = rotary_base});
-    x = x | equal_blocks(options.layers, [&](X y) {
-          y += y | RMSNorm{} | scope("attention", attention);
-          return y + (y | RMSNorm{} | scope("mlp", feed_forward));
-        });
-    return x | scope("head", [&](const X& y) {
-             const X kept = (options.last_token ? token_at(y, y.shape()[1] - 1) : y) | RMSNorm{};
-             return options.tied ? tied_logits(kept, table) : kept | Linear<D>(options.vocabulary, {.bias = false});
-           });
+    return rms_decoder<D>(tokens, options, [&](X y) {
+      y += y | RMSNorm{} | scope("attention", attention);
+      return y + (y | RMSNorm{} | scope("mlp", feed_forward));
+    });
   }
 };
 

@@ -63,4 +63,23 @@ constexpr X tied_logits(const X& x, const X& table) {
   return call(MatMul{.transpose_b = true}, x, table);
 }
 
+// An embedding, equal blocks, an RMS norm and the logits. `options` has `layers`, `width`, `vocabulary`, `tied` and
+// `last_token`.
+template <class D, class X, class Options, class Block>
+FLOPWISE_INLINE constexpr X rms_decoder(const X& tokens, const Options& options, const Block& block,
+                                        const RMSNorm& norm = {}) {
+  if (!in_range(tokens, options.layers) || !takes_tokens(tokens)) return tokens;
+  X table = tokens;
+  X x = tokens | scope("embedding", [&](const X& ids) {
+          if (!options.tied) return ids | Embedding<D>(options.vocabulary, options.width);
+          table = parameter(ids, Shape<D>(options.vocabulary, options.width));
+          return call(Gather{}, table, ids);
+        });
+  x = x | equal_blocks(options.layers, block);
+  return x | scope("head", [&](const X& y) {
+           const X kept = (options.last_token ? token_at(y, y.shape()[1] - 1) : y) | norm;
+           return options.tied ? tied_logits(kept, table) : kept | Linear<D>(options.vocabulary, {.bias = false});
+         });
+}
+
 }  // namespace flopwise::zoo::detail
