@@ -33,6 +33,8 @@ struct Attending {
   Length offset = 0;              ///< The position of the first query among the keys.
   Value offsets{};                ///< Or that for each item of the batch.
   Scores shown = Scores::hidden;
+  Sink sink = Sink::none;
+  Value sinks{};  ///< The logits of a learned sink, one for each head.
 };
 
 struct Attended {
@@ -45,6 +47,14 @@ inline Value window_mask(const Value& q, const Value& k, const Attending& how) {
   const Value ahead = iota(k, k.length(2)) - (rows + (how.offsets ? how.offsets : whole(rows, how.offset)));
   const Value not_early = how.left < 0 ? Value{} : binary(Binary::greater_equal, ahead, whole(ahead, -how.left));
   return both(not_early, how.right < 0 ? Value{} : binary(Binary::less_equal, ahead, whole(ahead, how.right)));
+}
+
+/// A sink is one more column of the scores, which is dropped after the softmax.
+inline Value probabilities_of(const Value& scores, const Attending& how) {
+  if (how.sink == Sink::none) return softmax(scores, -1);
+  const Value column = expand(how.sinks ? along_axis(how.sinks, 1, 4) : like(scores, 0),
+                              {scores.length(0), scores.length(1), scores.length(2), 1});
+  return narrow(softmax(concat({scores, column}, 3), -1), 3, 0, scores.length(3));
 }
 
 /// Attention step by step, for when the scores are an output.
@@ -65,7 +75,7 @@ inline Attended attend_in_steps(const Value& q, const Value& k, const Value& v, 
   stage(Scores::masked, !mask                                 ? scores
                         : mask.type() == ElementType::boolean ? where(mask, scores, like(q, -HUGE_VAL))
                                                               : scores + mask);
-  stage(Scores::probabilities, softmax(scores, -1));
+  stage(Scores::probabilities, probabilities_of(scores, how));
   // A query that sees no key gives zeros.
   if (mask) stage(Scores::probabilities, where(binary(Binary::equal, scores, scores), scores, like(q, 0)));
   result.output = reshape(matmul(grouped(scores), v), {q.length(0), q.length(1), q.length(2), v.length(3)});
@@ -77,7 +87,7 @@ inline Attended attend(const Value& q, const Value& k, const Value& v, const Att
   if (q.rank() != 4 || k.rank() != 4 || v.rank() != 4)
     fail_import("queries, keys and values must have three or four axes alike");
   // The op skips the pairs that a causal window hides, if it can tell where the queries stand.
-  AttentionOptions<Dim> options{.softcap = how.softcap};
+  AttentionOptions<Dim> options{.softcap = how.softcap, .sink = how.sink};
   const bool fused = how.shown == Scores::hidden && how.softcap >= 0;
   const auto ends_align = [&] { return !identical(how.offset, 0) && how.offset == k.length(2) - q.length(2); };
   if (fused && how.right == 0 && !how.offsets && (ends_align() || how.offset == 0)) {
@@ -90,7 +100,8 @@ inline Attended attend(const Value& q, const Value& k, const Value& v, const Att
   if (how.bias) mask = mask ? where(mask, how.bias, like(how.bias, -HUGE_VAL)) : how.bias;
   if (!fused) return attend_in_steps(q, k, v, mask, how);
   if (how.scale != 0) options.scale = how.scale;
-  return {q.lowering().apply(Attention<>(options), mask ? std::vector{q, k, v, mask} : std::vector{q, k, v}), {}};
+  const Values inputs = mask ? Values{q, k, v, mask} : Values{q, k, v};
+  return {q.lowering().apply_all(Attention<>(options), inputs, how.sinks ? Values{how.sinks} : Values{})[0], {}};
 }
 
 inline void output_attention(OnnxNode& node, const Attended& result, bool merged, const Value& keys,

@@ -71,9 +71,8 @@ inline constexpr HarmlessAttributes harmless_attributes[] = {
     {"Scan", "body num_scan_inputs directions"},
 
     // They switch on what the rule does not follow, and are harmless while they are off.
-    {"GroupQueryAttention",
-     "smooth_softmax=0 smooth_softmax=-1 sliding_window_cache=0 kv_cache_bit_width=0 k_quant_type=NONE "
-     "v_quant_type=NONE"},
+    {"GroupQueryAttention", "sliding_window_cache=0 kv_cache_bit_width=0 k_quant_type=NONE v_quant_type=NONE"},
+    {"LinearAttention", "state_window=0"},
     {"RotaryEmbedding", "is_packed_batching=0"},
     {"MatMulNBits", "weight_prepacked=0"},
     {"MeanVarianceNormalization", "across_channels=0 normalize_variance=1"},

@@ -126,8 +126,9 @@ inline Cached with_cache(const Value& past, const Value& fresh, Length earlier) 
 }
 
 inline void lower_group_query_attention(OnnxNode& node) {
-  for (std::size_t i = 11; i < node.inputs().size(); ++i)
-    if (node.has_input(i)) OnnxNode::give_up("head sinks, quantized caches and query and key norms are not supported");
+  for (std::size_t i = 12; i < node.inputs().size(); ++i)
+    if (node.has_input(i))
+      OnnxNode::give_up("quantized caches, query and key norms and query_seqlens are not supported");
   const Dim heads = node.integer("num_heads"), kv_heads = node.integer("kv_num_heads");
   const Value& packed = node.input(0);
   std::vector<Value> parts =
@@ -147,6 +148,9 @@ inline void lower_group_query_attention(OnnxNode& node) {
                 .scale = node.real("scale", 0),
                 .softcap = node.real("softcap", 0),
                 .offset = past};
+  how.sinks = node.optional_input(11);
+  if (node.integer("smooth_softmax", 0) == 1) how.sink = Sink::zero;
+  if (how.sinks) how.sink = Sink::learned;
   if (node.flag("causal", true)) how.right = 0;
   if (const Dim window = node.integer("local_window_size", -1); window > 0) how.left = window - 1;
   if (node.wants(3)) how.shown = node.integer("qk_output", 0) == 2 ? Scores::probabilities : Scores::masked;

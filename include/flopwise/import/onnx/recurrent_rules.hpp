@@ -8,6 +8,7 @@
 #include "flopwise/import/lower/quantize_steps.hpp"
 #include "flopwise/import/onnx/control_rules.hpp"
 #include "flopwise/import/onnx/math_rules.hpp"
+#include "flopwise/ops/linear_attention.hpp"
 #include "flopwise/ops/recurrent.hpp"
 
 namespace flopwise::detail::onnx {
@@ -102,60 +103,44 @@ inline void lower_dynamic_quantize_lstm(OnnxNode& node) {
   recur(node, Cell::lstm, input_weights, restored(node.input(2), 10));
 }
 
-/// Each head keeps a matrix of key size x value size, which every token decays, corrects, adds to and reads.
+/// The inputs that are there say which rule updates the state.
+inline void attend_linearly(OnnxNode& node, Dim query_heads, Dim key_heads, Dim value_heads) {
+  const Dim key_size = floor_div(node.input(0).dim(2), query_heads);
+  const double given = node.real("scale", 0);
+  const LinearAttention<> op(query_heads,
+                             {.gated = node.has_input(4),
+                              .delta = node.has_input(5),
+                              .key_heads = key_heads,
+                              .value_heads = value_heads,
+                              .scale = given != 0 ? given : 1 / std::sqrt(static_cast<double>(maximum(key_size, 1))),
+                              .final_state = true,
+                              .every_state = node.wants(2)});
+  std::vector<Value> inputs{node.input(0), node.input(1), node.input(2)};
+  for (const std::size_t index : {4U, 5U, 3U})
+    if (node.has_input(index)) inputs.push_back(node.input(index));
+  const std::vector<Value> results = node.apply_all(op, inputs);
+  for (std::size_t i = 0; i < results.size(); ++i) node.output(i, results[i]);
+}
+
 inline void lower_linear_attention(OnnxNode& node) {
-  const Value& query = node.input(0);
-  const Length batch = query.length(0), tokens = query.length(1);
-  const Dim key_heads = node.integer("kv_num_heads");
-  const Dim heads = node.integer("v_num_heads", 0) > 0 ? node.integer("v_num_heads") : key_heads;
-  if (key_heads < 1 || heads % key_heads != 0) fail_import("the numbers of heads do not fit");
-  const Dim key_size = node.input(1).dim(2) / key_heads, value_size = node.input(2).dim(2) / heads;
-  const Dim readers = floor_div(node.integer("q_num_heads"), key_heads), sharing = heads / key_heads;
-  const Dim width = product(product(heads, readers), value_size);
-  const double scale =
-      node.real("scale", 0) != 0 ? node.real("scale", 0) : 1 / std::sqrt(static_cast<double>(key_size));
-  const Lengths states{batch, heads, key_size, value_size}, grouped{batch, key_heads, sharing, key_size, value_size};
-  const Value first = node.has_input(3) ? node.input(3) : expand(like(query, 0), states);
-  const bool rolled = tokens > unrolled_trips;
-  Lowering& lowering = query.lowering();
-  Value state = rolled ? opaque(reshape(first, grouped)) : reshape(first, grouped);
-  std::vector<Value> outputs, history;
-  const Runs outer = lowering.runs();
-  lowering.repeat(outer, rolled ? tokens : 1);
-  for (Dim t = 0; t < (rolled ? 1 : tokens.fixed()); ++t) {
-    const auto token = [&](std::size_t input, const Lengths& shape) {
-      return reshape(narrow(node.input(input), 1, t, 1), shape);
-    };
-    const Value key = token(1, {batch, key_heads, 1, key_size, 1});
-    Value update = token(2, {batch, key_heads, sharing, 1, value_size});
-    if (node.has_input(4))
-      state = state * unary(Unary::exp, token(4, {batch, key_heads, sharing, node.input(4).dim(2) / heads, 1}));
-    if (node.has_input(5)) {
-      const Value error = update - matmul(key, state, true);
-      update = error * token(5, node.input(5).dim(2) == 1 ? Lengths{batch, 1, 1, 1, 1}
-                                                          : Lengths{batch, key_heads, sharing, 1, 1});
-    }
-    state = state + key * update;
-    outputs.push_back(
-        reshape(scaled(matmul(token(0, {batch, key_heads, 1, readers, key_size}), state), scale), {batch, 1, width}));
-    if (node.wants(2)) history.push_back(reshape(state, {batch, 1, heads, key_size, value_size}));
-  }
-  lowering.repeat(outer, 1);
-  const auto over_time = [&](const std::vector<Value>& parts, const Lengths& shape, ElementType type) {
-    const Value all = parts.empty() ? expand(like(query, 0), shape)
-                      : rolled      ? expand(parts[0], shape)
-                                    : concat(parts, 1);
-    return all.type() == type ? all : cast(all, type);
-  };
-  node.output(0, over_time(outputs, {batch, tokens, width}, query.type()));
-  node.output(1, reshape(state, states));
-  if (node.wants(2)) node.output(2, over_time(history, {batch, tokens, heads, key_size, value_size}, first.type()));
+  const Dim query_heads = node.integer("q_num_heads"), key_heads = node.integer("kv_num_heads");
+  const Dim value_heads = node.integer("v_num_heads", 0);
+  if (value_heads != 0 && query_heads != key_heads)
+    fail_import("with v_num_heads, q_num_heads must equal kv_num_heads");
+  attend_linearly(node, query_heads, key_heads, value_heads != 0 ? value_heads : key_heads);
+}
+
+/// In onnxruntime's op `kv_num_heads` counts the value heads, and the keys' width tells how many heads they have.
+inline void lower_fused_linear_attention(OnnxNode& node) {
+  const Dim query_heads = node.integer("q_num_heads");
+  const Dim key_size = floor_div(node.input(0).dim(2), query_heads);
+  attend_linearly(node, query_heads, floor_div(node.input(1).dim(2), key_size), node.integer("kv_num_heads"));
 }
 
 inline constexpr Rule recurrent_rules[] = {
     {"RNN", lower_recurrent<Cell::rnn>},         {"GRU", lower_recurrent<Cell::gru>},
     {"LSTM", lower_recurrent<Cell::lstm>},       {"com.microsoft.DynamicQuantizeLSTM", lower_dynamic_quantize_lstm},
-    {"LinearAttention", lower_linear_attention},
+    {"LinearAttention", lower_linear_attention}, {"com.microsoft.LinearAttention", lower_fused_linear_attention},
 };
 
 }  // namespace flopwise::detail::onnx
