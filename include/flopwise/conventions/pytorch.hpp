@@ -32,10 +32,10 @@ inline Count dense_macs(const Graph& graph, const Node& node) {
   return node.cost.macs;
 }
 
-// Why a tool's MACs are not the node's own.
-inline const char* why_dense(const Node& node, const char* for_attention) {
-  if (node.as<CausalConv1D>() != nullptr) return "counts the outputs that padding both ends adds";
-  return node.as<LinearAttention<>>() != nullptr ? "counts the matrix products of the chunked form" : for_attention;
+inline const char* why_pytorch_has_other_macs(const Node& node) {
+  if (node.as<CausalConv1D>() != nullptr) return "counts the outputs that padding both ends adds, but no bias";
+  if (node.as<LinearAttention<>>() != nullptr) return "counts only the matrix products, of the chunked form";
+  return "counts masked pairs too, but not the softmax";
 }
 
 // torch.einsum squeezes labels of size 1, and multiplies elementwise if none is left to sum over.
@@ -52,7 +52,7 @@ inline Reading pytorch_reading(const Graph& graph, const Node& node) {
   const Count macs =
       einsum != nullptr ? pytorch_einsum_macs(*einsum, graph.specs(node.inputs)) * node.runs : dense_macs(graph, node);
   if (macs == 0) return {0, "skips every op that is not a convolution or matrix product"};
-  if (macs != node.cost.macs) return {macs * 2, why_dense(node, "counts masked pairs too, but not the softmax")};
+  if (macs != node.cost.macs) return {macs * 2, why_pytorch_has_other_macs(node)};
   const bool biased = !node.weights.empty() && std::string_view(node.weights[0].name) == "weight";
   return {macs * 2, biased ? "leaves out the bias" : "counts only the matrix products"};
 }
