@@ -44,6 +44,8 @@ void for_each_zoo_model(const ZooSettings<D>& settings, Visit&& visit) {
         zoo::llama3_8b<D>({.cached = settings.cached, .last_token = settings.last_token}));
   visit(ZooEntry{"mixtral_8x7b", "Mixtral 8x7B", {1, 2048}, true, true},
         zoo::mixtral_8x7b<D>({.cached = settings.cached, .last_token = settings.last_token}));
+  visit(ZooEntry{"mamba_130m", "Mamba 130M", {1, 2048}, true, true},
+        zoo::mamba_130m<D>({.cached = settings.cached, .last_token = settings.last_token}));
 }
 
 /// Calls `visit(entry, model)` for the network of that name, if there is one.

@@ -13,6 +13,7 @@
 #include "flopwise/zoo/googlenet.hpp"
 #include "flopwise/zoo/gpt2.hpp"
 #include "flopwise/zoo/llama.hpp"
+#include "flopwise/zoo/mamba.hpp"
 #include "flopwise/zoo/mobilenet.hpp"
 #include "flopwise/zoo/resnet.hpp"
 #include "flopwise/zoo/vgg.hpp"

@@ -116,6 +116,12 @@ TEST(FastKernels, AttentionInEachForm) {
   expect_chain({Attention<>({.scale = 2})}, {heads, heads, heads, Shape{2, 1, 1, 5}});
   expect_chain({Attention<>({.causal = Causal::top_left, .heads = 2})}, {packed, packed, packed});
   expect_chain({Attention<>({.causal = Causal::top_left, .cached = 3})}, {heads, heads, heads});
+  // The fast kernel has none of these options, so they take the reference one.
+  for (const AttentionOptions<>& options : {AttentionOptions<>{.chunk = 2},
+                                            {.sink = Sink::learned},
+                                            {.sink = Sink::zero},
+                                            {.cached = 3, .values_in_keys = true}})
+    expect_chain({Attention<>(options)}, {heads, heads, heads}, false);
 }
 
 TEST(FastKernels, ViewsCopiesAndBroadcasts) {

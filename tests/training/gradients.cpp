@@ -3,7 +3,9 @@
 
 #include <flopwise/eigen/gradients/attention.hpp>
 #include <flopwise/eigen/gradients/einsum.hpp>
+#include <flopwise/eigen/gradients/linear_attention.hpp>
 #include <flopwise/eigen/gradients/products.hpp>
+#include <flopwise/eigen/gradients/selective_scan.hpp>
 #include <flopwise/flopwise.hpp>
 #include <functional>
 #include <map>
@@ -186,7 +188,8 @@ TEST_F(Gradients, Attention) {
     const Dim keys = draw(2, 4);
     const Dim key_size = draw(1, 3);
     AttentionOptions<> options{.causal = static_cast<Causal>(round % 3), .softcap = coin() ? 1.5 : 0};
-    if (coin()) options.window = draw(2, 3);
+    if (coin()) (coin() ? options.window : options.chunk) = draw(2, 3);
+    options.sink = static_cast<Sink>(round / 4);
     if (round % 2 == 1) {
       options.heads = heads;
       options.kv_heads = kv_heads;
@@ -199,6 +202,41 @@ TEST_F(Gradients, Attention) {
                        tensor(kv_heads, keys, draw(1, 3))};
     if (round % 4 > 1) shapes.emplace_back(coin() ? heads : 1, queries, keys);
     check(Attention(options), shapes);
+  }
+}
+
+TEST_F(Gradients, CausalConvolution) {
+  for (int round = 0; round < rounds; ++round)
+    check(CausalConv1D(draw(1, 4), {.bias = coin()}), {Shape{draw(1, 2), draw(1, 4), draw(1, 3)}});
+}
+
+TEST_F(Gradients, SelectiveScan) {
+  for (int round = 0; round < 8; ++round) {
+    const Dim batch = draw(1, 2), steps = draw(2, 3), state = draw(2, 3), groups = draw(1, 2);
+    const Dim heads = groups * draw(1, 2), channels = heads * (round % 2 + 1);
+    SelectiveScanOptions<> options{.groups = groups, .skip = round < 4};
+    if (round % 2 == 1) options.heads = heads;
+    const Shape b{batch, steps, groups * state};
+    std::vector<Shape<>> shapes{Shape{batch, steps, channels}, Shape{batch, steps, heads}, b, b};
+    if (round % 4 > 1) shapes.emplace_back(batch, channels, state);
+    check(SelectiveScan(state, options), shapes);
+  }
+}
+
+TEST_F(Gradients, LinearAttention) {
+  for (int round = 0; round < rounds; ++round) {
+    const Dim batch = draw(1, 2), steps = draw(2, 3), key_size = draw(2, 3), value_size = draw(1, 2);
+    const Dim key_heads = draw(1, 2), value_heads = key_heads * draw(1, 2);
+    const Dim heads = coin() ? key_heads : value_heads * draw(1, 2);
+    LinearAttentionOptions<> options{round % 2 == 1, round % 4 > 1, key_heads, value_heads};
+    if (coin()) options.scale = 1;
+    std::vector<Shape<>> shapes;
+    for (const Dim width : {heads * key_size, key_heads * key_size, value_heads * value_size})
+      shapes.emplace_back(batch, steps, width);
+    if (options.gated) shapes.emplace_back(batch, steps, value_heads * (coin() ? key_size : 1));
+    if (options.delta) shapes.emplace_back(batch, steps, coin() ? value_heads : 1);
+    if (round >= 4) shapes.emplace_back(batch, value_heads, key_size, value_size);
+    check(LinearAttention(heads, options), shapes);
   }
 }
 

@@ -30,8 +30,9 @@ inline int fvcore_resize_price(const Node& node) {
 
 inline Reading fvcore_reading(const Graph& graph, const Node& node) {
   if (const Count macs = dense_macs(graph, node); macs != 0)
-    return {macs, macs == node.cost.macs ? "counts a MAC as one, and no bias or other arithmetic"
-                                         : "counts a MAC as one, masked pairs too, but not the softmax"};
+    return {macs, macs == node.cost.macs              ? "counts a MAC as one, and no bias or other arithmetic"
+                  : node.as<Attention<>>() != nullptr ? "counts a MAC as one, masked pairs too, but not the softmax"
+                                                      : "counts a MAC as one, in the padded form that PyTorch runs"};
   if (node.as<Einsum>() != nullptr)
     return {node.cost.multiplies / 2 + node.cost.adds, "halves NumPy's estimate, also where nothing is summed"};
   if (node.attribute("grid_sample") != nullptr)
