@@ -5,6 +5,7 @@
 
 #include "flopwise/model/operators.hpp"
 #include "flopwise/ops/conv.hpp"
+#include "flopwise/ops/input_sizes.hpp"
 #include "flopwise/ops/recurrent.hpp"
 
 namespace flopwise {
@@ -70,6 +71,13 @@ struct RecurrentStack {
   }
 };
 
+// For the constructors that take PyTorch's arguments.
+template <class Hidden>
+constexpr Dim refuse_input_size(Hidden /*units*/) {
+  static_assert(never<Hidden>, "layers take no input size: give the hidden size, as in LSTM(20, {.layers = 2})");
+  return 1;
+}
+
 }  // namespace detail
 
 /// Plain recurrent layers: `x | RNN(64, {.layers = 2})`. `with_states(x)` gives the last states too.
@@ -77,6 +85,8 @@ template <class D = Dim>
 struct RNN : detail::RecurrentStack<Cell::rnn, D> {
   constexpr explicit RNN(const Size<D>& units, const std::type_identity_t<RecurrentStackOptions<D>>& chosen = {})
       : detail::RecurrentStack<Cell::rnn, D>{units, chosen} {}
+  template <detail::Integer Hidden, class... Rest>
+  constexpr RNN(Dim /*inputs*/, Hidden units, Rest...) : RNN(detail::refuse_input_size(units)) {}
 };
 
 /// Long short-term memory layers, used like `RNN`.
@@ -84,6 +94,8 @@ template <class D = Dim>
 struct LSTM : detail::RecurrentStack<Cell::lstm, D> {
   constexpr explicit LSTM(const Size<D>& units, const std::type_identity_t<RecurrentStackOptions<D>>& chosen = {})
       : detail::RecurrentStack<Cell::lstm, D>{units, chosen} {}
+  template <detail::Integer Hidden, class... Rest>
+  constexpr LSTM(Dim /*inputs*/, Hidden units, Rest...) : LSTM(detail::refuse_input_size(units)) {}
 };
 
 /// Layers of gated recurrent units, used like `RNN`.
@@ -91,6 +103,8 @@ template <class D = Dim>
 struct GRU : detail::RecurrentStack<Cell::gru, D> {
   constexpr explicit GRU(const Size<D>& units, const std::type_identity_t<RecurrentStackOptions<D>>& chosen = {})
       : detail::RecurrentStack<Cell::gru, D>{units, chosen} {}
+  template <detail::Integer Hidden, class... Rest>
+  constexpr GRU(Dim /*inputs*/, Hidden units, Rest...) : GRU(detail::refuse_input_size(units)) {}
 };
 
 template <class T>

@@ -29,6 +29,7 @@ inline constexpr std::array image{Shape{batch, 4, 6, 6}};
 inline constexpr std::array volume{Shape{batch, 4, 6, 6, 6}};
 inline constexpr std::array two_squares{Shape{batch, 4, 4}, Shape{batch, 4, 4}};
 inline constexpr std::array three_squares{Shape{batch, 4, 4}, Shape{batch, 4, 4}, Shape{batch, 4, 4}};
+inline constexpr std::array four_squares{two_squares[0], two_squares[0], two_squares[0], two_squares[0]};
 
 template <class Layer, class Inputs>
 consteval Cost compiled_cost(const Layer& layer, const Inputs& inputs) {
@@ -248,6 +249,10 @@ inline std::vector<Spelling> sequences() {
       SPELLING(line, LSTM(3)),
       SPELLING(line, GRU(3)),
       SPELLING(line, History(2)),
+      SPELLING(line, CausalConv1D(4)),
+      SPELLING(line, SequenceCache(3)),
+      SPELLING(four_squares, SelectiveScan(4)),
+      SPELLING(three_squares, LinearAttention(2)),
   };
 }
 
