@@ -7,6 +7,7 @@
 #include "flopwise/ops/elementwise.hpp"
 #include "flopwise/ops/join.hpp"
 #include "flopwise/ops/pointwise.hpp"
+#include "flopwise/ops/rearrange.hpp"
 #include "flopwise/ops/source.hpp"
 
 namespace flopwise {
@@ -85,6 +86,20 @@ constexpr auto sum(Range&& tensors) {
 template <HandleRange Range>
 constexpr auto concat(Range&& tensors, int axis = 1) {
   return call(Concat{axis}, tensors);
+}
+
+/// One or more tensors of one shape along a new axis, by default the first.
+template <HandleRange Range>
+constexpr auto stack(Range&& tensors, int axis = 0) {
+  return call(Stack{axis}, tensors);
+}
+
+/// A stored tensor that is not trained, such as a window or a table of positions. As a `parameter`, it counts once,
+/// feeds any op and is no activation; but it is among the `buffers`, and gets no gradient. `x` is any tensor of the
+/// model.
+template <TensorHandle X, class D>
+FLOPWISE_INLINE constexpr X buffer(const X& x, const Shape<D>& shape) {
+  return call(Buffer<D>{shape}, x);
 }
 
 /// Zeros in the shape of the input. They do not depend on it, so pruning cuts off the work that feeds only them.

@@ -45,4 +45,26 @@ struct Parameter : detail::NoArithmetic {
   }
 };
 
+/// As `Parameter`, for a stored tensor that is not trained. See `buffer`.
+template <class D = Dim>
+struct Buffer : detail::NoArithmetic {
+  static constexpr const char* name = "Buffer";
+  static constexpr Arity arity{0};
+  static constexpr bool aliases = true;
+
+  Shape<D> sizes;
+
+  FLOPWISE_INLINE constexpr explicit Buffer(const Shape<D>& given) : sizes(given) {}
+
+  template <class E>
+  FLOPWISE_INLINE constexpr TensorSpec<E> shape(Checker<E>& /*check*/, Specs<E> /*in*/) const {
+    return detail::converted<E>(sizes);
+  }
+
+  template <class E>
+  FLOPWISE_INLINE constexpr void weights(auto& own, Specs<E> /*in*/) const {
+    own.buffer("values", detail::converted<E>(sizes));
+  }
+};
+
 }  // namespace flopwise

@@ -1,4 +1,4 @@
-// The cases of the ops that only model files use.
+// The cases of the Fourier transforms, and of the ops that only model files use.
 #pragma once
 
 #include "cases.hpp"
@@ -21,6 +21,32 @@ inline Sample draw_transform(Draw& d, bool real) {
   return {op, {x}, {{"s", lines}, {"n", points}, {"t", twos}, {"q", odd_terms}, {"b", bins}, {"inverse", op.inverse}}};
 }
 
+// The symbols are those of a real transform of each frame.
+inline Sample draw_short_time_transform(Draw& d) {
+  const Sample line = draw_transform(d, true);
+  const Dim length = line.op.as<Fourier>()->length;
+  STFTOptions o{.center = d.flag(),
+                .pad_mode = d.one_of({PadMode::reflect, PadMode::constant, PadMode::edge}),
+                .normalized = d.flag(),
+                .onesided = d.flag(),
+                .layout = d.layout()};
+  const Dim hop = d.flag() ? Dim(o.hop.emplace(d.size(3, 12))) : length / 4;
+  const Dim window = d.flag() ? Dim(o.window_length.emplace(d.size(1, length))) : length;
+  Shape<> x = d.shape(0, 2);
+  const Dim signals = x.elements(), samples = length + d.size(-1, 9);
+  x.push_back(samples);
+  Dim frames = 0;
+  while (hop > 0 && frames * hop + length <= samples + (o.center ? length / 2 * 2 : 0)) ++frames;
+  const bool windowed = d.flag();
+  Sample sample{STFT(length, o), {x}, {{"s", signals * frames}, {"b", length % 2 == 0 ? length / 2 + 1 : 0}}};
+  sample.symbols.insert(sample.symbols.end(),
+                        {{"w", windowed ? window : 0}, {"h", length / 2 + 1}, {"normalized", o.normalized}});
+  for (const auto& symbol : line.symbols)
+    if (symbol.first == "n" || symbol.first == "t" || symbol.first == "q") sample.symbols.push_back(symbol);
+  if (windowed) sample.inputs.emplace_back(Shape<>(window));
+  return sample;
+}
+
 inline void add_fourier_cases(Cases& cases) {
   cases.section = "Fourier transforms";
   cases.add({.op = "FFT; InverseFFT",
@@ -35,6 +61,12 @@ inline void add_fourier_cases(Cases& cases) {
              .where = "for an even length, `n` is half of it and `b` is n + 1, or n in the inverse; for an odd length, "
                       "`n` is all of it and `b` is 0"},
             [](Draw& d) { return draw_transform(d, true); });
+  cases.add({.op = "STFT",
+             .adds = "s (n (3 t + 4 q) + 6 b)",
+             .multiplies = "s (n (2 t + 4 q) + 4 b + w + 2 normalized h)",
+             .where = "as RealFFT, with `s` the frames of all signals; `w`: the elements of the window, if there is "
+                      "one; `h`: length / 2 + 1"},
+            draw_short_time_transform);
 }
 
 inline void add_imported_cases(Cases& cases) {

@@ -188,4 +188,9 @@ void kernel(const Parameter<>& op, KernelCall<S>& call) {
   call.output(call.weight("weight").view(op.sizes));
 }
 
+template <class S>
+void kernel(const Buffer<>& op, KernelCall<S>& call) {
+  call.output(call.weight("values").view(op.sizes));
+}
+
 }  // namespace flopwise

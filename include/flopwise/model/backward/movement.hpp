@@ -10,6 +10,15 @@ template <detail::OneOf<Identity, Dropout, Flatten, Reshape<>, Permute, Cast, Co
               T>
 void backward_rule(const T& /*op*/, detail::Step auto& /*step*/) {}
 
+template <detail::OneOf<Squeeze, Unsqueeze, Stack, Roll<>, BlockShuffle, Buffer<>, Fold<1>, Fold<2>, Fold<3>> T>
+void backward_rule(const T& /*op*/, detail::Step auto& /*step*/) {}
+
+// The patches of the gradient are folded.
+template <int Rank>
+void backward_rule(const Unfold<Rank>& /*op*/, detail::Step auto& step) {
+  step.work.adds = step.out[0].elements();
+}
+
 template <detail::OneOf<ArgMax, OneHot, NonZero> T>
 void backward_rule(const T& /*op*/, detail::Step auto& step) {
   step.ignore(0);

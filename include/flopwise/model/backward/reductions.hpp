@@ -124,6 +124,23 @@ void backward_rule(const Fourier& op, detail::Step auto& step) {
   op.cost(step.work, std::span(std::as_const(step.in)), std::span(std::as_const(step.out)));
 }
 
+// The mirrored bins are added to the others, and each frame goes back through the transform. Its samples are added
+// into the signal's gradient, times the window; the window's gradient sums them times the signal.
+void backward_rule(const STFT& op, detail::Step auto& step) {
+  const Count frames = op.template frames_in<Count>(step.out[0].shape);
+  const Count samples = frames * op.window_length();
+  auto& work = step.work;
+  op.transform(work, frames);
+  work.adds += detail::only_if(!op.options.onesided, frames * ((op.length - 1) / 2) * 2);
+  for (const std::size_t i : {0U, 1U}) {
+    if (!step.wants(i)) continue;
+    work.adds += samples;
+    if (step.in.size() == 1) continue;
+    work.multiplies += samples;
+    step.keep_input(1 - i);
+  }
+}
+
 // g (p - target), with the probabilities p formed again from the logits and each line's logarithm.
 void backward_rule(const CrossEntropy& op, detail::Step auto& step) {
   const Count n = step.in[0].elements();

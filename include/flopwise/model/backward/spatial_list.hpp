@@ -1,1 +1,3 @@
 #pragma once
+
+#include "flopwise/model/backward/sampling.hpp"
