@@ -15,5 +15,8 @@
 #include "flopwise/zoo/llama.hpp"
 #include "flopwise/zoo/mobilenet.hpp"
 #include "flopwise/zoo/resnet.hpp"
+#include "flopwise/zoo/retinanet.hpp"
+#include "flopwise/zoo/swin.hpp"
+#include "flopwise/zoo/unet.hpp"
 #include "flopwise/zoo/vgg.hpp"
 #include "flopwise/zoo/vit.hpp"

@@ -25,23 +25,42 @@ struct ResNet50Options {
 
 namespace detail {
 
-// `residual(width, stride)` is the main path of a block, and gives `expansion * width` channels.
+template <class Width>
+constexpr auto resnet_stem(const Width& width) {
+  return Sequential{conv_norm(width, 7, 2), ReLU{}, MaxPool2D(3, {.stride = 2, .padding = 1})};
+}
+
+// The blocks of a stage. `residual(width, stride)` is the main path of each, and gives `expansion * width` channels.
+template <class Width, class Residual>
+constexpr auto resnet_stage(std::size_t stage, int depth, const Width& width, int expansion, Residual residual) {
+  return blocks(depth, [=](auto shortcut, bool first) {
+    const int stride = first && stage > 0 ? 2 : 1;
+    const auto y = shortcut | residual(width, stride);
+    if (first && (stride > 1 || expansion > 1))
+      shortcut = shortcut | scope("shortcut", conv_norm(width * expansion, 1, stride));
+    return (y + shortcut) | ReLU{};
+  });
+}
+
+// The main path of ResNet-50's blocks.
+template <class D>
+struct Bottleneck {
+  static constexpr int expansion = 4;
+
+  constexpr auto operator()(const D& width, int stride) const {
+    return Sequential{conv_norm(width, 1), ReLU{}, conv_norm(width, 3, stride), ReLU{},
+                      conv_norm(width * expansion, 1)};
+  }
+};
+
 template <class Options, class Residual>
 constexpr auto resnet(const Options& options, int expansion, Residual residual) {
   return [=](auto x) {
     if (!in_range(x, options.depths) || !in_range(x, options.widths)) return x;
-    x = x | scope("stem",
-                  Sequential{conv_norm(options.widths[0], 7, 2), ReLU{}, MaxPool2D(3, {.stride = 2, .padding = 1})});
-    for (std::size_t stage = 0; stage < options.depths.size(); ++stage) {
-      const auto block = [&](auto shortcut, bool first) {
-        const int stride = first && stage > 0 ? 2 : 1;
-        const auto y = shortcut | residual(options.widths[stage], stride);
-        if (first && (stride > 1 || expansion > 1))
-          shortcut = shortcut | scope("shortcut", conv_norm(options.widths[stage] * expansion, 1, stride));
-        return (y + shortcut) | ReLU{};
-      };
-      x = x | scope("stage", stage + 1, blocks(options.depths[stage], block));
-    }
+    x = x | scope("stem", resnet_stem(options.widths[0]));
+    for (std::size_t stage = 0; stage < options.depths.size(); ++stage)
+      x = x | scope("stage", stage + 1,
+                    resnet_stage(stage, options.depths[stage], options.widths[stage], expansion, residual));
     return x | scope("head", Sequential{GlobalAvgPool{}, Flatten{}, Linear(options.classes)});
   };
 }
@@ -59,11 +78,7 @@ constexpr auto resnet18(const ResNet18Options<D>& options = {}) {
 /// ResNet-50: bottleneck blocks. As in torchvision ("v1.5"), the stride is on the 3x3 convolution.
 template <class D = Dim>
 constexpr auto resnet50(const ResNet50Options<D>& options = {}) {
-  constexpr int expansion = 4;
-  return detail::resnet(options, expansion, [](const D& width, int stride) {
-    return Sequential{detail::conv_norm(width, 1), ReLU{}, detail::conv_norm(width, 3, stride), ReLU{},
-                      detail::conv_norm(width * int{expansion}, 1)};
-  });
+  return detail::resnet(options, detail::Bottleneck<D>::expansion, detail::Bottleneck<D>{});
 }
 
 }  // namespace flopwise::zoo
