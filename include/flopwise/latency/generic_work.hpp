@@ -59,7 +59,9 @@ void count_generic_step(const cpu::Plan& plan, const cpu::Step& step, Add add) {
     case cpu::Kernel::normalize:
     case cpu::Kernel::group_norm:
     case cpu::Kernel::softmax: return add(GenericTerm::normalized_value, written);
-    case cpu::Kernel::reference: return add(GenericTerm::moved_byte, layer.bytes);
+    case cpu::Kernel::reference:
+      if (layer.convolves) add(GenericTerm::convolution_mac, layer.macs);
+      return add(GenericTerm::moved_byte, layer.bytes);
     default: return add(GenericTerm::moved_byte, bytes);
   }
 }

@@ -18,6 +18,12 @@ struct PatchOptions {
 
 namespace detail {
 
+template <int Rank>
+constexpr Window patch_window(const PerAxis<Rank>& kernel, const PatchOptions<Rank>& o, int axis) {
+  return {kernel[axis],   o.stride[axis],         o.dilation[axis],
+          o.padding.rule, o.padding.before[axis], o.padding.after[axis]};
+}
+
 template <class D>
 struct PatchCounts {
   D taps, windows;
@@ -29,8 +35,8 @@ constexpr PatchCounts<D> count_patches(Checker<D>& check, const PerAxis<Rank>& k
                                        SideOf side_of) {
   PatchCounts<D> counts{D(1), D(1)};
   for (int i = 0; i < Rank && check.ok(); ++i) {
-    const Window window{kernel[i], o.stride[i], o.dilation[i], o.padding.rule, o.padding.before[i], o.padding.after[i]};
-    counts.windows = check.product(counts.windows, slide(check, D(side_of(i)), window, false).output);
+    const D along = slide(check, D(side_of(i)), patch_window(kernel, o, i), false).output;
+    counts.windows = check.product(counts.windows, along);
     counts.taps = check.product(counts.taps, D(kernel[i]));
   }
   return counts;
@@ -57,6 +63,13 @@ struct Unfold : detail::NoArithmetic {
     const auto [taps, windows] = detail::count_patches(check, kernel, options, side_of);
     const D depth = check.product(detail::channels_of(in[0], options.layout), taps);
     return detail::image_like(in[0], options.layout, depth, std::array<D, 1>{windows});
+  }
+
+  /// For `window_of`.
+  template <class D>
+  constexpr WindowAxis<D> window(Checker<D>& check, const TensorSpec<D>& x, int axis) const {
+    const D side = x.shape[spatial_axis(options.layout, axis)];
+    return detail::slide(check, side, detail::patch_window(kernel, options, axis), false);
   }
 };
 

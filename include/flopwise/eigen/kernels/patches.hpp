@@ -13,9 +13,7 @@ template <int Rank>
 Taps taps_on(const Shape<>& sides, const PerAxis<Rank>& size, const PatchOptions<Rank>& o) {
   std::vector<WindowAxis<Dim>> axes;
   axes.reserve(Rank);
-  for (int i = 0; i < Rank; ++i)
-    axes.push_back(place_windows(
-        sides[i], {size[i], o.stride[i], o.dilation[i], o.padding.rule, o.padding.before[i], o.padding.after[i]}));
+  for (int i = 0; i < Rank; ++i) axes.push_back(place_windows(sides[i], patch_window(size, o, i)));
   return Taps(std::move(axes));
 }
 

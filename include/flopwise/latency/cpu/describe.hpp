@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "flopwise/latency/cpu/outline.hpp"
+#include "flopwise/ops/block_permutation.hpp"
 #include "flopwise/ops/builtin.hpp"
 
 namespace flopwise::detail::cpu {
@@ -13,7 +14,8 @@ using FastOps =
     OpList<Pointwise, Conv<2>, BatchNorm, Elementwise, Linear<>, MatMul, Permute, Conv<1>, Conv<3>, DepthwiseConv<1>,
            DepthwiseConv<2>, DepthwiseConv<3>, ConvTranspose<1>, ConvTranspose<2>, ConvTranspose<3>, Pool<1>, Pool<2>,
            Pool<3>, AdaptivePool<1>, AdaptivePool<2>, AdaptivePool<3>, GlobalPool, LayerNorm, RMSNorm, GroupNorm<>,
-           InstanceNorm, Reduce, Softmax, Concat, Split<>, Slice<>, Pad<>, Attention<>>;
+           InstanceNorm, Reduce, Softmax, Concat, Split<>, Slice<>, Pad<>, Attention<>, Stack, Roll<>, BlockShuffle,
+           Unfold<1>, Unfold<2>, Unfold<3>, DeformConv<1>, DeformConv<2>, DeformConv<3>>;
 
 inline void describe(const void* /*op*/, Specs<Dim> /*in*/, Layer& /*layer*/) {}
 
@@ -223,6 +225,47 @@ inline void describe(const Pad<>* op, Specs<Dim> in, Layer& layer) {
   }
   layer.kind = LayerKind::pad;
   layer.number = static_cast<float>(op->value);
+}
+
+inline void describe(const Stack* op, Specs<Dim> in, Layer& layer) {
+  layer.kind = LayerKind::stack;
+  layer.axis = axis_index(op->axis, in[0].rank() + 1);
+}
+
+inline void describe(const Roll<>* op, Specs<Dim> in, Layer& layer) {
+  layer.kind = LayerKind::roll;
+  for (int i = 0; i < op->axes.size(); ++i) {
+    const int axis = axis_index(op->axes[i], in[0].rank());
+    const Dim size = maximum(in[0].shape[axis], 1), rest = op->shifts[static_cast<std::size_t>(i)] % size;
+    layer.start[axis] = rest < 0 ? rest + size : rest;
+  }
+}
+
+inline void describe(const BlockShuffle* op, Specs<Dim> in, Layer& layer) {
+  const BlockPermutation blocks = as_permutation(*op, in[0].shape);
+  layer.kind = LayerKind::blocks;
+  layer.sizes = blocks.sizes;
+  for (int axis = 0; axis < 6; ++axis) layer.permutation[axis] = static_cast<int>(blocks.order[axis]);
+}
+
+/// The fast way pads a copy of the image, so it is not for padding that dwarfs the image.
+template <int Rank>
+void describe(const Unfold<Rank>* op, Specs<Dim> in, Layer& layer) {
+  Shape<> padded = in[0].shape;
+  for (int i = 0; i < Rank; ++i) {
+    const WindowAxis<Dim> w = window_of(*op, in[0], i);
+    if (w.before > w.input || w.after > w.input) return;
+    padded = padded.with(spatial_axis(op->options.layout, i), w.before + w.input + w.after);
+    layer.window[static_cast<std::size_t>(i)] = {w.kernel, w.stride, w.dilation, w.before, w.after};
+    layer.sizes[i] = w.output;
+  }
+  layer.axis = channel_axis(op->options.layout, Rank + 2);
+  if (padded.possible()) layer.kind = LayerKind::unfold;
+}
+
+template <int Rank>
+void describe(const DeformConv<Rank>* /*op*/, Specs<Dim> /*in*/, Layer& layer) {
+  layer.convolves = true;
 }
 
 }  // namespace flopwise::detail::cpu

@@ -17,7 +17,11 @@ enum class LayerKind : std::uint8_t {
   permute,
   slice,  // one output or, for a split, several in a row along `axis`
   concat,
+  stack,
   pad,
+  roll,
+  blocks,  // a permutation of the input seen with six axes
+  unfold,
   convolution,
   transposed_convolution,
   linear,
@@ -58,13 +62,15 @@ struct Layer {
   Dim groups = 1;
   std::array<Sweep, 3> window{};
   bool counts_padding = false;  // in an average
+  bool convolves = false;       // of the kind `other`: its MACs are a convolution's
   bool transpose_a = false, transpose_b = false;
   HeadLayout heads{};
   float number = 0;  // a norm's epsilon, the scale of attention, or the value of padding
   UnaryFunction function{};
   Arithmetic arithmetic = Arithmetic::add;
   AxisOrder permutation{};
-  AxisValues start{}, step = 1;  // of a slice; `start` also places the input of a pad
+  AxisValues start{}, step = 1;  // of a slice; `start` also places the input of a pad or a roll
+  PerAxis<6> sizes{};            // the six axes of blocks; how many windows an unfold has along each axis
 
   double flops = 0, macs = 0, bytes = 0, weight_values = 0;  // as counted, for one run
   double runs = 1;

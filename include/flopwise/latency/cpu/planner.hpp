@@ -51,7 +51,11 @@ class Planner : PlanWriter {
       case LayerKind::permute: return define(l, add(permuted(at(input(l)), l.permutation)));
       case LayerKind::slice: return slice(l);
       case LayerKind::concat: return concat(l);
+      case LayerKind::stack: return stack(l);
       case LayerKind::pad: return pad(l);
+      case LayerKind::roll: return roll(l);
+      case LayerKind::blocks: return blocks(l);
+      case LayerKind::unfold: return unfold(l);
       case LayerKind::convolution:
       case LayerKind::transposed_convolution:
       case LayerKind::max_pool:
@@ -151,14 +155,74 @@ class Planner : PlanWriter {
     }
   }
 
-  /// A copy without an input fills its output.
-  void pad(const Layer& l) {
-    const std::size_t whole = output(l, leading_order(l));
+  /// The result lies as its first part does, so each copy keeps its order.
+  void stack(const Layer& l) {
+    const Shape<> each = shape_out(l).with(l.axis, 1);
+    StridedView part = at(output(l, at(reshape(input(l), each)).order()));
+    part.shape = each;
+    for (const std::size_t value : l.in) {
+      const std::size_t source = reshape(view_of(value), each);
+      emit(Kernel::copy, {source}, add(part));
+      part.offset += part.strides[l.axis];
+    }
+  }
+
+  /// Fills `whole`, as a copy without an input does, and puts the layer's input in it at `start`.
+  void place_in(std::size_t whole, const Layer& l, const AxisValues& start) {
     emit(Kernel::copy, {}, whole);
     StridedView inside = at(whole);
     inside.shape = shape_in(l);
-    for (int axis = 0; axis < inside.rank(); ++axis) inside.offset += l.start[axis] * inside.strides[axis];
+    for (int axis = 0; axis < inside.rank(); ++axis) inside.offset += start[axis] * inside.strides[axis];
     emit(Kernel::copy, {input(l)}, add(inside));
+  }
+
+  void pad(const Layer& l) { place_in(output(l, leading_order(l)), l, l.start); }
+
+  void roll(const Layer& l) {
+    const StridedView from = at(input(l)), to = at(output(l, from.order()));
+    swap_parts(l, from, to, 0);
+  }
+
+  /// Each rolled axis from `axis` on cuts the tensor in two parts, which change places.
+  void swap_parts(const Layer& l, const StridedView& from, const StridedView& to, int axis) {
+    while (axis < from.rank() && l.start[axis] == 0) ++axis;
+    if (axis == from.rank()) return static_cast<void>(emit(Kernel::copy, {add(from)}, add(to)));
+    const Dim moved = l.start[axis], kept = from.shape[axis] - moved;
+    swap_parts(l, narrowed(from, axis, 0, kept), narrowed(to, axis, moved, kept), axis + 1);
+    swap_parts(l, narrowed(from, axis, kept, moved), narrowed(to, axis, 0, moved), axis + 1);
+  }
+
+  void blocks(const Layer& l) {
+    const std::size_t apart = reshape(input(l), Shape<>(l.sizes.values));
+    define(l, reshape(add(permuted(at(apart), l.permutation)), shape_out(l)));
+  }
+
+  /// The patches are a view of the padded image with an axis for the taps and one for the windows along each side.
+  void unfold(const Layer& l) {
+    const int sides = shape_in(l).rank() - 2, first = l.axis == 1 ? 2 : 1;
+    const auto sweep = [&](int side) -> const Sweep& { return l.window[static_cast<std::size_t>(side)]; };
+    Shape<> padded = shape_in(l);
+    AxisValues start{};
+    for (int side = 0; side < sides; ++side) {
+      start[first + side] = sweep(side).before;
+      padded = padded.with(first + side, sweep(side).before + padded[first + side] + sweep(side).after);
+    }
+    const std::size_t source = padded == shape_in(l) ? input(l) : allocate(padded, {});
+    if (source != input(l)) place_in(source, l, start);
+    const StridedView image = at(source);
+    StridedView patches{.shape = {}, .offset = image.offset, .buffer = image.buffer};
+    const auto append = [&](Dim size, int axis, Dim step) {
+      patches.strides[patches.rank()] = size == 1 ? 0 : image.strides[axis] * step;
+      patches.shape.push_back(size);
+    };
+    append(padded[0], 0, 1);
+    if (l.axis == 1) append(padded[1], 1, 1);
+    for (const bool taps : {l.axis == 1, l.axis != 1})
+      for (int side = 0; side < sides; ++side)
+        append(taps ? sweep(side).size : l.sizes[side], first + side, taps ? sweep(side).dilation : sweep(side).stride);
+    if (l.axis != 1) append(padded[l.axis], l.axis, 1);
+    const std::size_t target = reshape(output(l, {}), patches.shape);
+    emit(Kernel::copy, {add(patches)}, target);
   }
 
   void windowed(const Layer& l) {

@@ -84,6 +84,13 @@ inline StridedView permuted(const StridedView& view, const AxisOrder& axes) {
   return result;
 }
 
+/// `count` positions of an axis, from `first` on.
+inline StridedView narrowed(StridedView view, int axis, Dim first, Dim count) {
+  view.offset += first * view.strides[axis];
+  view.shape = view.shape.with(axis, count);
+  return view;
+}
+
 inline StridedView broadcast(const StridedView& view, const Shape<>& shape) {
   StridedView result{.shape = shape, .offset = view.offset, .buffer = view.buffer};
   for (int axis = 0; axis < view.rank(); ++axis)
