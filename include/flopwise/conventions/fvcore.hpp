@@ -34,7 +34,7 @@ inline Reading fvcore_reading(const Graph& graph, const Node& node) {
                                          : "counts a MAC as one, masked pairs too, but not the softmax"};
   if (node.as<Einsum>() != nullptr)
     return {node.cost.multiplies / 2 + node.cost.adds, "halves NumPy's estimate, also where nothing is summed"};
-  if (node.attribute("grid_sample") != nullptr)
+  if (node.as<GridSample>() != nullptr)
     return {node.runs * graph.tensor(node.outputs[0]).spec.elements() * 4, "counts four for each sampled element"};
   const Reading skipped{0, "skips the ops that it has no handler for"};
   if (node.inputs.empty()) return skipped;

@@ -119,6 +119,12 @@ class KerasLowering {
   [[nodiscard]] Reading read(const TrainingDropout& /*op*/) const { return plain(); }
   [[nodiscard]] Reading read(const Quantize& /*op*/) const { return plain(); }
   [[nodiscard]] Reading read(const Dequantize& /*op*/) const { return plain(); }
+  [[nodiscard]] Reading read(const GridSample& /*op*/) const { return plain(); }
+  [[nodiscard]] Reading read(const RoIAlign& /*op*/) const { return plain(); }
+  template <int Rank>
+  [[nodiscard]] Reading read(const DeformConv<Rank>& /*op*/) const {
+    return plain();
+  }
   [[nodiscard]] Reading read(const Experts<>& /*op*/) const {
     return {node_.cost.macs * 2, "counts only the experts' products"};
   }
@@ -234,6 +240,18 @@ class KerasLowering {
   [[nodiscard]] Reading read(const Upsample& op) const {
     return op.options.mode == Interpolation::nearest ? Reading{specs_[0].rank() - 2, on_indices}
                                                      : Reading{0, no_statistic};
+  }
+
+  // Mul by the window, and by the factor that normalizes. RFFT has no statistic.
+  [[nodiscard]] Reading read(const STFT& op) const {
+    const auto frames = op.frames_in<Count>(graph_.tensor(node_.outputs[0]).spec.shape);
+    return spelled_out((specs_.size() > 1 ? frames * op.window_length() : 0) + (op.options.normalized ? out_ : 0));
+  }
+
+  // A scatter.
+  template <int Rank>
+  [[nodiscard]] Reading read(const Fold<Rank>& /*op*/) const {
+    return {0, no_statistic};
   }
 
   template <class T>

@@ -220,7 +220,8 @@ class QuantizedFuser {
  private:
   // Normalizations, attention and recurrent layers run on floats between their conversions.
   static bool has_integer_form(const Node& node) {
-    using Others = OpList<Pointwise, Elementwise, Where, PReLU, Reduce, Softmax, LogSoftmax, Concat, Split<>, Pad<>>;
+    using Others = OpList<Pointwise, Elementwise, Where, PReLU, Reduce, Softmax, LogSoftmax, Concat, Split<>, Pad<>,
+                          Stack, Unfold<1>, Unfold<2>, Unfold<3>>;
     return is_one_of(Others{} + ResamplingOps{}, node);
   }
 

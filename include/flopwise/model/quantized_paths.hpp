@@ -16,7 +16,8 @@ inline bool carries_values(const Node& node) {
   if (node.outputs.size() != 1 || node.as<Rescaling>() != nullptr) return false;
   bool picks = false;
   visit_op(OpList<Pool<1>, Pool<2>, Pool<3>>{}, node, [&](const auto& pool) { picks = pool.kind == Pooling::max; });
-  return picks || is_view(node) || is_one_of(OpList<Permute, Slice<>, Gather, Expand<>, Tile>{}, node);
+  return picks || is_view(node) ||
+         is_one_of(OpList<Permute, Slice<>, Gather, Expand<>, Tile, Roll<>, BlockShuffle>{}, node);
 }
 
 // Whether a conversion treats all elements alike.

@@ -50,7 +50,10 @@ class Retyper {
     bool changed = false;
   };
 
-  static bool moves(const Node& node) { return is_view(node) || is_one_of(MovementOps{}, node); }
+  static bool moves(const Node& node) {
+    using Rearranging = OpList<Stack, Roll<>, BlockShuffle, Unfold<1>, Unfold<2>, Unfold<3>>;
+    return is_view(node) || is_one_of(MovementOps{} + Rearranging{}, node);
+  }
   static bool works_by_element(const Node& node) { return is_one_of(OpList<Pointwise, Elementwise>{}, node); }
 
   [[nodiscard]] bool holds_integers(TensorId id) const {

@@ -138,27 +138,20 @@ inline Values flip(LayerCall& call) {
 }
 
 // Without an axis, the flattened input rolls.
-inline Values roll(LayerCall& call) {
-  const Dims shifts = call.sizes(call.option("shift"));
+inline Values roll_elements(LayerCall& call) {
+  Dims shifts = call.sizes(call.option("shift"));
   Dims axes = call.sizes(call.option("axis"));
   Value x = axes.empty() ? flat(call.input()) : call.input();
   if (axes.empty()) axes = {0};
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    const Length size = x.length(axes[i]), shift = shifts.at(shifts.size() == 1 ? 0 : i);
-    if (size == 0) continue;
-    const Length moved = shift >= 0 && shift < size    ? shift
-                         : shift < 0 && -shift <= size ? shift + size
-                                                       : shift - divide_down(shift, size) * size;
-    if (identical(moved, 0)) continue;
-    const Values parts = split(x, axes[i], {size - moved, moved});
-    x = concat({parts[1], parts[0]}, axes[i]);
-  }
+  if (shifts.size() == 1) shifts = Dims(axes.size(), shifts[0]);
+  if (shifts.size() < axes.size()) fail_import("it needs one shift, or one for each axis");
+  x = roll(x, axes, shifts);
   return {viewed(x, call.input().lengths())};
 }
 
 template <bool ToSpace>
 Values move_depth(LayerCall& call) {
-  return {move_blocks(call.input(), {call.size("block_size"), call.layout()}, ToSpace)};
+  return {move_blocks(call.input(), {call.size("block_size"), ToSpace, {.layout = call.layout()}})};
 }
 
 // Without an axis, keras.ops works on the flattened tensor, and TensorFlow along the first axis.
@@ -247,7 +240,7 @@ inline void add_array_operations(Rules& ops) {
               {"repeat", function(repeat_each, "repeats axis")},
               {"flip", function(flip, "axis")},
               {"reverse", function(flip, "axis")},
-              {"roll", function(roll, "shift axis")},
+              {"roll", function(roll_elements, "shift axis")},
               {"depthtospace", function(move_depth<true>, "block_size data_format")},
               {"spacetodepth", function(move_depth<false>, "block_size data_format")},
               {"reshape", function(reshape_to, "newshape shape")},

@@ -20,16 +20,11 @@ inline Values both_parts(const Complex& z) { return {z.real, z.imaginary}; }
 // Keras pads the window to the length of the transform, and cuts frames of that length.
 inline Framing framing_of(const LayerCall& call, const Value& x) {
   const Dim length = call.size("fft_length");
-  return {length, call.size("sequence_stride"), length,
-          call.option("window").is_null() ? Value{} : hann_window(x, length)};
+  return {length, call.size("sequence_stride"), call.option("window").is_null() ? Value{} : hann_window(x, length)};
 }
 
-inline Complex short_time_transform(const LayerCall& call, Value x, bool centred) {
-  const Framing framing = framing_of(call, x);
-  Dims margins(x.rank());
-  margins.at(x.rank() - 1) = framing.length / 2;
-  if (centred) x = pad(x, margins, margins, PadMode::reflect, 0);
-  return from_pairs(stft(x, framing));
+inline Complex short_time_transform(const LayerCall& call, const Value& x, bool centred) {
+  return from_pairs(stft(x, framing_of(call, x), centred));
 }
 
 inline Values inverse_short_time_transform(LayerCall& call) {

@@ -1,13 +1,14 @@
-// What array libraries offer beyond the library's own ops: Python's indexing, and moving blocks of an image.
+// What array libraries offer beyond the basic layout ops: Python's indexing, rolling, and moving blocks of an image.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "flopwise/import/lower/layout_steps.hpp"
-#include "flopwise/ops/layout.hpp"
+#include "flopwise/ops/block_permutation.hpp"
 
 namespace flopwise::detail::steps {
 
@@ -48,36 +49,33 @@ inline Value subscript(const Value& x, const std::vector<Subscript>& entries) {
   return viewed(slice(x, ranges), chained({shape, sizes.part(axis)}));
 }
 
-/// An image, and the side of the square blocks that move between its space and its channels.
-struct Blocks {
-  Dim side = 1;
-  Layout layout = Layout::channels_first;
-  bool depth_first = false;  ///< Among the channels, a block's elements lie together, as in a pixel shuffle.
-};
+/// A shift for each of the `axes`; those along the same axis add up. No size depends on them, so they may vary.
+inline Value roll(const Value& x, const Dims& axes, const Lengths& shifts) {
+  Lengths sums(x.rank(), 0);
+  for (std::size_t i = 0; i < axes.size(); ++i) sums[normal_axis(axes[i], x.rank())] += shifts.at(i);
+  Roll<> op;
+  for (std::size_t axis = 0; axis < sums.size(); ++axis)
+    if (!identical(sums[axis], 0)) op = op.also(static_cast<int>(axis), sums[axis].sample());
+  if (op.axes.empty()) return x;
+  return x.lowering().apply(op, {x}, [sums](const Arguments& in) {
+    Constant rolled = *in[0];
+    for (std::size_t axis = 0; axis < sums.size(); ++axis) rolled = fold::roll(rolled, axis, sums[axis].fixed());
+    return rolled;
+  });
+}
 
-/// Moves each block into the channels or, if `to_space`, out of them.
-inline Value move_blocks(const Value& x, const Blocks& blocks, bool to_space) {
-  if (x.rank() != 4 || blocks.side < 1) fail_import("it takes four axes and a positive block size");
-  const bool first = blocks.layout == Layout::channels_first;
-  const Dim side = blocks.side, area = product(side, side);
-  const Length n = x.length(0), given_depth = x.length(first ? 1 : 3);
-  const Length given_rows = x.length(first ? 2 : 1), given_columns = x.length(first ? 3 : 2);
-  const Length depth = to_space ? divide_exactly(given_depth, area) : given_depth;
-  const Length rows = to_space ? given_rows : divide_exactly(given_rows, side);
-  const Length columns = to_space ? given_columns : divide_exactly(given_columns, side);
-  // Both sides are arrangements of six axes: batch, depth, rows, row in the block, columns, column in the block.
-  const Lengths sizes{n, depth, rows, side, columns, side};
-  const Dims channels = blocks.depth_first ? Dims{1, 3, 5} : Dims{3, 5, 1};
-  const Dims spread = first ? Dims{0, 1, 2, 3, 4, 5} : Dims{0, 2, 3, 4, 5, 1};
-  const Dims packed = first ? joined({{0}, channels, {2, 4}}) : joined({{0, 2, 4}, channels});
-  const Dims &from = to_space ? packed : spread, &to = to_space ? spread : packed;
-  Lengths split;
-  Dims order;
-  for (const Dim axis : from) split.push_back(sizes[static_cast<std::size_t>(axis)]);
-  for (const Dim axis : to) order.push_back(std::ranges::find(from, axis) - from.begin());
-  const Lengths deep{to_space ? depth : depth * area};
-  const Lengths wide = to_space ? Lengths{rows * side, columns * side} : Lengths{rows, columns};
-  return reshape(permute(reshape(x, split), order), first ? chained({{n}, deep, wide}) : chained({{n}, wide, deep}));
+/// Moves each block of a batch of images into the channels, or out of them.
+inline Value move_blocks(const Value& x, const BlockShuffle& op) {
+  if (x.rank() != 4) fail_import("it takes four axes, not " + shape_text(x));
+  return x.lowering().apply(op, {x}, [op](const Arguments& in) {
+    const std::array<TensorSpec<>, 1> given{shape_from(in[0]->shape)};
+    const auto [sizes, order] = as_permutation(op, given[0].shape);
+    Checker<Dim> unheard;
+    const Shape<> result = op.shape(unheard, Specs<Dim>(given)).shape;
+    const Constant apart = fold::reshape(*in[0], {sizes.values.begin(), sizes.values.end()});
+    return fold::reshape(fold::permute(apart, {order.values.begin(), order.values.end()}),
+                         {result.begin(), result.end()});
+  });
 }
 
 }  // namespace flopwise::detail::steps

@@ -10,7 +10,9 @@
 #include "flopwise/ops/elementwise.hpp"
 #include "flopwise/ops/indexing.hpp"
 #include "flopwise/ops/join.hpp"
+#include "flopwise/ops/patches.hpp"
 #include "flopwise/ops/pointwise.hpp"
+#include "flopwise/ops/rearrange.hpp"
 #include "flopwise/ops/reshape.hpp"
 #include "flopwise/ops/slice.hpp"
 
@@ -98,7 +100,8 @@ class DataFlow {
   static Action action_of(const Node& node) {
     if (!node.op) return node.counted() ? Action::folded : Action::uncounted;
     if (node.cost.flops() != 0 || !node.weights.empty() || node.inputs.empty()) return Action::computes;
-    using Moves = OpList<Permute, Concat, Slice<>, Cast, Expand<>, Split<>, Tile, Pad<>, Triangle, Where>;
+    using Moves = OpList<Permute, Concat, Slice<>, Cast, Expand<>, Split<>, Tile, Pad<>, Triangle, Where, Stack, Roll<>,
+                         BlockShuffle, Unfold<1>, Unfold<2>, Unfold<3>>;
     if (node.op.aliases() || visit_op(Moves{}, node, [](const auto&) {})) return Action::moves;
     return node.as<Gather>() != nullptr ? Action::picks : Action::computes;
   }

@@ -156,6 +156,34 @@ inline Constant concat(std::span<const Constant* const> parts, std::int64_t alon
   return result;
 }
 
+/// The parts have one shape, and `axis` is a position in the result.
+inline Constant stack(std::span<const Constant* const> parts, std::size_t axis) {
+  const Dims& each = parts[0]->shape;
+  Dims shape = each;
+  shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(axis), std::ssize(parts));
+  // Joining along an axis puts the elements in the same order as stacking just before it.
+  if (axis < each.size()) return reshape(concat(parts, static_cast<std::int64_t>(axis)), shape);
+  std::vector<Constant> columns;
+  std::vector<const Constant*> listed;
+  columns.reserve(parts.size());
+  listed.reserve(parts.size());
+  for (const Constant* part : parts) listed.push_back(&columns.emplace_back(reshape(*part, {element_count(each), 1})));
+  return reshape(concat(listed, 1), shape);
+}
+
+/// Moves the elements `shift` places along an axis, round its end.
+inline Constant roll(const Constant& x, std::size_t axis, std::int64_t shift) {
+  if (x.size() == 0) return x;
+  const std::int64_t size = x.shape[axis], moved = shift % size + (shift % size < 0 ? size : 0);
+  std::vector<AxisRange> ranges;
+  for (const std::int64_t whole : x.shape) ranges.push_back({0, whole, 1});
+  ranges[axis] = {size - moved, moved, 1};
+  const Constant first = slice(x, ranges);
+  ranges[axis] = {0, size - moved, 1};
+  const Constant second = slice(x, ranges);
+  return concat(std::vector{&first, &second}, static_cast<std::int64_t>(axis));
+}
+
 /// NumPy's `take`: the axes of `indices` replace the one gathered along. Negative indices count from the back.
 inline Constant gather(const Constant& x, const Constant& indices, std::int64_t along) {
   const std::size_t axis = normal_axis(along, x.shape.size());

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "flopwise/import/lower/stand_in_steps.hpp"
-#include "flopwise/ops/fourier.hpp"
+#include "flopwise/ops/stft.hpp"
 
 namespace flopwise::detail::steps {
 
@@ -142,19 +142,23 @@ inline Value hann_window(const Value& x, Dim length) {
 struct Framing {
   Dim length = 1;
   Dim step = 1;
-  Dim fft_length = length;
-  Value window{};  ///< Of `length` elements. Without one, the frames are not multiplied.
+  /// Without one, the frames are not multiplied. In the forward transform it may be shorter, and lies in their middle.
+  Value window{};
 };
 
-/// From a real signal [..., samples] to the pairs [..., frames, bins, 2].
-inline Value stft(const Value& x, const Framing& framing) {
-  const Value framed = frames(x, -1, framing.length, framing.step);
-  return real_fft(framing.window ? framed * framing.window : framed, {framing.fft_length});
+/// From a real signal [..., samples] to the pairs [..., frames, bins, 2]. If it is `centred`, the signal is first
+/// mirrored by half a frame at each end. One that is shorter than a frame has none.
+inline Value stft(const Value& x, const Framing& framing, bool centred = false) {
+  STFTOptions options{.hop = framing.step, .center = centred, .layout = Layout::channels_last};
+  if (framing.window) options.window_length = framing.window.dim(0);
+  if (!centred && x.length(-1) < framing.length)
+    return real_fft(frames(x, -1, framing.length, framing.step), {framing.length});
+  return x.lowering().apply(STFT(framing.length, options), framing.window ? Values{x, framing.window} : Values{x});
 }
 
 /// From the pairs [..., frames, bins, 2] to a real signal [..., samples].
 inline Value inverse_stft(const Value& pairs, const Framing& framing) {
-  const Value framed = with_length(inverse_real_fft(pairs, {framing.fft_length}), -1, framing.length);
+  const Value framed = inverse_real_fft(pairs, {framing.length});
   return overlap_add(framing.window ? framed * framing.window : framed, framing.step);
 }
 

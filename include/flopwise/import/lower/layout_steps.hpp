@@ -10,6 +10,7 @@
 #include "flopwise/import/lower/lowering.hpp"
 #include "flopwise/ops/indexing.hpp"
 #include "flopwise/ops/join.hpp"
+#include "flopwise/ops/rearrange.hpp"
 #include "flopwise/ops/reshape.hpp"
 #include "flopwise/ops/slice.hpp"
 
@@ -33,7 +34,8 @@ inline Value identity(const Value& x) {
   return x.lowering().apply(Identity{}, {x}, [](const Arguments& in) { return *in[0]; });
 }
 
-inline Value reshape(const Value& x, const Lengths& shape) {
+/// Applies a `view` whose result has that shape.
+inline Value apply_view(const AnyOp& view, const Value& x, const Lengths& shape) {
   if (is_traced(x) && identical(x.lengths(), shape)) return x;
   if (is_traced(x) && (x.facts().stored || x.has_values() || x.facts().foreseen)) return x.lowering().view(x, shape);
   const Dims dims = shape.samples();
@@ -41,8 +43,12 @@ inline Value reshape(const Value& x, const Lengths& shape) {
     require_equal(x.element_length(), shape.elements());
     return shape;
   };
-  return x.lowering().apply_sized(Reshape<>(shape_from(dims)), {x}, result,
+  return x.lowering().apply_sized(view, {x}, result,
                                   [dims](const Arguments& in) { return fold::reshape(*in[0], dims); })[0];
+}
+
+inline Value reshape(const Value& x, const Lengths& shape) {
+  return apply_view(Reshape<>(shape_from(shape.samples())), x, shape);
 }
 /// A reshape, if one is needed.
 inline Value viewed(const Value& x, const Lengths& shape) {
@@ -61,22 +67,26 @@ inline Value as_matrix(const Value& x, Dim axis) {
 /// `axes` are positions in the result.
 inline Value unsqueeze(const Value& x, const Dims& axes) {
   Lengths shape(x.rank() + axes.size(), -1);
-  for (const Dim axis : axes)
+  Axes added;
+  for (const Dim axis : axes) {
     if (std::exchange(shape[normal_axis(axis, shape.size())], 1) == 1) fail_import("an axis is named twice");
+    added.push_back(axis);
+  }
   Dim next = 0;
   for (Length& entry : shape) entry = entry < 0 ? x.length(next++) : 1;
-  return reshape(x, shape);
+  return apply_view(Unsqueeze(added), x, shape);
 }
 
 inline Value squeeze(const Value& x, const Dims& axes) {
   Lengths shape = x.lengths();
+  Axes removed;
   for (const Dim axis : axes) {
     if (!require_equal(x.length(axis), 1))
       fail_import("axis " + std::to_string(axis) + " of " + shape_text(x) + " is not of size 1");
-    shape[normal_axis(axis, shape.size())] = -1;
+    if (std::exchange(shape[normal_axis(axis, shape.size())], -1).sample() > 0) removed.push_back(axis);
   }
   std::erase_if(shape, [](Length size) { return size.sample() < 0; });
-  return reshape(x, shape);
+  return removed.empty() ? reshape(x, shape) : apply_view(Squeeze(removed), x, shape);
 }
 
 /// A list as a tensor of that rank that lies along `axis`.
@@ -179,9 +189,11 @@ inline Value concat(const std::vector<Value>& parts, Dim axis) {
   return parts[0].lowering().apply(Concat{axis_of(parts[0], axis)}, parts,
                                    [axis](const Arguments& in) { return fold::concat(in, axis); });
 }
-inline Value stack(std::vector<Value> parts, Dim axis) {
-  for (Value& part : parts) part = unsqueeze(part, {axis});
-  return concat(parts, axis);
+inline Value stack(const std::vector<Value>& parts, Dim axis) {
+  if (parts.empty()) fail_import("there is nothing to stack");
+  const std::size_t at = normal_axis(axis, parts[0].rank() + 1);
+  return parts[0].lowering().apply(Stack{static_cast<int>(at)}, parts,
+                                   [at](const Arguments& in) { return fold::stack(in, at); });
 }
 
 /// One op with a result for each part, or else a slice for each: slices can be folded, or dropped.

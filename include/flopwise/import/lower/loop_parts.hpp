@@ -36,7 +36,7 @@ inline Value stack_trips(Lowering& lowering, Values parts, Stacking how, Length 
   for (const Value& part : parts)
     if (!part.known()) return part;
   if (how.reversed) std::ranges::reverse(parts);
-  if (parts.size() == trips) return steps::stack(std::move(parts), how.axis);
+  if (parts.size() == trips) return steps::stack(parts, how.axis);
   const Value one = steps::unsqueeze(opaque(parts[0]), {how.axis});
   Lengths shape = one.lengths();
   shape[normal_axis(how.axis, shape.size())] = trips;

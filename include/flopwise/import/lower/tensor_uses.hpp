@@ -217,7 +217,7 @@ class TensorUses {
     if (DataFlow::binary_of(first) != Binary::multiply || DataFlow::binary_of(second) != Binary::multiply) return;
     for (const TensorId id : second->inputs) {
       const Node* join = flow_.writer(id);
-      if (join == nullptr || join->as<Concat>() == nullptr) continue;
+      if (join == nullptr || (join->as<Concat>() == nullptr && join->as<Stack>() == nullptr)) continue;
       if (DataFlow::unary_of(flow_.writer(join->inputs[0])) == Unary::negate)
         rotates_[first->outputs[0]] = rotates_[second->outputs[0]] = true;
     }

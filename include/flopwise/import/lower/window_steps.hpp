@@ -1,4 +1,4 @@
-// Convolution and pooling, as functions on an importer's tensors.
+// Convolution, pooling and patches, as functions on an importer's tensors.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +6,8 @@
 
 #include "flopwise/import/lower/math_steps.hpp"
 #include "flopwise/ops/conv.hpp"
+#include "flopwise/ops/deform_conv.hpp"
+#include "flopwise/ops/patches.hpp"
 #include "flopwise/ops/pooling.hpp"
 
 namespace flopwise::detail::steps {
@@ -120,6 +122,45 @@ inline Value transposed_convolution(const Value& x, const Value& filter, const V
   const Dim filters = product(filter.dim(1), groups);
   return apply_layer(transposed_op(window, filters, output_padding, groups, static_cast<bool>(bias)), x,
                      {filter, bias});
+}
+
+/// As `convolution`, with the channels first. `sources` are the input, the offsets and perhaps a mask.
+inline Value deformed_convolution(const Values& sources, const Value& filter, const Value& bias, const Sliding& window,
+                                  Dim groups, Dim offset_groups) {
+  require_channels(sources[0], window, product(filter.dim(1), groups));
+  const auto make = [&]<int Rank>() {
+    const auto o = window_options<PatchOptions<Rank>, Rank>(window);
+    return DeformConv<Rank>(filter.dim(0), per_axis<Rank>(window.kernel),
+                            {o.stride, o.padding, o.dilation, groups, offset_groups, static_cast<bool>(bias)});
+  };
+  return filter.lowering().apply_all(with_rank(window.kernel.size(), make), sources,
+                                     bias ? Values{filter, bias} : Values{filter})[0];
+}
+
+inline Value unfold(const Value& x, const Sliding& window) {
+  const auto make = [&]<int Rank>() {
+    return Unfold<Rank>(per_axis<Rank>(window.kernel), window_options<PatchOptions<Rank>, Rank>(window));
+  };
+  return x.lowering().apply(with_rank(window.kernel.size(), make), {x});
+}
+
+/// Adds patches of batch x (channels, taps) x windows into images with these `sides`. The padding must be numbers.
+inline Value fold_into(const Lengths& sides, const Value& x, const Sliding& window) {
+  const auto make = [&]<int Rank>() {
+    return Fold<Rank>(shape_from(sides.samples()), per_axis<Rank>(window.kernel),
+                      window_options<PatchOptions<Rank>, Rank>(window));
+  };
+  const auto result = [&] {
+    Length windows = 1;
+    for (std::size_t i = 0; i < sides.size(); ++i) {
+      const Length room = sides[i] + window.before[i] + window.after[i] - window.span(i);
+      require_at_least(room, 0);
+      windows *= divide_down(room, window.stride[i]) + 1;
+    }
+    require_equal(x.length(2), windows);
+    return chained({{x.length(0), divide_exactly(x.length(1), element_count(window.kernel))}, sides});
+  };
+  return x.lowering().apply_sized(with_rank(window.kernel.size(), make), {x}, result)[0];
 }
 
 inline Value pool(Pooling kind, const Value& x, const Sliding& window, bool count_padding) {

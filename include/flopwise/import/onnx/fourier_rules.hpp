@@ -32,9 +32,12 @@ inline void lower_stft(OnnxNode& node) {
   const Value signal = node.input(0).rank() == 2 ? unsqueeze(node.input(0), {2}) : node.input(0);
   const Dim step = input_integer(node, 1), length = node.has_input(2) ? node.input(2).dim(0) : input_integer(node, 3);
   if (!require_at_least(signal.length(1), length)) fail_import("the frames do not fit the signal");
+  const Value window = node.has_input(2) ? node.input(2) : Value{};
+  const bool one_sided = node.flag("onesided", true);
+  if (one_sided && signal.dim(-1) == 1) return node.output(stft(squeeze(signal, {-1}), {length, step, window}));
+  // As in DFT, the whole spectrum, or that of a complex signal, takes the complex transform.
   const Value framed = frames(signal, 1, length, step);
-  node.output(
-      fourier(node.has_input(2) ? framed * unsqueeze(node.input(2), {1}) : framed, false, node.flag("onesided", true)));
+  node.output(fourier(window ? framed * unsqueeze(window, {1}) : framed, false, one_sided));
 }
 
 inline constexpr Rule fourier_rules[] = {{"DFT", lower_dft}, {"STFT", lower_stft}};

@@ -93,8 +93,8 @@ inline void lower_center_crop_pad(OnnxNode& node) {
 }
 
 inline void lower_depth_and_space(OnnxNode& node) {
-  const Blocks blocks{.side = node.integer("blocksize"), .depth_first = choice(node, "mode", {"DCR", "CRD"}) == 1};
-  node.output(move_blocks(node.input(0), blocks, node.op() == "DepthToSpace"));
+  const auto order = choice(node, "mode", {"DCR", "CRD"}) == 0 ? BlockOrder::block_first : BlockOrder::channel_first;
+  node.output(move_blocks(node.input(0), {node.integer("blocksize"), node.op() == "DepthToSpace", {order}}));
 }
 
 /// `0, 1, ...` along one axis of a tensor of `x`'s rank.

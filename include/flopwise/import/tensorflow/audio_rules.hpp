@@ -19,14 +19,17 @@ inline Values lower_decode_wav(const Call& c) {
   return {scaled(cast(samples, ElementType::float32), 1.0 / 32768), unforeseen(c.lowering, {}, ElementType::int32)};
 }
 
-/// From [samples, channels] to [channels, frames, bins]. Each frame is filled up to a power of two.
+/// From [samples, channels] to [channels, frames, bins]. Each frame is filled up to a power of two. Filling it at both
+/// ends, not at its end alone, changes only the phases.
 inline Values lower_audio_spectrogram(const Call& c) {
   const Dim length = c.def.integer("window_size");
   if (c[0].rank() != 2 || length < 2 || length > INT32_MAX)
     fail_import("it takes samples by channels, and a window of at least 2 samples");
   const auto points = static_cast<Dim>(std::bit_ceil(static_cast<std::uint64_t>(length)));
-  const Framing framing{length, c.def.integer("stride"), points, hann_window(c[0], length)};
-  const Value power = reduce(Reduction::sum_of_squares, stft(permute(c[0], {1, 0}), framing), {-1}, false);
+  const Dim lead = (points - length) / 2;
+  const Value signals = pad(permute(c[0], {1, 0}), {0, lead}, {0, points - length - lead}, PadMode::constant, 0);
+  const Framing framing{points, c.def.integer("stride"), hann_window(c[0], length)};
+  const Value power = reduce(Reduction::sum_of_squares, stft(signals, framing), {-1}, false);
   return {c.def.flag("magnitude_squared") ? power : root(power)};
 }
 

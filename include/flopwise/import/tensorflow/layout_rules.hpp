@@ -120,7 +120,15 @@ inline Values lower_batch_to_space(const Call& c) {
 }
 
 inline Values lower_depth_and_space(const Call& c) {
-  return {move_blocks(c[0], {c.def.integer("block_size"), c.layout()}, c.def.op == "DepthToSpace")};
+  return {move_blocks(c[0], {c.def.integer("block_size"), c.def.op == "DepthToSpace", {.layout = c.layout()}})};
+}
+
+/// The shifts need not be known, for any cost the same.
+inline Values lower_roll(const Call& c) {
+  if (!c[2].has_values()) return {picked(c[0], c.shape(0))};
+  const Dims axes = c.integers(2);
+  if (!c[1].has_values()) return {roll(read_anywhere(c[0], c[1]), axes, Lengths(axes.size(), 1))};
+  return {roll(c[0], axes, c.sizes(1, axes.size()))};
 }
 
 inline Values lower_gather(const Call& c) {
@@ -217,7 +225,8 @@ inline constexpr Rule layout_rules[] = {
     {"Bitcast", lower_bitcast},
     {"InvertPermutation", lower_invert_permutation},
     {"MatrixDiag MatrixDiagV2 MatrixDiagV3 MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", lower_diagonal},
-    {"Roll ReverseSequence MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3 RandomShuffle "
+    {"Roll", lower_roll},
+    {"ReverseSequence MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3 RandomShuffle "
      "StatelessShuffle TensorStridedSliceUpdate StridedSliceAssign ResourceStridedSliceAssign InplaceUpdate",
      [](const Call& c) { return Values{picked(c[0], c.shape(0))}; }},
     {"MatrixBandPart", lower_band},

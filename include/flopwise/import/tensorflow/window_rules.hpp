@@ -184,7 +184,8 @@ inline Value patches(const Call& c, const Dims& size) {
         window.rule == same ? input[i + 1] - 1 : input[i + 1] + window.before[i] + window.after[i] - window.span(i);
     shape[i + 1] = room < 0 ? 0 : divide_down(room, window.stride[i]) + 1;
   }
-  return picked(c[0], shape);
+  // A window that is larger than the image gives no patches, which `Unfold` would refuse.
+  return shape[1].sample() == 0 || shape[2].sample() == 0 ? picked(c[0], shape) : reshape(unfold(c[0], window), shape);
 }
 
 inline Values lower_patches(const Call& c) {
