@@ -2,7 +2,9 @@
 #include <gtest/gtest.h>
 
 #include <flopwise/conventions.hpp>
+#include <flopwise/model/fuse.hpp>
 #include <flopwise/model/memory_profile.hpp>
+#include <flopwise/model/retype.hpp>
 #include <flopwise/zoo.hpp>
 
 #include "cases/running.hpp"
@@ -56,7 +58,7 @@ TEST(SpatialOps, SqueezeAndUnsqueezeAreViews) {
   constexpr Sequential views{Unsqueeze(1), Squeeze(1)};
   static_assert(cost(views, Shape{2, 3}) == Cost{});
   static_assert(peak_memory(views, Shape{2, 3}) == 2 * 3 * 4);
-  static_assert(cost([](auto x) { return stack(std::array{x, x, x}); }, Shape{5}).bytes_written == 3 * 5 * 4);
+  static_assert(cost([](auto x) { return call(Stack{}, std::array{x, x, x}); }, Shape{5}).bytes_written == 3 * 5 * 4);
 }
 
 TEST(SpatialOps, RefuseBadOptionsAndInputs) {
@@ -190,6 +192,28 @@ TEST(SpatialConventions, EveryToolHasAFigure) {
   EXPECT_EQ(under(Convention::tensorflow, graph_of(STFT(8, {.center = false}), {Shape{12}, Shape{8}})), 3 * 8);
   EXPECT_EQ(under(Convention::tensorflow, graph_of(Fold(Shape{6, 6}, 3), {Shape{1, 9, 16}})), 0);
   EXPECT_EQ(under(Convention::fvcore, graph_of(RoIAlign(2, 2), {image, Shape{3, 5}})), 0);
+}
+
+// The norm becomes a bias, and the activation writes no tensor of its own.
+TEST(SpatialFusing, ANormFoldsIntoADeformableConvolution) {
+  const Sequential model{DeformConv2D(8, 3, {.bias = false}), BatchNorm{}, ReLU{}};
+  const Graph fused = fuse(trace(model, Shape{1, 4, 6, 6}, Shape{1, 18, 4, 4}));
+  EXPECT_EQ(fused.total().params, 8 * 4 * 9 + 8);
+  EXPECT_EQ(fused.total().buffers, 0);
+  EXPECT_EQ(fused.total().bytes_written, 8 * 16 * 4);
+  const Validation result = validate(fused);
+  EXPECT_TRUE(result.ok()) << result.message();
+}
+
+TEST(SpatialRetyping, GivesWhatTracingInThoseTypesDoes) {
+  const auto model = [](auto x) {
+    x = x | PixelShuffle(2) | Roll(2, 1) | Unfold(3) | Fold(Shape{6, 6}, 3);
+    x = call(DeformConv2D(8, 3), x, buffer(x, Shape{1, 18, 4, 4}));
+    return call(Stack{}, x, call(GridSample{}, x, parameter(x, Shape{1, 4, 4, 2}))) | Squeeze(1);
+  };
+  const ElementTypes half{.weights = ElementType::float16, .activations = ElementType::float16};
+  const Shape image{1, 8, 3, 3};
+  EXPECT_EQ(retyped(trace(model, image), half).total(), trace(with_types(half, model), image).total());
 }
 
 TEST(SpatialZooValidates, AtSmallSizes) {

@@ -216,10 +216,11 @@ class Fuser {
   void recount(Node& layer, const AnyOp& op, const std::vector<TensorId>& weights) const {
     GraphBuilder scratch;
     const auto copy = [&](TensorId id) { return scratch.add_tensor("", tensors_[id].spec, Role::buffer); };
-    std::vector<TensorId> copies;
+    std::vector<TensorId> inputs, copies;
+    for (const TensorId id : layer.inputs) inputs.push_back(copy(id));
     for (const TensorId id : weights) copies.push_back(copy(id));
     const NodeInfo info{.runs = layer.runs, .output_type = tensors_[layer.outputs[0]].spec.type};
-    const NodeId id = *scratch.add(op, {copy(layer.inputs[0])}, info, copies);
+    const NodeId id = *scratch.add(op, inputs, info, copies);
     const Node& counted = scratch.graph().nodes()[id];
     layer.op = counted.op;
     layer.cost = counted.cost;

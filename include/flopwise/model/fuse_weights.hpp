@@ -35,15 +35,17 @@ struct FoldTarget {
 };
 
 inline std::optional<FoldTarget> fold_target(const Node& node, const Graph& graph) {
-  using Layers = OpList<Conv<1>, Conv<2>, Conv<3>, DepthwiseConv<1>, DepthwiseConv<2>, DepthwiseConv<3>,
-                        ConvTranspose<1>, ConvTranspose<2>, ConvTranspose<3>, Linear<>>;
-  if (node.inputs.size() != 1 || node.outputs.size() != 1 || node.weights.empty()) return std::nullopt;
+  using Layers =
+      OpList<Conv<1>, Conv<2>, Conv<3>, DepthwiseConv<1>, DepthwiseConv<2>, DepthwiseConv<3>, ConvTranspose<1>,
+             ConvTranspose<2>, ConvTranspose<3>, Linear<>, DeformConv<1>, DeformConv<2>, DeformConv<3>>;
+  if (node.outputs.size() != 1 || node.weights.empty()) return std::nullopt;
   const Shape<>& weight = node.weights[0].shape;
   const Shape<>& output = graph.tensor(node.outputs[0]).spec.shape;
   std::optional<FoldTarget> target;
   visit_op(Layers{}, node, [&]<class Layer>(Layer op) {
+    if (node.inputs.size() > arity_of<Layer>.most) return;
     const bool had_bias = std::exchange(op.options.bias, true);
-    int axis = output.rank() - 1;
+    int axis = std::is_same_v<Layer, Linear<>> ? output.rank() - 1 : 1;
     Dim groups = 1;
     Dim run = weight.elements(1, weight.rank());
     if constexpr (requires { Layer::transposed; }) {

@@ -7,7 +7,6 @@
 #include "flopwise/ops/elementwise.hpp"
 #include "flopwise/ops/join.hpp"
 #include "flopwise/ops/pointwise.hpp"
-#include "flopwise/ops/rearrange.hpp"
 #include "flopwise/ops/source.hpp"
 
 namespace flopwise {
@@ -86,12 +85,6 @@ constexpr auto sum(Range&& tensors) {
 template <HandleRange Range>
 constexpr auto concat(Range&& tensors, int axis = 1) {
   return call(Concat{axis}, tensors);
-}
-
-/// One or more tensors of one shape along a new axis, by default the first.
-template <HandleRange Range>
-constexpr auto stack(Range&& tensors, int axis = 0) {
-  return call(Stack{axis}, tensors);
 }
 
 /// A stored tensor that is not trained, such as a window or a table of positions. As a `parameter`, it counts once,

@@ -64,7 +64,8 @@ struct Unsqueeze : detail::UnitAxesView {
   }
 };
 
-/// Joins tensors of one shape along a new axis, by default the first, as a copy.
+/// Joins tensors of one shape along a new axis, by default the first, as a copy: `call(Stack{1}, a, b)`, or
+/// with a range of tensors.
 struct Stack {
   static constexpr const char* name = "Stack";
   static constexpr Arity arity{1, any_number};

@@ -31,8 +31,8 @@ struct AxisTaps {
 
 // A whole position as an index. One that is absurd, or no number, lies far outside any image.
 inline Dim as_index(double position) {
-  constexpr double far = 0x1p60;
-  return static_cast<Dim>(std::isnan(position) ? far : std::clamp(position, -far, far));
+  constexpr double limit = 0x1p60;
+  return static_cast<Dim>(std::isnan(position) ? limit : std::clamp(position, -limit, limit));
 }
 
 // The cubic is Keys's, with the -0.75 of PyTorch and ONNX.
