@@ -91,7 +91,7 @@ inline std::optional<Substitution> solved(const algebra::Test& test) {
   if (test.relation != Relation::equal) return std::nullopt;
   std::optional<Substitution> solution;
   for (const Polynomial& difference : {test.a - test.b, test.b - test.a})
-    for (const Term& term : difference.terms()) {
+    for (const algebra::Term& term : difference.terms()) {
       if (difference.denominator() != 1 || term.coefficient < 1 || term.factors.size() != 1 ||
           term.factors[0]->kind != Atom::Kind::symbol)
         continue;
