@@ -87,6 +87,14 @@ constexpr auto concat(Range&& tensors, int axis = 1) {
   return call(Concat{axis}, tensors);
 }
 
+/// A stored tensor that is not trained, such as a window or a table of positions. As a `parameter`, it counts once,
+/// feeds any op and is no activation; but it is among the `buffers`, and gets no gradient. `x` is any tensor of the
+/// model.
+template <TensorHandle X, class D>
+FLOPWISE_INLINE constexpr X buffer(const X& x, const Shape<D>& shape) {
+  return call(Buffer<D>{shape}, x);
+}
+
 /// Zeros in the shape of the input. They do not depend on it, so pruning cuts off the work that feeds only them.
 struct ZerosLike {
   template <TensorHandle X>
