@@ -37,6 +37,9 @@ void for_each_zoo_model(const ZooSettings<D>& settings, Visit&& visit) {
   visit(ZooEntry{"efficientnet_b0", "EfficientNet-B0"}, zoo::efficientnet_b0<D>());
   visit(ZooEntry{"convnext_tiny", "ConvNeXt-T"}, zoo::convnext_tiny<D>());
   visit(ZooEntry{"vit_b_16", "ViT-B/16"}, zoo::vit_b_16<D>());
+  visit(ZooEntry{"swin_t", "Swin-T"}, zoo::swin_t<D>());
+  visit(ZooEntry{"unet", "U-Net", {1, 3, 256, 256}}, zoo::unet<D>());
+  visit(ZooEntry{"retinanet", "RetinaNet, ResNet-50 with a feature pyramid", {1, 3, 800, 800}}, zoo::retinanet<D>());
   visit(ZooEntry{"bert_base", "BERT-base", {1, 128}, true}, zoo::bert_base<D>());
   visit(ZooEntry{"gpt2", "GPT-2", {1, 1024}, true, true},
         zoo::gpt2<D>({.cached = settings.cached, .last_token = settings.last_token}));

@@ -55,7 +55,6 @@ Names names_in_manual() {
 
 Names without_spelling(Names names, const std::vector<Spelling>& spellings) {
   for (const Spelling& entry : spellings) names.erase(first_word(entry.text));
-  for (const std::string& name : not_yet_spelled) names.erase(name);
   return names;
 }
 

@@ -7,8 +7,8 @@
 #include "flopwise/model/backward/contractions.hpp"
 #include "flopwise/model/backward/movement.hpp"
 #include "flopwise/model/backward/reductions.hpp"
-#include "flopwise/model/backward/scan_list.hpp"
-#include "flopwise/model/backward/spatial_list.hpp"
+#include "flopwise/model/backward/sampling.hpp"
+#include "flopwise/model/backward/scans.hpp"
 #include "flopwise/model/trace.hpp"
 
 namespace flopwise {

@@ -149,7 +149,7 @@ class BasicGraphBuilder {
     Later<detail::WeightList> declared;
     op.rules().weights(declared, in);
     const auto own = weigh(declared, weights, types, check);
-    BasicCost<detail::Wide> wide = op.rules().measure(in, out, own).repeated({info.runs, false});
+    BasicCost<detail::Wide> wide = op.rules().measure(in, out, own).repeated(detail::Wide(info.runs, 0));
     const Cost cost = detail::settle(wide, own.possible, check);
     if (!check.ok()) return fault();
 

@@ -169,7 +169,8 @@ struct GatedDeltaNet {
     const E count(heads), values(options.value_heads.value_or(heads));
     const E key_size(options.key_size), value_size(options.value_size);
     const bool accepted = detail::accepts_sequence(x, "GatedDeltaNet", [&](Checker<E>& check) {
-      for (const E& each : {count, values}) check.positive(each, "the number of heads is {0}, but must be positive");
+      for (const E& each : std::array{count, values})
+        check.positive(each, "the number of heads is {0}, but must be positive");
       check.divisible(values, count, "{0} value heads are not divisible by {1} key heads");
       check.positive(key_size, "the key size is {0}, but must be positive");
       check.positive(value_size, "the value size is {0}, but must be positive");

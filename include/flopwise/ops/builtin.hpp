@@ -2,8 +2,10 @@
 #pragma once
 
 #include "flopwise/ops/attention.hpp"
+#include "flopwise/ops/causal_conv.hpp"
 #include "flopwise/ops/conv.hpp"
 #include "flopwise/ops/data_dependent.hpp"
+#include "flopwise/ops/deform_conv.hpp"
 #include "flopwise/ops/einsum.hpp"
 #include "flopwise/ops/elementwise.hpp"
 #include "flopwise/ops/embedding.hpp"
@@ -11,21 +13,26 @@
 #include "flopwise/ops/fourier.hpp"
 #include "flopwise/ops/indexing.hpp"
 #include "flopwise/ops/join.hpp"
+#include "flopwise/ops/linear_attention.hpp"
 #include "flopwise/ops/loss.hpp"
 #include "flopwise/ops/matmul.hpp"
 #include "flopwise/ops/normalization.hpp"
+#include "flopwise/ops/patches.hpp"
 #include "flopwise/ops/pointwise.hpp"
 #include "flopwise/ops/pooling.hpp"
 #include "flopwise/ops/quantize.hpp"
+#include "flopwise/ops/rearrange.hpp"
 #include "flopwise/ops/recurrent.hpp"
 #include "flopwise/ops/reduction.hpp"
 #include "flopwise/ops/reshape.hpp"
 #include "flopwise/ops/resize.hpp"
 #include "flopwise/ops/running.hpp"
-#include "flopwise/ops/scan_ops.hpp"
+#include "flopwise/ops/sampling.hpp"
+#include "flopwise/ops/selective_scan.hpp"
+#include "flopwise/ops/sequence_cache.hpp"
 #include "flopwise/ops/slice.hpp"
 #include "flopwise/ops/source.hpp"
-#include "flopwise/ops/spatial_ops.hpp"
+#include "flopwise/ops/stft.hpp"
 #include "flopwise/ops/typed.hpp"
 
 namespace flopwise {
@@ -44,7 +51,11 @@ using ResamplingOps = OpList<Pool<1>, Pool<2>, Pool<3>, AdaptivePool<1>, Adaptiv
 using ReductionOps = OpList<Reduce, Softmax, LogSoftmax, ArgMax, CumSum, CumProd, TopK, Fourier>;
 using IndexingOps = OpList<Gather, Scatter, OneHot, NonZero, Embedding<>>;
 using SequenceOps = OpList<Attention<>, RotaryEmbedding<>, Recurrent<>, History>;
-using SourceOps = OpList<Zeros<>, RandomFill, Parameter<>>;
+using ScanOps = OpList<SelectiveScan<>, LinearAttention<>, CausalConv1D, SequenceCache<>>;
+using RearrangingOps = OpList<Squeeze, Unsqueeze, Stack, Roll<>, BlockShuffle>;
+using PatchOps = OpList<Unfold<1>, Unfold<2>, Unfold<3>, Fold<1>, Fold<2>, Fold<3>, STFT>;
+using SamplingOps = OpList<GridSample, RoIAlign, DeformConv<1>, DeformConv<2>, DeformConv<3>>;
+using SourceOps = OpList<Zeros<>, RandomFill, Parameter<>, Buffer<>>;
 using LossOps = OpList<CrossEntropy, SquaredError>;
 
 }  // namespace detail
@@ -54,6 +65,7 @@ using LossOps = OpList<CrossEntropy, SquaredError>;
 using BuiltinOps = decltype(detail::ElementwiseOps{} + detail::ConvolutionOps{} + detail::ProductOps{} +
                             detail::NormalizationOps{} + detail::MovementOps{} + detail::ResamplingOps{} +
                             detail::ReductionOps{} + detail::IndexingOps{} + detail::SequenceOps{} +
-                            detail::SourceOps{} + detail::LossOps{} + detail::ScanOps{} + detail::SpatialOps{});
+                            detail::SourceOps{} + detail::LossOps{} + detail::ScanOps{} + detail::RearrangingOps{} +
+                            detail::PatchOps{} + detail::SamplingOps{});
 
 }  // namespace flopwise

@@ -146,7 +146,7 @@ struct LinearAttention {
  private:
   template <class E>
   static constexpr void check_heads(Checker<E>& check, Specs<E> in, const LinearAttentionSizes<E>& s) {
-    for (const E& count : {s.query_heads, s.key_heads, s.value_heads})
+    for (const E& count : std::array{s.query_heads, s.key_heads, s.value_heads})
       check.positive(count, "the number of heads is {0}, but must be positive");
     check.divisible(s.value_heads, s.key_heads, "{0} value heads are not divisible by {1} key heads");
     check.divisible(s.result_heads, s.query_heads, "{0} value heads are not divisible by {1} query heads");

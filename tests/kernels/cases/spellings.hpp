@@ -25,6 +25,7 @@ struct Spelling {
 inline constexpr Dim batch = 2;
 
 inline constexpr std::array line{Shape{batch, 4, 6}};
+inline constexpr std::array column{Shape{batch, 4, 1}};
 inline constexpr std::array image{Shape{batch, 4, 6, 6}};
 inline constexpr std::array volume{Shape{batch, 4, 6, 6, 6}};
 inline constexpr std::array two_squares{Shape{batch, 4, 4}, Shape{batch, 4, 4}};
@@ -226,8 +227,13 @@ inline std::vector<Spelling> movements() {
       SPELLING(line, Slice(1, 0, 2)),
       SPELLING(line, Pad(2, 1, 1)),
       SPELLING(line, Triangle{}),
+      SPELLING(line, Roll(1, 2)),
+      SPELLING(line, Unsqueeze(1)),
+      SPELLING(column, Squeeze(-1)),
+      SPELLING(two_squares, Stack{}),
       SPELLING(line, Zeros(Shape{3, 3})),
       SPELLING(line, Parameter(Shape{3, 3})),
+      SPELLING(line, Buffer(Shape{3, 3})),
       SPELLING(line, RandomFill(Shape{3, 3})),
       SPELLING(line, OneHot{5}),
       SPELLING(line, NonZero{3}),
@@ -256,12 +262,38 @@ inline std::vector<Spelling> sequences() {
   };
 }
 
-// FOURIER: these names have no spelling yet. Give each a SPELLING line, and delete this list with its one use.
-inline const std::vector<std::string> not_yet_spelled{"FFT", "InverseFFT", "RealFFT", "InverseRealFFT"};
+inline std::vector<Spelling> signals_and_images() {
+  static constexpr std::array complex_line{Shape{batch, 6, 2}};
+  static constexpr std::array signal{Shape{batch, 32}};
+  static constexpr std::array image_and_grid{image[0], Shape{batch, 3, 3, 2}};
+  static constexpr std::array image_and_boxes{image[0], Shape{batch, 5}};
+  static constexpr std::array line_and_offsets{line[0], Shape{batch, 1, 6}};
+  static constexpr std::array image_and_offsets{image[0], Shape{batch, 2, 6, 6}};
+  static constexpr std::array volume_and_offsets{volume[0], Shape{batch, 3, 6, 6, 6}};
+  return {
+      SPELLING(complex_line, FFT(6)),
+      SPELLING(complex_line, InverseFFT(6)),
+      SPELLING(line, RealFFT(6)),
+      SPELLING(complex_line, InverseRealFFT(10)),
+      SPELLING(signal, STFT(8)),
+      SPELLING(line_and_offsets, DeformConv1D(3, 1)),
+      SPELLING(image_and_offsets, DeformConv2D(3, 1)),
+      SPELLING(volume_and_offsets, DeformConv3D(3, 1)),
+      SPELLING(image_and_grid, GridSample{}),
+      SPELLING(image_and_boxes, RoIAlign(2, 2)),
+      SPELLING(image, PixelShuffle(2)),
+      SPELLING(image, PixelUnshuffle(2)),
+      SPELLING(image, SpaceToDepth(2)),
+      SPELLING(image, DepthToSpace(2)),
+      SPELLING(image, Unfold(3)),
+      SPELLING(line, Fold(Shape{3, 4}, 2)),
+  };
+}
 
 inline std::vector<Spelling> all_spellings() {
   std::vector<Spelling> all;
-  for (const auto family : {functions_of_one, functions_of_two, windows, layers, along_axes, movements, sequences})
+  for (const auto family :
+       {functions_of_one, functions_of_two, windows, layers, along_axes, movements, sequences, signals_and_images})
     for (Spelling& entry : family()) all.push_back(std::move(entry));
   return all;
 }

@@ -65,6 +65,10 @@ static_assert(cost(zoo::bert_base(), tokens).params == 109'482'240);
 static_assert(cost(zoo::gpt2(), tokens).params == 124'439'808);
 static_assert(cost(zoo::llama3_8b(), tokens).params == 8'030'261'248);
 static_assert(cost(zoo::mixtral_8x7b(), tokens).params == 46'702'792'704);
+static_assert(cost(zoo::mamba_130m(), tokens).params == 129'135'360);
+static_assert(cost(zoo::swin_t(), image).params == 28'288'354);
+static_assert(cost(zoo::unet(), image).params == 7'763'041);
+static_assert(cost(zoo::retinanet(), image).params == 34'068'119);
 
 constexpr std::int64_t scratch_floats = peak_memory(net, digit).to_int64() / 4;
 

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "flopwise/model/backward/scans.hpp"
