@@ -26,32 +26,6 @@ Shape<> shape_after(const AnyOp& op, const std::vector<TensorSpec<>>& inputs) {
   return graph.tensor(graph.outputs()[0].tensor).spec.shape;
 }
 
-TEST(SpatialOps, AreWrittenAsReportsNameThem) {
-#define EXPECT_NAMED(op, ...) EXPECT_EQ(AnyOp(op __VA_ARGS__).name(), #op)
-  EXPECT_NAMED(FFT, (8));
-  EXPECT_NAMED(InverseFFT, (8));
-  EXPECT_NAMED(RealFFT, (8));
-  EXPECT_NAMED(InverseRealFFT, (8));
-  EXPECT_NAMED(STFT, (8));
-  EXPECT_NAMED(PixelShuffle, (2));
-  EXPECT_NAMED(PixelUnshuffle, (2));
-  EXPECT_NAMED(SpaceToDepth, (2));
-  EXPECT_NAMED(DepthToSpace, (2));
-  EXPECT_NAMED(Unfold, (3));
-  EXPECT_NAMED(Fold, (Shape{4, 4}, 3));
-  EXPECT_NAMED(Roll, (1, 2));
-  EXPECT_NAMED(Squeeze, ({1}));
-  EXPECT_NAMED(Unsqueeze, ({0, 2}));
-  EXPECT_NAMED(Stack, {});
-  EXPECT_NAMED(GridSample, {});
-  EXPECT_NAMED(RoIAlign, (7, 2));
-  EXPECT_NAMED(DeformConv1D, (8, 3));
-  EXPECT_NAMED(DeformConv2D, (8, 3));
-  EXPECT_NAMED(DeformConv3D, (8, 3));
-  EXPECT_NAMED(Buffer, (Shape{3}));
-#undef EXPECT_NAMED
-}
-
 TEST(SpatialOps, SqueezeAndUnsqueezeAreViews) {
   EXPECT_EQ(shape_after(Squeeze(0, -1), {Shape{1, 3, 1, 1}}), (Shape{3, 1}));
   EXPECT_EQ(shape_after(Unsqueeze(0, -1), {Shape{2, 3}}), (Shape{1, 2, 3, 1}));

@@ -92,6 +92,41 @@ TEST(CodeCheck, CatchesAForgottenReluAfterAPool) {
             "(top level): compares: described 18, executed 24\n");
 }
 
+TEST(CodeCheck, CatchesAResidualThatTheCodeForgotBesideASumFromZero) {
+  const Network net;
+  const auto code = [&] {
+    Vector sum = Vector::Zero(40);
+    sum += net.x.cwiseMax(0);
+    sum += net.x;
+  };
+  const auto right = [](auto x) { return (x | ReLU{}) + x; };
+  EXPECT_EQ(check_code(code, right, input).message(), "");
+  EXPECT_FALSE(check_code(
+                   code, [&](auto x) { return right(x) + x; }, input)
+                   .ok());
+}
+
+TEST(CodeCheck, SaysSoIfAZeroMayBeABiasOrAStart) {
+  const Network net;
+  const auto code = [&] {
+    Vector y(24);
+    std::fill(y.begin(), y.end(), 0.0F);
+    for (Dim k = 0; k < 40; ++k) y += net.w1.col(k) * net.x[k];
+  };
+  for (const bool bias : {false, true})
+    EXPECT_THAT(check_code(code, Linear(24, {bias}), input).message(), HasSubstr("added to 24 zeros from memset or"));
+}
+
+// The 24 multiplies of this SiLU are as many as the MACs that are missing.
+TEST(CodeCheck, GivesTheMacsOfCodeThatDiffersInTwoWays) {
+  const Network net;
+  const auto code = [&] {
+    const Vector y = net.w1.leftCols(39) * net.x.head(39) + net.b1;
+    static_cast<void>(Vector(y.array() * y.array().logistic()));
+  };
+  EXPECT_EQ(check_code(code, Sequential{Linear(24), SiLU{}}, input).executed().macs, 24 * 39);
+}
+
 TEST(CodeCheck, CatchesAWrongSize) {
   EXPECT_EQ(check_code(Network(25), model, input).message(),
             "body: MACs: described 960, executed 1,000; additions: described 960, executed 1,000; "

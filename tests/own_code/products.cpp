@@ -57,6 +57,8 @@ std::vector<std::pair<const char*, Form>> forms() {
        }},
       {"by columns, of an expression",
        [](M w, M x, V b) {
+         if (w.cols() == 1)
+           return Matrix((w * x).colwise() + b);  // one use does not show Eigen's factor for what it is
          const Eigen::MatrixXf stored = w.cast<float>();
          Matrix y(w.rows(), x.cols());
          for (Dim i = 0; i < x.cols(); ++i) y.col(i) = stored.cast<Tracked>() * x.col(i) + b;
@@ -150,6 +152,58 @@ TEST(OwnCode, TakesWeightsThatAreConvertedOnTheWayAsData) {
   EXPECT_TRUE((count_regions(code).total() == Arithmetic{.macs = 20 * 30, .multiplies = 20, .additions = 20 * 30}));
 }
 
+TEST(OwnCode, TakesZerosThatWereMadeBeforeAsData) {
+  const Matrix w = values(8, 8);
+  const Vector x = values(8);
+  const Vector bias = Vector::Zero(8);
+  const auto code = [&] { static_cast<void>(Vector(w * x + bias)); };
+  EXPECT_EQ(check_code(code, Linear(8), Shape{1, 8}).message(), "");
+  EXPECT_FALSE(check_code(code, Linear(8, {.bias = false}), Shape{1, 8}).ok());
+}
+
+TEST(OwnCode, CountsWeightsThatAreComputedAsIntegers) {
+  const Vector x = values(16);
+  const RegionCounts counts = count_regions([&] {
+    Tracked sum = 0;
+    for (int i = 0; i < 16; ++i) sum += Tracked(i % 3 - 1) * x[i];
+  });
+  EXPECT_TRUE((counts.total() == Arithmetic{.macs = 16, .additions = 15})) << counts;
+}
+
+// Eigen scales each block of the sums, so a long product takes more multiplies than one for each result.
+TEST(OwnCode, TakesTheScaleOfAProductForNoMac) {
+  for (const Dim depth : {30, 2000}) {
+    const Matrix a = values(9, depth);
+    const Matrix b = values(depth, 8);
+    const auto outside = [&] { static_cast<void>(Matrix(Tracked(0.5) * (a * b))); };
+    const auto inside = [&] { static_cast<void>(Matrix(a * (Tracked(0.5) * b))); };
+    const Sequential model{Linear(8, {.bias = false}), Scale{0.5}};
+    for (const CodeCheck& check :
+         {check_code(outside, model, Shape{9, depth}), check_code(inside, model, Shape{9, depth})}) {
+      EXPECT_EQ(check.executed().macs, 9 * depth * 8);
+      EXPECT_TRUE(check.ok() || depth > 30) << check;
+    }
+  }
+}
+
+TEST(OwnCode, TakesEigensSigmoidAndTensorReductions) {
+  const Matrix x = values(5, 7);
+  const auto code = [&] {
+    const Matrix gates = x.array().logistic();
+    const Eigen::TensorMap<const Eigen::Tensor<Tracked, 2>> view(gates.data(), 5, 7);
+    const Eigen::Tensor<Tracked, 1> means = view.mean(std::array{1});
+  };
+  EXPECT_EQ(check_code(code, Sequential{Sigmoid{}, ReduceMean(1)}, Shape{5, 7}).message(), "");
+}
+
+TEST(OwnCode, TakesAMaskThatIsAddedAsData) {
+  const Vector x = values(8);
+  Vector mask = Vector::Zero(8);
+  mask.tail(4).setConstant(-1e9F);
+  const auto model = [](auto a, auto b) { return (a + b) | ReduceMax(0); };
+  EXPECT_EQ(check_code([&] { (x + mask).maxCoeff(); }, model, Shape{8}, Shape{8}).message(), "");
+}
+
 // ReLU and Clip give back the very zeros and ones that they compare with.
 TEST(OwnCode, TakesALiteralThatWasPickedAsData) {
   const auto model = [](auto x) {
@@ -231,6 +285,22 @@ Operations operations_of_erf() {
   const Operations done = count_operations([&] { x = x.erf().erfc(); });
   EXPECT_DOUBLE_EQ(static_cast<double>(x[4]), std::erfc(std::erf(0.5)));
   return done;
+}
+
+template <class S>
+Operations operations_of_c_functions() {
+  S x = 8;
+  const Operations done = count_operations([&] {
+    x = fma(fmin(fmax(cbrt(x), S(-1)), S(5)), hypot(S(3), S(4)), fabs(-log10(S(100))) + nearbyint(exp2(S(0.1))));
+  });
+  EXPECT_DOUBLE_EQ(static_cast<double>(x), 2 * 5 + 2 + 1);
+  return done;
+}
+
+TEST(CountingScalar, HasTheFunctionsOfC) {
+  const Operations expected{.adds = 2, .multiplies = 1, .compares = 2, .transcendentals = 4};
+  EXPECT_EQ(operations_of_c_functions<Counted>(), expected);
+  EXPECT_EQ(operations_of_c_functions<Tracked>(), expected);
 }
 
 TEST(CountingScalar, TakesEigensErfAsOneFunction) {

@@ -121,6 +121,7 @@ class Counted {
 
 using std::abs, std::floor, std::ceil, std::trunc, std::round, std::rint, std::copysign;
 using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atan2, std::atanh;
+using std::cbrt, std::exp2, std::fabs, std::fma, std::fmax, std::fmin, std::hypot, std::log10, std::nearbyint;
 using std::cos, std::cosh, std::sin, std::sinh, std::tan, std::tanh;
 using std::erf, std::erfc, std::exp, std::expm1, std::log, std::log1p, std::log2, std::pow, std::sqrt;
 using std::fmod, std::isfinite, std::isinf, std::isnan;
@@ -128,6 +129,8 @@ using std::fmod, std::isfinite, std::isinf, std::isnan;
 /// Free.
 ///@{
 inline Counted abs(Counted x) { return std::abs(double(x)); }
+inline Counted fabs(Counted x) { return abs(x); }
+inline Counted nearbyint(Counted x) { return std::nearbyint(double(x)); }
 inline Counted floor(Counted x) { return std::floor(double(x)); }
 inline Counted ceil(Counted x) { return std::ceil(double(x)); }
 inline Counted trunc(Counted x) { return std::trunc(double(x)); }
@@ -144,6 +147,9 @@ inline Counted expm1(Counted x) { return ++detail::thread_operations.transcenden
 inline Counted log(Counted x) { return ++detail::thread_operations.transcendentals, std::log(double(x)); }
 inline Counted log1p(Counted x) { return ++detail::thread_operations.transcendentals, std::log1p(double(x)); }
 inline Counted log2(Counted x) { return ++detail::thread_operations.transcendentals, std::log2(double(x)); }
+inline Counted exp2(Counted x) { return ++detail::thread_operations.transcendentals, std::exp2(double(x)); }
+inline Counted log10(Counted x) { return ++detail::thread_operations.transcendentals, std::log10(double(x)); }
+inline Counted cbrt(Counted x) { return ++detail::thread_operations.transcendentals, std::cbrt(double(x)); }
 inline Counted erf(Counted x) { return ++detail::thread_operations.transcendentals, std::erf(double(x)); }
 inline Counted erfc(Counted x) { return ++detail::thread_operations.transcendentals, std::erfc(double(x)); }
 inline Counted sin(Counted x) { return ++detail::thread_operations.transcendentals, std::sin(double(x)); }
@@ -161,6 +167,9 @@ inline Counted atanh(Counted x) { return ++detail::thread_operations.transcenden
 inline Counted pow(Counted x, Counted y) {
   return ++detail::thread_operations.transcendentals, std::pow(double(x), double(y));
 }
+inline Counted hypot(Counted x, Counted y) {
+  return ++detail::thread_operations.transcendentals, std::hypot(double(x), double(y));
+}
 inline Counted atan2(Counted x, Counted y) {
   return ++detail::thread_operations.transcendentals, std::atan2(double(x), double(y));
 }
@@ -168,10 +177,19 @@ inline Counted atan2(Counted x, Counted y) {
 
 /// One compare each.
 ///@{
+inline Counted fmax(Counted x, Counted y) {
+  return ++detail::thread_operations.compares, std::fmax(double(x), double(y));
+}
+inline Counted fmin(Counted x, Counted y) {
+  return ++detail::thread_operations.compares, std::fmin(double(x), double(y));
+}
 inline bool isnan(Counted x) { return ++detail::thread_operations.compares, std::isnan(double(x)); }
 inline bool isinf(Counted x) { return ++detail::thread_operations.compares, std::isinf(double(x)); }
 inline bool isfinite(Counted x) { return ++detail::thread_operations.compares, std::isfinite(double(x)); }
 ///@}
+
+/// One multiply and one add.
+inline Counted fma(Counted x, Counted y, Counted z) { return x * y + z; }
 
 /// The remainder with the sign of `x`: one divide.
 inline Counted fmod(Counted x, Counted y) {

@@ -13,26 +13,27 @@ namespace math {
 
 /// A `Counted` that also knows where its value comes from, for `check_code` and `count_regions`. It takes 24 bytes.
 class Tracked {
-  using Origin = detail::Origin;
+  using Lineage = detail::Lineage;
   using Tracker = detail::Tracker;
 
  public:
   constexpr Tracked() : Tracked(0) {}
 
-  /// A number that is read from memory, such as a weight, is data whatever its value.
+  /// A number that is read from a variable, such as a weight, is no literal.
   template <class T>
   requires std::is_arithmetic_v<T>
-  constexpr Tracked(const T& number) : value_(number) {}
+  constexpr Tracked(const T& number) : value_(number), lineage_(lineage_of(number, false)) {}
 
   /// A zero, or an `int` 1 or -1, that is written out in the code is a literal.
   template <class T>
   requires std::is_arithmetic_v<T>
-  constexpr Tracked(T&& number) : value_(number) {  // NOLINT(bugprone-forwarding-reference-overload)
-    if (std::is_constant_evaluated() || Tracker::current() == nullptr) return;
-    const auto value = static_cast<double>(number);
-    if (value == 0) origin_ = Tracker::current()->literal(Origin::Kind::zero);
-    if (std::is_same_v<T, int> && std::abs(value) == 1) origin_ = Tracker::current()->literal(Origin::Kind::unit);
-  }
+  constexpr Tracked(T&& number)  // NOLINT(bugprone-forwarding-reference-overload)
+      : value_(number), lineage_(lineage_of(number, true)) {}
+
+  // Eigen 5 would clear a trivially copyable scalar by its bytes, and the zeros would not know when they were made.
+  constexpr Tracked(const Tracked& other) noexcept  // NOLINT(modernize-use-equals-default)
+      : value_(other.value_), lineage_(other.lineage_) {}
+  constexpr Tracked& operator=(const Tracked&) = default;
 
   constexpr explicit Tracked(Counted number) : value_(number) {}
 
@@ -76,20 +77,31 @@ class Tracked {
   }
 
  private:
-  using Step = Origin (Tracker::*)(const Origin&, const Origin&);
+  using Step = Lineage (Tracker::*)(const Lineage&, const Lineage&);
+
+  template <class T>
+  static constexpr Lineage lineage_of(T number, bool written_out) {
+    using Kind = Lineage::Kind;
+    constexpr double huge = 1e9;  // the least that people write for infinity
+    const auto value = static_cast<double>(number);
+    if (value >= huge || value <= -huge) return {.kind = Kind::huge};
+    if (std::is_constant_evaluated() || Tracker::current() == nullptr) return {};
+    if (value == 0) return Tracker::current()->literal(written_out ? Kind::zero : Kind::read_zero);
+    if (written_out && std::is_same_v<T, int> && value * value == 1) return Tracker::current()->literal(Kind::unit);
+    return {};
+  }
 
   Tracked(Counted result, Step step, const Tracked& a, const Tracked& b) : value_(result) {
-    if (Tracker* tracker = Tracker::current()) origin_ = (tracker->*step)(a.origin_, b.origin_);
+    if (Tracker* tracker = Tracker::current()) lineage_ = (tracker->*step)(a.lineage_, b.lineage_);
   }
 
   [[nodiscard]] Counted compared_with(const Tracked& other) const {
-    if (Tracker* tracker = Tracker::current())
-      tracker->compare(origin_, static_cast<double>(value_), other.origin_, static_cast<double>(other.value_));
+    if (Tracker* tracker = Tracker::current()) tracker->compare(lineage_, other.lineage_);
     return counted();
   }
 
   Counted value_;
-  Origin origin_{};
+  Lineage lineage_{};
 };
 
 /// As on `Counted`.
@@ -125,6 +137,15 @@ inline Tracked pow(const Tracked& x, const Tracked& y) { return Tracked(pow(x.co
 inline Tracked atan2(const Tracked& x, const Tracked& y) { return Tracked(atan2(x.counted(), y.counted())); }
 inline Tracked fmod(const Tracked& x, const Tracked& y) { return Tracked(fmod(x.counted(), y.counted())); }
 inline Tracked modulo(const Tracked& x, const Tracked& y) { return Tracked(modulo(x.counted(), y.counted())); }
+inline Tracked exp2(const Tracked& x) { return Tracked(exp2(x.counted())); }
+inline Tracked log10(const Tracked& x) { return Tracked(log10(x.counted())); }
+inline Tracked cbrt(const Tracked& x) { return Tracked(cbrt(x.counted())); }
+inline Tracked fabs(const Tracked& x) { return Tracked(fabs(x.counted())); }
+inline Tracked nearbyint(const Tracked& x) { return Tracked(nearbyint(x.counted())); }
+inline Tracked hypot(const Tracked& x, const Tracked& y) { return Tracked(hypot(x.counted(), y.counted())); }
+inline Tracked fmax(const Tracked& x, const Tracked& y) { return x < y || std::isnan(double(x)) ? y : x; }
+inline Tracked fmin(const Tracked& x, const Tracked& y) { return y < x || std::isnan(double(x)) ? y : x; }
+inline Tracked fma(const Tracked& x, const Tracked& y, const Tracked& z) { return x * y + z; }
 inline bool isnan(const Tracked& x) { return isnan(x.counted()); }
 inline bool isinf(const Tracked& x) { return isinf(x.counted()); }
 inline bool isfinite(const Tracked& x) { return isfinite(x.counted()); }
@@ -150,4 +171,21 @@ struct Eigen::internal::erf_impl<flopwise::Tracked> {
 template <>
 struct Eigen::internal::erfc_impl<flopwise::Tracked> {
   static flopwise::Tracked run(const flopwise::Tracked& x) { return flopwise::math::erfc(x); }
+};
+
+// Eigen 5 would add two comparisons to each.
+template <>
+struct Eigen::internal::scalar_logistic_op<flopwise::Tracked> {
+  flopwise::Tracked operator()(const flopwise::Tracked& x) const { return 1 / (1 + flopwise::math::exp(-x)); }
+};
+
+// What `cast` converts is data. But Eigen's tensor reductions get the zero that they start from by casting an `int`.
+template <class Old>
+requires std::is_arithmetic_v<Old>
+struct Eigen::internal::cast_impl<Old, flopwise::Tracked> {
+  static flopwise::Tracked run(const Old& x) {
+    if constexpr (std::is_same_v<Old, int>)
+      if (x == 0) return 0;
+    return flopwise::Tracked(flopwise::Counted(x));
+  }
 };

@@ -113,7 +113,7 @@ struct ConvRules {
   template <class D>
   FLOPWISE_INLINE constexpr ConvChannels<D> channels(Checker<D>& check, const TensorSpec<D>& x) const {
     const D inputs = channels_of(x, self().options.layout);
-    if constexpr (requires { self().options.multiplier; }) {
+    if constexpr (requires(const Self& op) { op.options.multiplier; }) {
       const D each(self().options.multiplier);
       check.positive(each, "the channel multiplier is {0}, but must be positive");
       return {inputs, D(1), each, check.product(inputs, each)};

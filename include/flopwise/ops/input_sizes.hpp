@@ -40,7 +40,6 @@ struct Flag {
     return *this;
   }
   FLOPWISE_INLINE constexpr operator bool() const { return value; }
-  FLOPWISE_INLINE constexpr operator bool&() { return value; }
 };
 
 }  // namespace flopwise::detail

@@ -1,9 +1,11 @@
 // The core and the zoo under nvcc: in constant expressions, in host code, and beside a kernel. No GPU is needed.
 #include <cstdint>
 #include <flopwise/flopwise.hpp>
+#include <flopwise/report.hpp>
 #include <flopwise/search.hpp>
 #include <flopwise/symbolic.hpp>
 #include <flopwise/zoo.hpp>
+#include <sstream>
 
 #include "network.hpp"
 
@@ -88,10 +90,13 @@ int main(int argc, char** /*argv*/) {
   if (trace(zoo::gpt2(), Shape{argc, 16}).total().params != 124'439'808) return 3;
   if (backward_cost(Linear(10), Shape{argc, 20}).macs != 20 * 10) return 4;
   if (to_string(formula(Linear(10), Shape{symbol("N"), 20}).macs) != "200*N") return 5;
+  std::ostringstream table;
+  table << report(trace(net, digit));
+  if (table.str().find("Conv2D") == std::string::npos) return 6;
   try {
     static_cast<void>(cost(net, Shape{argc, 1, 4, 4}));
   } catch (const Error&) {
     return 0;
   }
-  return 6;
+  return 7;
 }

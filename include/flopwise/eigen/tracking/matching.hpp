@@ -29,12 +29,24 @@ struct BothSides {
 };
 
 // A reduction may start from its neutral element or from its first term, so those first steps are taken off both sides.
-// But `x > 0 ? x : 0` gives zeros too. If the code agrees with the first steps left in, its further zeros are such
-// data.
+// But `x > 0 ? x : 0` gives zeros too, and a mask gives infinities. If the code agrees with the first steps left in,
+// its further ones are such data, as far as they can be.
 inline void drop_first_steps(std::uint64_t& described, std::uint64_t described_first, std::uint64_t& executed,
-                             std::uint64_t executed_first) {
-  executed -= executed == described && executed_first >= described_first ? described_first : executed_first;
+                             std::uint64_t executed_first, std::uint64_t maybe_data) {
+  const bool rest_is_data =
+      executed == described && executed_first >= described_first && executed_first - described_first <= maybe_data;
+  executed -= rest_is_data ? described_first : executed_first;
   described -= described_first;
+}
+
+// Only a description can say whether a product that is summed is a MAC, as in a dot product, or not, as in a variance.
+// So its MACs stand unless the code differs in its sums of products too. Then those count, less any that the
+// description has under another name.
+inline Count executed_macs(const BothSides& sides) {
+  const Observed& code = sides.executed;
+  const bool alike = code.operations == sides.described.operations || code.macs == sides.described.macs;
+  const Count macs = alike ? sides.macs : code.macs - std::max(sides.described.macs - sides.macs, Count(0));
+  return std::clamp(macs, Count(0), Count(code.operations.multiplies));
 }
 
 inline void append_clause(std::string& text, const std::string& clause) {
@@ -44,19 +56,20 @@ inline void append_clause(std::string& text, const std::string& clause) {
 inline PartCheck judge_part(std::string_view path, BothSides sides) {
   Operations& described = sides.described.operations;
   Operations& executed = sides.executed.operations;
-  drop_first_steps(described.adds, sides.described.from_zero, executed.adds, sides.executed.from_zero);
-  drop_first_steps(described.compares, sides.described.from_infinity, executed.compares, sides.executed.from_infinity);
-  // Only a description can say whether a product that is summed is a MAC, as in a dot product, or not, as in a
-  // variance. So the multiplications decide, and recognition only says of what kind a difference in them is.
-  const Count more = Count(executed.multiplies) - described.multiplies;
-  const Count more_macs =
-      std::clamp(Count(sides.executed.macs) - sides.described.macs, std::min(more, Count(0)), std::max(more, Count(0)));
-  const Count executed_macs = std::clamp(sides.macs + more_macs, Count(0), Count(executed.multiplies));
-  PartCheck part{std::string(path), arithmetic_of(described, sides.macs), arithmetic_of(executed, executed_macs)};
+  const Observed& code = sides.executed;
+  drop_first_steps(described.adds, sides.described.from_zero, executed.adds, code.from_zero, code.maybe_picked);
+  drop_first_steps(described.compares, sides.described.from_infinity, executed.compares, code.from_infinity,
+                   code.from_infinity);
+  PartCheck part{std::string(path), arithmetic_of(described, sides.macs),
+                 arithmetic_of(executed, executed_macs(sides))};
   for (const auto& [word, kind] : Arithmetic::kinds())
     if (part.described.*kind != part.executed.*kind)
       append_clause(part.problem, std::string(word) + ": described " + with_commas(part.described.*kind) +
                                       ", executed " + with_commas(part.executed.*kind));
+  if (code.unclear > 0)
+    append_clause(part.problem, "products are added to " + counted_noun(code.unclear, "zero") +
+                                    " from memset or from a variable of another type: start a sum from S(0), and "
+                                    "convert a bias before the check");
   return part;
 }
 

@@ -1,59 +1,49 @@
 // Telling the arithmetic that a network needs from that which depends on how its sums are written.
 //
 // Eigen computes one product in many ways. A sum may start from zero or from its first term, it may be cut into blocks,
-// and each block may be scaled by a factor of one. Every value therefore carries its origin, by which the tracker
+// and each block may be scaled by a factor of one. Every value therefore carries its lineage, by which the tracker
 // recognises those steps, and the products that end in a sum.
 #pragma once
 
 #include <atomic>
-#include <cmath>
 #include <cstdint>
-#include <functional>
 #include <utility>
 #include <vector>
 
-#include "flopwise/eigen/counted.hpp"
+#include "flopwise/eigen/tracking/observed.hpp"
 
 namespace flopwise::detail {
 
-struct Origin {
-  // Memory that was filled with zero bytes, as by Eigen's tensor contraction, reads as a literal zero.
-  enum class Kind : std::uint8_t { zero, unit, data, products };
+struct Lineage {
+  enum class Kind : std::uint8_t {
+    blank,      // memory that was filled with zero bytes
+    zero,       // a literal
+    read_zero,  // a zero that came from a variable of another type
+    unit,       // a literal 1 or -1
+    huge,       // a constant that stands for infinity
+    data,
+    factor,    // what Eigen scales a product by, if that is not one
+    by_unit,   // data times a unit, which counts as a product until it turns out to be one of Eigen's steps
+    products,  // a sum of products and nothing else
+    block,     // such a sum, times Eigen's factor
+  };
   // So many products make a sum a contraction. Two are more often a gated blend or a rotation.
   static constexpr std::uint8_t contraction = 3;
 
   std::uint64_t serial = 0;  // of a literal, or of a sum whose products are not yet MACs
   std::uint32_t region = 0;  // where those products were made
-  Kind kind = Kind::data;    // `products` is a sum of nothing else
+  Kind kind = Kind::data;
   std::uint8_t products = 0;
-};
-
-// What some code did, less the multiplications by one and the additions to zero that start a sum of products.
-struct Observed {
-  Operations operations{};
-  std::uint64_t macs = 0;           // among the multiplications
-  std::uint64_t from_zero = 0;      // additions to a literal zero, among the additions
-  std::uint64_t from_infinity = 0;  // comparisons with a huge value, among the comparisons
-
-  template <class Combine>
-  [[nodiscard]] Observed combined(const Observed& other, Combine combine) const {
-    const Operations& a = operations;
-    const Operations& b = other.operations;
-    return {{combine(a.adds, b.adds), combine(a.multiplies, b.multiplies), combine(a.divides, b.divides),
-             combine(a.compares, b.compares), combine(a.transcendentals, b.transcendentals)},
-            combine(macs, other.macs),
-            combine(from_zero, other.from_zero),
-            combine(from_infinity, other.from_infinity)};
-  }
-  Observed operator+(const Observed& other) const { return combined(other, std::plus<>{}); }
-  Observed operator-(const Observed& other) const { return combined(other, std::minus<>{}); }
-  Observed& operator+=(const Observed& other) { return *this = *this + other; }
+  bool after_comparison = false;  // a literal that was made right after one, as in `x > 0 ? x : 0`
+  // For a unit, 1 if it is a product of units. For `by_unit`, the multiplications that it sets aside if it is an
+  // operand.
+  std::uint8_t steps = 0;
 };
 
 // While it lives, it follows the arithmetic that this thread does on `Tracked` values. Whatever was made before is
 // data to it, so a weight that happens to be zero or one costs what any other does.
 class Tracker {
-  using Kind = Origin::Kind;
+  using Kind = Lineage::Kind;
 
  public:
   Tracker() : outer_(std::exchange(innermost, this)) {}
@@ -81,32 +71,40 @@ class Tracker {
     return done;
   }
 
-  Origin literal(Kind kind) {
+  Lineage literal(Kind kind) {
     compared_.push_back(false);
-    return {first_ + compared_.size() - 1, region_, kind, 0};
+    return {first_ + compared_.size() - 1, region_, kind, 0, std::exchange(just_compared_, false)};
   }
 
-  Origin multiply(const Origin& a, const Origin& b) {
-    const bool first_scales = is_literal(a, Kind::unit);
-    if (!first_scales && !is_literal(b, Kind::unit)) return sum_of(Kind::products, 1, false);
-    const Origin& factor = first_scales ? a : b;
-    const Origin& scaled = first_scales ? b : a;
-    if (!is_products(scaled) && !is_literal(scaled, Kind::unit) && may_be_picked(factor))
-      return sum_of(Kind::products, 1, false);
-    ++set_aside_.multiplies;
-    // A sum that is scaled by one is a block of a matrix product, however few terms it has.
-    return is_products(scaled) ? sum_of(Kind::products, claim(scaled), true) : scaled;
+  Lineage multiply(const Lineage& a, const Lineage& b) {
+    just_compared_ = false;
+    if (is_literal(a, Kind::unit)) return times_unit(a, b);
+    if (is_literal(b, Kind::unit)) return times_unit(b, a);
+    if (a.kind == Kind::factor && is_products(b)) return block_of(b);
+    if (b.kind == Kind::factor && is_products(a)) return block_of(a);
+    for (const Lineage* side : {&a, &b})
+      if (side->kind == Kind::by_unit && side->steps > 0 && claim(*side) > 0) set_aside_.multiplies += side->steps;
+    return sum_of(Kind::products, 1, false);
   }
 
-  Origin add(const Origin& a, const Origin& b) {
-    const bool first_starts = is_literal(a, Kind::zero);
-    if (!first_starts && !is_literal(b, Kind::zero)) return subtract(a, b);
-    const Origin& term = first_starts ? b : a;
-    ++(is_products(term) ? set_aside_.adds : seen_.from_zero);
-    return term.kind == Kind::zero || term.kind == Kind::unit ? Origin{} : term;
+  Lineage add(const Lineage& a, const Lineage& b) {
+    const bool first_is_zero = is_any_zero(a) && !is_literal(b, Kind::zero);
+    const Lineage& zero = first_is_zero ? a : b;
+    const Lineage& term = first_is_zero ? b : a;
+    // Eigen's tensor contraction clears its result by bytes.
+    if (!is_literal(zero, Kind::zero) && (zero.kind != Kind::blank || term.kind != Kind::block)) {
+      if (is_any_zero(zero) && is_products(term)) ++seen_.unclear;
+      return subtract(a, b);
+    }
+    just_compared_ = false;
+    if (is_products(term)) return ++set_aside_.adds, term;
+    ++seen_.from_zero;
+    if (zero.after_comparison) ++seen_.maybe_picked;
+    return term.kind == Kind::data ? term : Lineage{};
   }
 
-  Origin subtract(const Origin& a, const Origin& b) {
+  Lineage subtract(const Lineage& a, const Lineage& b) {
+    just_compared_ = false;
     const int first = claim(a);
     const int second = claim(b);
     const Kind kind = is_products(a) && is_products(b) ? Kind::products : Kind::data;
@@ -118,21 +116,21 @@ class Tracker {
   }
 
   // A literal that is compared may be picked in place of data, as by ReLU. From then on it is data.
-  void compare(const Origin& a, double first, const Origin& b, double second) {
+  void compare(const Lineage& a, const Lineage& b) {
     // Eigen inspects its own factors so.
     if (is_literal(a, Kind::unit) && (is_literal(b, Kind::unit) || is_literal(b, Kind::zero))) {
       ++set_aside_.compares;
       return;
     }
-    unpicked_from_ = compared_.size() + 1;
-    for (const Origin* side : {&a, &b})
-      if ((side->kind == Kind::zero || side->kind == Kind::unit) && is_ours(*side))
+    just_compared_ = true;
+    unpicked_from_ = compared_.size();
+    for (const Lineage* side : {&a, &b})
+      if (is_literal(*side, Kind::zero) || is_literal(*side, Kind::read_zero) || is_literal(*side, Kind::unit))
         compared_[side->serial - first_] = true;
-    if (std::abs(first) >= huge || std::abs(second) >= huge) ++seen_.from_infinity;
+    if (a.kind == Kind::huge || b.kind == Kind::huge) ++seen_.from_infinity;
   }
 
  private:
-  static constexpr double huge = 1e9;  // the least that people write for infinity
   static constexpr std::uint64_t serials = std::uint64_t{1} << 44;
   static constexpr std::uint64_t remembered_sums = std::uint64_t{1} << 27;
 
@@ -140,20 +138,46 @@ class Tracker {
   static inline std::atomic<std::uint64_t> next_first{serials};
   static inline std::atomic<std::uint64_t> unfollowed_uses{0};
 
-  [[nodiscard]] bool is_ours(const Origin& value) const { return value.serial - first_ < serials; }
-  [[nodiscard]] bool is_literal(const Origin& value, Kind kind) const {
-    return value.kind == kind && (is_ours(value) ? !compared_[value.serial - first_] : value.serial == 0);
+  [[nodiscard]] bool is_ours(const Lineage& value) const { return value.serial - first_ < serials; }
+  [[nodiscard]] bool is_literal(const Lineage& value, Kind kind) const {
+    return value.kind == kind && is_ours(value) && !compared_[value.serial - first_];
   }
-  // As the one in `x > 1 ? 1 : x`, which is made right after a comparison, or one that a comparison selects later.
-  [[nodiscard]] bool may_be_picked(const Origin& literal) const { return literal.serial - first_ < unpicked_from_; }
-  [[nodiscard]] bool is_products(const Origin& value) const { return value.kind == Kind::products && is_ours(value); }
-  [[nodiscard]] bool is_contraction(const Origin& value) const {
-    return value.products == Origin::contraction && is_ours(value) && value.region == region_;
+  [[nodiscard]] bool is_any_zero(const Lineage& value) const {
+    return value.kind == Kind::blank || is_literal(value, Kind::zero) || is_literal(value, Kind::read_zero);
+  }
+  [[nodiscard]] bool is_products(const Lineage& value) const { return value.kind >= Kind::by_unit && is_ours(value); }
+  [[nodiscard]] bool is_contraction(const Lineage& value) const {
+    return value.products == Lineage::contraction && is_ours(value) && value.region == region_;
   }
 
+  // A unit may also be a quantized weight or a mask, so only Eigen's own uses of one are set aside.
+  Lineage times_unit(const Lineage& unit, Lineage other) {
+    // It works out its factor as one, times the scalars that it found in each operand.
+    if (is_literal(other, Kind::unit)) {
+      ++set_aside_.multiplies;
+      other.steps = 1;
+      return other;
+    }
+    if (other.kind != Kind::by_unit && is_products(other)) return ++set_aside_.multiplies, block_of(other);
+    if (unit.steps > 0 || other.kind == Kind::by_unit || other.kind == Kind::factor) {
+      set_aside_.multiplies += other.kind == Kind::by_unit && claim(other) > 0 ? 2U : 1U;
+      return {.kind = Kind::factor};
+    }
+    // For a matrix that is an expression, it multiplies each element of the vector by the same unit, and then a column
+    // by that. The second use of the unit makes up for the first.
+    unit_uses_ = std::exchange(latest_unit_, unit.serial) == unit.serial ? unit_uses_ + 1 : 1;
+    const bool maybe_picked = unit.after_comparison || unit.serial - first_ < unpicked_from_;
+    Lineage product = sum_of(Kind::by_unit, 1, false);
+    product.steps = maybe_picked || unit_uses_ == 1 ? 0 : unit_uses_ == 2 ? 2 : 1;
+    return product;
+  }
+
+  // It is part of a matrix product, however few terms it has.
+  Lineage block_of(const Lineage& sum) { return sum_of(Kind::block, claim(sum), true); }
+
   // Takes over the products of a sum that are not yet MACs. A copy of it that is used later has none left.
-  int claim(const Origin& value) {
-    if (value.products == 0 || value.products == Origin::contraction || !is_ours(value) || value.region != region_)
+  int claim(const Lineage& value) {
+    if (value.products == 0 || value.products == Lineage::contraction || !is_ours(value) || value.region != region_)
       return 0;
     const std::uint64_t number = value.serial - first_;
     if (sums_ - number > remembered_sums) return value.products;
@@ -162,10 +186,10 @@ class Tracker {
     return taken ? 0 : value.products;
   }
 
-  Origin sum_of(Kind kind, int products, bool in_contraction) {
-    if (in_contraction || products >= Origin::contraction) {
+  Lineage sum_of(Kind kind, int products, bool in_contraction) {
+    if (in_contraction || products >= Lineage::contraction) {
       seen_.macs += static_cast<std::uint64_t>(products);
-      return {first_, region_, kind, Origin::contraction};
+      return {first_, region_, kind, Lineage::contraction};
     }
     if (products == 0) return {first_, region_, kind, 0};
     if (sums_ < remembered_sums)
@@ -178,7 +202,9 @@ class Tracker {
   Tracker* outer_;
   std::uint64_t first_ = next_first.fetch_add(serials);
   std::uint64_t unfollowed_before_ = unfollowed_uses;
-  std::uint64_t unpicked_from_ = 0;
+  std::uint64_t unpicked_from_ = 0;  // no comparison has followed the literals from this one on
+  std::uint64_t latest_unit_ = 0;
+  std::uint64_t unit_uses_ = 0;
   std::uint64_t sums_ = 0;
   std::vector<bool> compared_;  // by literal
   std::vector<bool> claimed_;   // of the latest sums, in a ring
@@ -187,6 +213,7 @@ class Tracker {
   Observed seen_{};
   std::uint32_t region_ = 0;
   bool used_ = false;
+  bool just_compared_ = false;
 };
 
 }  // namespace flopwise::detail
