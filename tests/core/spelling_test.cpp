@@ -32,7 +32,7 @@ TEST(Activation, IsChosenByAConditional) {
 TEST(Activation, ThatWasChosenCountsAmongOtherLayers) {
   const auto model = [](auto x) {
     const auto layer = share(x, Sequential{Linear(5, {.bias = false}), chosen(0)});
-    return x | layer | layer | chosen(0) | Linear(3, {.bias = false});
+    return call(layer, x) | layer | chosen(0) | Linear(3, {.bias = false});
   };
   const Cost counted = agreed_cost(model, ten);
   EXPECT_EQ(counted.flops(), 2 * (2 * 50 + 30) + 3 * 10);
