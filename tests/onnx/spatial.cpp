@@ -48,6 +48,14 @@ TEST(OnnxSpatial, EachIsOneOp) {
              {"Squeeze", "STFT"}, {2, 4, 9, 2});
 }
 
+TEST(OnnxSpatial, TheWindowOfAnStftIsNotTrained) {
+  const Graph graph = graph_of(input("x", {"2", "40", "1"}) + integers("hop", {}, {8}) + weight("w", {16}) +
+                               node("STFT", {"x", "hop", "w"}, {"y"}));
+  EXPECT_EQ(graph.total().params, 0);
+  EXPECT_EQ(graph.total().buffers, 16);
+  EXPECT_EQ(backward_pass(graph).total.flops(), 0);
+}
+
 TEST(OnnxSpatial, DeformConvOwnsItsWeights) {
   const Graph graph =
       graph_of(input("x", {"1", "4", "6", "6"}) + input("o", {"1", "36", "4", "4"}) +
@@ -56,6 +64,7 @@ TEST(OnnxSpatial, DeformConvOwnsItsWeights) {
   EXPECT_THAT(ops_of(graph), ElementsAre("DeformConv2D"));
   EXPECT_EQ(graph.total().macs, 8 * 16 * 2 * 9);
   EXPECT_EQ(graph.total().params, 8 * 2 * 9 + 8);
+  EXPECT_THAT(detail::pytorch_reading(graph, graph.nodes()[0]).why, testing::HasSubstr("sampling"));
 }
 
 // Three windows of two taps on a line of three with one pixel of padding before it: (pad, a), (a, b), (b, c).

@@ -96,7 +96,7 @@ TEST(SpatialZoo, RefusesWhatDescribesNoNetwork) {
   EXPECT_THAT(refusal(zoo::swin_t({.window = 0})), HasSubstr("the window is 0"));
   EXPECT_THAT(refusal(zoo::swin_t(), Shape{3, 64}), HasSubstr("has 2 axes but needs 4"));
   EXPECT_THAT(refusal(zoo::unet({.levels = 17})), HasSubstr("1 to 16 levels, not 17"));
-  EXPECT_THAT(refusal(zoo::unet(), {1, 3, 72, 64}), HasSubstr("sizes 8 and 9 differ"));
+  EXPECT_THAT(refusal(zoo::unet(), {1, 3, 72, 64}), HasSubstr("a side of 72, which is no multiple of 16"));
   EXPECT_THAT(refusal(zoo::retinanet({.anchors = 0})), HasSubstr("not 0"));
   EXPECT_THAT(refusal(zoo::retinanet({.pyramid_width = -1})), HasSubstr("pyramid/level5"));
   EXPECT_THAT(refusal(zoo::retinanet(), Shape{3, 64}), HasSubstr("has 2 axes but needs 4"));

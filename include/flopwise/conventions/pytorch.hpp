@@ -1,7 +1,7 @@
 // torch.utils.flop_counter.FlopCounterMode: two FLOPs for each MAC of a contraction, and nothing else.
 //
-// Its defects are left out: it counts matrix-vector and dot products, fused attention, recurrent layers and scans
-// here.
+// Its defects are left out: it counts matrix-vector and dot products, fused attention, recurrent layers, scans and
+// deformable convolutions here.
 #pragma once
 
 #include "flopwise/conventions/reading.hpp"
@@ -53,6 +53,8 @@ inline Reading pytorch_reading(const Graph& graph, const Node& node) {
       einsum != nullptr ? pytorch_einsum_macs(*einsum, graph.specs(node.inputs)) * node.runs : dense_macs(graph, node);
   if (macs == 0) return {0, "skips every op that is not a convolution or matrix product"};
   if (macs != node.cost.macs) return {macs * 2, why_pytorch_has_other_macs(node)};
+  if (visit_op(OpList<DeformConv<1>, DeformConv<2>, DeformConv<3>>{}, node, [](const auto& /*op*/) {}))
+    return {macs * 2, "leaves out the sampling and the bias"};
   const bool biased = !node.weights.empty() && std::string_view(node.weights[0].name) == "weight";
   return {macs * 2, biased ? "leaves out the bias" : "counts only the matrix products"};
 }

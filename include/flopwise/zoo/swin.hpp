@@ -20,18 +20,6 @@ struct SwinOptions {
 
 namespace detail {
 
-// 1 / sqrt(size), by Newton's method so that it is a constant expression. No count depends on it, so a symbol gives 1.
-template <class E>
-constexpr double inverse_root(const E& size) {
-  double root = 1;
-  if constexpr (std::is_same_v<E, Dim>) {
-    const auto square = static_cast<double>(maximum(size, 1));
-    for (double next = square; next != root && (root == 1 || next < root); next = (root + square / root) / 2)
-      root = next;
-  }
-  return 1 / root;
-}
-
 // Applies a layer that keeps the shape if `times` is 1, and not if it is 0. A formula cannot branch on that, so there
 // the layer is charged for a tensor whose second axis is `times` as long.
 template <class X, class Layer>
@@ -64,7 +52,7 @@ constexpr X attend_in_windows(const X& x, Dim window, Dim heads, const E& rolled
   const E size = floor_div(given[3], heads);
   const auto qkv = x | Linear<E>(given[3] * 3) | Reshape<E>(given[0], given[1], given[2], 3 * heads, size) |
                    Permute(0, 1, 3, 2, 4) | Split(3, 2);
-  const X products = call(MatMul{.transpose_b = true}, qkv[0] * inverse_root(size), qkv[1]);
+  const X products = call(MatMul{.transpose_b = true}, qkv[0] * flopwise::detail::inverse_root_of(size), qkv[1]);
   const X scores = applied_if(rolled, products + relative_position_bias(x, window, heads),
                               [&](X y) { return y + (y | Zeros<E>(Shape<E>(y.shape()[1], 1, given[2], given[2]))); });
   return call(MatMul{}, scores | Softmax{}, qkv[2]) | Permute(0, 1, 3, 2, 4) | Flatten{3} | Linear<E>(given[3]);
@@ -93,7 +81,7 @@ constexpr X window_attention(X x, Dim window, Dim heads, bool shifted) {
 // Joins each 2 x 2 block of a channels-last image, padded to even sides, and projects it to `width`.
 template <class X, class E = typename X::Dimension>
 constexpr X merge_patches(const X& x, const E& width) {
-  const auto odd = [&](int axis) { return x.shape()[axis] - floor_div(x.shape()[axis], 2) * 2; };
+  const auto odd = [&](int axis) { return ceil_div(x.shape()[axis], 2) * 2 - x.shape()[axis]; };
   return x | Pad<E>(1, 0, odd(1)).also(2, 0, odd(2)) | SpaceToDepth(2, {.layout = Layout::channels_last}) |
          LayerNorm{} | Linear<E>(width, {.bias = false});
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 
+#include "flopwise/model/transformer_layers.hpp"
 #include "flopwise/zoo/blocks.hpp"
 
 namespace flopwise::zoo {
@@ -25,6 +26,12 @@ constexpr auto unet(const UNetOptions<D>& options = {}) {
         !require(x, options.levels > 0 && options.levels <= most_levels, "a U-Net has 1 to {1} levels, not {0}",
                  options.levels, most_levels))
       return x;
+    using E = typename decltype(x)::Dimension;
+    flopwise::detail::require_sizes(x, "input", [&](Checker<E>& check) {
+      for (int axis = 2; axis < x.spec.rank(); ++axis)
+        check.divisible(x.shape()[axis], E(Dim{1} << options.levels),
+                        "the image has a side of {0}, which is no multiple of {1}");
+    });
     const auto width_at = [&](int level) { return D(options.width) * (Dim{1} << level); };
     const auto block = [&](int level) {
       const auto convolution = detail::conv_norm(width_at(level), 3);

@@ -10,6 +10,7 @@
 #include "flopwise/ops/embedding.hpp"
 #include "flopwise/ops/quantize.hpp"
 #include "flopwise/ops/recurrent.hpp"
+#include "flopwise/ops/stft.hpp"
 
 namespace flopwise::detail {
 
@@ -20,7 +21,7 @@ namespace use {
 inline constexpr Uses layer = 1;       ///< A layer's weight or bias, a factor of a contraction, or a table of rows.
 inline constexpr Uses operand = 2;     ///< In other arithmetic on activations.
 inline constexpr Uses angle = 4;       ///< Under a sine or cosine.
-inline constexpr Uses auxiliary = 8;   ///< A scale, a zero point, a statistic or a position table.
+inline constexpr Uses auxiliary = 8;   ///< A scale, a zero point, a statistic, a position table or a window.
 inline constexpr Uses passive = 16;    ///< Compared, overwritten, a first state, or returned.
 inline constexpr Uses unknown = 32;    ///< Read by a node that is not counted.
 inline constexpr Uses quantized = 64;  ///< It takes part in quantization. This goes with one of the others.
@@ -116,7 +117,7 @@ class TensorUses {
       give(node.inputs[0], unless_auxiliary(later, dequantizes && unclear ? use::layer : later) | use::quantized);
       return give_inputs(node, use::auxiliary | use::quantized, 1);
     }
-    if (node.as<RotaryEmbedding<>>() != nullptr) {
+    if (node.as<RotaryEmbedding<>>() != nullptr || node.as<STFT>() != nullptr) {
       give(node.inputs[0], use::operand);
       return give_inputs(node, use::auxiliary, 1);
     }
