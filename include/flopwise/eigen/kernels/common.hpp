@@ -46,6 +46,13 @@ void softmax_in_place(Line x) {
   x /= sum_of(x);
 }
 
+// A stream's own state, else a copy of the initial one, else zeros.
+template <class S>
+NdArray<S> first_state(KernelCall<S>& call, std::size_t input, const char* name, const Shape<>& shape) {
+  if (const NdArray<S>* kept = call.find_weight(name)) return kept->view(shape);
+  return input < call.inputs.size() ? call.input(input) : NdArray<S>(shape);
+}
+
 // The shape that two broadcast to.
 inline Shape<> common_shape(const Shape<>& a, const Shape<>& b) {
   const int rank = std::max(a.rank(), b.rank());

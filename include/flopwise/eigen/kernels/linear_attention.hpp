@@ -5,7 +5,7 @@
 #include <cmath>
 #include <vector>
 
-#include "flopwise/eigen/kernels/selective_scan.hpp"
+#include "flopwise/eigen/kernels/common.hpp"
 #include "flopwise/ops/linear_attention.hpp"
 
 namespace flopwise {
@@ -50,7 +50,7 @@ class LinearAttentionRun : LinearAttentionGeometry {
 
   void run() {
     const Shape<> heads{s_.value_heads, s_.key_size, s_.value_size};
-    NdArray<S> state = starting_state(*call_, op_.sequence_count(), joined(Shape{s_.batch}, heads));
+    NdArray<S> state = first_state(*call_, op_.sequence_count(), "state", joined(Shape{s_.batch}, heads));
     NdArray<S> every(joined(Shape{s_.batch, op_.options.every_state ? s_.steps : 0}, heads));
     NdArray<S>& y = call_->output(Shape{s_.batch, s_.steps, s_.result_heads * s_.value_size});
     for (Dim token = 0; token < s_.batch * s_.steps; ++token) {

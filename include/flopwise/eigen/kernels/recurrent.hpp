@@ -119,13 +119,6 @@ class CellRun {
   NdArray<S> scratch_;
 };
 
-// A stream's own state, else a copy of the initial one, else zeros.
-template <class S>
-NdArray<S> first_state(KernelCall<S>& call, std::size_t input, const char* name, const Shape<>& shape) {
-  if (const NdArray<S>* kept = call.find_weight(name)) return kept->view(shape);
-  return input < call.inputs.size() ? call.input(input) : NdArray<S>(shape);
-}
-
 }  // namespace detail
 
 template <class S>

@@ -2,21 +2,12 @@
 #pragma once
 
 #include <cmath>
-#include <cstddef>
 
 #include "flopwise/eigen/kernels/common.hpp"
 #include "flopwise/ops/selective_scan.hpp"
 
 namespace flopwise {
 namespace detail {
-
-// What a scan works on: the state that a stream keeps, or else a copy of the input number `initial`, or else zeros.
-template <class S>
-NdArray<S> starting_state(KernelCall<S>& call, std::size_t initial, const Shape<>& shape) {
-  if (const NdArray<S>* kept = call.find_weight("state")) return kept->view(shape);
-  if (initial < call.inputs.size()) return call.input(initial);
-  return NdArray<S>(shape);
-}
 
 // A = -exp(a_log), which an engine works out when it loads the weight. It is not counted.
 template <class S>
@@ -35,7 +26,7 @@ void kernel(const SelectiveScan<>& op, KernelCall<S>& call) {
   const Dim groups = op.options.groups, head_size = channels / heads;
   const NdArray<S> a = detail::decay_rates(call.weight("a_log"));
   const NdArray<S>* skip = call.find_weight("skip");
-  NdArray<S> state = detail::starting_state(call, 4, Shape{x.size(0), channels, size});
+  NdArray<S> state = detail::first_state(call, 4, "state", Shape{x.size(0), channels, size});
   NdArray<S> decays(Shape{a.size(1)});
   NdArray<S>& y = call.output(x.shape());
   for (Dim token = 0; token < x.size(0) * steps; ++token) {
