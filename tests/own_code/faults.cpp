@@ -204,6 +204,12 @@ TEST(CodeCheck, TakesOpsOfYourOwn) {
               HasSubstr("the kernel of Cube differs from its cost rule: multiplies: predicted 5, executed 10"));
 }
 
+TEST(CodeCheck, FindsTheKernelOfAnOpThatIsKeptAsAnother) {
+  const Vector x = values(12);
+  const auto code = [&] { static_cast<void>(std::min_element(x.begin(), x.end())); };
+  EXPECT_EQ(check_code(code, ArgMin{}, Shape{1, 12}).message(), "");
+}
+
 TEST(CodeCheck, RefusesWorkThatItCannotSee) {
   const auto other_scalar = [] { static_cast<void>(Counted(2) * 3); };
   EXPECT_THAT([&] { return count_regions(other_scalar); },

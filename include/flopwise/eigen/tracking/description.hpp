@@ -27,7 +27,7 @@ class KernelRecorder : public GraphRecorder<Deferred> {
   template <class T, class... Tensors>
   void record(const T& op, Tensors&&... tensors) {
     GraphRecorder<Deferred>::record(op, tensors...);
-    finders.push_back([](const Node& node) { return find_kernel<Tracked>(OpList<T>{}, node); });
+    finders.push_back([](const Node& node) { return find_kernel<Tracked>(OpList<typename Kept<T>::Type>{}, node); });
   }
 };
 
