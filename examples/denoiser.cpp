@@ -72,7 +72,7 @@ using namespace flopwise;
 // The description: one scope for each region.
 constexpr auto description = [](auto frame) {
   const auto x =
-      frame | scope("encoder", Sequential{Pointwise{Unary::log1p}, Linear(width), ReLU{}}) |
+      frame | scope("encoder", Sequential{Log1p{}, Linear(width), ReLU{}}) |
       scope("smoother",
             [](auto y) {
               return y + (y | StreamingConv1D(width, taps,
