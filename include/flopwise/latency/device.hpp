@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "flopwise/core/cost.hpp"
+#include "flopwise/core/element_type.hpp"
 
 namespace flopwise {
 
@@ -80,6 +81,14 @@ constexpr std::string_view to_string(DeviceMethod method) {
   return method == DeviceMethod::roofline ? "roofline" : method == DeviceMethod::kernels ? "kernels" : "timings";
 }
 
+/// A data sheet's peak for arithmetic in one element type.
+struct TypePeak {
+  ElementType type = ElementType::float32;
+  double peak_flops = 0;  ///< operations a second, of which a MAC is two
+
+  friend constexpr bool operator==(const TypePeak&, const TypePeak&) = default;
+};
+
 /// What `predict` needs to know of a machine. `Device{"A100", {312e12, 2039e9}}` is a data sheet; `calibrate` and
 /// `fit_device` fill in the rest.
 struct Device {
@@ -88,6 +97,7 @@ struct Device {
   DeviceMethod method = DeviceMethod::roofline;
   VectorUnit unit{};            ///< of the kernels that were measured
   std::vector<double> rates{};  ///< seconds for each unit of each kind of work; their order may change between versions
+  std::vector<TypePeak> peaks{};  ///< of a data sheet; a type that is not here has `roofline.peak_flops`
 
   friend bool operator==(const Device&, const Device&) = default;
 };
