@@ -5,5 +5,6 @@
 #include "flopwise/latency/agreement.hpp"
 #include "flopwise/latency/device.hpp"
 #include "flopwise/latency/predict.hpp"
+#include "flopwise/latency/timing_choice.hpp"
 #include "flopwise/latency/timings_csv.hpp"
 #include "flopwise/latency/utilisation.hpp"

@@ -2,6 +2,8 @@
 // Three ways to describe a device: a data sheet, cycles for each kind of operation, and a calibrated profile.
 
 #include <algorithm>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -73,7 +75,7 @@ struct VectorUnit {
 enum class DeviceMethod {
   roofline,  ///< a data sheet: a lower bound
   kernels,   ///< `calibrate`: flopwise's fast kernels on one machine
-  timings,   ///< `fit_device`: the user's own engine
+  timings,   ///< `DeviceFit`: the user's own engine
 };
 
 /// The name that device files and reports use.
@@ -81,25 +83,47 @@ constexpr std::string_view to_string(DeviceMethod method) {
   return method == DeviceMethod::roofline ? "roofline" : method == DeviceMethod::kernels ? "kernels" : "timings";
 }
 
-/// A data sheet's peak for arithmetic in one element type.
-struct TypePeak {
-  ElementType type = ElementType::float32;
-  double peak_flops = 0;  ///< operations a second, of which a MAC is two
+/// How far the predictions of a fitted device may be off. `predict` makes a band of it.
+struct FitUncertainty {
+  double noise = 0;                  ///< half the width of the narrowest band, as a logarithm; zero if there is no band
+  double fastest = 0, slowest = 0;   ///< of the timings, in seconds
+  std::vector<std::size_t> timed{};  ///< the places in `Device::rates` of the work that the timings showed
+  std::vector<double> spread{};      ///< a lower triangle, by rows, that turns shares of that work into errors
 
-  friend constexpr bool operator==(const TypePeak&, const TypePeak&) = default;
+  friend bool operator==(const FitUncertainty&, const FitUncertainty&) = default;
 };
 
 /// What `predict` needs to know of a machine. `Device{"A100", {312e12, 2039e9}}` is a data sheet; `calibrate` and
-/// `fit_device` fill in the rest.
+/// `DeviceFit` fill in the rest.
 struct Device {
   std::string name;
   Roofline roofline{};  ///< zero in a device fitted on timings, which do not show it
   DeviceMethod method = DeviceMethod::roofline;
   VectorUnit unit{};            ///< of the kernels that were measured
   std::vector<double> rates{};  ///< seconds for each unit of each kind of work; their order may change between versions
-  std::vector<TypePeak> peaks{};  ///< of a data sheet; a type that is not here has `roofline.peak_flops`
+  std::map<ElementType, double> peaks{};  ///< a data sheet's FLOP/s for element types that have a peak of their own
+  FitUncertainty uncertainty{};           ///< of a device fitted on timings
 
   friend bool operator==(const Device&, const Device&) = default;
 };
+
+namespace detail {
+
+// Signed and unsigned integers of one width run on the same units, so one's peak serves the other.
+inline std::optional<double> own_peak(const Device& device, ElementType type) {
+  constexpr unsigned signedness = 0x100;
+  auto found = device.peaks.find(type);
+  if (found == device.peaks.end() && !is_float(type))
+    found = device.peaks.find(static_cast<ElementType>(static_cast<unsigned>(type) ^ signedness));
+  return found == device.peaks.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace detail
+
+/// A data sheet's FLOP/s for arithmetic in `type`: its own peak, that of its signed or unsigned twin, or else
+/// `roofline.peak_flops`.
+inline double peak_flops_of(const Device& device, ElementType type) {
+  return detail::own_peak(device, type).value_or(device.roofline.peak_flops);
+}
 
 }  // namespace flopwise

@@ -1,5 +1,5 @@
 #pragma once
-// Counts the work of an engine whose kernels are unknown, supposing only that it fuses as most do.
+// The work that the fitted devices of file format 1 price: that of an unknown engine which fuses as most do.
 
 #include "flopwise/latency/cpu/plan.hpp"
 

@@ -1,6 +1,8 @@
 #pragma once
 // The time of a forward pass, node by node, whether measured or predicted.
 
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,7 +16,16 @@ struct NodeLatency {
   double flops = 0;  ///< its own, and those of the nodes fused into it
   double bytes = 0;  ///< read and written, which is less than counted when nodes are fused
   /// The kernel that runs it, "reference" if it has no fast one, "fused", or empty if nothing has to run.
+  /// On a fitted device it is the kind of work that the node is priced as.
   std::string_view kernel{};
+  double peak_flops = 0;  ///< on a data sheet, the peak of its element type
+};
+
+/// The times between which the true one should be, nine times in ten.
+struct ErrorBand {
+  double low = 0, high = 0;  ///< seconds
+
+  [[nodiscard]] constexpr bool holds(double seconds) const { return low <= seconds && seconds <= high; }
 };
 
 /// The time of a forward pass.
@@ -22,6 +33,8 @@ struct Latency {
   double seconds = 0;
   std::vector<NodeLatency> nodes{};  ///< in the graph's order
   bool complete = true;              ///< false if some nodes could not be counted, and so have no time here
+  std::optional<ErrorBand> band{};   ///< of `seconds`, if it is complete and from a device that `DeviceFit` made
+  std::vector<std::string> notes{};  ///< which peaks were used, or what had to be guessed
 };
 
 namespace detail::cpu {

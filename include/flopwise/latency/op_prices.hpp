@@ -12,11 +12,11 @@
 namespace flopwise::detail::latency {
 
 inline constexpr const char* foreign_rates =
-    "the device's rates do not belong to its method; get it from calibrate, fit_device or load_device";
+    "the device's rates do not belong to its method; get it from calibrate, DeviceFit or load_device";
 
 // Whether `OpPrices` prices the device. One that version 0.1.0 fitted has fewer rates, which are those of a plan.
 inline bool priced_by_op(const Device& device) {
-  return device.method == DeviceMethod::timings && device.rates.size() == op_rates;
+  return device.method == DeviceMethod::timings && device.rates.size() == op_terms;
 }
 
 // It points into the device, which must outlive it.
@@ -28,14 +28,24 @@ class OpPrices {
   }
 
   // What a pass takes besides its ops.
-  [[nodiscard]] double once() const { return rates_[op_rates - 1]; }
+  [[nodiscard]] double once() const { return rates_[pass_term]; }
 
   template <class T>
   FLOPWISE_INLINE constexpr double operator()(const MeasuredOp<T>& op) const {
-    const OpWork work = work_of(op);
-    const double* rate = rates_ + static_cast<std::size_t>(work.kind) * op_amounts;
-    return rate[0] * work.amounts[0] + rate[1] * work.amounts[1] + rate[2] * work.amounts[2] +
-           rate[3] * work.amounts[3];
+    return (*this)(work_of(op));
+  }
+
+  FLOPWISE_INLINE constexpr double operator()(const OpWork& work) const {
+    if (work.is_idle()) return 0;
+    const double* rate = rates_ + work.first_term();
+    const auto part = [&](OpAmount amount) FLOPWISE_INLINE_LAMBDA {
+      return rate[static_cast<std::size_t>(amount)] * work.amount(amount);
+    };
+    using enum OpAmount;
+    double seconds = (part(call) + part(flop)) + (part(input_byte) + part(output_byte));
+    if (has_filters(work.kind)) seconds += part(weight_byte);
+    if (work.activation_bytes() > large_bytes) seconds += part(large_byte) + part(huge_byte);
+    return seconds;
   }
 
  private:
@@ -51,9 +61,11 @@ class SheetPrices {
     per_byte_ = 1 / sheet.bandwidth;
   }
   explicit SheetPrices(const Device& device) : SheetPrices(device.roofline) {
-    for (const TypePeak& peak : device.peaks) {
-      require_usable({peak.peak_flops, device.roofline.bandwidth});
-      per_flop_[slot_of(peak.type)] = 1 / peak.peak_flops;
+    if (device.peaks.empty()) return;
+    for (const NamedType& named : element_type_names) {
+      const double peak = peak_flops_of(device, named.type);
+      require_usable({peak, device.roofline.bandwidth});
+      per_flop_[slot_of(named.type)] = 1 / peak;
     }
   }
 

@@ -3,8 +3,10 @@
 
 #include "flopwise/latency/cpu/outlining.hpp"
 #include "flopwise/latency/cpu/planner.hpp"
+#include "flopwise/latency/fitted_prediction.hpp"
 #include "flopwise/latency/latency.hpp"
 #include "flopwise/latency/pricing.hpp"
+#include "flopwise/latency/sheet_prediction.hpp"
 
 namespace flopwise {
 namespace detail::latency {
@@ -23,26 +25,18 @@ inline double price(cpu::Outline outline, const Device& device) {
 }  // namespace detail::latency
 
 /// The time of each node and of the whole pass. On a data sheet it is a lower bound: each node takes its FLOPs at
-/// the peak or, if that is longer, its weights, state and the model's inputs and outputs at the bandwidth.
+/// the peak of its element type or, if that is longer, its weights, state and the model's inputs and outputs at the
+/// bandwidth. On a device from `DeviceFit` it has an error band.
 inline Latency predict(const Graph& graph, const Device& device) {
-  using namespace detail::cpu;
   using namespace detail::latency;
-  Outline outline = outline_of(graph);
-  Latency latency{.complete = outline.complete};
-  const auto charge = [&](std::size_t layer, double seconds) {
+  if (device.method == DeviceMethod::roofline) return predict_on_sheet(graph, device);
+  if (priced_by_op(device)) return predict_by_op(graph, device);
+  const detail::cpu::Plan plan = detail::cpu::Planner::make(detail::cpu::outline_of(graph));
+  Latency latency = detail::cpu::blank_latency(plan);
+  price_plan(plan, device, [&](std::size_t layer, double seconds) {
     latency.nodes[layer].seconds += seconds;
     latency.seconds += seconds;
-  };
-  if (device.method == DeviceMethod::roofline) {
-    for_each_compulsory_traffic(outline, [&](const Layer& layer, double bytes) {
-      latency.nodes.push_back({.flops = layer.runs * layer.flops, .bytes = layer.runs * bytes});
-    });
-    price_roofline(outline, device.roofline, charge);
-  } else {
-    const Plan plan = Planner::make(std::move(outline));
-    latency = blank_latency(plan);
-    price_plan(plan, device, charge);
-  }
+  });
   return latency;
 }
 

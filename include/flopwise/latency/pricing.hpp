@@ -4,6 +4,7 @@
 #include "flopwise/latency/cpu/kernel_work.hpp"
 #include "flopwise/latency/device.hpp"
 #include "flopwise/latency/generic_work.hpp"
+#include "flopwise/latency/op_prices.hpp"
 
 namespace flopwise::detail::latency {
 
@@ -41,7 +42,7 @@ void price_plan(const cpu::Plan& plan, const Device& device, Charge charge) {
   const bool kernels = device.method == DeviceMethod::kernels;
   if (device.rates.size() != (kernels ? cpu::kernel_terms : generic_term_names.size()) || device.unit.lanes < 1 ||
       device.unit.panel_vectors < 1)
-    fail("the device's rates do not belong to its method; get it from calibrate, fit_device or load_device");
+    fail(foreign_rates);
   const auto priced = [&](std::size_t layer, auto term, double amount) {
     charge(layer, plan.outline.layers[layer].runs * amount * device.rates[static_cast<std::size_t>(term)]);
   };

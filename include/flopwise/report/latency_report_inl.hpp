@@ -72,6 +72,10 @@ class LatencyWriter {
       json.key("totals").object([&] {
         write_figures(json, total_);
         json.key("inferences_per_second").real(1 / total_.seconds);
+        if (latency_.band) {
+          json.key("low_seconds").real(latency_.band->low);
+          json.key("high_seconds").real(latency_.band->high);
+        }
         for (const auto& [key, value] : options_.more_totals) json.key(key).real(value);
       });
       write_rows("by_op", View::op);
@@ -114,9 +118,13 @@ class LatencyWriter {
   }
 
   void write_roofline_svg(std::ostream& out) const {
+    // The roof is the highest peak that a node was priced at.
+    double highest = 0;
+    for (const NodeLatency& node : latency_.nodes)
+      if (node.flops > 0) highest = std::max(highest, node.peak_flops);
     out << roofline_svg(
         points([](const Row& row) { return std::pair(row.flops / row.bytes, row.flops / row.seconds); }),
-        options_.roofline, title());
+        {highest > 0 ? highest : options_.roofline.peak_flops, options_.roofline.bandwidth}, title());
   }
 
  private:
@@ -137,8 +145,8 @@ class LatencyWriter {
   [[nodiscard]] std::string limit(const Row& row) const {
     const Roofline& peak = options_.roofline;
     if (!(row.seconds > 0 && peak.peak_flops > 0 && peak.bandwidth > 0)) return "";
-    return std::string(
-        to_string(row.bytes / peak.bandwidth > row.flops / peak.peak_flops ? Resource::memory : Resource::compute));
+    const double computing = row.seconds_at_peak > 0 ? row.seconds_at_peak : row.flops / peak.peak_flops;
+    return std::string(to_string(row.bytes / peak.bandwidth > computing ? Resource::memory : Resource::compute));
   }
 
   [[nodiscard]] std::vector<std::pair<const char*, double>> figures(const Row& row) const {
@@ -171,12 +179,15 @@ class LatencyWriter {
 
   [[nodiscard]] std::string headline() const {
     std::string text = title() + (latency_.complete ? ": " : ", incomplete: ") + readable_seconds(total_.seconds);
+    if (const auto& band = latency_.band)
+      text += " (90% band: " + readable_seconds(band->low) + " to " + readable_seconds(band->high) + ')';
     if (total_.seconds > 0) text += ", " + three_digits(1 / total_.seconds) + " inferences/s";
     return options_.device.empty() ? text : text + " (" + options_.device + ")";
   }
 
   [[nodiscard]] std::vector<std::string> notes() const {
     std::vector<std::string> list = options_.notes;
+    list.insert(list.end(), latency_.notes.begin(), latency_.notes.end());
     list.insert(list.end(), graph_.notes().begin(), graph_.notes().end());
     if (!latency_.complete) list.emplace_back("Nodes that are not counted have no time here; ? and + mark their rows.");
     return list;

@@ -17,6 +17,7 @@ struct LatencyRow {
   std::string op{}, kernel{};  // if all its nodes share one
   std::size_t nodes = 0, depth = 0;
   double seconds = 0, flops = 0, bytes = 0;
+  double seconds_at_peak = 0;     // of its FLOPs, if the nodes have peaks of their own
   double upstream_seconds = NAN;  // in the graph view: with all that feeds it
   Count output_bytes{}, weight_bytes{};
   bool complete = true;
@@ -28,6 +29,7 @@ struct LatencyRow {
     ++nodes;
     seconds += time.seconds;
     flops += time.flops;
+    if (time.peak_flops > 0) seconds_at_peak += time.flops / time.peak_flops;
     bytes += time.bytes;
     weight_bytes += node.cost.weight_bytes;
     complete = complete && node.counted();
