@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -62,6 +64,13 @@ inline constexpr std::array<NamedType, 17> element_type_names{{
     {ElementType::uint4, "uint4"},
     {ElementType::boolean, "bool"},
 }};
+
+// A table by element type has so many slots: five families, by the high byte, of five widths from 4 to 64 bits.
+inline constexpr std::size_t type_slots = 25;
+FLOPWISE_INLINE constexpr std::size_t type_slot(ElementType type) {
+  const auto code = static_cast<unsigned>(type);
+  return (code >> 8U) * 5 + static_cast<unsigned>(std::countr_zero(code)) - 2;
+}
 
 // The types in force at some point of a model.
 struct Precision {

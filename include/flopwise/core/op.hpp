@@ -38,6 +38,7 @@ inline constexpr std::size_t any_number = ~std::size_t{0};
 ///     statistics(Statistics&, in, out)
 ///     aliases                      true if the output is its first input's memory, seen in another shape
 ///     in_place                     true if the output may overwrite an input of its size
+///     macs_without_weights         true if it has weights, but its MACs multiply other tensors
 ///     pure                         true lets `try_cost` run the rules after an error too, which is faster than asking
 ///
 /// `in` and `out` are `Specs<D>`.
@@ -70,6 +71,10 @@ inline constexpr bool aliases = requires {
 template <class T>
 inline constexpr bool is_pure = requires {
   requires T::pure;
+};
+template <class T>
+inline constexpr bool macs_without_weights = requires {
+  requires T::macs_without_weights;
 };
 template <class T>
 inline constexpr bool works_in_place = requires {

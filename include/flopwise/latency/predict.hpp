@@ -5,22 +5,10 @@
 #include "flopwise/latency/cpu/planner.hpp"
 #include "flopwise/latency/latency.hpp"
 #include "flopwise/latency/pricing.hpp"
+#include "flopwise/latency/time_on.hpp"
+#include "flopwise/model/trace.hpp"
 
 namespace flopwise {
-namespace detail::latency {
-
-inline double price(cpu::Outline outline, const Device& device) {
-  double total = 0;
-  const auto charge = [&](std::size_t /*layer*/, double seconds) { total += seconds; };
-  if (device.method == DeviceMethod::roofline) {
-    price_roofline(outline, device.roofline, charge);
-  } else {
-    price_plan(cpu::Planner::make(std::move(outline)), device, charge);
-  }
-  return total;
-}
-
-}  // namespace detail::latency
 
 /// The time of each node and of the whole pass. On a data sheet it is a lower bound: each node takes its FLOPs at
 /// the peak or, if that is longer, its weights, state and the model's inputs and outputs at the bandwidth.
@@ -47,11 +35,13 @@ inline Latency predict(const Graph& graph, const Device& device) {
 }
 
 /// `predict(trace(model, inputs...), device).seconds` without the graph, for a search loop. A broken rule throws.
+/// See `TimeOn` for its speed.
 template <class Model, ModelInput... Inputs>
 [[nodiscard]] double predict_seconds(const Device& device, Model&& model, const Inputs&... inputs) {
-  detail::cpu::OutlineRecorder recorder;
-  detail::run_model(recorder, model, inputs...);
-  return detail::latency::price(std::move(recorder.outline), device);
+  if constexpr (sizeof...(Inputs) > detail::most_measured_inputs)
+    return predict(trace(model, inputs...), device).seconds;
+  else
+    return detail::latency::seconds_on(device, model, inputs...);
 }
 
 }  // namespace flopwise

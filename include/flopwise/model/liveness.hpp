@@ -24,7 +24,18 @@ template <class N>
 class Liveness {
  public:
   using Id = std::uint32_t;
+  using Bytes = decltype(N::value);
   static constexpr Id none = ~Id{0};  // a weight or constant, which is not an activation
+
+  struct Tensor {
+    Bytes bytes;
+    Bytes freed;  // by the end of this tensor's moment
+    Id last;
+    Id first_host;
+    Id second_host;
+
+    friend constexpr bool operator==(const Tensor&, const Tensor&) = default;
+  };
 
   // Allocates a tensor of an op that has `later` more outputs to come.
   FLOPWISE_INLINE constexpr Id allocate(const N& bytes, std::size_t later) {
@@ -56,7 +67,15 @@ class Liveness {
     tensor.second_host = second;
   }
 
+  // Adds a tensor, or a use, as it was in another run.
+  FLOPWISE_INLINE constexpr void append(const Tensor& tensor) { tensors_.push_back(tensor); }
+  FLOPWISE_INLINE constexpr void use_until(Id id, Id moment) {
+    if (id != none && tensors_[id].last < moment) tensors_[id].last = moment;
+  }
+
   [[nodiscard]] constexpr std::size_t size() const { return tensors_.size(); }
+  [[nodiscard]] constexpr bool overflowed() const { return overflow_; }
+  [[nodiscard]] constexpr const Tensor& operator[](Id id) const { return tensors_[id]; }
   [[nodiscard]] constexpr auto bytes(Id id) const { return tensors_[id].bytes; }
   [[nodiscard]] constexpr Id last_moment(Id id) const { return tensors_[id].last; }
 
@@ -80,16 +99,6 @@ class Liveness {
   }
 
  private:
-  using Bytes = decltype(N::value);
-
-  struct Tensor {
-    Bytes bytes;
-    Bytes freed;  // by the end of this tensor's moment
-    Id last;
-    Id first_host;
-    Id second_host;
-  };
-
   SmallVector<Tensor, sizeof(Bytes) == sizeof(Dim) ? 768 : 1> tensors_;
   bool overflow_ = false;
 };

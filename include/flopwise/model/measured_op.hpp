@@ -56,6 +56,8 @@ struct CompulsoryWork {
   double flops = 0;
   double bytes = 0;
   ElementType type = ElementType::float32;
+
+  friend constexpr bool operator==(const CompulsoryWork&, const CompulsoryWork&) = default;
 };
 
 }  // namespace detail

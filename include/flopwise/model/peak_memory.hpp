@@ -10,17 +10,37 @@
 namespace flopwise {
 namespace detail {
 
+using RunLives = Liveness<Guarded<Dim>>;
+
+FLOPWISE_INLINE constexpr RunLives::Id allocate(RunLives& lives, const TensorSpec<>& spec, std::size_t later) {
+  return lives.allocate(bytes_of(Guarded<Dim>(spec.elements()), spec.type), later);
+}
+
+// What an op of the type T does to memory.
+template <class T, class InIds, class Out, class OutIds>
+FLOPWISE_INLINE constexpr void record_lives(RunLives& lives, bool in_place, const InIds& in_ids, const Out& out,
+                                            OutIds& out_ids) {
+  for_each_index(out, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA {
+    if constexpr (aliases<T>)
+      out_ids[i] = in_ids.empty() ? RunLives::none : in_ids[0];
+    else
+      out_ids[i] = allocate(lives, out[i], out.size() - 1 - i);
+  });
+  for_each_index(in_ids, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { lives.use(in_ids[i]); });
+  if constexpr (works_in_place<T>)
+    if (in_place) lives.may_overwrite(in_ids[0], in_ids.size() > 1 ? in_ids[1] : RunLives::none);
+}
+
 template <bool Throws>
 class MemoryRecorder : public Recording<Throws>, public IgnoresShares {
  public:
-  using Lives = Liveness<Guarded<Dim>>;
-  using Id = Lives::Id;
+  using Id = RunLives::Id;
 
-  FLOPWISE_INLINE constexpr MemoryRecorder(Lives& lives, const MemoryOptions& options, std::size_t inputs,
+  FLOPWISE_INLINE constexpr MemoryRecorder(RunLives& lives, const MemoryOptions& options, std::size_t inputs,
                                            std::optional<Fault>* kept)
       : Recording<Throws>(kept), lives_(&lives), in_place_(options.in_place), inputs_left_(inputs) {}
 
-  FLOPWISE_INLINE constexpr Id input(const TensorSpec<>& spec) { return allocate(spec, --inputs_left_); }
+  FLOPWISE_INLINE constexpr Id input(const TensorSpec<>& spec) { return allocate(*lives_, spec, --inputs_left_); }
   FLOPWISE_INLINE constexpr void output(Id id) {
     if (!this->failed()) lives_->keep(id);
   }
@@ -28,23 +48,11 @@ class MemoryRecorder : public Recording<Throws>, public IgnoresShares {
   template <class T, class In, class InIds, class Out, class OutIds>
   FLOPWISE_STAGE constexpr void record(const T& /*op*/, const In& /*in*/, const InIds& in_ids, const Out& out,
                                        OutIds& out_ids) {
-    for_each_index(out, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA {
-      if constexpr (aliases<T>)
-        out_ids[i] = in_ids.empty() ? Lives::none : in_ids[0];
-      else
-        out_ids[i] = allocate(out[i], out.size() - 1 - i);
-    });
-    for_each_index(in_ids, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { lives_->use(in_ids[i]); });
-    if constexpr (works_in_place<T>)
-      if (in_place_) lives_->may_overwrite(in_ids[0], in_ids.size() > 1 ? in_ids[1] : Lives::none);
+    record_lives<T>(*lives_, in_place_, in_ids, out, out_ids);
   }
 
  private:
-  FLOPWISE_INLINE constexpr Id allocate(const TensorSpec<>& spec, std::size_t later) {
-    return lives_->allocate(bytes_of(Guarded<Dim>(spec.elements()), spec.type), later);
-  }
-
-  Lives* lives_;
+  RunLives* lives_;
   bool in_place_;
   std::size_t inputs_left_;
 };
@@ -53,16 +61,20 @@ FLOPWISE_COLD constexpr void too_much_memory(std::optional<Fault>* kept) {
   deliver({"2^63 bytes or more are alive at once"}, "peak_memory", {}, nullptr, kept);
 }
 
+// The peak of a run that is over.
+FLOPWISE_INLINE constexpr Dim peak_of(RunLives& lives, std::optional<Fault>* kept) {
+  Dim peak = 0;
+  if (!lives.sweep([&](std::size_t, Dim alive) { peak = maximum(peak, alive); })) too_much_memory(kept);
+  return peak;
+}
+
 template <bool Throws, class Model, class... Inputs>
 FLOPWISE_INLINE constexpr Count run_memory(std::optional<Fault>* kept, const MemoryOptions& options, Model& model,
                                            const Inputs&... inputs) {
-  Liveness<Guarded<Dim>> lives;
+  RunLives lives;
   MemoryRecorder<Throws> recorder(lives, options, sizeof...(Inputs), kept);
   run_model(recorder, model, inputs...);
-  Dim peak = 0;
-  if (!recorder.failed() && !lives.sweep([&](std::size_t, Dim alive) { peak = maximum(peak, alive); }))
-    too_much_memory(kept);
-  return peak;
+  return recorder.failed() ? 0 : peak_of(lives, kept);
 }
 
 }  // namespace detail

@@ -99,7 +99,9 @@ FLOPWISE_INLINE constexpr Result<T> keeping_fault(Run&& run) {
   return *fault;
 }
 
-struct NoId {};
+struct NoId {
+  friend constexpr bool operator==(NoId, NoId) = default;
+};
 
 // The base of recorders on Dim. With `Throws`, a refusal ends the run; without, the first one is kept.
 template <bool Throws>

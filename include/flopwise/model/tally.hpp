@@ -28,9 +28,9 @@ class WrappingSums {
     terms.bytes_read -= terms.bytes_written + terms.weight_bytes;
     terms.weight_bytes -= 4 * (terms.params + terms.buffers);
     terms.adds -= terms.multiplies;
-    Cost::for_each_field(
-        [](const char*, std::uint64_t& sum, std::uint64_t term) FLOPWISE_INLINE_LAMBDA { sum += term; }, sums_, terms);
+    add_words(terms);
   }
+  FLOPWISE_INLINE constexpr void add(const WrappingSums& other) { add_words(other.sums_); }
 
   [[nodiscard]] constexpr WrappingSums without(WrappingSums other) const {
     other.sums_ = sums_ - other.sums_;
@@ -55,6 +55,12 @@ class WrappingSums {
 
  private:
   using Words = BasicCost<std::uint64_t>;
+
+  FLOPWISE_INLINE constexpr void add_words(const Words& terms) {
+    Cost::for_each_field(
+        [](const char*, std::uint64_t& sum, std::uint64_t term) FLOPWISE_INLINE_LAMBDA { sum += term; }, sums_, terms);
+  }
+
   Words sums_;
 };
 
@@ -65,7 +71,7 @@ struct ExactSums {
   ShareBook<Count> shares;
 
   // Leaves room for the tally's own sums, so that adding them at the end cannot fail.
-  constexpr void add(Cost cost, Checker<Dim>& check) {
+  constexpr void add(Cost& cost, Checker<Dim>& check) {
     if (!check.ok()) return;
     shares.discount(cost);
     Cost::for_each_field(
@@ -119,16 +125,19 @@ FLOPWISE_INLINE constexpr BasicCost<Narrow> narrow_cost(const T& op, const In& i
   }
 }
 
-// Counts an op exactly, and takes back what the tally added for it. False after a fault was kept.
+// Counts an op exactly, into `added` too if that is given, and takes back what the tally added for it. False after a
+// fault was kept.
 template <bool MacsOnly, class T>
 FLOPWISE_COLD constexpr bool recount(ExactSlot& exact, const T& op, Specs<Dim> in, const Context& now,
-                                     std::optional<Fault>* kept) {
+                                     std::optional<Fault>* kept, Cost* added = nullptr) {
   if (kept != nullptr && kept->has_value()) return false;
   Violation violation;
   Checker<Dim> check(violation, kept == nullptr);
   const auto out = infer(op, check, in, now.precision);
   const auto own = weight_totals<Wide>(op, in, now.precision, now.frozen);
-  exact.sums().add(settle(measure(op, in, out, own), own.possible, check), check);
+  Cost cost = settle(measure(op, in, out, own), own.possible, check);
+  exact.sums().add(cost, check);
+  if (added != nullptr) *added = cost;
   exact.sums().mistaken.add(narrow_cost<MacsOnly>(op, in, out, now));
   if (!check.ok()) deliver(violation, op_name(op), in, now.scope, kept);
   return check.ok();
@@ -155,15 +164,9 @@ class Tally : public Recording<Throws> {
   template <class T, class In, class InIds, class Out, class OutIds>
   FLOPWISE_STAGE constexpr void record(const T& op, const In& in, const InIds& /*in_ids*/, const Out& out,
                                        OutIds& /*out_ids*/) {
-    BasicCost<Narrow> cost = narrow_cost<MacsOnly>(op, in, out, this->context);
-    sums_.add(cost);
-    std::uint64_t bound = 0;
-    Cost::for_each_field([&](const char*, const Narrow& field) FLOPWISE_INLINE_LAMBDA { bound |= field.bound(); },
-                         cost);
-    if (bound <= room_) [[likely]]
-      room_ -= bound;
-    else if (!recount<MacsOnly>(*exact_, detached(op), detached(in), detached(this->context), this->kept()))
-      this->stop();
+    if (add(narrow_cost<MacsOnly>(op, in, out, this->context))) [[likely]]
+      return;
+    if (!recount<MacsOnly>(*exact_, detached(op), detached(in), detached(this->context), this->kept())) this->stop();
   }
 
   // Counts `times` more copies of all that was counted since the total was `before`, each with weights of its own.
@@ -204,6 +207,30 @@ class Tally : public Recording<Throws> {
       return completed(detached(sums_), exact_->sums());
     return sums_.total();
   }
+
+ protected:
+  // False if the op must be counted again, by `recount`.
+  FLOPWISE_INLINE constexpr bool add(const BasicCost<Narrow>& cost) {
+    sums_.add(cost);
+    std::uint64_t bound = 0;
+    Cost::for_each_field([&](const char*, const Narrow& field) FLOPWISE_INLINE_LAMBDA { bound |= field.bound(); },
+                         cost);
+    if (bound > room_) [[unlikely]]
+      return false;
+    room_ -= bound;
+    return true;
+  }
+
+  // Adds sums that were made earlier, none of them above `bound`. False, with nothing done, if there is no room.
+  FLOPWISE_INLINE constexpr bool add(const WrappingSums& sums, std::uint64_t bound) {
+    if (bound > room_) [[unlikely]]
+      return false;
+    room_ -= bound;
+    sums_.add(sums);
+    return true;
+  }
+
+  [[nodiscard]] FLOPWISE_INLINE constexpr ExactSlot& exact() const { return *exact_; }
 
  private:
   WrappingSums sums_;

@@ -70,6 +70,7 @@ struct AttentionSizes {
 template <class D = Dim>
 struct Attention {
   static constexpr const char* name = "Attention";
+  static constexpr bool macs_without_weights = true;
   static constexpr Arity arity{3, 4};
 
   AttentionOptions<D> options;

@@ -74,6 +74,7 @@ template <class D = Dim>
 struct SelectiveScan {
   static constexpr const char* name = "SelectiveScan";
   static constexpr Arity arity{4, 5};
+  static constexpr bool macs_without_weights = true;
 
   Size<D> state;
   SelectiveScanOptions<D> options;

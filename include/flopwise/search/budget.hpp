@@ -1,15 +1,19 @@
-// Limits on a model, and the largest value of a knob that keeps within them.
+// Limits on a model.
 #pragma once
 
 #include <optional>
-#include <string>
 #include <string_view>
-#include <type_traits>
+#include <tuple>
+#include <utility>
 
+#include "flopwise/model/assess.hpp"
 #include "flopwise/model/counting.hpp"
-#include "flopwise/model/peak_memory.hpp"
+#include "flopwise/search/knob.hpp"
 
 namespace flopwise {
+
+template <class... Ms>
+class MeasuredBudget;
 
 /// Limits that a model must keep all at once. One that is not set does not apply; reaching a limit is within it.
 struct Budget {
@@ -19,85 +23,135 @@ struct Budget {
   std::optional<Count> weight_bytes{};  ///< What flash must hold.
   std::optional<Count> peak_memory{};   ///< Bytes of activations; see `peak_memory`.
   MemoryOptions memory{};
+  std::optional<Count> total_memory{};  ///< Weights, state and the peak of activations together.
+
+  /// This budget and a limit on a measure: `budget.limit("seconds", TimeOn(device), 0.02)`. Calls can be chained.
+  /// The name is only viewed, so give a literal.
+  template <Measure M>
+  [[nodiscard]] constexpr MeasuredBudget<M> limit(const char* name, M measure, const detail::ResultOf<M>& most) const;
 };
 
 /// How a model stands against a budget.
 struct BudgetCheck {
   Cost cost{};
-  std::optional<Count> peak_memory{};  ///< Measured only if it has a limit and the other limits are kept.
-  std::string_view exceeded{};         ///< The name of the first `Budget` field that is passed; empty if none is.
+  std::optional<Count> peak_memory{};  ///< Given if memory has a limit and the limits on the cost are kept.
+  std::string_view exceeded{};         ///< The name of the first limit that is passed; empty if none is.
 
   [[nodiscard]] constexpr bool fits() const { return exceeded.empty(); }
 };
 
-/// Holds a model against a budget. A model that breaks a rule gives the error as a value, as in `try_cost`.
+/// The same for a budget with measures. It always has the `peak_memory`.
+template <class... Values>
+struct MeasuredCheck : BudgetCheck {
+  std::tuple<Values...> values{};  ///< The result of each measure, in the order of their limits.
+};
+
+namespace detail {
+
+FLOPWISE_INLINE constexpr void hold(BudgetCheck& check, std::string_view name, const std::optional<Count>& limit,
+                                    const Count& used) {
+  if (check.fits() && limit && used > *limit) check.exceeded = name;
+}
+
+FLOPWISE_INLINE constexpr void hold_cost(BudgetCheck& check, const Budget& budget) {
+  if (budget.flops) hold(check, "flops", budget.flops, check.cost.flops());
+  hold(check, "macs", budget.macs, check.cost.macs);
+  hold(check, "params", budget.params, check.cost.params);
+  hold(check, "weight_bytes", budget.weight_bytes, check.cost.weight_bytes);
+}
+
+template <class... Values>
+FLOPWISE_INLINE constexpr void hold_memory(BudgetCheck& check, const Budget& budget,
+                                           const Assessment<Values...>& found) {
+  check.peak_memory = std::optional(found.peak_memory);
+  hold(check, "peak_memory", budget.peak_memory, found.peak_memory);
+  if (budget.total_memory) hold(check, "total_memory", budget.total_memory, found.total_memory());
+}
+
+template <class Value>
+struct MeasureLimit {
+  std::string_view name;
+  Value most;
+};
+
+}  // namespace detail
+
+/// A budget with limits on measures, as `Budget::limit` makes it.
+template <class... Ms>
+class MeasuredBudget {
+ public:
+  using Check = MeasuredCheck<detail::ResultOf<Ms>...>;
+
+  constexpr MeasuredBudget(const Budget& budget, Ms... measures, detail::MeasureLimit<detail::ResultOf<Ms>>... limits)
+      : budget_(budget), measures_(std::move(measures)...), limits_(limits...) {
+    measures_.memory = budget.memory;
+  }
+
+  /// This budget and one more limit.
+  template <Measure M>
+  [[nodiscard]] constexpr MeasuredBudget<Ms..., M> limit(const char* name, M measure,
+                                                         const detail::ResultOf<M>& most) const {
+    if (name == nullptr || *name == 0) detail::fail("a limit needs a name");
+    // NOLINTNEXTLINE(misc-redundant-expression)
+    if (!(most <= most)) detail::fail("a limit is not a number");
+    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+      return MeasuredBudget<Ms..., M>(budget_, get<Index>(measures_.list)..., std::move(measure),
+                                      get<Index>(limits_)..., detail::MeasureLimit<detail::ResultOf<M>>{name, most});
+    }
+    (std::index_sequence_for<Ms...>{});
+  }
+
+  [[nodiscard]] constexpr const Budget& budget() const { return budget_; }
+  [[nodiscard]] constexpr const Measures<Ms...>& measures() const { return measures_; }
+
+  /// Holds what `try_assess` gave for `measures()` against the limits. A result that is not a number passes its limit.
+  FLOPWISE_INLINE constexpr Result<Check> judge(const Result<detail::AssessmentBy<Ms...>>& found) const {
+    if (!found) return found.error();
+    Check check{{found->cost}, found->values};
+    detail::hold_cost(check, budget_);
+    detail::hold_memory(check, budget_, *found);
+    detail::for_each_in_tuples(
+        [&](const auto& value, const auto& allowed) {
+          if (check.fits() && !(value <= allowed.most)) check.exceeded = allowed.name;
+        },
+        check.values, limits_);
+    return check;
+  }
+
+ private:
+  Budget budget_;
+  Measures<Ms...> measures_;
+  std::tuple<detail::MeasureLimit<detail::ResultOf<Ms>>...> limits_;
+};
+
+template <Measure M>
+constexpr MeasuredBudget<M> Budget::limit(const char* name, M measure, const detail::ResultOf<M>& most) const {
+  return detail::Later<MeasuredBudget<>, detail::DeferredBy<M>>(*this).limit(name, std::move(measure), most);
+}
+
+/// Holds a model against a budget, in one pass. A model that breaks a rule gives the error as a value, as in
+/// `try_cost`.
 template <class Model, ModelInput... Inputs>
 constexpr Result<BudgetCheck> check_budget(const Budget& budget, Model&& model, const Inputs&... inputs) {
-  const Result<Cost> counted = try_cost(model, inputs...);
-  if (!counted) return counted.error();
-  BudgetCheck check{*counted};
-  const auto hold = [&](std::string_view name, const std::optional<Count>& limit, Count used) {
-    if (check.fits() && limit && used > *limit) check.exceeded = name;
-  };
-  hold("flops", budget.flops, check.cost.flops());
-  hold("macs", budget.macs, check.cost.macs);
-  hold("params", budget.params, check.cost.params);
-  hold("weight_bytes", budget.weight_bytes, check.cost.weight_bytes);
-  if (!check.fits() || !budget.peak_memory) return check;
-  const Result<Count> peak = try_peak_memory(budget.memory, model, inputs...);
-  if (!peak) return peak.error();
-  check.peak_memory = std::optional(*peak);
-  hold("peak_memory", budget.peak_memory, *peak);
+  if (!budget.peak_memory && !budget.total_memory) {
+    const Result<Cost> counted = try_cost(model, inputs...);
+    if (!counted) return counted.error();
+    BudgetCheck check{*counted};
+    detail::hold_cost(check, budget);
+    return check;
+  }
+  const auto found = try_assess(Measures<>().with(budget.memory), model, inputs...);
+  if (!found) return found.error();
+  BudgetCheck check{found->cost};
+  detail::hold_cost(check, budget);
+  if (check.fits()) detail::hold_memory(check, budget, *found);
   return check;
 }
 
-/// The values `low`, `low + step` and so on up to `high`, of a width, a resolution or a batch size.
-struct Knob {
-  Dim low = 1;
-  Dim high = Dim{1} << 20;
-  Dim step = 1;
-  Dim longest_gap = 4096;  ///< The most values in a row that the model may refuse below one that it accepts.
-};
-
-/// The largest value of a knob that fits, or none if even the smallest does not. `check(value)` returns the result
-/// of `check_budget`, or a bool for limits of your own.
-///
-/// It bisects, so cost must not fall as the knob grows. Values that the model refuses, such as a width that its groups
-/// do not divide, are passed over. If it accepts none, that is an error with the model's reason.
-template <class Check>
-[[nodiscard]] constexpr std::optional<Dim> largest_within(const Knob& knob, Check&& check) {
-  if (knob.low < 0 || knob.high < knob.low || knob.step < 1 || knob.longest_gap < 0)
-    detail::fail("a knob needs 0 <= low <= high, a positive step and a gap that is not negative");
-  std::optional<Fault> refusal;
-  const auto fits = [&](Dim value) -> std::optional<bool> {
-    const auto result = check(value);
-    if constexpr (std::is_same_v<decltype(result), const bool>) {
-      return result;
-    } else {
-      if (result) return result->fits();
-      refusal = std::optional(result.error());
-      return std::nullopt;
-    }
-  };
-  std::optional<Dim> best;
-  bool accepted = false;
-  // The answer, if it is not `best`, is a position from `first` to `last`.
-  for (Dim first = 0, last = (knob.high - knob.low) / knob.step; first <= last;) {
-    const Dim middle = first + (last - first) / 2;
-    Dim at = middle;
-    std::optional<bool> outcome = fits(knob.low + at * knob.step);
-    while (!outcome && at < last && at - middle < knob.longest_gap) outcome = fits(knob.low + ++at * knob.step);
-    accepted = accepted || outcome.has_value();
-    if (outcome.value_or(false)) {
-      best = std::optional(knob.low + at * knob.step);
-      if (at == last) break;
-      first = at + 1;
-    } else {
-      last = middle - 1;
-    }
-  }
-  if (!accepted) detail::fail("the model accepts no value of the knob: " + refusal->message());
-  return best;
+/// The same for a budget with measures, which gives a `MeasuredCheck`.
+template <class... Ms, class Model, ModelInput... Inputs>
+constexpr auto check_budget(const MeasuredBudget<Ms...>& budget, Model&& model, const Inputs&... inputs) {
+  return budget.judge(try_assess(budget.measures(), model, inputs...));
 }
 
 }  // namespace flopwise

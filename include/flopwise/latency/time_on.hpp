@@ -1,0 +1,89 @@
+#pragma once
+// The time on a device, as a measure.
+
+#include "flopwise/latency/cpu/outlining.hpp"
+#include "flopwise/latency/cpu/planner.hpp"
+#include "flopwise/latency/op_prices.hpp"
+#include "flopwise/latency/pricing.hpp"
+#include "flopwise/model/measuring.hpp"
+
+namespace flopwise {
+namespace detail::latency {
+
+template <class Model, class... Inputs>
+[[gnu::noinline]] double planned_seconds(const Device& device, Model& model, const Inputs&... inputs) {
+  cpu::OutlineRecorder recorder;
+  run_model(recorder, model, inputs...);
+  double total = 0;
+  price_plan(cpu::Planner::make(std::move(recorder.outline)), device,
+             [&](std::size_t /*layer*/, double seconds) { total += seconds; });
+  return total;
+}
+
+template <class Model, class... Inputs>
+double seconds_on(const Device& device, Model& model, const Inputs&... inputs);
+
+}  // namespace detail::latency
+
+/// The measure of predicted seconds, as `predict` gives them. A data sheet and a device that `DeviceFit` made are
+/// priced op by op. One from `calibrate`, or fitted by version 0.1.0, needs a plan of the whole model: that takes a
+/// second pass, which is many times slower, allocates, and looks no block up.
+class TimeOn {
+ public:
+  /// A data sheet with one peak. This one works in constant expressions.
+  constexpr explicit TimeOn(const Roofline& sheet) : sheet_(sheet) {}
+
+  /// The device must outlive the measure and stay as it is.
+  explicit TimeOn(const Device& device) {
+    if (device.method == DeviceMethod::roofline) {
+      sheet_ = detail::latency::SheetPrices(device);
+    } else if (detail::latency::priced_by_op(device)) {
+      way_ = Way::by_op;
+      prices_ = detail::latency::OpPrices(device);
+    } else {
+      way_ = Way::by_plan;
+      planned_ = &device;
+    }
+  }
+  explicit TimeOn(const Device&&) = delete;
+
+  template <class T>
+  FLOPWISE_INLINE constexpr double operator()(const MeasuredOp<T>& op) const {
+    return way_ == Way::by_op ? prices_(op) : 0;
+  }
+  [[nodiscard]] FLOPWISE_INLINE constexpr double compulsory(const detail::CompulsoryWork& work) const {
+    return way_ == Way::by_sheet ? sheet_(work) : 0;
+  }
+
+  template <class Model, class... Inputs>
+  [[nodiscard]] FLOPWISE_INLINE constexpr double whole(double sum, Model& model, const Inputs&... inputs) const {
+    if (way_ == Way::by_plan) return detail::latency::planned_seconds(*planned_, model, inputs...);
+    return way_ == Way::by_op ? sum + prices_.once() : sum;
+  }
+
+ private:
+  enum class Way { by_sheet, by_op, by_plan };
+
+  Way way_ = Way::by_sheet;
+  detail::latency::SheetPrices sheet_;
+  detail::latency::OpPrices prices_;
+  const Device* planned_ = nullptr;
+
+  template <class Model, class... Inputs>
+  friend double detail::latency::seconds_on(const Device& device, Model& model, const Inputs&... inputs);
+};
+
+// The time alone, with no account of memory.
+template <class Model, class... Inputs>
+FLOPWISE_FLATTEN double detail::latency::seconds_on(const Device& device, Model& model, const Inputs&... inputs) {
+  const Measures measures{TimeOn(device)};
+  const TimeOn& time = get<0>(measures.list);
+  if (time.way_ == TimeOn::Way::by_plan) return planned_seconds(device, model, inputs...);
+  using Recorder = Measuring<true, false, TimeOn>;
+  typename Recorder::Storage storage;
+  Recorder recorder(storage, measures, sizeof...(Inputs), nullptr);
+  run_model(recorder, model, inputs...);
+  return time.whole(get<0>(recorder.finish()), model, inputs...);
+}
+
+}  // namespace flopwise
