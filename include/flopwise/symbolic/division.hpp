@@ -122,4 +122,9 @@ inline Polynomial quotient(const Polynomial& p, const Polynomial& divisor) {
   return from_atom({.kind = Atom::Kind::quotient, .left = top, .right = bottom, .least = least});
 }
 
+// Whether a quotient is floor((n + d - 1) / d) for a shorter n, and so reads as ceil(n / d).
+inline bool rounds_up(const Atom& atom) {
+  return (atom.left - atom.right + Count(1)).terms().size() < atom.left.terms().size();
+}
+
 }  // namespace flopwise::detail::algebra

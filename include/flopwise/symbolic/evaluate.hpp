@@ -38,6 +38,17 @@ inline std::vector<algebra::Test> plainest_tests(const Expr& e) {
   return tests;
 }
 
+// Names the symbols of a formula that have no value.
+template <class IsBound>
+[[noreturn]] void fail_unbound(const Expr& e, IsBound is_bound) {
+  std::vector<std::string> names;
+  collect_symbols(polynomial_of(e), names);
+  std::erase_if(names, is_bound);
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
+  fail(names.size() == 1 ? "the symbol " + list + " has no value" : "the symbols " + list + " have no value");
+}
+
 // Checks the requirements whose symbols are all bound, and that those of the formula itself are.
 inline algebra::Evaluator checked_evaluator(const Expr& e, std::span<const Binding> bindings) {
   algebra::Evaluator values(bindings);
@@ -50,12 +61,7 @@ inline algebra::Evaluator checked_evaluator(const Expr& e, std::span<const Bindi
     fail(condition.substituted(replace).message());
   }
   if (values.numerator(polynomial_of(e))) return values;
-  std::vector<std::string> names;
-  collect_symbols(polynomial_of(e), names);
-  std::erase_if(names, [&](const std::string& name) { return values.find(name); });
-  std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
-  fail(names.size() == 1 ? "the symbol " + list + " has no value" : "the symbols " + list + " have no value");
+  fail_unbound(e, [&](const std::string& name) { return values.find(name).has_value(); });
 }
 
 }  // namespace detail
@@ -74,7 +80,7 @@ inline algebra::Evaluator checked_evaluator(const Expr& e, std::span<const Bindi
   return cost;
 }
 
-/// `evaluate` as a double, for a derivative, which may be a fraction.
+/// `evaluate` as a double, for a derivative, which may be a fraction. See `RealBinding` for fractional sizes.
 [[nodiscard]] inline double evaluate_real(const Expr& e, const std::vector<Binding>& bindings = {}) {
   const auto& p = detail::polynomial_of(e);
   return detail::checked_evaluator(e, bindings).numerator(p)->to_double() / p.denominator().to_double();

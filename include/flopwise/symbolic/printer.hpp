@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/symbolic/division.hpp"
 #include "flopwise/symbolic/term_names.hpp"
 
 namespace flopwise::detail::algebra {
@@ -121,10 +122,9 @@ class Printer {
 
   // floor((n + d - 1) / d) is written ceil(n / d).
   [[nodiscard]] std::string rounded(const Atom& a) const {
-    const Polynomial shorter = a.left - a.right + Count(1);
-    const bool up = shorter.terms().size() < a.left.terms().size();
+    const bool up = rounds_up(a);
     const std::string word = up ? "ceil" : "floor";
-    const std::string inside = fraction(up ? shorter : a.left, a.right);
+    const std::string inside = fraction(up ? a.left - a.right + Count(1) : a.left, a.right);
     return latex_ ? "\\left\\l" + word + " " + inside + " \\right\\r" + word : word + bracketed(inside);
   }
 

@@ -39,6 +39,17 @@ inline void collect_symbols(const Polynomial& p, std::vector<std::string>& names
   collect_symbols(p, names, seen);
 }
 
+// The value of an atom other than a symbol, from those of its operands.
+inline Count exact_value(Atom::Kind kind, Count left, Count right) {
+  switch (kind) {
+    case Atom::Kind::quotient: return floor_div(left, right);
+    case Atom::Kind::minimum: return std::min(left, right);
+    case Atom::Kind::maximum: return std::max(left, right);
+    case Atom::Kind::common_divisor: return gcd(left, right);
+    default: return left == 1 ? right : left;
+  }
+}
+
 // Works out values, each atom once. A value is absent if it needs a symbol that is not bound.
 class Evaluator {
  public:
@@ -84,17 +95,7 @@ class Evaluator {
     if (const auto known = values_.find(&atom); known != values_.end()) return known->second;
     const std::optional<Count> left = value(atom.left);
     const std::optional<Count> right = value(atom.right);
-    return values_[&atom] = left && right ? std::optional(combined(atom.kind, *left, *right)) : std::nullopt;
-  }
-
-  static Count combined(Atom::Kind kind, Count left, Count right) {
-    switch (kind) {
-      case Atom::Kind::quotient: return floor_div(left, right);
-      case Atom::Kind::minimum: return std::min(left, right);
-      case Atom::Kind::maximum: return std::max(left, right);
-      case Atom::Kind::common_divisor: return gcd(left, right);
-      default: return left == 1 ? right : left;
-    }
+    return values_[&atom] = left && right ? std::optional(exact_value(atom.kind, *left, *right)) : std::nullopt;
   }
 
   std::span<const Binding> bindings_;
