@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstddef>
 
 #include "flopwise/latency/device.hpp"
@@ -65,25 +64,17 @@ class SheetPrices {
     for (const NamedType& named : element_type_names) {
       const double peak = peak_flops_of(device, named.type);
       require_usable({peak, device.roofline.bandwidth});
-      per_flop_[slot_of(named.type)] = 1 / peak;
+      per_flop_[type_slot(named.type)] = 1 / peak;
     }
   }
 
   FLOPWISE_INLINE constexpr double operator()(const CompulsoryWork& work) const {
     // The first is never negative, so neither is the result.
-    return std::max(work.flops * per_flop_[slot_of(work.type)], work.bytes * per_byte_);
+    return std::max(work.flops * per_flop_[type_slot(work.type)], work.bytes * per_byte_);
   }
 
  private:
-  static constexpr std::size_t widths = 5, families = 5;
-
-  // The high byte of a type is its family. Its width is 4, 8, 16, 32 or 64.
-  FLOPWISE_INLINE static constexpr std::size_t slot_of(ElementType type) {
-    const auto code = static_cast<unsigned>(type);
-    return (code >> 8U) * widths + static_cast<std::size_t>(std::countr_zero(code)) - 2;
-  }
-
-  std::array<double, families * widths> per_flop_{};
+  std::array<double, type_slots> per_flop_{};
   double per_byte_ = 0;
 };
 

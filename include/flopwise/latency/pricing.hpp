@@ -1,5 +1,5 @@
 #pragma once
-// The three ways from an outline to seconds. Each calls `charge(layer index, seconds)`.
+// From an outline to its compulsory traffic, and from a plan to seconds.
 
 #include "flopwise/latency/cpu/kernel_work.hpp"
 #include "flopwise/latency/device.hpp"
@@ -29,14 +29,7 @@ void for_each_compulsory_traffic(const cpu::Outline& outline, Visit visit) {
   }
 }
 
-template <class Charge>
-void price_roofline(const cpu::Outline& outline, const Roofline& device, Charge charge) {
-  require_usable(device);
-  for_each_compulsory_traffic(outline, [&](const cpu::Layer& layer, double bytes) {
-    charge(layer.node, layer.runs * std::max(layer.flops / device.peak_flops, bytes / device.bandwidth));
-  });
-}
-
+/// Calls `charge(layer index, seconds)`.
 template <class Charge>
 void price_plan(const cpu::Plan& plan, const Device& device, Charge charge) {
   const bool kernels = device.method == DeviceMethod::kernels;
