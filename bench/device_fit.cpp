@@ -1,6 +1,6 @@
 // How well `DeviceFit` does on the timings that HELP published, which FLOPWISE_REFERENCE_DIR must hold.
 //
-//   device_fit [SEED]
+//   device_fit [SEED [FBNet|OFA]]
 
 #include <cstdio>
 #include <string>
@@ -17,7 +17,7 @@ constexpr std::size_t held_out = 1000;
 
 void print(const std::string& what, const Scores& found) {
   std::printf("  %-46s Spearman %.3f, %5.1f%% within 10%%, %5.1f%% in a band of +%.0f%%\n", what.c_str(),
-              found.spearman, 100 * found.within_10_percent, 100 * found.covered, 100 * found.width);
+              found.spearman, 100 * found.within_10_percent, 100 * found.covered, 100 * std::expm1(found.log_width));
   std::fflush(stdout);
 }
 
@@ -27,7 +27,7 @@ Rows all_rows(const Table& table) {
   return rows;
 }
 
-int draws_for(std::size_t timings) { return timings < 100 ? 50 : 10; }
+int draws_for(std::size_t timings) { return timings < 100 ? 20 : 5; }
 
 /// The prior was chosen on the first, third, fifth column and so on.
 void random_draws(const Table& table, const Sample& sample, std::mt19937& random) {
@@ -103,12 +103,16 @@ void across(const Table& from, const Sample& timed, const Table& to, const Sampl
 
 int main(int argc, char** argv) try {
   if (support::reference_dir.empty()) throw Error("configure with FLOPWISE_REFERENCE_DIR, which holds the timings");
-  std::mt19937 random(static_cast<std::uint32_t>(argc > 1 ? std::stoul(argv[1]) : 1));
+  if (argc > 2 && std::string(argv[2]) != "FBNet" && std::string(argv[2]) != "OFA")
+    throw Error("the space is FBNet or OFA");
   const std::filesystem::path folder = support::reference_dir / "device_timings";
   const std::array tables{Table(folder / "fbnet.csv"), Table(folder / "ofa.csv")};
   const std::array samples{Sample(tables[0], all_rows(tables[0])), Sample(tables[1], all_rows(tables[1]))};
   for (std::size_t space = 0; space < tables.size(); ++space) {
-    std::printf("%s, the mean of %zu device columns\n", space == 0 ? "FBNet" : "OFA", tables[space].devices.size());
+    const std::string name = space == 0 ? "FBNet" : "OFA";
+    if (argc > 2 && name != argv[2]) continue;
+    std::mt19937 random(static_cast<std::uint32_t>(argc > 1 ? std::stoul(argv[1]) : 1));
+    std::printf("%s, the mean of %zu device columns\n", name.c_str(), tables[space].devices.size());
     random_draws(tables[space], samples[space], random);
     other_spellings(tables[space], random);
     chosen_timings(tables[space], samples[space], random);

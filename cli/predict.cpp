@@ -3,6 +3,7 @@
 
 #include "flopwise/import/device.hpp"
 #include "latency_flags.hpp"
+#include "sheet_flags.hpp"
 
 namespace flopwise::cli {
 namespace {
@@ -13,10 +14,7 @@ class PredictCommand : public Command {
     model_.add_to(app);
     shown_.add_to(app);
     app.add_option("--device", device_, "A file from \"flopwise calibrate\"")->type_name("FILE");
-    app.add_option("--peak-flops", peak_, "Or a data sheet's FLOP/s, such as 312T, for a lower bound")
-        ->type_name("RATE");
-    app.add_option("--bandwidth", bandwidth_, "With its bandwidth, such as 2039GB/s, or 100Gb/s in bits")
-        ->type_name("RATE");
+    sheet_.add_to(app);
   }
 
   Exit run() override {
@@ -26,6 +24,7 @@ class PredictCommand : public Command {
     if (shown_.output.format() == "roofline" && device.method == DeviceMethod::timings)
       throw Error("a device that was fitted on timings has no roofline to plot");
     const Graph graph = model_.load();
+    sheet_.require_peaks_for(graph, device);
     const Latency latency = predict(graph, device);
     options.roofline = device.roofline;
     options.device = device.name;
@@ -42,31 +41,18 @@ class PredictCommand : public Command {
   }
 
  private:
-  [[nodiscard]] Roofline data_sheet() const {
-    std::string_view peak = peak_;
-    if (peak.ends_with("/s")) peak.remove_suffix(2);
-    const Roofline sheet{parse_amount(peak, "FLOP", "--peak-flops").to_double(),
-                         parse_byte_rate(bandwidth_, "--bandwidth")};
-    if (!(sheet.peak_flops > 0)) throw UsageError("--peak-flops must be above zero");
-    if (!(sheet.bandwidth > 0)) throw UsageError("--bandwidth must be above zero");
-    return sheet;
-  }
-
   [[nodiscard]] Device chosen_device() const {
-    if (!device_.empty() && peak_.empty() && bandwidth_.empty()) return load_device(device_);
-    if (!device_.empty() || peak_.empty() || bandwidth_.empty())
+    if (!device_.empty() && sheet_.peaks.empty() && sheet_.bandwidth.empty()) return load_device(device_);
+    if (!device_.empty() || sheet_.peaks.empty() || sheet_.bandwidth.empty())
       throw UsageError(
           "give either --device FILE, which \"flopwise calibrate\" writes, or --peak-flops and --bandwidth");
-    const Roofline sheet = data_sheet();
-    return {detail::with_prefix(sheet.peak_flops, "FLOP/s") + ", " + detail::with_prefix(sheet.bandwidth, "B/s"),
-            sheet};
+    return sheet_.device();
   }
 
   ModelFlags model_;
   LatencyFlags shown_;
   std::string device_;
-  std::string peak_;
-  std::string bandwidth_;
+  SheetFlags sheet_;
 };
 
 Registered<PredictCommand> predict_command("predict", "Say how long the forward pass will take on a device");

@@ -4,6 +4,6 @@
 namespace flopwise::detail::device_file {
 
 template Device parse<>(std::string_view, int);
-template std::string text_of<>(const Device&, int);
+template std::string text_of<>(const Device&);
 
 }  // namespace flopwise::detail::device_file

@@ -26,12 +26,12 @@ inline Rows draw_rows(std::mt19937& random, std::size_t count, std::size_t total
 /// The mean of some fits' scores.
 struct Scores {
   double count = 0, spearman = 0, within_10_percent = 0;
-  double covered = 0;  ///< the share of the times that are in their band
-  double width = 0;    ///< the median of how far a band reaches above its prediction
+  double covered = 0;    ///< the share of the times that are in their band
+  double log_width = 0;  ///< the median logarithm of a band's top over its prediction
 
   void add(const Scores& more) {
     count += more.count;
-    for (const auto field : {&Scores::spearman, &Scores::within_10_percent, &Scores::covered, &Scores::width})
+    for (const auto field : {&Scores::spearman, &Scores::within_10_percent, &Scores::covered, &Scores::log_width})
       this->*field += (more.*field - this->*field) * more.count / count;
   }
 };
@@ -72,7 +72,7 @@ class Sample {
       const ErrorBand band = time.band();
       predicted.push_back(time.total());
       measured.push_back(seconds(column, member));
-      widths.push_back(band.high / time.total() - 1);
+      widths.push_back(std::log(band.high / time.total()));
       covered += band.holds(measured.back()) ? 1 : 0;
     }
     const Agreement found = agreement(predicted, measured);

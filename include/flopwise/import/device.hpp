@@ -10,15 +10,16 @@
 
 namespace flopwise {
 
-/// The version of the device files that this library writes, and the newest that it reads.
-inline constexpr int device_format_version = 1;
+/// The newest version of the device files that this library reads and writes. A device that version 1 can hold is
+/// written as that, so that older releases open it.
+inline constexpr int device_format_version = 2;
 
 namespace detail::device_file {
 
 template <class = void>
 Device parse(std::string_view json, int newest_version);
 template <class = void>
-std::string text_of(const Device& device, int version);
+std::string text_of(const Device& device);
 
 }  // namespace detail::device_file
 
@@ -26,9 +27,7 @@ std::string text_of(const Device& device, int version);
 inline Device parse_device(std::string_view json) { return detail::device_file::parse(json, device_format_version); }
 
 /// The text of a device file.
-inline std::string device_json(const Device& device) {
-  return detail::device_file::text_of(device, device_format_version);
-}
+inline std::string device_json(const Device& device) { return detail::device_file::text_of(device); }
 
 /// Reads a device file. An `Error` starts with the path.
 inline Device load_device(const std::filesystem::path& path) {

@@ -6,15 +6,20 @@
 
 #include "flopwise/latency/cpu/terms.hpp"
 #include "flopwise/latency/device.hpp"
+#include "flopwise/latency/fitted_prediction.hpp"
 #include "flopwise/latency/generic_work.hpp"
 
 namespace flopwise::detail::device_file {
 
-inline std::vector<std::string> rate_names(DeviceMethod method) {
-  if (method == DeviceMethod::timings) return {latency::generic_term_names.begin(), latency::generic_term_names.end()};
+// Version 2 has peaks by element type, and prices a device that was fitted on timings op by op.
+inline std::vector<std::string> rate_names(DeviceMethod method, int version = 1) {
+  if (method == DeviceMethod::timings && version == 1)
+    return {latency::generic_term_names.begin(), latency::generic_term_names.end()};
   std::vector<std::string> names;
   for (std::size_t term = 0; method == DeviceMethod::kernels && term < cpu::kernel_terms; ++term)
     names.push_back(cpu::kernel_term_name(term));
+  for (std::size_t term = 0; method == DeviceMethod::timings && term < latency::op_terms; ++term)
+    names.push_back(latency::term_name_of(term));
   return names;
 }
 
@@ -37,6 +42,57 @@ inline std::string text(const nlohmann::json& object, const std::string& key) {
   return object[key].get<std::string>();
 }
 
+inline const nlohmann::json& list(const nlohmann::json& object, const std::string& key) {
+  if (!field(object, key).is_array()) throw Error("damaged device file: '" + key + "' is not a list");
+  return object[key];
+}
+
+// A key that is misspelt, or in the wrong kind of file, would be ignored and give wrong times. Version 1 allows any
+// other key.
+inline void refuse_stray_keys(const nlohmann::json& file, int version, DeviceMethod method) {
+  if (version == 1) {
+    if (file.contains("peaks")) throw Error("the device file has 'peaks', which need \"format_version\": 2");
+    return;
+  }
+  std::vector<std::string> known{"format_version", "name", "method"};
+  if (method == DeviceMethod::roofline) known.insert(known.end(), {"peak_flops", "bandwidth", "peaks"});
+  if (method == DeviceMethod::kernels)
+    known.insert(known.end(), {"peak_flops", "bandwidth", "lanes", "panel_vectors", "rates"});
+  if (method == DeviceMethod::timings) known.insert(known.end(), {"rates", "uncertainty"});
+  for (const auto& member : file.items())
+    if (std::find(known.begin(), known.end(), member.key()) == known.end())
+      throw Error("damaged device file: the method " + std::string(to_string(method)) + " has no '" + member.key() +
+                  "'");
+}
+
+inline std::map<ElementType, double> read_peaks(const nlohmann::json& peaks) {
+  if (!peaks.is_object()) throw Error("damaged device file: 'peaks' is not an object such as {\"int8\": 624e12}");
+  std::map<ElementType, double> found;
+  for (const auto& member : peaks.items()) {
+    const std::optional<ElementType> type = parse_element_type(member.key());
+    if (!type)
+      throw Error("damaged device file: '" + member.key() + "' in 'peaks' is no element type, such as float16 or int8");
+    found[*type] = number(peaks, member.key(), 1, 1e30, false);
+  }
+  return found;
+}
+
+inline FitUncertainty read_uncertainty(const nlohmann::json& object, const std::vector<std::string>& names) {
+  FitUncertainty known{number(object, "noise", 1e-9, 1e6, false), number(object, "fastest", 0, 1e30, false),
+                       number(object, "slowest", 0, 1e30, false)};
+  for (const nlohmann::json& name : list(object, "timed")) {
+    const auto place = std::find(names.begin(), names.end(), name.is_string() ? name.get<std::string>() : "");
+    if (place == names.end()) throw Error("damaged device file: 'timed' has something that is not the name of a rate");
+    known.timed.push_back(static_cast<std::size_t>(place - names.begin()));
+  }
+  for (const nlohmann::json& value : list(object, "spread")) {
+    if (!value.is_number()) throw Error("damaged device file: 'spread' has something that is not a number");
+    known.spread.push_back(value.get<double>());
+  }
+  if (!latency::is_whole(known)) throw Error("damaged device file: the parts of 'uncertainty' do not fit together");
+  return known;
+}
+
 template <class>
 Device parse(std::string_view json, int newest_version) {
   const nlohmann::json file = nlohmann::json::parse(json, nullptr, false);
@@ -51,21 +107,29 @@ Device parse(std::string_view json, int newest_version) {
     if (method == to_string(known)) device.method = known;
   if (method != to_string(device.method))
     throw Error("damaged device file: 'method' is not roofline, kernels or timings");
+  refuse_stray_keys(file, version, device.method);
   if (device.method != DeviceMethod::timings)
     device.roofline = {number(file, "peak_flops", 1, 1e30, false), number(file, "bandwidth", 1, 1e30, false)};
   if (device.method == DeviceMethod::kernels)
     device.unit = {static_cast<int>(number(file, "lanes", 1, 64, true)),
                    static_cast<int>(number(file, "panel_vectors", 2, 4, true))};
-  for (const std::string& name : rate_names(device.method))
-    device.rates.push_back(number(field(file, "rates"), name, 0, 1e9, false));
+  const std::vector<std::string> names = rate_names(device.method, version);
+  for (const std::string& name : names) device.rates.push_back(number(field(file, "rates"), name, 0, 1e9, false));
   if (!device.rates.empty() && *std::max_element(device.rates.begin(), device.rates.end()) == 0)
     throw Error("damaged device file: every rate is zero");
+  if (file.contains("peaks")) device.peaks = read_peaks(file["peaks"]);
+  if (version > 1 && file.contains("uncertainty")) device.uncertainty = read_uncertainty(file["uncertainty"], names);
   return device;
 }
 
 template <class>
-std::string text_of(const Device& device, int version) {
-  const std::vector<std::string> names = rate_names(device.method);
+std::string text_of(const Device& device) {
+  const bool by_op = latency::priced_by_op(device), has_band = device.uncertainty != FitUncertainty{};
+  if (!device.peaks.empty() && device.method != DeviceMethod::roofline)
+    throw Error("only a data sheet has peaks by element type");
+  if (has_band && !(by_op && latency::is_whole(device.uncertainty))) throw Error(latency::foreign_uncertainty);
+  const int version = by_op || !device.peaks.empty() ? 2 : 1;
+  const std::vector<std::string> names = rate_names(device.method, version);
   if (names.size() != device.rates.size()) throw Error("the device's rates do not belong to its method");
   // Member by member, to keep this order.
   std::string text = "{\n  \"format_version\": " + std::to_string(version);
@@ -84,7 +148,24 @@ std::string text_of(const Device& device, int version) {
   }
   for (std::size_t i = 0; i < names.size(); ++i)
     member(i == 0 ? ",\n  \"rates\": {\n    " : ",\n    ", names[i], device.rates[i]);
-  return text + (names.empty() ? "\n}\n" : "\n  }\n}\n");
+  if (!names.empty()) text += "\n  }";
+  if (!device.peaks.empty()) {
+    nlohmann::json peaks;
+    for (const auto& [type, peak] : device.peaks) peaks[std::string(name_of(type))] = peak;
+    member(",\n  ", "peaks", peaks);
+  }
+  if (has_band) {
+    const FitUncertainty& known = device.uncertainty;
+    nlohmann::json timed;
+    for (const std::size_t term : known.timed) timed.push_back(names[term]);
+    member(",\n  \"uncertainty\": {\n    ", "noise", known.noise);
+    member(",\n    ", "fastest", known.fastest);
+    member(",\n    ", "slowest", known.slowest);
+    member(",\n    ", "timed", timed);
+    member(",\n    ", "spread", known.spread);
+    text += "\n  }";
+  }
+  return text + "\n}\n";
 }
 
 }  // namespace flopwise::detail::device_file

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "flopwise/latency/graph_work.hpp"
@@ -19,13 +21,15 @@ inline constexpr double guess_factor = 5;
 // Beyond the times that were fitted, the band's logarithm grows by this for each factor of e.
 inline constexpr double growth_beyond_timings = 0.15;
 
-inline void require_whole(const FitUncertainty& known) {
+inline constexpr const char* foreign_uncertainty =
+    "the device's uncertainty does not belong to its rates; get it from DeviceFit or load_device";
+
+inline bool is_whole(const FitUncertainty& known) {
   const std::size_t count = known.timed.size();
   const bool rising =
       std::adjacent_find(known.timed.begin(), known.timed.end(), std::greater_equal{}) == known.timed.end();
-  if (count == 0 || !rising || known.timed.back() >= op_terms || known.spread.size() != count * (count + 1) / 2 ||
-      !(known.fastest > 0 && known.fastest <= known.slowest))
-    fail("the device's uncertainty does not belong to its rates; get it from DeviceFit or load_device");
+  return count > 0 && rising && known.timed.back() < op_terms && known.spread.size() == count * (count + 1) / 2 &&
+         known.fastest > 0 && known.fastest <= known.slowest;
 }
 
 // The squared error that uncertain prices give a time with these shares of the timed terms.
@@ -43,7 +47,7 @@ inline double spread_of(const std::vector<double>& triangle, const std::vector<d
 class TermSeconds {
  public:
   TermSeconds(const TermAmounts& amounts, const Device& device) : known_(device.uncertainty), guessed_(op_terms) {
-    require_whole(known_);
+    if (!is_whole(known_)) fail(foreign_uncertainty);
     for (std::size_t term = 0; term < op_terms; ++term) guessed_[term] = amounts[term] * device.rates[term];
     for (const std::size_t term : known_.timed) shares_.push_back(std::exchange(guessed_[term], 0));
     timed_sum_ = std::accumulate(shares_.begin(), shares_.end(), 0.0);

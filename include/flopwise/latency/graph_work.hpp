@@ -1,32 +1,50 @@
 #pragma once
 // The work of a graph's nodes, as `work_of` gives it for the ops of a model.
 
+#include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "flopwise/latency/op_work.hpp"
 #include "flopwise/model/graph.hpp"
 #include "flopwise/model/rescaling.hpp"
+#include "flopwise/ops/attention.hpp"
+#include "flopwise/ops/selective_scan.hpp"
 
 namespace flopwise::detail::latency {
 
 inline bool takes_time(const Node& node) { return node.op && !node.setup && node.counted() && node.runs != 0; }
 
+// The built-in ops that say `macs_without_weights`.
+template <class... Ops>
+bool multiplies_no_weights(OpList<Ops...> /*list*/, const Node& node) {
+  static_assert((macs_without_weights<Ops> && ...));
+  return ((node.as<Ops>() != nullptr) || ...);
+}
+
 // The type that a node's arithmetic runs in, by the rule of `operand_types`.
 inline ElementType arithmetic_type(const Graph& graph, const Node& node) {
+  const std::vector<TensorSpec<>> in = graph.specs(node.inputs);
   // The scales and zero points that a quantized op took over are no factors of its products.
   const auto* rescaling = node.as<Rescaling>();
-  const std::size_t own = node.weights.size() - (rescaling != nullptr ? rescaling->terms.size() : 0);
-  Precision types;
-  bool has_weights = false, has_state = false;
-  for (std::size_t slot = own; slot-- > 0;) {
-    if (node.weights[slot].shape.elements() == 0) continue;
-    const GraphTensor& tensor = graph.tensor(node.weights[slot].tensor);
-    (tensor.role == Role::state ? types.state : types.weights) = tensor.spec.type;
-    (tensor.role == Role::state ? has_state : has_weights) = true;
+  WeightList declared;
+  (rescaling != nullptr ? rescaling->op : node.op).rules().weights(declared, in);
+  // The first weight that is no bias shows the type of them all.
+  std::optional<ElementType> weights, biases, state;
+  for (std::size_t slot = std::min(declared.list.size(), node.weights.size()); slot-- > 0;) {
+    const DeclaredWeight& own = declared.list[slot];
+    if (own.shape.elements() == 0) continue;
+    (own.role == Role::state ? state
+     : own.is_bias           ? biases
+                             : weights) = graph.tensor(node.weights[slot].tensor).spec.type;
   }
+  Precision types;
+  types.weights = weights.value_or(biases.value_or(types.weights));
+  types.state = state.value_or(types.state);
   if (!node.outputs.empty()) types.activations = graph.tensor(node.outputs[0]).spec.type;
-  return operand_types(graph.specs(node.inputs), types, has_weights, has_state).arithmetic();
+  const bool has_weights = (weights || biases) && !multiplies_no_weights(OpList<Attention<>, SelectiveScan<>>{}, node);
+  return operand_types(in, types, has_weights, state.has_value()).arithmetic();
 }
 
 // Of one run of a node that takes time.
@@ -60,6 +78,12 @@ inline TermAmounts terms_of(const Graph& graph) {
 inline std::string kind_name_of(std::size_t term) {
   const OpTerm parts(term);
   return std::string(op_precision_names[parts.precision]) + ' ' + op_kind_names[static_cast<std::size_t>(parts.kind)];
+}
+
+// Such as "8-bit depthwise flop".
+inline std::string term_name_of(std::size_t term) {
+  if (term == pass_term) return "pass";
+  return kind_name_of(term) + ' ' + op_amount_names[static_cast<std::size_t>(OpTerm(term).amount)];
 }
 
 }  // namespace flopwise::detail::latency

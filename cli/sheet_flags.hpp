@@ -1,0 +1,97 @@
+// The flags that describe a data sheet.
+#pragma once
+
+#include <algorithm>
+#include <cctype>
+#include <string>
+#include <vector>
+
+#include "arguments.hpp"
+#include "command.hpp"
+#include "flopwise/latency/device.hpp"
+#include "flopwise/latency/graph_work.hpp"
+#include "flopwise/text/strings.hpp"
+#include "flopwise/text/units.hpp"
+
+namespace flopwise::cli {
+
+struct SheetFlags {
+  std::vector<std::string> peaks;
+  std::string bandwidth;
+
+  void add_to(CLI::App& app) {
+    app.add_option("--peak-flops", peaks,
+                   "Or a data sheet's FLOP/s, for a lower bound: 312T, or by element type as in 19.5T,int8=624T")
+        ->type_name("[TYPE=]RATE")
+        ->allow_extra_args(false);
+    app.add_option("--bandwidth", bandwidth, "With its bandwidth, such as 2039GB/s, or 100Gb/s in bits")
+        ->type_name("RATE");
+  }
+
+  [[nodiscard]] Device device() const {
+    Device sheet;
+    double highest = 0;
+    for (const auto& [name, value] : entries()) {
+      double& peak = name.empty() ? sheet.roofline.peak_flops : sheet.peaks[type_named(name)];
+      if (peak > 0) throw UsageError("--peak-flops has two peaks " + (name.empty() ? "without a type" : "for " + name));
+      peak = parse_peak(value);
+      highest = std::max(highest, peak);
+      sheet.name += (name.empty() ? "" : name + ' ') + detail::with_prefix(peak, "FLOP/s") + ", ";
+    }
+    if (sheet.roofline.peak_flops == 0) sheet.roofline.peak_flops = highest;
+    sheet.roofline.bandwidth = parse_byte_rate(bandwidth, "--bandwidth");
+    if (!(sheet.roofline.bandwidth > 0)) throw UsageError("--bandwidth must be above zero");
+    sheet.name += detail::with_prefix(sheet.roofline.bandwidth, "B/s");
+    return sheet;
+  }
+
+  /// If every peak has a type, refuses a model that computes in another one.
+  void require_peaks_for(const Graph& graph, const Device& sheet) const {
+    if (peaks.empty() || entries().size() > sheet.peaks.size()) return;
+    for (const Node& node : graph.nodes()) {
+      if (!detail::latency::takes_time(node) || node.cost.flops() == 0) continue;
+      const ElementType type = detail::latency::arithmetic_type(graph, node);
+      if (detail::own_peak(sheet, type)) continue;
+      const std::string name(name_of(type));
+      throw UsageError("--peak-flops has no peak for " + name + ", in which " + node.name + " computes; add " + name +
+                       "=RATE, or a RATE for all other types");
+    }
+  }
+
+ private:
+  // A comma between two digits groups them. Any other separates peaks.
+  [[nodiscard]] std::vector<Assignment> entries() const {
+    std::vector<Assignment> list;
+    for (const std::string& text : peaks) {
+      const auto digit_at = [&](std::size_t i) {
+        return i < text.size() && std::isdigit(static_cast<unsigned char>(text[i])) != 0;
+      };
+      for (std::size_t start = 0, end = 0; end <= text.size(); ++end) {
+        if (end < text.size() && (text[end] != ',' || (digit_at(end - 1) && digit_at(end + 1)))) continue;
+        while (start < end && text[start] == ' ') ++start;
+        list.push_back(split_assignment(std::string_view(text).substr(start, end - start)));
+        start = end + 1;
+      }
+    }
+    return list;
+  }
+
+  static ElementType type_named(const std::string& name) {
+    if (const auto type = parse_element_type(name)) return *type;
+    std::vector<std::string> known;
+    known.reserve(detail::element_type_names.size());
+    for (const detail::NamedType& entry : detail::element_type_names) known.emplace_back(entry.name);
+    throw UsageError("--peak-flops: \"" + name + "\" is not one of " + joined(known) + suggestion(name, known));
+  }
+
+  // Data sheets give integer peaks in OPS.
+  static double parse_peak(std::string_view text) {
+    if (text.ends_with("/s")) text.remove_suffix(2);
+    const bool flops = detail::in_lower_case(text).find("flop") != std::string::npos;
+    const double peak = parse_amount(text, flops ? "FLOP" : "OP", "--peak-flops").to_double();
+    if (!(peak > 0)) throw UsageError("--peak-flops must be above zero");
+    return peak;
+  }
+};
+
+}  // namespace flopwise::cli
