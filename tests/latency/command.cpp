@@ -71,14 +71,36 @@ TEST(LatencyCommand, ADataSheetGivesALabelledLowerBoundInEveryView) {
     EXPECT_THAT(command("predict resnet18" + sheet + flags).out, HasSubstr(wanted));
 }
 
+TEST(LatencyCommand, ADataSheetHasAPeakForEachType) {
+  // With this bandwidth only FLOPs take time.
+  const auto rate_of = [](const std::string& flags) {
+    return json_of("predict '" FLOPWISE_SOURCE_DIR "/tests/onnx/data/classifier.onnx' --format json --bandwidth 1e24 " +
+                   flags)["totals"]["flops_per_second"]
+        .get<double>();
+  };
+  const std::string half = " --type float16";
+  for (const auto& [flags, rate] : {std::pair<std::string, double>("--peak-flops 1,000G" + half, 1e12),
+                                    {"--peak-flops 1T,float16=4T", 1e12},
+                                    {"--peak-flops 1T,float16=4T" + half, 4e12},
+                                    {"--peak-flops 'int8=8TOPS, float16=4,000GFLOP/s'" + half, 4e12},
+                                    {"--peak-flops float16=4T --peak-flops 1T" + half, 4e12}})
+    EXPECT_NEAR(rate_of(flags) / rate, 1, 1e-9) << flags;
+  EXPECT_THAT(command("predict alexnet --bandwidth 1G --peak-flops 1T,int8=4T").out,
+              HasSubstr("in float32, at 1 TFLOP/s: the general peak"));
+}
+
 TEST(LatencyCommand, FitsTimingsAndPredictsFromThem) {
   // An engine that takes 10 ms an image.
   std::ofstream("timings.csv")
       << "My timings\r\nMODEL;Input;ms\r\nResNet18;1x3x224x224;10,0\r\nresnet18;2x3x224x224;20\r\n"
          "resnet18;4x3x224x224;40\r\nresnet18;8x3x224x224;80\r\nresnet18;16x3x224x224;160\r\n";
   EXPECT_THAT(command("calibrate --from timings.csv -o fitted.json").out, HasSubstr("Cross-validated"));
-  EXPECT_NEAR(json_of("predict resnet18 --batch 6 --device fitted.json --format json")["totals"]["seconds"], 0.06,
-              0.003);
+  const json totals = json_of("predict resnet18 --batch 6 --device fitted.json --format json")["totals"];
+  EXPECT_NEAR(totals["seconds"], 0.06, 0.003);
+  EXPECT_LT(totals["low_seconds"], 0.06);
+  EXPECT_GT(totals["high_seconds"], 0.06);
+  EXPECT_THAT(command("predict mobilenet_v2 --device fitted.json").out,
+              testing::AllOf(HasSubstr("90% band: "), HasSubstr("32-bit depthwise")));
 }
 
 TEST(LatencyCommand, FitsRatesAndNamesTheColumnsThatItIgnores) {
@@ -101,6 +123,12 @@ TEST(LatencyCommand, RefusalsNameTheirCause) {
            {"calibrate -o no/such/device.json", 1, "its folder does not exist"},
            {"calibrate --seconds nan", 2, "is not a number of seconds"},
            {"predict alexnet", 2, "--device"},
+           {"predict alexnet --bandwidth 1G --peak-flops int8=4T", 2, "no peak for float32"},
+           {"predict alexnet --bandwidth 1G --peak-flops 1T,fp16=4T", 2, "\"fp16\" is not one of"},
+           {"predict alexnet --bandwidth 1G --peak-flops 1T,2T", 2, "two peaks without a type"},
+           {"predict alexnet --bandwidth 1G --peak-flops int8=1T,int8=2T", 2, "two peaks for int8"},
+           {"predict alexnet --bandwidth 1G --peak-flops 1T,int8=0", 2, "above zero"},
+           {"predict alexnet --bandwidth 1G --peak-flops 1T,", 2, "--peak-flops"},
            {"predict alexnet --device newer.json", 1, "format version 99"},
        }) {
     const support::Finished run = command(arguments);

@@ -79,7 +79,7 @@ TEST(DeviceFile, ReplacesTheOldFileWholeOrNotAtAll) {
 TEST(DeviceFile, RefusesADamagedOrNewerOne) {
   const std::string good = device_json(calibrated_device());
   for (const auto& change : std::vector<std::array<std::string, 3>>{
-           {"\"format_version\": 1", "\"format_version\": 2", "format version 2"},
+           {"\"format_version\": 1", "\"format_version\": 3", "format version 3"},
            {"\"format_version\": 1", "\"format_version\": \"1\"", "'format_version' is not a whole number"},
            {"\"kernels\"", "\"magic\"", "'method' is not"},
            {"\"lanes\": 8", "\"lanes\": 0", "'lanes' is out of range"},
@@ -91,6 +91,34 @@ TEST(DeviceFile, RefusesADamagedOrNewerOne) {
     const std::string bad = std::string(good).replace(good.find(change[0]), change[0].size(), change[1]);
     EXPECT_THAT([&] { parse_device(bad); }, ThrowsMessage<Error>(HasSubstr(change[2])));
   }
+}
+
+TEST(DeviceFile, HasPeaksByTypeFromVersion2) {
+  const auto sheet = [](int version, const std::string& more) {
+    return parse_device(
+        R"({"name": "chip", "method": "roofline", "peak_flops": 10, "bandwidth": 5, "format_version": )" +
+        std::to_string(version) + more + '}');
+  };
+  const Device typed{
+      .name = "chip", .roofline = {10, 5}, .peaks = {{ElementType::int8, 40}, {ElementType::bfloat16, 20}}};
+  EXPECT_EQ(sheet(2, R"(, "peaks": {"int8": 40, "bfloat16": 20})"), typed);
+  EXPECT_EQ(parse_device(device_json(typed)), typed);
+  EXPECT_EQ(sheet(1, R"(, "comment": "any key")"), (Device{"chip", {10, 5}}));
+  // So that a release which knows only version 1 opens all that it can, and no more.
+  EXPECT_THAT(device_json(typed), HasSubstr("\"format_version\": 2"));
+  EXPECT_THAT(device_json(sheet(2, "")), HasSubstr("\"format_version\": 1"));
+
+  EXPECT_THAT([&] { sheet(1, R"(, "peaks": {"int8": 40})"); },
+              ThrowsMessage<Error>(HasSubstr("need \"format_version\": 2")));
+  for (const auto& bad : {std::pair(R"(, "peak": {"int8": 40})", "the method roofline has no 'peak'"),
+                          {R"(, "peaks": [40])", "'peaks' is not an object"},
+                          {R"(, "peaks": {"fp16": 40})", "'fp16' in 'peaks' is no element type"},
+                          {R"(, "peaks": {"int8": 0})", "'int8' is out of range"},
+                          {R"(, "peaks": {"int8": "40T"})", "'int8' is not a number"}})
+    EXPECT_THAT([&] { sheet(2, bad.first); }, ThrowsMessage<Error>(HasSubstr(bad.second)));
+  Device calibrated = calibrated_device();
+  calibrated.peaks = typed.peaks;
+  EXPECT_THROW(device_json(calibrated), Error);
 }
 
 }  // namespace

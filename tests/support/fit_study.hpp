@@ -80,6 +80,25 @@ class Sample {
             detail::quantile_of(widths, 0.5)};
   }
 
+  /// The scores of `fit` but for those of the band, without the ten further fits that size it.
+  [[nodiscard]] Scores score_prices(std::size_t column, std::span<const std::size_t> timed,
+                                    std::span<const std::size_t> held_out) const {
+    std::vector<detail::latency::TermAmounts> models;
+    for (const std::size_t member : timed) models.push_back(amounts_[member]);
+    const detail::latency::PricePrior prior(models);
+    std::vector<detail::latency::TimedAmounts> rows;
+    for (const std::size_t member : timed)
+      rows.push_back({prior.of_the_terms(amounts_[member]), seconds(column, member)});
+    const std::vector<double> rates = detail::latency::PriceFit(prior, std::move(rows)).rates();
+    std::vector<double> predicted, measured;
+    for (const std::size_t member : held_out) {
+      predicted.push_back(detail::latency::dot_of(amounts_[member].data(), rates.data(), rates.size()));
+      measured.push_back(seconds(column, member));
+    }
+    const Agreement found = agreement(predicted, measured);
+    return {1, found.spearman, found.within_10_percent};
+  }
+
   /// Fits on `timings` random members and scores on `held_out` others, `draws` times.
   [[nodiscard]] Scores study(std::size_t column, std::size_t timings, std::size_t held_out, int draws,
                              std::mt19937& random) const {
