@@ -14,7 +14,7 @@ namespace ofa {
 using namespace flopwise;
 
 struct Block {
-  Dim kernel, expansion;
+  int kernel, expansion;
   Unary activation;
   ElementType precision;
 };
@@ -68,7 +68,7 @@ inline std::vector<Net> draw(std::size_t count, unsigned seed, const std::vector
     for (Stage& stage : net.stages) {
       stage.depth = one_of(std::vector<std::size_t>{2, 3, 4});
       for (Block& block : stage.blocks)
-        block = {one_of(std::vector<Dim>{3, 5, 7}), one_of(std::vector<Dim>{3, 4, 6}),
+        block = {one_of(std::vector{3, 5, 7}), one_of(std::vector{3, 4, 6}),
                  one_of(std::vector{Unary::relu, Unary::hard_swish, Unary::silu}),
                  one_of(std::vector{ElementType::int4, ElementType::int8, ElementType::float16})};
     }

@@ -30,13 +30,12 @@ using AssessmentBy = Assessment<ResultOf<Ms>...>;
 
 // Runs a model on a recorder that is, or extends, a `Measuring`.
 template <class Recorder, class... Ms, class Model, class... Inputs>
-FLOPWISE_INLINE constexpr AssessmentBy<Ms...> run_measures(Recorder& recorder, RunLives& lives,
-                                                           std::optional<Fault>* kept, const Measures<Ms...>& measures,
+FLOPWISE_INLINE constexpr AssessmentBy<Ms...> run_measures(Recorder& recorder, const Measures<Ms...>& measures,
                                                            Model& model, const Inputs&... inputs) {
   static_assert(sizeof...(Inputs) <= most_measured_inputs, "a model that is assessed has at most 64 inputs");
   run_model(recorder, model, inputs...);
   if (recorder.failed()) return {};
-  AssessmentBy<Ms...> found{recorder.total(), peak_of(lives, kept)};
+  AssessmentBy<Ms...> found{recorder.total(), recorder.peak()};
   for_each_in_tuples([&](auto& value, const auto& measure, const auto& sum)
                          FLOPWISE_INLINE_LAMBDA { value = result_of(measure, sum, model, inputs...); },
                      found.values, measures.list, recorder.finish());
@@ -49,7 +48,7 @@ FLOPWISE_STAGE constexpr AssessmentBy<Ms...> run_assessment(std::optional<Fault>
   using Recorder = Measuring<Throws, true, Ms...>;
   typename Recorder::Storage storage;
   Recorder recorder(storage, measures, sizeof...(Inputs), kept);
-  return run_measures(recorder, storage.lives, kept, measures, model, inputs...);
+  return run_measures(recorder, measures, model, inputs...);
 }
 
 }  // namespace detail

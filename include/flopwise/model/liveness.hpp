@@ -2,11 +2,12 @@
 // `memory_profile`, the executor and the engine's arena all replay their steps on it.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "flopwise/core/guarded.hpp"
-#include "flopwise/core/small_vector.hpp"
 
 namespace flopwise {
 
@@ -37,43 +38,53 @@ class Liveness {
     friend constexpr bool operator==(const Tensor&, const Tensor&) = default;
   };
 
+  // Written out so that the room for tensors is not zeroed first.
+  constexpr Liveness() {}  // NOLINT(modernize-use-equals-default)
+  Liveness(const Liveness&) = delete;
+  Liveness& operator=(const Liveness&) = delete;
+
   // Allocates a tensor of an op that has `later` more outputs to come.
   FLOPWISE_INLINE constexpr Id allocate(const N& bytes, std::size_t later) {
-    const auto id = static_cast<Id>(tensors_.size());
     if (bytes.overflow != 0) [[unlikely]]
       overflow_ = true;
-    tensors_.push_back({bytes.value, 0, id + static_cast<Id>(later), none, none});
-    return id;
+    return append({bytes.value, 0, size_ + static_cast<Id>(later), none, none});
   }
 
   // The tensor lives at least until now.
   FLOPWISE_INLINE constexpr void use(Id id) {
-    if (id != none) tensors_[id].last = static_cast<Id>(tensors_.size() - 1);
+    if (id != none) tensors_[id].last = size_ - 1;
   }
 
-  // The tensor is an output of the model, so it lives to the end and not even the last op may overwrite it.
+  // The tensor lives beyond now, as an output of the model does, so not even the last op may overwrite it.
   FLOPWISE_INLINE constexpr void keep(Id id) {
     if (id == none) return;
     use(id);
-    Tensor& newest = tensors_[tensors_.size() - 1];
+    Tensor& newest = tensors_[size_ - 1];
     if (newest.first_host == id) newest.first_host = none;
     if (newest.second_host == id) newest.second_host = none;
   }
 
   // The newest tensor may take the place of either of these.
   FLOPWISE_INLINE constexpr void may_overwrite(Id first, Id second) {
-    Tensor& tensor = tensors_[tensors_.size() - 1];
+    Tensor& tensor = tensors_[size_ - 1];
     tensor.first_host = first;
     tensor.second_host = second;
   }
 
   // Adds a tensor, or a use, as it was in another run.
-  FLOPWISE_INLINE constexpr void append(const Tensor& tensor) { tensors_.push_back(tensor); }
+  FLOPWISE_INLINE constexpr Id append(const Tensor& tensor) {
+    const Id id = size_;
+    if (id == capacity_) [[unlikely]]
+      grow();
+    tensors_[id] = tensor;
+    size_ = id + 1;
+    return id;
+  }
   FLOPWISE_INLINE constexpr void use_until(Id id, Id moment) {
     if (id != none && tensors_[id].last < moment) tensors_[id].last = moment;
   }
 
-  [[nodiscard]] constexpr std::size_t size() const { return tensors_.size(); }
+  [[nodiscard]] constexpr std::size_t size() const { return size_; }
   [[nodiscard]] constexpr bool overflowed() const { return overflow_; }
   [[nodiscard]] constexpr const Tensor& operator[](Id id) const { return tensors_[id]; }
   [[nodiscard]] constexpr auto bytes(Id id) const { return tensors_[id].bytes; }
@@ -82,24 +93,38 @@ class Liveness {
   // Calls `visit(moment, bytes alive)` for every moment. False if a sum overflowed. Call it once.
   template <class Visit>
   constexpr bool sweep(Visit&& visit) {
-    Tensor* tensors = tensors_.data();
-    const auto count = static_cast<Id>(tensors_.size());
+    if (overflow_) return false;
+    Tensor* tensors = tensors_;
     Bytes alive = 0;
-    for (Id now = 0; now < count; ++now) {
+    for (Id now = 0, count = size_; now < count; ++now) {
       const Tensor& tensor = tensors[now];
+      const Bytes own = tensor.bytes;
       const auto takes = [&](Id host) {
-        return host != none && tensors[host].last == now && tensors[host].bytes == tensor.bytes;
+        return host != none && tensors[host].last == now && tensors[host].bytes == own;
       };
-      if (overflow_ || sum_overflows(alive, tensor.bytes, alive)) return false;
-      visit(now, takes(tensor.first_host) || takes(tensor.second_host) ? alive - tensor.bytes : alive);
-      tensors[tensor.last].freed += tensor.bytes;
+      const Bytes before = alive;
+      if (sum_overflows(before, own, alive)) return false;
+      visit(now, takes(tensor.first_host) || takes(tensor.second_host) ? before : alive);
+      tensors[tensor.last].freed += own;
       alive -= tensor.freed;
     }
     return true;
   }
 
  private:
-  SmallVector<Tensor, sizeof(Bytes) == sizeof(Dim) ? 768 : 1> tensors_;
+  static constexpr Id local_capacity = sizeof(Bytes) == sizeof(Dim) ? 768 : 1;
+
+  FLOPWISE_COLD constexpr void grow() {
+    if (heap_.empty()) heap_.assign(local_.begin(), local_.end());
+    heap_.resize(std::size_t{2} * capacity_);
+    capacity_ *= 2;
+    tensors_ = heap_.data();
+  }
+
+  std::array<Tensor, local_capacity> local_;
+  std::vector<Tensor> heap_;
+  Tensor* tensors_ = local_.data();
+  Id size_ = 0, capacity_ = local_capacity;
   bool overflow_ = false;
 };
 

@@ -13,23 +13,22 @@
 
 namespace flopwise::detail {
 
-// The op that made a tensor. Only at the end of a run is it known which ops wrote the model's outputs, and so had more
-// compulsory work than they were charged.
-struct Maker {
-  CompulsoryWork work;
-  std::uint32_t first_output = 0;  // tells ops apart
-  double output_bytes = 0;         // of this tensor; zero for an input of the model
-
-  friend constexpr bool operator==(const Maker&, const Maker&) = default;
-};
-
-template <bool KeepsMaker>
 struct MeasuredId {
   RunLives::Id memory = RunLives::none;
   std::uint32_t number = 0;  // Tensors, views too, are numbered as they are made, from the model's inputs on.
-  [[no_unique_address]] std::conditional_t<KeepsMaker, Maker, NoId> maker{};
 
   friend constexpr bool operator==(const MeasuredId&, const MeasuredId&) = default;
+};
+
+// The op that made a tensor. Only at the end of a run is it known which ops wrote the model's outputs, and so had more
+// compulsory work than they were charged. It has no initial values, so that the room for many is not filled first.
+struct Maker {
+  double flops, bytes;
+  Dim elements;  // of this tensor; none for a view, or an input of the model
+  ElementType type, arithmetic;
+  std::uint32_t earlier_outputs;  // of the same op
+
+  friend constexpr bool operator==(const Maker&, const Maker&) = default;
 };
 
 // The most inputs of a model whose first reader is known.
@@ -40,14 +39,15 @@ template <bool Throws, bool Memory, class... Ms>
 class Measuring : public Tally<Throws> {
  public:
   static constexpr bool keeps_makers = (SeesCompulsoryWork<Ms> || ...);
-  using Id = MeasuredId<keeps_makers>;
+  using Id = MeasuredId;
   using Sums = std::tuple<SumOf<Ms>...>;
 
   // What a run keeps outside the recorder, which can then stay in registers.
   struct Storage {
     ExactSlot exact;
     std::conditional_t<Memory, RunLives, NoId> lives;
-    std::conditional_t<keeps_makers, SmallVector<Id, 16>, NoId> outputs;
+    std::conditional_t<keeps_makers, SmallVector<Maker, 768>, NoId> makers;  // by the tensors' numbers
+    std::conditional_t<keeps_makers, SmallVector<std::uint32_t, 16>, NoId> outputs;
   };
 
   FLOPWISE_INLINE constexpr Measuring(Storage& storage, const Measures<Ms...>& measures, std::size_t inputs,
@@ -62,7 +62,7 @@ class Measuring : public Tally<Throws> {
   void repeat_since() = delete;
 
   FLOPWISE_INLINE constexpr Id input(const TensorSpec<>& spec) {
-    Id id{0, tensors_++};
+    Id id{0, new_tensor({})};
     unread_inputs_ |= std::uint64_t{1} << id.number;
     if constexpr (Memory) id.memory = allocate(storage_->lives, spec, inputs_ - tensors_);
     return id;
@@ -71,29 +71,30 @@ class Measuring : public Tally<Throws> {
   FLOPWISE_INLINE constexpr void output(const Id& id) {
     if (this->failed()) return;
     if constexpr (Memory) storage_->lives.keep(id.memory);
-    if constexpr (keeps_makers) storage_->outputs.push_back(id);
+    if constexpr (keeps_makers) storage_->outputs.push_back(id.number);
   }
 
   template <class T, class In, class InIds, class Out, class OutIds>
   FLOPWISE_STAGE constexpr void record(const T& op, const In& in, const InIds& in_ids, const Out& out,
                                        OutIds& out_ids) {
-    place<T>(in_ids, out, out_ids);
-    const double spared = spared_bytes(in, in_ids, out);
+    auto spares = spared_inputs(in_ids);
     BasicCost<Narrow> narrow = narrow_cost<false>(op, in, out, this->context);
+    Narrow spared = spared_bytes<Narrow>(in, spares, out);
     CompulsoryWork work;
-    if (this->add(narrow)) [[likely]] {
+    if (this->add(narrow, spared.bound())) [[likely]] {
       work = show(*measures_, sums_, op, in, out, narrow, spared, this->context.precision);
     } else {
-      Recounted again = recount_and_show(this->exact(), *measures_, detached(op), detached(in), detached(out), spared,
-                                         detached(this->context), this->kept());
+      Recounted again = recount_and_show(this->exact(), *measures_, detached(op), detached(in), detached(spares),
+                                         detached(out), detached(this->context), this->kept());
       if (!again.sound) this->stop();
       add_sums(again.sums);
       work = again.work;
     }
-    if constexpr (keeps_makers)
-      for_each_index(out, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA {
-        out_ids[i].maker = {work, out_ids[0].number, aliases<T> ? 0 : bytes_in(out[i])};
-      });
+    auto memory = place<T>(in_ids, out);
+    for_each_index(out, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA {
+      out_ids[i] = {memory[i], new_tensor({work.flops, work.bytes, aliases<T> ? 0 : out[i].elements(), out[i].type,
+                                           work.type, static_cast<std::uint32_t>(i)})};
+    });
   }
 
   // Runs a block that `keyed` marks.
@@ -107,12 +108,15 @@ class Measuring : public Tally<Throws> {
     }
   }
 
+  // The peak of a run that is over.
+  FLOPWISE_INLINE constexpr Dim peak() { return peak_of(storage_->lives, this->kept()); }
+
   // The sums of a run that is over.
   FLOPWISE_INLINE constexpr const Sums& finish() {
     if constexpr (keeps_makers)
       for_each_in_tuples(
           [&]<class M>(const M& measure, auto& sum) FLOPWISE_INLINE_LAMBDA {
-            if constexpr (SeesCompulsoryWork<M>) sum += charge_for_outputs(measure, storage_->outputs);
+            if constexpr (SeesCompulsoryWork<M>) sum += charge_for_outputs(measure, *storage_);
           },
           *measures_, sums_);
     return sums_;
@@ -142,7 +146,8 @@ class Measuring : public Tally<Throws> {
 
   // Whether this is an input of the model that nothing has read yet.
   [[nodiscard]] FLOPWISE_INLINE constexpr bool unread(const Id& id) const {
-    return keeps_makers && id.number < most_measured_inputs && (unread_inputs_ >> id.number & 1U) != 0;
+    return keeps_makers && unread_inputs_ != 0 && id.number < most_measured_inputs &&
+           (unread_inputs_ >> id.number & 1U) != 0;
   }
   FLOPWISE_INLINE constexpr void mark_read(const Id& id) {
     if (unread(id)) unread_inputs_ ^= std::uint64_t{1} << id.number;
@@ -150,7 +155,16 @@ class Measuring : public Tally<Throws> {
 
   [[nodiscard]] FLOPWISE_INLINE constexpr RunLives& lives() const { return storage_->lives; }
   [[nodiscard]] FLOPWISE_INLINE constexpr std::uint32_t tensors() const { return tensors_; }
-  FLOPWISE_INLINE constexpr void skip_tensors(std::uint32_t count) { tensors_ += count; }
+  [[nodiscard]] constexpr Maker maker_of([[maybe_unused]] std::uint32_t tensor) const {
+    if constexpr (keeps_makers) return storage_->makers[tensor];
+    return {};
+  }
+
+  // Returns its number.
+  FLOPWISE_INLINE constexpr std::uint32_t new_tensor(const Maker& maker) {
+    if constexpr (keeps_makers) storage_->makers.push_back(maker);
+    return tensors_++;
+  }
 
  private:
   using List = std::tuple<Ms...>;
@@ -161,14 +175,9 @@ class Measuring : public Tally<Throws> {
     CompulsoryWork work{};
   };
 
-  FLOPWISE_INLINE static constexpr double bytes_in(const TensorSpec<>& spec) {
-    const Dim elements = spec.elements();
-    const int bits = bit_size(spec.type);
-    return bits < 8 ? static_cast<double>(elements - elements / 2) : static_cast<double>(elements) * (bits >> 3);
-  }
-
-  template <class T, class InIds, class Out, class OutIds>
-  FLOPWISE_INLINE constexpr void place(const InIds& in_ids, const Out& out, OutIds& out_ids) {
+  // Returns where the op's outputs lie.
+  template <class T, class InIds, class Out>
+  FLOPWISE_INLINE constexpr auto place(const InIds& in_ids, const Out& out) {
     auto read = list_like(in_ids, RunLives::none);
     auto written = list_like(out, RunLives::Id{0});
     for_each_index(in_ids, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { read[i] = in_ids[i].memory; });
@@ -176,20 +185,30 @@ class Measuring : public Tally<Throws> {
       record_lives<T>(storage_->lives, in_place_, read, out, written);
     else if constexpr (aliases<T>)
       written = list_like(out, read.empty() ? RunLives::none : read[0]);
-    for_each_index(out, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { out_ids[i] = {written[i], tensors_++}; });
+    return written;
   }
 
-  // The bytes of the activations that an op reads and writes, but for the first reading of a model's input.
-  template <class In, class InIds, class Out>
-  FLOPWISE_INLINE constexpr double spared_bytes(const In& in, const InIds& in_ids, const Out& out) {
-    double bytes = 0;
+  // Which inputs an engine may keep in a cache: the activations, but for the first reading of a model's input.
+  template <class InIds>
+  FLOPWISE_INLINE constexpr auto spared_inputs(const InIds& in_ids) {
+    auto spares = list_like(in_ids, char{0});
+    if constexpr (keeps_makers)
+      for_each_index(in_ids, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA {
+        spares[i] = in_ids[i].memory != RunLives::none && !unread(in_ids[i]);
+        mark_read(in_ids[i]);
+      });
+    return spares;
+  }
+
+  template <class N, class In, class Spares, class Out>
+  FLOPWISE_INLINE static constexpr N spared_bytes(const In& in, const Spares& spares, const Out& out) {
+    N bytes{};
     if constexpr (keeps_makers) {
-      for_each_index(out, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { bytes += bytes_in(out[i]); });
+      for_each_index(
+          out, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { bytes += bytes_of(N(out[i].elements()), out[i].type); });
       for_each_index(in, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA {
-        if (unread(in_ids[i])) [[unlikely]]
-          mark_read(in_ids[i]);
-        else if (in_ids[i].memory != RunLives::none)
-          bytes += bytes_in(in[i]);
+        N read = bytes_of(N(in[i].elements()), in[i].type);
+        bytes += spares[i] ? read : N{};
       });
     }
     return bytes;
@@ -206,7 +225,7 @@ class Measuring : public Tally<Throws> {
   // Adds an op's terms to the sums. N is Narrow or Count.
   template <class T, class In, class Out, class N>
   FLOPWISE_INLINE static constexpr CompulsoryWork show(const List& measures, Sums& sums, const T& op, const In& in,
-                                                       const Out& out, const BasicCost<N>& cost, double spared,
+                                                       const Out& out, const BasicCost<N>& cost, const N& spared,
                                                        const Precision& precision) {
     // A shared layer's later uses have no weights in their cost, but multiply by them all the same.
     auto own = weight_totals<Narrow>(op, Specs<Dim>(in), precision, false);
@@ -216,7 +235,7 @@ class Measuring : public Tally<Throws> {
                          seen.cost, cost);
     CompulsoryWork work;
     if constexpr (keeps_makers && !aliases<T>)
-      work = {real(cost.flops()), real(cost.bytes_read + cost.bytes_written) - spared, seen.types.arithmetic()};
+      work = {real(cost.flops()), real(cost.bytes_read + cost.bytes_written - spared), seen.types.arithmetic()};
     for_each_in_tuples(
         [&]<class M>(const M& measure, auto& sum) FLOPWISE_INLINE_LAMBDA {
           add_term(sum, measure, seen);
@@ -226,33 +245,39 @@ class Measuring : public Tally<Throws> {
     return work;
   }
 
-  template <class T>
+  template <class T, class Spares>
   FLOPWISE_COLD static constexpr Recounted recount_and_show(ExactSlot& exact, const List& measures, const T& op,
-                                                            Specs<Dim> in, Specs<Dim> out, double spared,
+                                                            Specs<Dim> in, const Spares& spares, Specs<Dim> out,
                                                             const Context& now, std::optional<Fault>* kept) {
     Cost cost;
     Recounted again{recount<false>(exact, op, in, now, kept, &cost)};
-    if (again.sound) again.work = show(measures, again.sums, op, in, out, cost, spared, now.precision);
+    if (again.sound)
+      again.work = show(measures, again.sums, op, in, out, cost, spared_bytes<Count>(in, spares, out), now.precision);
     return again;
   }
 
   // What the ops that wrote the model's outputs take beyond what they were charged. An output counts once, however
   // often it is returned.
   template <class M>
-  static constexpr double charge_for_outputs(const M& measure, SmallVector<Id, 16>& outputs) {
-    if (outputs.size() > 1)
-      std::sort(outputs.begin(), outputs.end(), [](const Id& a, const Id& b) { return a.number < b.number; });
+  static constexpr double charge_for_outputs(const M& measure, Storage& storage) {
+    auto& outputs = storage.outputs;
+    if (outputs.size() > 1) sort_outputs(outputs);
     double more = 0;
     CompulsoryWork work;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const Maker& maker = outputs[i].maker;
-      if (i > 0 && outputs[i - 1].number == outputs[i].number) continue;
-      if (i == 0 || outputs[i - 1].maker.first_output != maker.first_output) work = maker.work;
+      const Maker& maker = storage.makers[outputs[i]];
+      if (i > 0 && outputs[i - 1] == outputs[i]) continue;
+      if (i == 0 || outputs[i - 1] < outputs[i] - maker.earlier_outputs)
+        work = {maker.flops, maker.bytes, maker.arithmetic};
       const double before = measure.compulsory(work);
-      work.bytes += maker.output_bytes;
+      work.bytes += bytes_of(Count(maker.elements), maker.type).to_double();
       more += measure.compulsory(work) - before;
     }
     return more;
+  }
+
+  [[gnu::noinline]] static constexpr void sort_outputs(SmallVector<std::uint32_t, 16>& outputs) {
+    std::sort(outputs.begin(), outputs.end());
   }
 
   Storage* storage_;

@@ -12,8 +12,16 @@ namespace detail {
 
 using RunLives = Liveness<Guarded<Dim>>;
 
+[[gnu::const]] FLOPWISE_COLD constexpr Guarded<Dim> huge_bytes(Dim elements, ElementType type) {
+  return bytes_of(Guarded<Dim>(elements), type);
+}
+
 FLOPWISE_INLINE constexpr RunLives::Id allocate(RunLives& lives, const TensorSpec<>& spec, std::size_t later) {
-  return lives.allocate(bytes_of(Guarded<Dim>(spec.elements()), spec.type), later);
+  // The usual case is worked out as a cost rule does it, so that a run with both does it once.
+  Guarded<Dim> bytes(bytes_of(Narrow(spec.elements()), spec.type).value());
+  if (spec.elements() >> 60 != 0) [[unlikely]]
+    bytes = huge_bytes(spec.elements(), spec.type);
+  return lives.allocate(bytes, later);
 }
 
 // What an op of the type T does to memory.

@@ -209,10 +209,9 @@ class Tally : public Recording<Throws> {
   }
 
  protected:
-  // False if the op must be counted again, by `recount`.
-  FLOPWISE_INLINE constexpr bool add(const BasicCost<Narrow>& cost) {
+  // False if the op must be counted again, by `recount`. `bound` is that of any other count that must be exact.
+  FLOPWISE_INLINE constexpr bool add(const BasicCost<Narrow>& cost, std::uint64_t bound = 0) {
     sums_.add(cost);
-    std::uint64_t bound = 0;
     Cost::for_each_field([&](const char*, const Narrow& field) FLOPWISE_INLINE_LAMBDA { bound |= field.bound(); },
                          cost);
     if (bound > room_) [[unlikely]]
@@ -222,7 +221,7 @@ class Tally : public Recording<Throws> {
   }
 
   // Adds sums that were made earlier, none of them above `bound`. False, with nothing done, if there is no room.
-  FLOPWISE_INLINE constexpr bool add(const WrappingSums& sums, std::uint64_t bound) {
+  FLOPWISE_INLINE constexpr bool add_known(const WrappingSums& sums, std::uint64_t bound) {
     if (bound > room_) [[unlikely]]
       return false;
     room_ -= bound;

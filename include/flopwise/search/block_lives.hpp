@@ -33,26 +33,51 @@ struct BlockIds {
 };
 
 // Most blocks take one tensor and end by making one. Their peak then depends only on whether the input is read again
-// later, so three tensors can stand for all of theirs:
-//
-//     moment   alive
-//     0        the input, and `with_input` bytes: the peak if the block frees its input
-//     1        `beside_input` bytes, and the input only if it is read later: the peak in that case
-//     2        the output
-//
-// Neither of the first two is above the true peak in the other case.
+// later, so they need only the moment of their output. These are the bytes that the peak has beyond those which are
+// alive then.
 struct ChainLives {
-  Dim with_input = 0, beside_input = 0, output = 0;
+  Dim beside_output = 0;  // if the input is freed
+  Dim beside_both = 0;    // if it is read later
+  Dim output = 0;
+};
+
+// The chains of one run.
+class ChainMoments {
+ public:
+  using Id = RunLives::Id;
 
   // Returns the output.
-  FLOPWISE_INLINE RunLives::Id replay(RunLives& lives, RunLives::Id input) const {
-    lives.allocate(with_input, 0);
-    lives.use(input);
-    lives.allocate(beside_input, 0);
-    return lives.allocate(output, 0);
+  FLOPWISE_INLINE Id replay(const ChainLives& chain, RunLives& lives, Id input) {
+    lives.keep(input);
+    const Id output = lives.allocate(chain.output, 0);
+    moments_.push_back({&chain, output, input});
+    return output;
   }
 
-  friend bool operator==(const ChainLives&, const ChainLives&) = default;
+  // The peak of the run, or none if that does not fit in 63 bits.
+  FLOPWISE_INLINE std::optional<Dim> peak(RunLives& lives) {
+    moments_.push_back({nullptr, RunLives::none, 0});
+    const Moment* next = moments_.data();
+    Dim most = 0;
+    bool overflow = false;
+    const bool swept = lives.sweep([&](Id now, Dim alive) FLOPWISE_INLINE_LAMBDA {
+      if (now == next->output) {
+        const Dim more = lives.last_moment(next->input) < now ? next->chain->beside_output : next->chain->beside_both;
+        overflow = sum_overflows(alive, more, alive) || overflow;
+        ++next;
+      }
+      most = maximum(most, alive);
+    });
+    return swept && !overflow ? std::optional(most) : std::nullopt;
+  }
+
+ private:
+  struct Moment {
+    const ChainLives* chain;
+    Id output, input;
+  };
+
+  SmallVector<Moment, 256> moments_;
 };
 
 // Every tensor of a block, in the block's numbers. An input's `last` is `none` if the block does not read it.
@@ -99,7 +124,7 @@ class BlockLives {
       return std::nullopt;
     const std::optional<Dim> freeing = peak(false), keeping = peak(true);
     if (!freeing || !keeping) return std::nullopt;
-    return ChainLives{*freeing - input.bytes, *keeping - input.bytes, last.bytes};
+    return ChainLives{*freeing - last.bytes, *keeping - input.bytes - last.bytes, last.bytes};
   }
 
   friend bool operator==(const BlockLives&, const BlockLives&) = default;

@@ -57,7 +57,7 @@ class BlockMemo {
     using Recorder = detail::Remembering<Throws, Ms...>;
     typename Recorder::Storage storage;
     Recorder recorder(table_, storage, chosen, sizeof...(Inputs), kept);
-    return detail::run_measures(recorder, storage.lives, kept, chosen, model, inputs...);
+    return detail::run_measures(recorder, chosen, model, inputs...);
   }
 
   Plan plan_;

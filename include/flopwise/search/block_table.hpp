@@ -24,14 +24,14 @@ struct MemoOptions {
 
 namespace detail {
 
-// What is known of a block. The rest of it depends on the block's type.
-struct KnownBlock {
+// The base of each `KnownBlock`, whose layout depends on the block's `type`.
+struct AnyKnownBlock {
   const void* type = nullptr;
 
-  KnownBlock() = default;
-  KnownBlock(const KnownBlock&) = default;
-  KnownBlock& operator=(const KnownBlock&) = default;
-  virtual ~KnownBlock() = default;
+  AnyKnownBlock() = default;
+  AnyKnownBlock(const AnyKnownBlock&) = default;
+  AnyKnownBlock& operator=(const AnyKnownBlock&) = default;
+  virtual ~AnyKnownBlock() = default;
 };
 
 // Tensors are named by their numbers in the current run.
@@ -45,11 +45,11 @@ class BlockTable {
   [[nodiscard]] std::size_t size() const { return blocks_.size(); }
 
   template <class Matches>
-  [[nodiscard]] FLOPWISE_INLINE const KnownBlock* find(std::uint64_t hash, Matches&& matches) const {
+  [[nodiscard]] FLOPWISE_INLINE const AnyKnownBlock* find(std::uint64_t hash, Matches&& matches) const {
     return slots_.find(hash, matches);
   }
 
-  void insert(std::uint64_t hash, std::unique_ptr<const KnownBlock> block) {
+  void insert(std::uint64_t hash, std::unique_ptr<const AnyKnownBlock> block) {
     blocks_.push_back(std::move(block));
     slots_.insert(hash, blocks_.back().get());
   }
@@ -73,18 +73,17 @@ class BlockTable {
          " hands out a tensor that it does not return, which cannot be remembered: return it too, or take the key off");
   }
 
-  // The tensors from `first` up to `end` are the own of a remembered block, but for those that it returns.
-  void seal(std::uint32_t first, std::uint32_t end, std::span<const std::uint32_t> returned, std::string key) {
+  // The tensors from `first` up to `end` are the own of a remembered block. Those that it returns are unsealed again.
+  void seal(std::uint32_t first, std::uint32_t end, std::string key) {
     keys_.push_back(std::move(key));
     owners_.resize(end);
     for (std::uint32_t tensor = first; tensor < end; ++tensor) owners_[tensor] = keys_.size();
-    for (const std::uint32_t tensor : returned)
-      if (tensor >= first) owners_[tensor] = 0;
   }
+  void unseal(std::uint32_t tensor) { owners_[tensor] = 0; }
 
  private:
-  HashSlots<const KnownBlock*> slots_;
-  std::vector<std::unique_ptr<const KnownBlock>> blocks_;
+  HashSlots<const AnyKnownBlock*> slots_;
+  std::vector<std::unique_ptr<const AnyKnownBlock>> blocks_;
   std::vector<std::uint32_t> reads_;
   std::vector<std::size_t> owners_;  // of each tensor: a place in `keys_`, from 1
   std::vector<std::string> keys_;

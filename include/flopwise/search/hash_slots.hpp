@@ -9,11 +9,11 @@
 
 namespace flopwise::detail {
 
-// Each word has an odd factor of its own, so the products do not wait for each other.
+// Each word has an odd factor of its own, so the products do not wait for each other. 31 bits fit in an instruction.
 FLOPWISE_INLINE constexpr std::uint64_t hash_term(std::size_t position, std::uint64_t word) {
   std::uint64_t factor = (position + 1) * 0x9e3779b97f4a7c15U;
   factor = (factor ^ factor >> 31) * 0xbf58476d1ce4e5b9U;
-  return word * (factor | 1U);
+  return word * (factor >> 33 | 1U);
 }
 
 // Values by the sum of their keys' `hash_term`s, with open addressing. `T{}` marks an empty slot.
@@ -30,7 +30,7 @@ class HashSlots {
   }
 
   constexpr void insert(std::uint64_t hash, T value) {
-    if (4 * ++size_ > slots_.size()) grow();
+    if (2 * ++size_ > slots_.size()) grow();
     place({hash, value});
   }
 
