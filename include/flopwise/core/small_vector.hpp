@@ -61,6 +61,11 @@ class SmallVector : detail::SmallStorage<T, Capacity>, detail::length_is_not_fix
     ++size_;
   }
 
+  constexpr void clear() {
+    heap_.clear();
+    size_ = 0;
+  }
+
  private:
   FLOPWISE_COLD constexpr void spill(const T& given) {
     T value = given;  // it may be one of the elements that move

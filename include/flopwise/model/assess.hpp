@@ -35,6 +35,7 @@ FLOPWISE_INLINE constexpr AssessmentBy<Ms...> run_measures(Recorder& recorder, c
   static_assert(sizeof...(Inputs) <= most_measured_inputs, "a model that is assessed has at most 64 inputs");
   run_model(recorder, model, inputs...);
   if (recorder.failed()) return {};
+  recorder.close();
   AssessmentBy<Ms...> found{recorder.total(), recorder.peak()};
   for_each_in_tuples([&](auto& value, const auto& measure, const auto& sum)
                          FLOPWISE_INLINE_LAMBDA { value = result_of(measure, sum, model, inputs...); },

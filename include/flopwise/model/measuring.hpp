@@ -108,6 +108,9 @@ class Measuring : public Tally<Throws> {
     }
   }
 
+  // Follows the last output.
+  static constexpr void close() {}
+
   // The peak of a run that is over.
   FLOPWISE_INLINE constexpr Dim peak() { return peak_of(storage_->lives, this->kept()); }
 

@@ -214,20 +214,17 @@ class Tally : public Recording<Throws> {
     sums_.add(cost);
     Cost::for_each_field([&](const char*, const Narrow& field) FLOPWISE_INLINE_LAMBDA { bound |= field.bound(); },
                          cost);
-    if (bound > room_) [[unlikely]]
-      return false;
-    room_ -= bound;
-    return true;
+    return reserve(bound);
   }
 
-  // Adds sums that were made earlier, none of them above `bound`. False, with nothing done, if there is no room.
-  FLOPWISE_INLINE constexpr bool add_known(const WrappingSums& sums, std::uint64_t bound) {
+  // Takes room for sums that were made earlier, none of them above `bound`. False if there is none.
+  FLOPWISE_INLINE constexpr bool reserve(std::uint64_t bound) {
     if (bound > room_) [[unlikely]]
       return false;
     room_ -= bound;
-    sums_.add(sums);
     return true;
   }
+  FLOPWISE_INLINE constexpr void add_reserved(const WrappingSums& sums) { sums_.add(sums); }
 
   [[nodiscard]] FLOPWISE_INLINE constexpr ExactSlot& exact() const { return *exact_; }
 

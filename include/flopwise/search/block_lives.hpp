@@ -50,19 +50,19 @@ class ChainMoments {
   FLOPWISE_INLINE Id replay(const ChainLives& chain, RunLives& lives, Id input) {
     lives.keep(input);
     const Id output = lives.allocate(chain.output, 0);
-    moments_.push_back({&chain, output, input});
+    moments_.push_back({chain.beside_output, chain.beside_both, output, input});
     return output;
   }
 
   // The peak of the run, or none if that does not fit in 63 bits.
   FLOPWISE_INLINE std::optional<Dim> peak(RunLives& lives) {
-    moments_.push_back({nullptr, RunLives::none, 0});
+    moments_.push_back({0, 0, RunLives::none, 0});
     const Moment* next = moments_.data();
     Dim most = 0;
     bool overflow = false;
     const bool swept = lives.sweep([&](Id now, Dim alive) FLOPWISE_INLINE_LAMBDA {
       if (now == next->output) {
-        const Dim more = lives.last_moment(next->input) < now ? next->chain->beside_output : next->chain->beside_both;
+        const Dim more = lives.last_moment(next->input) < now ? next->beside_output : next->beside_both;
         overflow = sum_overflows(alive, more, alive) || overflow;
         ++next;
       }
@@ -73,7 +73,7 @@ class ChainMoments {
 
  private:
   struct Moment {
-    const ChainLives* chain;
+    Dim beside_output, beside_both;
     Id output, input;
   };
 

@@ -1,6 +1,7 @@
 // The table of a `BlockMemo`, and its watch over what blocks read.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "flopwise/core/error.hpp"
+#include "flopwise/core/tensor_spec.hpp"
 #include "flopwise/search/hash_slots.hpp"
 
 namespace flopwise {
@@ -34,6 +36,10 @@ struct AnyKnownBlock {
   virtual ~AnyKnownBlock() = default;
 };
 
+// A table numbers the specs that it meets, so that a key need not hold a whole shape.
+using SpecNumber = std::uint32_t;
+inline constexpr SpecNumber no_spec = 0;
+
 // Tensors are named by their numbers in the current run.
 class BlockTable {
  public:
@@ -53,6 +59,25 @@ class BlockTable {
     blocks_.push_back(std::move(block));
     slots_.insert(hash, blocks_.back().get());
   }
+
+  // `no_spec` if it is new and there is no room for it.
+  [[gnu::noinline]] SpecNumber number_of(const TensorSpec<>& spec) {
+    std::uint64_t hash = hash_term(max_rank, static_cast<std::uint64_t>(spec.type));
+    // The axes past the rank are there too, and always of size 1.
+    unrolled<max_rank>([&](std::size_t axis) FLOPWISE_INLINE_LAMBDA {
+      hash += hash_term(axis, static_cast<std::uint64_t>(spec.shape.begin()[axis]));
+    });
+    const SpecNumber known = spec_slots_.find(hash, [&](SpecNumber other) {
+      return specs_[other] == spec && specs_[other].explicit_type == spec.explicit_type;
+    });
+    if (known != no_spec || specs_.size() > 2 * std::min<std::size_t>(options.most_blocks, 1U << 30)) return known;
+    const auto number = static_cast<SpecNumber>(specs_.size());
+    specs_.push_back(spec);
+    spec_slots_.insert(hash, number);
+    return number;
+  }
+
+  [[nodiscard]] FLOPWISE_INLINE const TensorSpec<>& spec(SpecNumber number) const { return specs_[number]; }
 
   // Begins to note the tensors that are read. Only a run that works a block out does so.
   void start_watching() {
@@ -84,6 +109,8 @@ class BlockTable {
  private:
   HashSlots<const AnyKnownBlock*> slots_;
   std::vector<std::unique_ptr<const AnyKnownBlock>> blocks_;
+  HashSlots<SpecNumber> spec_slots_;
+  std::vector<TensorSpec<>> specs_ = std::vector<TensorSpec<>>(1);
   std::vector<std::uint32_t> reads_;
   std::vector<std::size_t> owners_;  // of each tensor: a place in `keys_`, from 1
   std::vector<std::string> keys_;

@@ -1,6 +1,7 @@
 // What is kept of a block, and the key that it is kept under.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -36,7 +37,7 @@ class FullKey {
                              code(types.biases) << 48 | Word{types.biases_given} << 62 | Word{now.frozen} << 63;
   }
 
-  FLOPWISE_INLINE void set_input(std::size_t input, const TensorSpec<>& spec, const std::array<MeasuredId, Inputs>& ids,
+  FLOPWISE_INLINE void set_input(std::size_t input, SpecNumber spec, const std::array<MeasuredId, Inputs>& ids,
                                  bool unread) {
     // The first inputs that are this same tensor, and that have its memory.
     Word twin = input, view = input;
@@ -44,13 +45,14 @@ class FullKey {
       if (ids[other].number == ids[input].number) twin = other;
       if (ids[other].memory == ids[input].memory) view = other;
     }
-    const std::size_t at = first_input + input * per_input;
-    words_[at] = code(spec.type) | Word{spec.explicit_type} << 12 | Word{ids[input].memory == RunLives::none} << 13 |
-                 Word{unread} << 14 | static_cast<Word>(spec.rank()) << 16 | twin << 24 | view << 32;
-    // The axes past the rank are there too, and always of size 1.
-    unrolled<max_rank>([&](std::size_t axis) FLOPWISE_INLINE_LAMBDA {
-      words_[at + 1 + axis] = static_cast<Word>(spec.shape.begin()[axis]);
-    });
+    words_[first_input + input] =
+        spec | Word{ids[input].memory == RunLives::none} << 32 | Word{unread} << 33 | twin << 40 | view << 48;
+  }
+
+  // False if the table had no room for the shape of an input.
+  [[nodiscard]] bool is_whole() const {
+    return std::all_of(words_.begin() + first_input, words_.end(),
+                       [](Word input) { return static_cast<SpecNumber>(input) != no_spec; });
   }
 
   [[nodiscard]] FLOPWISE_INLINE Word hash() const {
@@ -66,23 +68,29 @@ class FullKey {
   }
 
  private:
-  static constexpr std::size_t name = (Letters + 7) / 8, first_input = name + Numbers + 1, per_input = max_rank + 1;
+  static constexpr std::size_t name = (Letters + 7) / 8, first_input = name + Numbers + 1;
 
   FLOPWISE_INLINE static Word code(ElementType type) { return static_cast<Word>(type); }
 
-  std::array<Word, first_input + Inputs * per_input> words_{};
+  std::array<Word, first_input + Inputs> words_{};
 };
 
-// What a block adds to a run. Its tensors have the block's own numbers, which start with its inputs. What a lookup of a
-// chain reads comes first.
-template <class Key, class Sums, std::size_t Inputs, std::size_t Outputs>
-struct KnownBlock : AnyKnownBlock {
-  Key key;
-  std::uint64_t bound = 0;  // of every field of `cost`
+// The sums of a block, and all else that is needed of a chain.
+template <class Sums>
+struct BlockTotals {
+  std::uint64_t bound = 0;          // of every field of `cost`
+  SpecNumber chain_spec = no_spec;  // of the output, if the block is a chain
   WrappingSums cost;
   Sums sums{};
-  std::optional<ChainLives> chain;
-  Maker first_maker{};  // of the first output
+  ChainLives chain;
+  Maker chain_maker{};
+};
+
+// What a block adds to a run. Its tensors have the block's own numbers, which start with its inputs.
+template <class Key, class Sums, std::size_t Inputs, std::size_t Outputs>
+struct alignas(64) KnownBlock : AnyKnownBlock {
+  Key key;
+  BlockTotals<Sums> totals;
   std::array<TensorSpec<>, Outputs> specs{};
   std::array<MeasuredId, Outputs> ids{};
   std::array<bool, Inputs> reads{};
@@ -92,7 +100,7 @@ struct KnownBlock : AnyKnownBlock {
   // How another block differs from this one, or nothing.
   [[nodiscard]] std::string difference(const KnownBlock& other) const {
     std::string text;
-    const Cost first = cost.total(), second = other.cost.total();
+    const Cost first = totals.cost.total(), second = other.totals.cost.total();
     Cost::for_each_field(
         [&](const char* field, const Count& a, const Count& b) {
           if (text.empty() && a != b)
@@ -112,7 +120,7 @@ struct KnownBlock : AnyKnownBlock {
           if constexpr (std::equality_comparable<Sum>)
             if (text.empty() && a != b) text = "in measure " + std::to_string(place);
         },
-        sums, other.sums);
+        totals.sums, other.totals.sums);
     return text;
   }
 };

@@ -1,4 +1,7 @@
 // The recorder that looks blocks up. A block that is not in the table runs as usual, and is watched meanwhile.
+//
+// Chains that follow each other are only listed, as a stretch, and are added to the run when anything else happens. A
+// stretch that ends the model is added as one chain, since nothing can read the tensors inside it any more.
 #pragma once
 
 #include <algorithm>
@@ -31,23 +34,48 @@ template <bool Throws, class... Ms>
 class Remembering : public Measuring<Throws, true, Ms...> {
   using Base = Measuring<Throws, true, Ms...>;
   using Sums = typename Base::Sums;
+  using Totals = BlockTotals<Sums>;
 
  public:
   using Id = typename Base::Id;
 
   FLOPWISE_INLINE Remembering(BlockTable& table, typename Base::Storage& storage, const Measures<Ms...>& measures,
                               std::size_t inputs, std::optional<Fault>* kept)
-      : Base(storage, measures, inputs, kept), table_(&table) {}
+      : Base(storage, measures, inputs, kept), table_(&table), lists_chains_(!table.options.check) {}
 
   template <class T, class In, class InIds, class Out, class OutIds>
   FLOPWISE_STAGE void record(const T& op, const In& in, const InIds& in_ids, const Out& out, OutIds& out_ids) {
+    end_stretch();
     for_each_index(in_ids, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { watch(in_ids[i]); });
     Base::record(op, in, in_ids, out, out_ids);
   }
 
   FLOPWISE_INLINE void output(const Id& id) {
-    if (!this->failed()) watch(id);
+    if (this->failed()) return;
+    if (id.number == tip_.number) {
+      returns_tip_ = true;
+      return;
+    }
+    end_stretch();
+    watch(id);
     Base::output(id);
+  }
+
+  FLOPWISE_INLINE void close() {
+    if (!returns_tip_) return end_stretch();
+    WrappingSums cost;
+    Sums sums{};
+    Dim most = 0;  // Each chain frees its input.
+    for (const Totals* totals : stretch_) {
+      cost.add(totals->cost);
+      for_each_in_tuples([](auto& sum, const auto& term) FLOPWISE_INLINE_LAMBDA { sum += term; }, sums, totals->sums);
+      most = maximum(most, totals->chain.beside_output + totals->chain.output);
+    }
+    this->add_reserved(cost);
+    this->add_sums(sums);
+    const Totals& last = *stretch_[stretch_.size() - 1];
+    const ChainLives whole{.beside_output = most - last.chain.output, .output = last.chain.output};
+    Base::output({chains_.replay(whole, this->lives(), stretch_input_), this->new_tensor(last.chain_maker)});
   }
 
   // A shared layer has weights only at its first use, so no block with one inside or around it is remembered.
@@ -71,8 +99,9 @@ class Remembering : public Measuring<Throws, true, Ms...> {
           return other->type == &block_type<Known, Layer> && static_cast<const Known*>(other)->key == full;
         }));
     if constexpr (sizeof...(Xs) == 1 && TensorHandle<Outputs>)
-      if (known != nullptr && known->chain && !watching_ && take_cost(*known)) [[likely]]
-        return replay_chain(*known, xs.id...);
+      if (known != nullptr && known->totals.chain_spec != no_spec && lists_chains_ &&
+          this->reserve(known->totals.bound)) [[likely]]
+        return list_chain(known->totals, xs.id...);
     return replay_or_work_out(known, detached(key), detached(layer), detached(xs)...);
   }
 
@@ -83,6 +112,8 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   }
 
  private:
+  static constexpr Id no_tip{RunLives::none, ~std::uint32_t{0}};
+
   // Where a block began.
   struct Start {
     Cost cost;
@@ -96,12 +127,19 @@ class Remembering : public Measuring<Throws, true, Ms...> {
       table_->note_read(id.number);
   }
 
+  // Most blocks read what the block before them gave, whose spec has a number already.
+  [[nodiscard]] FLOPWISE_INLINE SpecNumber spec_of(const Handle<Remembering>& x) const {
+    if (x.id.number == tip_.number) [[likely]]
+      return tip_spec_;
+    return this->failed() ? no_spec : table_->number_of(detached(x.spec));
+  }
+
   template <std::size_t Letters, std::size_t Numbers, class... Xs>
   FLOPWISE_INLINE auto full_key(const BlockKey<Letters, Numbers>& key, const Xs&... xs) const {
     FullKey<Letters, Numbers, sizeof...(Xs)> full(key, this->context);
     std::array<Id, sizeof...(Xs)> in{xs.id...};
     [&]<std::size_t... Index>(std::index_sequence<Index...>) FLOPWISE_INLINE_LAMBDA {
-      (full.set_input(Index, xs.spec, in, this->unread(xs.id)), ...);
+      (full.set_input(Index, spec_of(xs), in, this->unread(xs.id)), ...);
     }
     (std::index_sequence_for<Xs...>{});
     return full;
@@ -116,19 +154,45 @@ class Remembering : public Measuring<Throws, true, Ms...> {
 
   // Adds a block's cost and sums. False if it must run instead. So it must inside a shared layer, where the tally has
   // no room.
-  template <class Known>
-  FLOPWISE_INLINE bool take_cost(const Known& known) {
-    if (table_->options.check || this->failed() || !this->add_known(known.cost, known.bound)) return false;
-    this->add_sums(known.sums);
+  bool take_cost(const Totals& totals) {
+    if (table_->options.check || this->failed() || !this->reserve(totals.bound)) return false;
+    this->add_reserved(totals.cost);
+    this->add_sums(totals.sums);
     return true;
   }
 
-  template <class Known>
-  FLOPWISE_INLINE Handle<Remembering> replay_chain(const Known& known, const Id& input) {
+  // A chain makes one tensor, so the id that it will have is known.
+  FLOPWISE_INLINE Handle<Remembering> list_chain(const Totals& totals, const Id& input) {
+    if (input.number != tip_.number) [[unlikely]]
+      start_stretch(input);
+    stretch_.push_back(&totals);
+    tip_ = {tip_.memory + 1, tip_.number + 1};
+    tip_spec_ = totals.chain_spec;
+    return {this, table_->spec(totals.chain_spec), tip_};
+  }
+
+  [[gnu::noinline]] void start_stretch(Id input) {
+    end_stretch();
     this->mark_read(input);
-    return {this,
-            known.specs[0],
-            {chains_.replay(*known.chain, this->lives(), input.memory), this->new_tensor(known.first_maker)}};
+    stretch_input_ = input.memory;
+    tip_ = {static_cast<RunLives::Id>(this->lives().size() - 1), this->tensors() - 1};
+  }
+
+  FLOPWISE_INLINE void end_stretch() {
+    if (!stretch_.empty()) add_stretch();
+  }
+
+  [[gnu::noinline]] FLOPWISE_FLATTEN void add_stretch() {
+    RunLives::Id input = stretch_input_;
+    for (const Totals* totals : stretch_) {
+      this->add_reserved(totals->cost);
+      this->add_sums(totals->sums);
+      this->new_tensor(totals->chain_maker);
+      input = chains_.replay(totals->chain, this->lives(), input);
+    }
+    if (std::exchange(returns_tip_, false)) Base::output(tip_);
+    stretch_.clear();
+    tip_ = no_tip;
   }
 
   template <class Outputs, class Known, std::size_t Inputs>
@@ -156,9 +220,11 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   [[gnu::noinline]] auto replay_or_work_out(const Known* known, const Key& key, const Layer& layer, const Xs&... xs) {
     using Outputs = decltype(call(layer, xs...));
     const std::array<Id, sizeof...(Xs)> in{xs.id...};
-    if (known != nullptr && take_cost(*known)) return replay<Outputs>(*known, in);
+    end_stretch();
+    if (known != nullptr && take_cost(known->totals)) return replay<Outputs>(*known, in);
     Known now;
-    if (this->failed()) return run(now.sums, key, layer, xs...);
+    if (this->failed()) return run(now.totals.sums, key, layer, xs...);
+    lists_chains_ = false;
     if (!std::exchange(watching_, true)) table_->start_watching();
     ++table_->runs;
     now.type = &block_type<Known, Layer>;
@@ -166,7 +232,7 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     const Start start{this->total(), this->tensors(), static_cast<RunLives::Id>(this->lives().size()),
                       table_->reads().size()};
     const std::size_t shares_before = shares_left_;
-    Outputs outputs = run(now.sums, key, layer, xs...);
+    Outputs outputs = run(now.totals.sums, key, layer, xs...);
     if (shares_entered_ != shares_before) return outputs;
     std::size_t next = 0;
     for_each_output(outputs, [&](const Handle<Remembering>& y) {
@@ -206,17 +272,17 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   // returns a tensor that is neither its input nor its own.
   template <class Known, std::size_t Inputs>
   bool describe(Known& now, const Start& start, const std::array<Id, Inputs>& in) const {
-    bool sound = !this->lives().overflowed();
+    bool sound = !this->lives().overflowed() && now.key.is_whole();
     BasicCost<Narrow> narrow;
     const Cost cost = this->total() - start.cost;
     Cost::for_each_field(
         [&](const char*, Narrow& to, const Count& from) {
           sound = sound && from < Narrow::limit;
           if (sound) to = from.to_int64();
-          now.bound |= to.value();
+          now.totals.bound |= to.value();
         },
         narrow, cost);
-    now.cost.add(narrow);
+    now.totals.cost.add(narrow);
     const auto number_in_block = [&](std::uint32_t tensor) {
       if (tensor >= start.tensors) return tensor - start.tensors + std::uint32_t{Inputs};
       const auto input = std::ranges::find(in, tensor, &Id::number);
@@ -227,20 +293,30 @@ class Remembering : public Measuring<Throws, true, Ms...> {
       if (tensor < start.tensors) now.reads[number_in_block(tensor)] = true;
     for (std::uint32_t tensor = start.tensors; tensor < this->tensors(); ++tensor)
       now.makers.push_back(this->maker_of(tensor));
-    now.first_maker = this->maker_of(now.ids[0].number);
-    now.first_maker.earlier_outputs = 0;
+    now.totals.chain_maker = this->maker_of(now.ids[0].number);
+    now.totals.chain_maker.earlier_outputs = 0;
     const auto inputs = memory_of(in);
     const BlockIds ids{inputs, start.memory};
     for (Id& id : now.ids) id = {ids.in_block(id.memory), number_in_block(id.number)};
     if (!sound) return false;
     now.lives = BlockLives(this->lives(), ids, now.reads);
-    if (Inputs == 1 && now.ids.size() == 1) now.chain = now.lives.as_chain(now.ids[0].memory);
+    if (Inputs != 1 || now.ids.size() != 1) return true;
+    if (const std::optional<ChainLives> chain = now.lives.as_chain(now.ids[0].memory)) {
+      now.totals.chain = *chain;
+      now.totals.chain_spec = table_->number_of(now.specs[0]);
+    }
     return true;
   }
 
   BlockTable* table_;
+  bool lists_chains_;
   bool watching_ = false;  // from the first block that has to run
   std::size_t shares_entered_ = 0, shares_left_ = 0;
+  SmallVector<const Totals*, 256> stretch_;
+  RunLives::Id stretch_input_ = RunLives::none;
+  Id tip_ = no_tip;  // the output of the stretch
+  SpecNumber tip_spec_ = no_spec;
+  bool returns_tip_ = false;
   ChainMoments chains_;
 };
 
