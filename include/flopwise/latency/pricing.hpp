@@ -1,9 +1,10 @@
 #pragma once
-// The three ways from an outline to seconds. Each calls `charge(layer index, seconds)`.
+// From an outline to its compulsory traffic, and from a plan to seconds.
 
 #include "flopwise/latency/cpu/kernel_work.hpp"
 #include "flopwise/latency/device.hpp"
 #include "flopwise/latency/generic_work.hpp"
+#include "flopwise/latency/op_prices.hpp"
 
 namespace flopwise::detail::latency {
 
@@ -28,20 +29,13 @@ void for_each_compulsory_traffic(const cpu::Outline& outline, Visit visit) {
   }
 }
 
-template <class Charge>
-void price_roofline(const cpu::Outline& outline, const Roofline& device, Charge charge) {
-  require_usable(device);
-  for_each_compulsory_traffic(outline, [&](const cpu::Layer& layer, double bytes) {
-    charge(layer.node, layer.runs * std::max(layer.flops / device.peak_flops, bytes / device.bandwidth));
-  });
-}
-
+/// Calls `charge(layer index, seconds)`.
 template <class Charge>
 void price_plan(const cpu::Plan& plan, const Device& device, Charge charge) {
   const bool kernels = device.method == DeviceMethod::kernels;
   if (device.rates.size() != (kernels ? cpu::kernel_terms : generic_term_names.size()) || device.unit.lanes < 1 ||
       device.unit.panel_vectors < 1)
-    fail("the device's rates do not belong to its method; get it from calibrate, fit_device or load_device");
+    fail(foreign_rates);
   const auto priced = [&](std::size_t layer, auto term, double amount) {
     charge(layer, plan.outline.layers[layer].runs * amount * device.rates[static_cast<std::size_t>(term)]);
   };
