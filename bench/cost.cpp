@@ -1,19 +1,12 @@
 // Counting search candidates, as multiples of a hand-written MAC formula in the same run.
-// Each row times its two sides in turns and keeps the best turn of each, which stands up to a busy machine.
-#include <benchmark/benchmark.h>
-
-#include <algorithm>
-#include <chrono>
-#include <cstdlib>
-#include <new>
+#include <string>
 
 #include "candidates.hpp"
+#include "turns.hpp"
 
 namespace {
 
 using namespace flopwise;
-
-std::size_t allocations = 0;
 
 template <class Net>
 Shape<> image(const Net& net) {
@@ -30,18 +23,6 @@ struct Ways {
   [[gnu::noinline]] static Count memory(const Net& net) { return peak_memory(net, image(net)); }
 };
 
-template <class Net, class Way>
-double nanoseconds_each(const std::vector<Net>& nets, Way way) {
-  const auto start = std::chrono::steady_clock::now();
-  for (const Net& net : nets) {
-    auto result = way(net);
-    benchmark::DoNotOptimize(&result);
-    benchmark::ClobberMemory();
-  }
-  const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
-  return time.count() / static_cast<double>(nets.size());
-}
-
 template <class Net, class Way, class Baseline>
 void add(const std::string& name, Way way, Baseline baseline, bool spoiled = false) {
   benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
@@ -51,18 +32,7 @@ void add(const std::string& name, Way way, Baseline baseline, bool spoiled = fal
       if (Ways<Net>::full(sound[i]).macs != sound[i].by_hand() || Ways<Net>::macs(sound[i]) != sound[i].by_hand() ||
           Ways<Net>::tried(nets[i]).has_value() == spoiled)
         return state.SkipWithError("the model and the hand-written formula disagree");
-    double best = 1e99;
-    double best_baseline = 1e99;
-    std::size_t allocated = 0;
-    for ([[maybe_unused]] auto turn : state) {
-      const std::size_t before = allocations;
-      best = std::min(best, nanoseconds_each(nets, way));
-      best_baseline = std::min(best_baseline, nanoseconds_each(sound, baseline));
-      allocated += allocations - before;
-    }
-    state.counters["ns"] = best;
-    state.counters["ratio"] = best / best_baseline;
-    state.counters["allocations"] = static_cast<double>(allocated);
+    turns::compare(state, nets, way, sound, baseline);
   });
 }
 
@@ -77,14 +47,6 @@ void add_all(const std::string& name) {
 }
 
 }  // namespace
-
-[[gnu::noinline]] void* operator new(std::size_t size) {
-  ++allocations;
-  if (void* memory = std::malloc(size)) return memory;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
 
 int main(int argc, char** argv) {
   add_all<candidates::ResNet>("resnet");

@@ -47,9 +47,7 @@ Device fitted_device() {
     const Graph graph = trace(net, net.image());
     fit.add(graph, 1e-5 * static_cast<double>(graph.nodes().size()) + 2e-11 * graph.total().macs.to_double());
   }
-  Device d = fit.fit().device;
-  d.rates.assign(detail::latency::op_rates, 1e-10);
-  return d;  // TMP
+  return fit.fit().device;
 }
 
 bool agree(const Device& device, BlockMemo<Limits>& memo, const Net& net) {
