@@ -28,7 +28,10 @@ class TimeCommand : public Command {
     protect_input(device_, "the device file");
     LatencyReportOptions options = shown_.options();
     if (!memory_.empty()) timing_.max_bytes = parse_bytes(memory_, "--memory-limit").to_double();
-    if (!device_.empty()) options.roofline = load_device(device_).roofline;
+    if (!device_.empty()) {
+      const Device device = load_device(device_);
+      options.roofline = {peak_flops_of(device, ElementType::float32), device.roofline.bandwidth};
+    }
     const Graph graph = model_.load();
     const FastKernels& kernels = host::best_kernels();
     const Measurement timed = measure_latency(graph, kernels, timing_);

@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include "flopwise/flopwise.hpp"
 #include "flopwise/latency.hpp"
 #include "flopwise/zoo.hpp"
@@ -50,9 +52,10 @@ TEST(TypePeaks, NotesSayWhichPeaksWereUsed) {
   // 2 x 8 x 6 FLOPs in int8, then 2 x 6 x 24 in float32.
   const Sequential model{with_types({int8, int8}, Linear(6, {.bias = false})), Linear(24, {.bias = false})};
   const Graph graph = trace(model, TensorSpec(Shape{1, 8}, int8));
-  EXPECT_THAT(predict(graph, sheet).notes,
-              ElementsAre(HasSubstr("25.0% of the FLOPs are in int8, at 1 kFLOP/s."),
-                          HasSubstr("75.0% of the FLOPs are in float32, at 10 FLOP/s: the general peak")));
+  EXPECT_THAT(
+      predict(graph, sheet).notes,
+      testing::UnorderedElementsAre(HasSubstr("25.0% of the FLOPs are in int8, at 1 kFLOP/s."),
+                                    HasSubstr("75.0% of the FLOPs are in float32, at 10 FLOP/s: the general peak")));
   EXPECT_THAT(predict(graph, {"one peak", {10, 10}}).notes, ElementsAre());
   EXPECT_THROW(predict(graph, {.name = "", .roofline = {10, 10}, .peaks = {{int8, 0}}}), Error);
 }
@@ -116,6 +119,8 @@ void expect_agreement(const Model& model, const TensorSpec<>& input) {
 TEST(OpPrices, AModelAndItsGraphAgreeInEveryType) {
   const TensorSpec tokens(Shape{2, 5}, int64);
   expect_agreement(zoo::efficientnet_b0(), Shape{1, 3, 64, 64});
+  expect_agreement(zoo::convnext_tiny(), Shape{1, 3, 64, 64});
+  expect_agreement(zoo::mixtral_8x7b({.layers = 2}), tokens);
   expect_agreement(zoo::gpt2({.layers = 2, .cached = 9}), tokens);
   expect_agreement(zoo::mamba_130m({.layers = 2}), tokens);
 }

@@ -32,14 +32,15 @@ double sum_of(const json& rows, const char* key) {
 const std::string sheet = " --peak-flops 1T --bandwidth 100GB/s ";
 
 TEST(LatencyCommand, TimeGivesJsonAndATraceThatAddUp) {
-  std::ofstream("sheet.json") << R"({"format_version": 1, "name": "", "method": "roofline", "peak_flops": 1e11,
-                                     "bandwidth": 1e10})";
+  std::ofstream("sheet.json") << R"({"format_version": 2, "name": "", "method": "roofline", "peak_flops": 4e11,
+                                     "peaks": {"float32": 1e11}, "bandwidth": 1e10})";
   const std::string time = "time '" FLOPWISE_SOURCE_DIR
                            "/tests/onnx/data/classifier.onnx' --device sheet.json "
                            "--seconds 0.001 --repeats 2 ";
   const json report = json_of(time + "--format json");
   const double seconds = report["totals"]["seconds"];
   EXPECT_GT(seconds, 0);
+  EXPECT_EQ(report["totals"]["peak_flops"], 1e11);  // the kernels are float32
   EXPECT_NEAR(sum_of(report["layers"], "seconds"), seconds, 1e-9);
   EXPECT_DOUBLE_EQ(report["totals"]["inferences_per_second"], 1 / seconds);
   const json trace = json_of(time + "--format trace");
