@@ -102,7 +102,11 @@ void across(const Table& from, const Sample& timed, const Table& to, const Sampl
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (support::reference_dir.empty()) throw Error("configure with FLOPWISE_REFERENCE_DIR, which holds the timings");
+  // Not an error, so that a run of all benchmarks goes on.
+  if (support::reference_dir.empty()) return std::puts("skipped: FLOPWISE_REFERENCE_DIR is not set"), 0;
+  const std::string seed = argc > 1 ? argv[1] : "1";
+  if (seed.empty() || seed.size() > 9 || seed.find_first_not_of("0123456789") != std::string::npos)
+    throw Error("the seed is a whole number of up to nine digits");
   if (argc > 2 && std::string(argv[2]) != "FBNet" && std::string(argv[2]) != "OFA")
     throw Error("the space is FBNet or OFA");
   const std::filesystem::path folder = support::reference_dir / "device_timings";
@@ -111,7 +115,7 @@ int main(int argc, char** argv) try {
   for (std::size_t space = 0; space < tables.size(); ++space) {
     const std::string name = space == 0 ? "FBNet" : "OFA";
     if (argc > 2 && name != argv[2]) continue;
-    std::mt19937 random(static_cast<std::uint32_t>(argc > 1 ? std::stoul(argv[1]) : 1));
+    std::mt19937 random(static_cast<std::uint32_t>(std::stoul(seed)));
     std::printf("%s, the mean of %zu device columns\n", name.c_str(), tables[space].devices.size());
     random_draws(tables[space], samples[space], random);
     other_spellings(tables[space], random);

@@ -16,6 +16,7 @@
 #include "latency/families.hpp"
 #if defined(FLOPWISE_HAVE_ONNXRUNTIME)
 #include "latency/onnxruntime.hpp"
+#include "support/fit_study.hpp"
 #endif
 
 namespace {
@@ -133,6 +134,27 @@ void engines() {
   }
 }
 
+/// Fits on `timings` random networks and predicts the others, many times.
+void fit_on_few(const std::vector<Graph>& networks, const std::vector<double>& seconds, std::size_t timings) {
+  std::mt19937 random(1);
+  std::vector<double> predicted, measured;
+  double covered = 0;
+  for (int draw = 0; draw < 50; ++draw) {
+    const std::vector<std::size_t> order = support::timed::draw_rows(random, networks.size(), networks.size());
+    DeviceFit fit;
+    for (const std::size_t i : std::span(order).first(timings)) fit.add(networks[i], seconds[i]);
+    const Device device = fit.fit().device;
+    for (const std::size_t i : std::span(order).subspan(timings)) {
+      const Latency latency = predict(networks[i], device);
+      predicted.push_back(latency.seconds);
+      measured.push_back(seconds[i]);
+      covered += latency.band.value().holds(seconds[i]) ? 1 : 0;
+    }
+  }
+  print(("Fitted on " + std::to_string(timings) + " random networks").c_str(), agreement(predicted, measured));
+  std::printf("  %.1f%% are in their band\n", 100 * covered / static_cast<double>(measured.size()));
+}
+
 void fit(std::uint32_t seed) {
   const std::vector<Graph> networks = random_networks(seed);
   std::vector<double> seconds(network_count, INFINITY);
@@ -148,6 +170,7 @@ void fit(std::uint32_t seed) {
     print(by_family ? "Fitted, families held out" : "Fitted, networks held out", result.cross_validated);
     print("  FLOPs alone", result.flops_alone);
   }
+  for (const std::size_t timings : {10U, 40U}) fit_on_few(networks, seconds, timings);
 }
 #endif
 

@@ -80,19 +80,24 @@ class Sample {
             detail::quantile_of(widths, 0.5)};
   }
 
-  /// The scores of `fit` but for those of the band, without the ten further fits that size it.
-  [[nodiscard]] Scores score_prices(std::size_t column, std::span<const std::size_t> timed,
-                                    std::span<const std::size_t> held_out) const {
+  /// The rates of `fit`, without the ten further fits that size its band.
+  [[nodiscard]] std::vector<double> rates(std::size_t column, std::span<const std::size_t> timed) const {
     std::vector<detail::latency::TermAmounts> models;
     for (const std::size_t member : timed) models.push_back(amounts_[member]);
     const detail::latency::PricePrior prior(models);
     std::vector<detail::latency::TimedAmounts> rows;
     for (const std::size_t member : timed)
       rows.push_back({prior.of_the_terms(amounts_[member]), seconds(column, member)});
-    const std::vector<double> rates = detail::latency::PriceFit(prior, std::move(rows)).rates();
+    return detail::latency::PriceFit(prior, std::move(rows)).rates();
+  }
+
+  /// The scores of those rates, which have no band.
+  [[nodiscard]] Scores score_prices(std::size_t column, std::span<const std::size_t> timed,
+                                    std::span<const std::size_t> held_out) const {
+    const std::vector<double> prices = rates(column, timed);
     std::vector<double> predicted, measured;
     for (const std::size_t member : held_out) {
-      predicted.push_back(detail::latency::dot_of(amounts_[member].data(), rates.data(), rates.size()));
+      predicted.push_back(detail::latency::dot_of(amounts_[member].data(), prices.data(), prices.size()));
       measured.push_back(seconds(column, member));
     }
     const Agreement found = agreement(predicted, measured);
