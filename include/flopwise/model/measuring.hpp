@@ -16,8 +16,11 @@ namespace flopwise::detail {
 struct MeasuredId {
   RunLives::Id memory = RunLives::none;
   std::uint32_t number = 0;  // Tensors, views too, are numbered as they are made, from the model's inputs on.
+  std::uint32_t lent = 0;    // Which run of a remembered block got this handle as an argument, from 1.
 
-  friend constexpr bool operator==(const MeasuredId&, const MeasuredId&) = default;
+  friend constexpr bool operator==(const MeasuredId& a, const MeasuredId& b) {
+    return a.memory == b.memory && a.number == b.number;
+  }
 };
 
 // The op that made a tensor. Only at the end of a run is it known which ops wrote the model's outputs, and so had more

@@ -122,9 +122,29 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     std::size_t reads;
   };
 
+  // A block that is being worked out. A tensor that it captures may happen to be its input in this run and another in
+  // the next, so it is the handles that are told apart, and not the tensors.
+  struct Running {
+    std::uint32_t tensors, serial;
+    Running* outer;
+    bool captures = false;
+  };
+
   FLOPWISE_INLINE void watch(const Id& id) {
-    if (watching_) [[unlikely]]
+    if (watching_) [[unlikely]] {
       table_->note_read(id.number);
+      mention(running_, id);
+    }
+  }
+
+  [[gnu::noinline]] static void mention(Running* block, Id id) {
+    for (; block != nullptr; block = block->outer)
+      block->captures = block->captures || (id.number < block->tensors && id.lent < block->serial);
+  }
+
+  static Handle<Remembering> lent(Handle<Remembering> x, const Running& to) {
+    x.id.lent = to.serial;
+    return x;
   }
 
   // Most blocks read what the block before them gave, whose spec has a number already.
@@ -221,6 +241,7 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     using Outputs = decltype(call(layer, xs...));
     const std::array<Id, sizeof...(Xs)> in{xs.id...};
     end_stretch();
+    for (const Id& id : in) mention(running_, id);
     if (known != nullptr && take_cost(known->totals)) return replay<Outputs>(*known, in);
     Known now;
     if (this->failed()) return run(now.totals.sums, key, layer, xs...);
@@ -232,12 +253,15 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     const Start start{this->total(), this->tensors(), static_cast<RunLives::Id>(this->lives().size()),
                       table_->reads().size()};
     const std::size_t shares_before = shares_left_;
-    Outputs outputs = run(now.totals.sums, key, layer, xs...);
+    Running running{start.tensors, ++serial_, running_};
+    const Setting<Running*> inside(running_, &running);
+    Outputs outputs = run(now.totals.sums, key, layer, lent(xs, running)...);
     if (shares_entered_ != shares_before) return outputs;
     std::size_t next = 0;
     for_each_output(outputs, [&](const Handle<Remembering>& y) {
       now.specs[next] = y.spec;
       now.ids[next++] = y.id;
+      mention(running_, y.id);
     });
     conclude(now, known, start, in, key_text(key.name(), key.numbers));
     return outputs;
@@ -252,13 +276,16 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   template <class Known, std::size_t Inputs>
   void conclude(Known& now, const Known* known, const Start& start, const std::array<Id, Inputs>& in, std::string key) {
     const auto returned = now.ids;
-    const bool whole = !this->failed() && describe(now, start, in);
+    const bool whole = !this->failed() && !running_->captures && describe(now, start, in);
     if (known != nullptr && table_->options.check) {
       const std::string differs = this->failed() ? "in that one of them breaks a rule"
                                   : whole        ? known->difference(now)
                                                  : "in the tensors that they read";
-      if (!differs.empty())
+      if (!differs.empty()) {
+        // A fault that is kept would be returned in place of this error.
+        if (this->kept() != nullptr) this->kept()->reset();
         fail("the key " + key + " leaves something out: two blocks with that key and the same input differ " + differs);
+      }
     }
     if (!whole || (known == nullptr && table_->size() >= table_->options.most_blocks)) return;
     table_->seal(start.tensors, this->tensors(), std::move(key));
@@ -268,8 +295,7 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     if (known == nullptr) table_->insert(hash, std::make_unique<const Known>(std::move(now)));
   }
 
-  // Fills in the block that has just run. False if it cannot be remembered: it is too large for 64 bits, or it reads or
-  // returns a tensor that is neither its input nor its own.
+  // Fills in the block that has just run. False if it cannot be remembered, as when it is too large for 64 bits.
   template <class Known, std::size_t Inputs>
   bool describe(Known& now, const Start& start, const std::array<Id, Inputs>& in) const {
     bool sound = !this->lives().overflowed() && now.key.is_whole();
@@ -311,6 +337,8 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   BlockTable* table_;
   bool lists_chains_;
   bool watching_ = false;  // from the first block that has to run
+  std::uint32_t serial_ = 0;
+  Running* running_ = nullptr;
   std::size_t shares_entered_ = 0, shares_left_ = 0;
   SmallVector<const Totals*, 256> stretch_;
   RunLives::Id stretch_input_ = RunLives::none;
