@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <tuple>
+#include <vector>
 
 #include "flopwise/model/measures.hpp"
 #include "flopwise/model/peak_memory.hpp"
@@ -34,6 +35,30 @@ struct Maker {
   friend constexpr bool operator==(const Maker&, const Maker&) = default;
 };
 
+// The makers of a run's tensors, by their numbers. It keeps no length: the recorder has that in a register.
+class Makers {
+ public:
+  // Written out so that the room is not zeroed first.
+  constexpr Makers() {}  // NOLINT(modernize-use-equals-default)
+
+  // Tensors come in the order of their numbers.
+  FLOPWISE_INLINE constexpr void add(std::uint32_t tensor, const Maker& maker) {
+    if (tensor < local_.size()) [[likely]]
+      local_[tensor] = maker;
+    else
+      add_to_heap(detached(maker));
+  }
+  constexpr const Maker& operator[](std::uint32_t tensor) const {
+    return tensor < local_.size() ? local_[tensor] : heap_[tensor - local_.size()];
+  }
+
+ private:
+  FLOPWISE_COLD constexpr void add_to_heap(const Maker& maker) { heap_.push_back(maker); }
+
+  std::array<Maker, 768> local_;
+  std::vector<Maker> heap_;
+};
+
 // The most inputs of a model whose first reader is known.
 inline constexpr std::size_t most_measured_inputs = 64;
 
@@ -49,7 +74,7 @@ class Measuring : public Tally<Throws> {
   struct Storage {
     ExactSlot exact;
     std::conditional_t<Memory, RunLives, NoId> lives;
-    std::conditional_t<keeps_makers, SmallVector<Maker, 768>, NoId> makers;  // by the tensors' numbers
+    std::conditional_t<keeps_makers, Makers, NoId> makers;
     std::conditional_t<keeps_makers, SmallVector<std::uint32_t, 16>, NoId> outputs;
   };
 
@@ -168,7 +193,7 @@ class Measuring : public Tally<Throws> {
 
   // Returns its number.
   FLOPWISE_INLINE constexpr std::uint32_t new_tensor(const Maker& maker) {
-    if constexpr (keeps_makers) storage_->makers.push_back(maker);
+    if constexpr (keeps_makers) storage_->makers.add(tensors_, maker);
     return tensors_++;
   }
 
