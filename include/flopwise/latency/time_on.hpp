@@ -51,8 +51,9 @@ class TimeOn {
   FLOPWISE_INLINE constexpr double operator()(const MeasuredOp<T>& op) const {
     return way_ == Way::by_op ? prices_(op) : 0;
   }
+  [[nodiscard]] FLOPWISE_INLINE constexpr bool charges_compulsory() const { return way_ == Way::by_sheet; }
   [[nodiscard]] FLOPWISE_INLINE constexpr double compulsory(const detail::CompulsoryWork& work) const {
-    return way_ == Way::by_sheet ? sheet_(work) : 0;
+    return sheet_(work);
   }
 
   template <class Model, class... Inputs>

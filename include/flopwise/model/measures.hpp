@@ -78,7 +78,8 @@ concept SeesBlocks = requires {
   &M::block;
 };
 
-// A measure of the library that also charges each op's `CompulsoryWork`, by its member `compulsory`.
+// A measure of the library that also charges each op's `CompulsoryWork`, by its member `compulsory`, if its
+// `charges_compulsory()` says so.
 template <class M>
 concept SeesCompulsoryWork = requires(const M& measure, const CompulsoryWork& work) {
   measure.compulsory(work);

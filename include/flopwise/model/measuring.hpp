@@ -17,11 +17,8 @@ namespace flopwise::detail {
 struct MeasuredId {
   RunLives::Id memory = RunLives::none;
   std::uint32_t number = 0;  // Tensors, views too, are numbered as they are made, from the model's inputs on.
-  std::uint32_t lent = 0;    // Which run of a remembered block got this handle as an argument, from 1.
 
-  friend constexpr bool operator==(const MeasuredId& a, const MeasuredId& b) {
-    return a.memory == b.memory && a.number == b.number;
-  }
+  friend constexpr bool operator==(const MeasuredId&, const MeasuredId&) = default;
 };
 
 // The op that made a tensor. Only at the end of a run is it known which ops wrote the model's outputs, and so had more
@@ -147,7 +144,8 @@ class Measuring : public Tally<Throws> {
     if constexpr (keeps_makers)
       for_each_in_tuples(
           [&]<class M>(const M& measure, auto& sum) FLOPWISE_INLINE_LAMBDA {
-            if constexpr (SeesCompulsoryWork<M>) sum += charge_for_outputs(measure, *storage_);
+            if constexpr (SeesCompulsoryWork<M>)
+              if (measure.charges_compulsory()) sum += charge_for_outputs(measure, *storage_);
           },
           *measures_, sums_);
     return sums_;
@@ -187,13 +185,15 @@ class Measuring : public Tally<Throws> {
   [[nodiscard]] FLOPWISE_INLINE constexpr RunLives& lives() const { return storage_->lives; }
   [[nodiscard]] FLOPWISE_INLINE constexpr std::uint32_t tensors() const { return tensors_; }
   [[nodiscard]] constexpr Maker maker_of([[maybe_unused]] std::uint32_t tensor) const {
-    if constexpr (keeps_makers) return storage_->makers[tensor];
+    if constexpr (keeps_makers)
+      if (charges(*measures_)) return storage_->makers[tensor];
     return {};
   }
 
   // Returns its number.
   FLOPWISE_INLINE constexpr std::uint32_t new_tensor(const Maker& maker) {
-    if constexpr (keeps_makers) storage_->makers.add(tensors_, maker);
+    if constexpr (keeps_makers)
+      if (charges(*measures_)) storage_->makers.add(tensors_, maker);
     return tensors_++;
   }
 
@@ -205,6 +205,17 @@ class Measuring : public Tally<Throws> {
     Sums sums{};
     CompulsoryWork work{};
   };
+
+  // Whether any measure needs the compulsory work, and so the makers.
+  FLOPWISE_INLINE static constexpr bool charges(const List& measures) {
+    bool any = false;
+    for_each_in_tuples(
+        [&]<class M>(const M& measure) FLOPWISE_INLINE_LAMBDA {
+          if constexpr (SeesCompulsoryWork<M>) any = any || measure.charges_compulsory();
+        },
+        measures);
+    return any;
+  }
 
   // Returns where the op's outputs lie.
   template <class T, class InIds, class Out>
@@ -265,12 +276,13 @@ class Measuring : public Tally<Throws> {
     Cost::for_each_field([](const char*, Count& to, const N& from) FLOPWISE_INLINE_LAMBDA { to = whole(from); },
                          seen.cost, cost);
     CompulsoryWork work;
-    if constexpr (keeps_makers && !aliases<T>)
+    if (!aliases<T> && charges(measures))
       work = {real(cost.flops()), real(cost.bytes_read + cost.bytes_written - spared), seen.types.arithmetic()};
     for_each_in_tuples(
         [&]<class M>(const M& measure, auto& sum) FLOPWISE_INLINE_LAMBDA {
           add_term(sum, measure, seen);
-          if constexpr (SeesCompulsoryWork<M> && !aliases<T>) sum += measure.compulsory(work);
+          if constexpr (SeesCompulsoryWork<M> && !aliases<T>)
+            if (measure.charges_compulsory()) sum += measure.compulsory(work);
         },
         measures, sums);
     return work;

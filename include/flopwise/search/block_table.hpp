@@ -13,6 +13,7 @@
 #include "flopwise/core/error.hpp"
 #include "flopwise/core/tensor_spec.hpp"
 #include "flopwise/search/hash_slots.hpp"
+#include "flopwise/search/loans.hpp"
 
 namespace flopwise {
 
@@ -20,7 +21,7 @@ namespace flopwise {
 struct MemoOptions {
   /// Runs every block all the same, and throws if it differs from the one that is remembered under its key.
   bool check = false;
-  /// The most blocks to remember, each in about 600 bytes. Others are worked out each time.
+  /// The most blocks to remember, each in about 800 bytes. Others are worked out each time.
   std::size_t most_blocks = std::size_t{1} << 18;
 };
 
@@ -47,17 +48,19 @@ class BlockTable {
 
   MemoOptions options;
   std::size_t runs = 0;  // of blocks that were not looked up
+  Loans loans;
 
   [[nodiscard]] std::size_t size() const { return blocks_.size(); }
 
+  // The note of a slot is the block's `chain_spec`, which the key of the next block waits for.
   template <class Matches>
-  [[nodiscard]] FLOPWISE_INLINE const AnyKnownBlock* find(std::uint64_t hash, Matches&& matches) const {
+  [[nodiscard]] FLOPWISE_INLINE const auto& find(std::uint64_t hash, Matches&& matches) const {
     return slots_.find(hash, matches);
   }
 
-  void insert(std::uint64_t hash, std::unique_ptr<const AnyKnownBlock> block) {
+  void insert(std::uint64_t hash, std::unique_ptr<const AnyKnownBlock> block, SpecNumber chain_spec) {
     blocks_.push_back(std::move(block));
-    slots_.insert(hash, blocks_.back().get());
+    slots_.insert(hash, blocks_.back().get(), chain_spec);
   }
 
   // `no_spec` if it is new and there is no room for it.
@@ -67,9 +70,10 @@ class BlockTable {
     unrolled<max_rank>([&](std::size_t axis) FLOPWISE_INLINE_LAMBDA {
       hash += hash_term(axis, static_cast<std::uint64_t>(spec.shape.begin()[axis]));
     });
-    const SpecNumber known = spec_slots_.find(hash, [&](SpecNumber other) {
+    const auto matches = [&](SpecNumber other) {
       return specs_[other] == spec && specs_[other].explicit_type == spec.explicit_type;
-    });
+    };
+    const SpecNumber known = spec_slots_.find(hash, matches).value;
     if (known != no_spec || specs_.size() > 2 * std::min<std::size_t>(options.most_blocks, 1U << 30)) return known;
     const auto number = static_cast<SpecNumber>(specs_.size());
     specs_.push_back(spec);
@@ -84,14 +88,15 @@ class BlockTable {
     reads_.clear();
     owners_.clear();
     keys_.clear();
+    loans.clear();
   }
 
   [[nodiscard]] std::span<const std::uint32_t> reads() const { return reads_; }
 
   // A block that is looked up makes only the tensors that it returns, so reading another of them is an error.
-  FLOPWISE_COLD void note_read(std::uint32_t tensor) {
+  FLOPWISE_COLD std::uint32_t note_read(std::uint32_t tensor) {
     reads_.push_back(tensor);
-    if (tensor >= owners_.size() || owners_[tensor] == 0) return;
+    if (tensor >= owners_.size() || owners_[tensor] == 0) return tensor;
     slots_ = {};
     blocks_.clear();
     fail("the block " + keys_[owners_[tensor] - 1] +

@@ -143,7 +143,8 @@ class BlockTimes {
 
   [[nodiscard]] constexpr const Row* find(const Words& words) const {
     const std::size_t place =
-        slots_.find(hash_of(words), [&](std::size_t row) { return std::ranges::equal(rows_[row - 1].words, words); });
+        slots_.find(hash_of(words), [&](std::size_t row) { return std::ranges::equal(rows_[row - 1].words, words); })
+            .value;
     return place == 0 ? nullptr : &rows_[place - 1];
   }
 

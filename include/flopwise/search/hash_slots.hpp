@@ -20,32 +20,35 @@ FLOPWISE_INLINE constexpr std::uint64_t hash_term(std::size_t position, std::uin
 template <class T>
 class HashSlots {
  public:
-  // The value with this hash that `matches`, or `T{}`.
-  template <class Matches>
-  [[nodiscard]] FLOPWISE_INLINE constexpr T find(std::uint64_t hash, Matches&& matches) const {
-    for (std::size_t at = home(hash);; at = (at + 1) & mask_) {
-      const Slot& slot = slots_[at];
-      if (slot.value == T{} || (slot.hash == hash && matches(slot.value))) return slot.value;
-    }
-  }
-
-  constexpr void insert(std::uint64_t hash, T value) {
-    if (2 * ++size_ > slots_.size()) grow();
-    place({hash, value});
-  }
-
- private:
+  // The note is at hand one load sooner than anything that the value points to.
   struct Slot {
-    std::uint64_t hash = 0;
+    std::uint32_t hash = 0, note = 0;
     T value{};
   };
 
-  [[nodiscard]] FLOPWISE_INLINE constexpr std::size_t home(std::uint64_t hash) const {
-    return static_cast<std::size_t>((hash ^ hash >> 32) * 0x94d049bb133111ebU >> 32) & mask_;
+  // The slot with this hash whose value `matches`, or an empty one.
+  template <class Matches>
+  [[nodiscard]] FLOPWISE_INLINE constexpr const Slot& find(std::uint64_t sum, Matches&& matches) const {
+    const std::uint32_t hash = mixed(sum);
+    for (std::size_t at = hash & mask_;; at = (at + 1) & mask_) {
+      const Slot& slot = slots_[at];
+      if (slot.value == T{} || (slot.hash == hash && matches(slot.value))) return slot;
+    }
+  }
+
+  // Few slots are taken, because a second probe is a branch that the processor mispredicts.
+  constexpr void insert(std::uint64_t sum, T value, std::uint32_t note = 0) {
+    if (8 * ++size_ > slots_.size()) grow();
+    place({mixed(sum), note, value});
+  }
+
+ private:
+  FLOPWISE_INLINE static constexpr std::uint32_t mixed(std::uint64_t sum) {
+    return static_cast<std::uint32_t>((sum ^ sum >> 32) * 0x94d049bb133111ebU >> 32);
   }
 
   constexpr void place(const Slot& slot) {
-    std::size_t at = home(slot.hash);
+    std::size_t at = slot.hash & mask_;
     while (slots_[at].value != T{}) at = (at + 1) & mask_;
     slots_[at] = slot;
   }

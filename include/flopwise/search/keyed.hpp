@@ -17,6 +17,8 @@ namespace flopwise {
 /// The name is a string literal. A choice is an integer, a bool or an enumerator.
 template <std::size_t Letters, std::size_t Numbers>
 struct BlockKey {
+  static constexpr std::size_t letter_count = Letters, number_count = Numbers;
+
   std::array<char, Letters> letters{};
   std::array<Dim, Numbers> numbers;
 

@@ -46,8 +46,9 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   template <class T, class In, class InIds, class Out, class OutIds>
   FLOPWISE_STAGE void record(const T& op, const In& in, const InIds& in_ids, const Out& out, OutIds& out_ids) {
     end_stretch();
-    for_each_index(in_ids, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { watch(in_ids[i]); });
-    Base::record(op, in, in_ids, out, out_ids);
+    auto ids = list_like(in_ids, Id{});
+    for_each_index(in_ids, [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { ids[i] = read(in_ids[i]); });
+    Base::record(op, in, ids, out, out_ids);
   }
 
   FLOPWISE_INLINE void output(const Id& id) {
@@ -57,8 +58,7 @@ class Remembering : public Measuring<Throws, true, Ms...> {
       return;
     }
     end_stretch();
-    watch(id);
-    Base::output(id);
+    Base::output(read(id));
   }
 
   FLOPWISE_INLINE void close() {
@@ -88,21 +88,19 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     Base::leave_share(id, token);
   }
 
-  template <std::size_t Letters, std::size_t Numbers, class Layer, class... Xs>
-  FLOPWISE_INLINE auto block(const BlockKey<Letters, Numbers>& key, const Layer& layer, const Xs&... xs) {
-    using Outputs = decltype(call(layer, xs...));
-    using Key = FullKey<Letters, Numbers, sizeof...(Xs)>;
-    using Known = KnownBlock<Key, Sums, sizeof...(Xs), count_of_outputs<Outputs>()>;
-    Key full = full_key(key, xs...);
-    const auto* known =
-        static_cast<const Known*>(table_->find(full.hash(), [&](const AnyKnownBlock* other) FLOPWISE_INLINE_LAMBDA {
-          return other->type == &block_type<Known, Layer> && static_cast<const Known*>(other)->key == full;
-        }));
-    if constexpr (sizeof...(Xs) == 1 && TensorHandle<Outputs>)
-      if (known != nullptr && known->totals.chain_spec != no_spec && lists_chains_ &&
-          this->reserve(known->totals.bound)) [[likely]]
-        return list_chain(known->totals, xs.id...);
-    return replay_or_work_out(known, detached(key), detached(layer), detached(xs)...);
+  template <class Key, class Layer, class... Xs>
+  FLOPWISE_INLINE auto block(const Key& key, const Layer& layer, const Xs&... xs) {
+    if constexpr (sizeof...(Xs) == 1 && TensorHandle<decltype(call(layer, xs...))>) {
+      if (lists_chains_) [[likely]] {
+        using Known = KnownFor<Key, Layer, Xs...>;
+        const auto& slot = find<Known, Layer>(full_key(key, xs...));
+        const auto* known = static_cast<const Known*>(slot.value);
+        const SpecNumber chain_spec = slot.note;
+        if (chain_spec != no_spec && this->reserve(known->totals.bound)) [[likely]]
+          return list_chain(known->totals, chain_spec, xs.id...);
+      }
+    }
+    return other_block(detached(key), detached(layer), detached(xs)...);
   }
 
   FLOPWISE_INLINE Dim peak() {
@@ -112,6 +110,11 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   }
 
  private:
+  template <class Key, class Layer, class... Xs>
+  using KnownFor =
+      KnownBlock<FullKey<Key::letter_count, Key::number_count, sizeof...(Xs)>, Sums, sizeof...(Xs),
+                 count_of_outputs<decltype(call(std::declval<const Layer&>(), std::declval<const Xs&>()...))>()>;
+
   static constexpr Id no_tip{RunLives::none, ~std::uint32_t{0}};
 
   // Where a block began.
@@ -122,28 +125,18 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     std::size_t reads;
   };
 
-  // A block that is being worked out. A tensor that it captures may happen to be its input in this run and another in
-  // the next, so it is the handles that are told apart, and not the tensors.
-  struct Running {
-    std::uint32_t tensors, serial;
-    Running* outer;
-    bool captures = false;
-  };
-
-  FLOPWISE_INLINE void watch(const Id& id) {
-    if (watching_) [[unlikely]] {
-      table_->note_read(id.number);
-      mention(running_, id);
-    }
+  FLOPWISE_INLINE Id read(const Id& id) {
+    if (watching_) [[unlikely]]
+      return {id.memory, table_->note_read(table_->loans.tensor_of(id.number))};
+    return id;
   }
 
-  [[gnu::noinline]] static void mention(Running* block, Id id) {
-    for (; block != nullptr; block = block->outer)
-      block->captures = block->captures || (id.number < block->tensors && id.lent < block->serial);
+  Handle<Remembering> as_lent(Handle<Remembering> x) {
+    x.id.number = table_->loans.lend(x.id.number);
+    return x;
   }
-
-  static Handle<Remembering> lent(Handle<Remembering> x, const Running& to) {
-    x.id.lent = to.serial;
+  Handle<Remembering> as_made(Handle<Remembering> x) {
+    if (watching_) x.id.number = table_->loans.tensor_of(x.id.number);
     return x;
   }
 
@@ -165,6 +158,13 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     return full;
   }
 
+  template <class Known, class Layer, class Key>
+  [[nodiscard]] FLOPWISE_INLINE const auto& find(Key full) const {
+    return table_->find(full.hash(), [&](const AnyKnownBlock* other) FLOPWISE_INLINE_LAMBDA {
+      return other->type == &block_type<Known, Layer> && static_cast<const Known*>(other)->key == full;
+    });
+  }
+
   template <std::size_t Inputs>
   static std::array<RunLives::Id, Inputs> memory_of(const std::array<Id, Inputs>& in) {
     std::array<RunLives::Id, Inputs> memory{};
@@ -182,13 +182,13 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   }
 
   // A chain makes one tensor, so the id that it will have is known.
-  FLOPWISE_INLINE Handle<Remembering> list_chain(const Totals& totals, const Id& input) {
+  FLOPWISE_INLINE Handle<Remembering> list_chain(const Totals& totals, SpecNumber spec, const Id& input) {
     if (input.number != tip_.number) [[unlikely]]
       start_stretch(input);
     stretch_.push_back(&totals);
     tip_ = {tip_.memory + 1, tip_.number + 1};
-    tip_spec_ = totals.chain_spec;
-    return {this, table_->spec(totals.chain_spec), tip_};
+    tip_spec_ = spec;
+    return {this, table_->spec(spec), tip_};
   }
 
   [[gnu::noinline]] void start_stretch(Id input) {
@@ -220,7 +220,7 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     for (std::size_t i = 0; i < Inputs; ++i) {
       if (!known.reads[i]) continue;
       this->mark_read(in[i]);
-      watch(in[i]);
+      if (watching_) table_->note_read(in[i].number);
     }
     const auto inputs = memory_of(in);
     const BlockIds ids{inputs, static_cast<RunLives::Id>(this->lives().size())};
@@ -236,12 +236,19 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     (std::make_index_sequence<count_of_outputs<Outputs>()>{});
   }
 
-  template <class Known, class Key, class Layer, class... Xs>
-  [[gnu::noinline]] auto replay_or_work_out(const Known* known, const Key& key, const Layer& layer, const Xs&... xs) {
-    using Outputs = decltype(call(layer, xs...));
-    const std::array<Id, sizeof...(Xs)> in{xs.id...};
+  template <class Key, class Layer, class... Xs>
+  [[gnu::noinline]] auto other_block(const Key& key, const Layer& layer, const Xs&... xs) {
     end_stretch();
-    for (const Id& id : in) mention(running_, id);
+    return replay_or_work_out(key, layer, as_made(xs)...);
+  }
+
+  template <class Key, class Layer, class... Xs>
+  auto replay_or_work_out(const Key& key, const Layer& layer, const Xs&... xs) {
+    using Outputs = decltype(call(layer, xs...));
+    using Known = KnownFor<Key, Layer, Xs...>;
+    const std::array<Id, sizeof...(Xs)> in{xs.id...};
+    const auto full = full_key(key, xs...);
+    const auto* known = static_cast<const Known*>(find<Known, Layer>(full).value);
     if (known != nullptr && take_cost(known->totals)) return replay<Outputs>(*known, in);
     Known now;
     if (this->failed()) return run(now.totals.sums, key, layer, xs...);
@@ -249,21 +256,19 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     if (!std::exchange(watching_, true)) table_->start_watching();
     ++table_->runs;
     now.type = &block_type<Known, Layer>;
-    now.key = full_key(key, xs...);
+    now.key = full;
     const Start start{this->total(), this->tensors(), static_cast<RunLives::Id>(this->lives().size()),
                       table_->reads().size()};
     const std::size_t shares_before = shares_left_;
-    Running running{start.tensors, ++serial_, running_};
-    const Setting<Running*> inside(running_, &running);
-    Outputs outputs = run(now.totals.sums, key, layer, lent(xs, running)...);
+    Loans::Block running(table_->loans, start.tensors);
+    Outputs outputs = run(now.totals.sums, key, layer, as_lent(xs)...);
     if (shares_entered_ != shares_before) return outputs;
     std::size_t next = 0;
     for_each_output(outputs, [&](const Handle<Remembering>& y) {
       now.specs[next] = y.spec;
-      now.ids[next++] = y.id;
-      mention(running_, y.id);
+      now.ids[next++] = as_made(y).id;
     });
-    conclude(now, known, start, in, key_text(key.name(), key.numbers));
+    conclude(now, known, start, in, running.captures(), key_text(key.name(), key.numbers));
     return outputs;
   }
 
@@ -274,9 +279,10 @@ class Remembering : public Measuring<Throws, true, Ms...> {
 
   // Remembers the block that has just run, or holds it against the one that is known.
   template <class Known, std::size_t Inputs>
-  void conclude(Known& now, const Known* known, const Start& start, const std::array<Id, Inputs>& in, std::string key) {
+  void conclude(Known& now, const Known* known, const Start& start, const std::array<Id, Inputs>& in, bool captures,
+                std::string key) {
     const auto returned = now.ids;
-    const bool whole = !this->failed() && !running_->captures && describe(now, start, in);
+    const bool whole = !this->failed() && !captures && describe(now, start, in);
     if (known != nullptr && table_->options.check) {
       const std::string differs = this->failed() ? "in that one of them breaks a rule"
                                   : whole        ? known->difference(now)
@@ -292,7 +298,8 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     for (const Id& id : returned)
       if (id.number >= start.tensors) table_->unseal(id.number);
     const std::uint64_t hash = now.key.hash();
-    if (known == nullptr) table_->insert(hash, std::make_unique<const Known>(std::move(now)));
+    const SpecNumber chain_spec = now.totals.chain_spec;
+    if (known == nullptr) table_->insert(hash, std::make_unique<const Known>(std::move(now)), chain_spec);
   }
 
   // Fills in the block that has just run. False if it cannot be remembered, as when it is too large for 64 bits.
@@ -337,8 +344,6 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   BlockTable* table_;
   bool lists_chains_;
   bool watching_ = false;  // from the first block that has to run
-  std::uint32_t serial_ = 0;
-  Running* running_ = nullptr;
   std::size_t shares_entered_ = 0, shares_left_ = 0;
   SmallVector<const Totals*, 256> stretch_;
   RunLives::Id stretch_input_ = RunLives::none;
