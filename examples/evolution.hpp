@@ -19,6 +19,8 @@ using namespace flopwise;
 struct Block {
   int kernel = 3;
   int expansion = 3;
+  Unary activation = Unary::relu6;
+  ElementType weights = ElementType::int4;
   bool operator==(const Block&) const = default;
 };
 
@@ -38,66 +40,89 @@ struct Genome {
 inline constexpr std::array stage_widths{16, 24, 40, 48, 96};
 inline constexpr std::array stage_strides{2, 2, 2, 1, 2};
 
-/// The network as it is deployed: int8 throughout, with each batch norm folded into a bias.
+/// The key holds every choice that the block depends on, so a `BlockMemo` can look it up.
+inline auto inverted_residual(const Block& block, Dim width, Dim stride, bool adds_input) {
+  const auto body = [=](auto x) {
+    const Pointwise activation{block.activation};
+    const auto y = x | scope("expand", Conv2D(x.shape()[1] * block.expansion, 1)) | activation |
+                   scope("filter", DepthwiseConv2D(block.kernel, {.stride = stride, .padding = block.kernel / 2})) |
+                   activation | scope("project", Conv2D(width, 1));
+    return adds_input ? x + y : y;
+  };
+  return keyed(
+      BlockKey{"mbconv", block.kernel, block.expansion, block.activation, block.weights, width, stride, adds_input},
+      with_types({.weights = block.weights}, body));
+}
+
+/// The network as it is deployed: int8 activations, with each batch norm folded into a bias.
 inline auto network(const Genome& genome) {
   return with_types({.weights = ElementType::int8, .activations = ElementType::int8}, [&genome](auto x) {
-    x = x | Conv2D(16, 3, {.stride = 2, .padding = 1}) | ReLU6{} | DepthwiseConv2D(3, {.padding = 1}) | ReLU6{} |
-        Conv2D(8, 1);
-    for (std::size_t s = 0; s < genome.stages.size(); ++s) {
+    const Sequential stem{Conv2D(16, 3, {.stride = 2, .padding = 1}), ReLU6{}, DepthwiseConv2D(3, {.padding = 1}),
+                          ReLU6{}, Conv2D(8, 1)};
+    const Sequential head{Conv2D(160, 1), ReLU6{}, GlobalAvgPool{}, Flatten{}, Linear(1000)};
+    x = x | scope("stem", keyed(BlockKey{"stem"}, stem));
+    for (std::size_t s = 0; s < genome.stages.size(); ++s)
       for (std::size_t b = 0; b < genome.stages[s].depth; ++b) {
-        const auto [kernel, expansion] = genome.stages[s].blocks[b];
-        const auto y = x | Conv2D(x.shape()[1] * expansion, 1) | ReLU6{} |
-                       DepthwiseConv2D(kernel, {.stride = b == 0 ? stage_strides[s] : 1, .padding = kernel / 2}) |
-                       ReLU6{} | Conv2D(stage_widths[s], 1);
-        x = b == 0 ? y : x + y;
+        const auto block =
+            inverted_residual(genome.stages[s].blocks[b], stage_widths[s], b == 0 ? stage_strides[s] : 1, b > 0);
+        x = x | scope("stage", s, scope("block", b, block));
       }
-    }
-    return x | Conv2D(160, 1) | ReLU6{} | GlobalAvgPool{} | Flatten{} | Linear(1000);
+    return x | scope("head", keyed(BlockKey{"head"}, head));
   });
 }
 
-/// A PROXY, NOT ACCURACY: it only rewards depth, wide blocks, large kernels and resolution. Put a predictor here.
+inline Shape<> image(const Genome& genome) { return {1, 3, genome.side, genome.side}; }
+
+/// A PROXY, NOT ACCURACY: it only rewards depth, resolution and the costlier choices of a block. Put a predictor here.
 inline double proxy(const Genome& genome) {
   double score = 0;
   for (std::size_t s = 0; s < genome.stages.size(); ++s)
-    for (std::size_t b = 0; b < genome.stages[s].depth; ++b)
-      score += std::log2(stage_widths[s] * genome.stages[s].blocks[b].expansion * genome.stages[s].blocks[b].kernel);
+    for (std::size_t b = 0; b < genome.stages[s].depth; ++b) {
+      const Block& block = genome.stages[s].blocks[b];
+      score += std::log2(stage_widths[s] * block.expansion * block.kernel * bit_size(block.weights) / 8.0) +
+               (block.activation == Unary::hard_swish ? 0.25 : 0);
+    }
   return score * std::sqrt(genome.side / 96.0);
 }
 
 struct Settings {
-  Budget budget{.macs = 50'000'000, .weight_bytes = 1 << 20, .peak_memory = 256 << 10, .memory = {.in_place = true}};
+  Budget budget{.macs = 50'000'000,
+                .weight_bytes = 900 << 10,
+                .peak_memory = 256 << 10,
+                .memory = {.in_place = true},
+                .total_memory = 1 << 20};
   Device device{"a microcontroller's data sheet", {1e9, 4e8}};
   double seconds = 0.1;
+  Count bit_operations = 2'800'000'000;
+  /// In joules. The prices are made up: put your chip's here.
+  EnergyTable energy = EnergyTable({.read = 20e-12}).with(ElementType::int8, {.mac = 10e-12});
+  double joules = 0.6e-3;
   std::uint64_t seed = 1;
   std::size_t generations = 40;
   std::size_t children = 2048;
   std::size_t threads = 1;
 };
 
+using Limits = MeasuredBudget<TimeOn, BitOperations, EnergyTable>;
+
+inline Limits limits_of(const Settings& settings) {
+  return settings.budget.limit("seconds", TimeOn(settings.device), settings.seconds)
+      .limit("bit_operations", BitOperations{}, settings.bit_operations)
+      .limit("joules", settings.energy, settings.joules);
+}
+
 struct Candidate {
   Genome genome{};
   bool fits = false;
   double score = 0;
-  double seconds = 0;
   Count macs{};
-  Count flash{};
-  Count sram{};
   bool operator==(const Candidate&) const = default;
 };
 
-inline Candidate assess(const Genome& genome, const Settings& settings) {
-  const Shape input{1, 3, genome.side, genome.side};
-  const Result<BudgetCheck> check = check_budget(settings.budget, network(genome), input);
+inline Candidate judge(const Genome& genome, BlockMemo<Limits>& memo) {
+  const Result<Limits::Check> check = check_budget(memo, network(genome), image(genome));
   if (!check || !check->fits()) return {};
-  const double seconds = predict_seconds(settings.device, network(genome), input);
-  return {genome,
-          seconds <= settings.seconds,
-          proxy(genome),
-          seconds,
-          check->cost.macs,
-          check->cost.weight_bytes,
-          check->peak_memory.value_or(0)};
+  return {genome, true, proxy(genome), check->cost.macs};
 }
 
 /// SplitMix64. Each child has a stream of its own, so the result does not depend on which thread makes it.
@@ -141,24 +166,29 @@ inline Genome breed(const Front& parents, Random random) {
     for (Block& block : stage.blocks) {
       random.mutate(block.kernel, {3, 5, 7});
       random.mutate(block.expansion, {3, 4, 6});
+      random.mutate(block.activation, {Unary::relu6, Unary::hard_swish});
+      random.mutate(block.weights, {ElementType::int4, ElementType::int8});
     }
   }
   return child;
 }
 
-/// Breeds each generation from the front so far. Counting shares no state, so the threads need no lock.
+/// Breeds each generation from the front so far. Each thread has its own memo, so they need no lock.
 inline Front search(const Settings& settings) {
   Front front;
   std::vector<Candidate> children(settings.children);
+  std::vector<BlockMemo<Limits>> memos;
+  while (memos.size() < settings.threads) memos.emplace_back(limits_of(settings));
   for (std::size_t generation = 0; generation < settings.generations; ++generation) {
     std::atomic<std::size_t> next = 0;
-    const auto work = [&] {
+    const auto work = [&](std::size_t thread) {
       for (std::size_t i = next++; i < children.size(); i = next++)
-        children[i] = assess(breed(front, Random(settings.seed, generation * children.size() + i)), settings);
+        children[i] = judge(breed(front, Random(settings.seed, generation * children.size() + i)), memos[thread]);
     };
     std::vector<std::future<void>> helpers;
-    while (helpers.size() + 1 < settings.threads) helpers.push_back(std::async(std::launch::async, work));
-    work();
+    while (helpers.size() + 1 < settings.threads)
+      helpers.push_back(std::async(std::launch::async, work, helpers.size() + 1));
+    work(0);
     for (std::future<void>& helper : helpers) helper.get();
     for (const Candidate& child : children)
       if (child.fits) front.insert({child.macs.to_double(), -child.score}, child);

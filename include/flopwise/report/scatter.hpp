@@ -21,6 +21,13 @@ struct PlotPoint {
   std::string label{};
 };
 
+/// The words around a plot. A unit follows the SI prefix of each tick.
+struct PlotTitles {
+  std::string title{}, subtitle{};
+  std::string x{}, x_unit{};
+  std::string y{}, y_unit{};
+};
+
 namespace detail::plot {
 
 struct Axis {
@@ -161,4 +168,11 @@ inline std::string draw(const Figure& figure) {
 }
 
 }  // namespace detail::plot
+
+/// Any points on logarithmic axes, as an SVG document. A point with a value that is not above zero is left out.
+inline std::string scatter_plot(const std::vector<PlotPoint>& points, const PlotTitles& titles) {
+  return detail::plot::draw(
+      {titles.title, titles.subtitle, {titles.x, titles.x_unit}, {titles.y, titles.y_unit}, points});
+}
+
 }  // namespace flopwise
