@@ -68,6 +68,9 @@ CLI::Option* add_choice(CLI::App& app, const std::string& flag, std::string& val
 /// step, so a failure throws and leaves it as it was.
 void write_output(const std::string& path, const std::function<void(std::ostream&)>& write);
 
+/// Whether `write_output` would replace a regular file at that path, or make one.
+bool names_replaceable_file(const std::string& path);
+
 /// Prints "flopwise: " and one printable line on standard error.
 void complain(const std::string& message);
 

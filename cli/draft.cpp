@@ -13,11 +13,12 @@
 namespace flopwise::cli {
 namespace {
 
-std::atomic<const char*> draft_to_remove = nullptr;
+std::atomic<const char*> draft_to_remove = nullptr, outer_draft_to_remove = nullptr;
 
 // The process still ends by the signal, as its parent expects.
 void remove_draft_and_die(int number) {
   if (const char* name = draft_to_remove.load()) unlink(name);
+  if (const char* name = outer_draft_to_remove.load()) unlink(name);
   static_cast<void>(std::signal(number, SIG_DFL));
   static_cast<void>(std::raise(number));
 }
@@ -28,6 +29,7 @@ Draft::Draft(std::filesystem::path target)
     : target_(std::move(target)),
       name_(target_.parent_path() / (".flopwise-" + std::to_string(std::random_device{}()) + ".tmp")),
       path_(name_) {
+  outer_draft_to_remove = draft_to_remove.load();
   draft_to_remove = name_.c_str();
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGALRM, SIGXCPU, SIGUSR1, SIGUSR2, SIGABRT}) {
     // A signal that is ignored, as under nohup, stays so.
@@ -48,7 +50,8 @@ Draft::~Draft() {
   if (nameless_ >= 0) close(nameless_);
   unlink(name_.c_str());
   for (const int number : caught_signals_) static_cast<void>(std::signal(number, SIG_DFL));
-  draft_to_remove = nullptr;
+  draft_to_remove = outer_draft_to_remove.load();
+  outer_draft_to_remove = nullptr;
 }
 
 std::error_code Draft::publish() const {

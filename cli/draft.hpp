@@ -9,7 +9,7 @@ namespace flopwise::cli {
 
 /// A new file in the target's folder. Where the system allows, it has no name until it is published, so that not even
 /// SIGKILL leaves it behind. Elsewhere it is removed by the destructor, or by a signal that ends the process.
-/// Only one may exist at a time.
+/// A second one may be made while it lives, and must end first.
 class Draft {
  public:
   explicit Draft(std::filesystem::path target);

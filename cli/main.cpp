@@ -18,6 +18,7 @@ A MODEL is a name from "flopwise list", or an ONNX, TensorFlow or Keras file. "c
   flopwise model.onnx --max-flops 600M --max-memory 256KiB
   flopwise bert_base --batch 1,8,64 --dim T=128,256,512 -o sweep.svg
   flopwise diff resnet18 resnet50
+  flopwise export mobilenet_v2 --open-batch -o mobilenet.onnx
 "flopwise count --help" lists the flags of count, and likewise for each subcommand.
 
 Exit status: 0 complete, 1 error, 2 wrong usage, 3 some nodes are not counted, 4 over budget.)";

@@ -67,6 +67,8 @@ void write_output(const std::string& path, const std::function<void(std::ostream
   if (const std::error_code failure = draft.publish()) cannot_write(path, failure.value());
 }
 
+bool names_replaceable_file(const std::string& path) { return path != "-" && replaceable_file(path).has_value(); }
+
 void complain(const std::string& message) { std::cerr << "flopwise: " << detail::printable(message) << '\n'; }
 
 }  // namespace flopwise::cli

@@ -97,6 +97,8 @@ CLI::Option* add_output_file(CLI::App& app, const std::string& flag, std::string
   });
 }
 
+void declare_output(const std::string& path, const std::string& role) { announce_output({path, role}); }
+
 void protect_input(const std::string& path, const std::string& role) {
   files_read.push_back({path, role});
   for (const UsedFile& output : files_written) refuse_if_same(output, files_read.back());

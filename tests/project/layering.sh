@@ -4,7 +4,7 @@
 # shellcheck source=tests/project/common.sh
 source "$(dirname "$0")/common.sh"
 
-layers=(core ops model flopwise text symbolic search conventions zoo latency report eigen import)
+layers=(core ops model flopwise text symbolic search conventions zoo latency report eigen import export)
 
 # A header belongs to its top folder, and an umbrella header to the folder of its name.
 rank_of() {
@@ -29,7 +29,7 @@ check() (
     else
       case ${header%%[/.]*}:$name in
         core:iostream | ops:iostream | model:iostream | flopwise:iostream) echo "$header includes <iostream>" ;;
-        eigen:* | import:*) ;;
+        eigen:* | import:* | export:protozero/*) ;;
         *:*[/.]*) echo "$header includes $name, which is not in the standard library" ;;
       esac
       continue
@@ -38,7 +38,7 @@ check() (
     rank_of "$name"
     ((rank <= own)) || echo "$header includes $name, from a later layer"
     # The two components are installed apart.
-    [[ $header != import* || $name != eigen* ]] || echo "$header includes $name, which needs Eigen"
+    [[ $header != @(import|export)* || $name != eigen* ]] || echo "$header includes $name, which needs Eigen"
     echo "$header $name" >&3
   done < <(grep -rE '^ *# *include' --include='*.hpp' .) 3>"$scratch/edges"
   { tsort "$scratch/edges" >/dev/null || true; } 2>&1

@@ -20,6 +20,8 @@ inline Values both_parts(const Complex& z) { return {z.real, z.imaginary}; }
 // Keras pads the window to the length of the transform, and cuts frames of that length.
 inline Framing framing_of(const LayerCall& call, const Value& x) {
   const Dim length = call.size("fft_length");
+  if (const Json& window = call.option("window"); !window.is_null() && window != "hann")
+    call.lowering.site().stands_in = true;
   return {length, call.size("sequence_stride"), call.option("window").is_null() ? Value{} : hann_window(x, length)};
 }
 

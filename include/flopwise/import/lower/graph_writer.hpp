@@ -318,6 +318,7 @@ class GraphWriter {
     info.scope = open_scope(site_.scope ? *site_.scope : folder);
     info.source_op = site_.source_op;
     if (site_.mark != nullptr) info.attributes.push_back(*site_.mark);
+    if (site_.stands_in) info.attributes.push_back({stand_in_mark});
     info.setup = site_.setup;
     info.frozen = site_.frozen;
     return info;

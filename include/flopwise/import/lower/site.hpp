@@ -31,6 +31,9 @@ struct Dialect {
 /// For a format that stores no weights: those that a layer's first call created, which its later calls use again.
 using LayerWeights = std::vector<std::vector<TensorId>>;
 
+/// The name of an attribute that each op has which `Site::stands_in` is true of.
+inline constexpr const char* stand_in_mark = "flopwise.stand_in";
+
 /// The node of the file that the next ops come from.
 struct Site {
   std::string name{};
@@ -44,7 +47,8 @@ struct Site {
   bool frozen = false;                 ///< Whether the weights that it creates are not trained.
   LayerWeights* weights = nullptr;
   std::size_t weights_used = 0;
-  int steps = 0;  ///< The ops that it has become so far.
+  int steps = 0;           ///< The ops that it has become so far.
+  bool stands_in = false;  ///< Its further ops have its cost and shapes, but not its values.
 };
 
 }  // namespace flopwise::detail

@@ -6,16 +6,27 @@
 
 namespace flopwise::detail::steps {
 
-/// A tensor that is written without arithmetic and from no other, such as a random one.
-inline Value unforeseen(Lowering& lowering, const Lengths& shape, ElementType type) {
+/// `x`, for ops that will not give the values which the file's node does. They are marked, and an export refuses them.
+inline Value stand_in(const Value& x) {
+  x.lowering().site().stands_in = true;
+  return x;
+}
+
+inline Value written_zeros(Lowering& lowering, const Lengths& shape, ElementType type) {
   return lowering.apply_sized(
       Zeros(sample_shape(shape)), {}, [&] { return shape; }, {}, type)[0];
 }
 
+/// A tensor that is written without arithmetic and from no other, such as a random one.
+inline Value unforeseen(Lowering& lowering, const Lengths& shape, ElementType type) {
+  lowering.site().stands_in = true;
+  return written_zeros(lowering, shape, type);
+}
+
 inline Value zeros(Lowering& lowering, const Lengths& shape, ElementType type) {
-  if (is_float(type)) return unforeseen(lowering, shape, type);
+  if (is_float(type)) return written_zeros(lowering, shape, type);
   if (!lowering.may_fold(spec_of(shape.samples(), type)))
-    return lowering.foldable_while_small(unforeseen(lowering, shape, type), shape);
+    return lowering.foldable_while_small(written_zeros(lowering, shape, type), shape);
   return expand(lowering.constant(Constant::scalar(0), type), shape);
 }
 
@@ -32,7 +43,7 @@ inline Value range(const Value& start, const Value& limit, const Value& step) {
 
 /// `x`, for a slice whose place is an `index` that is not known. Any place costs the same, but gives other values.
 inline Value read_anywhere(const Value& x, const Value& index) {
-  return opaque(x, is_predictable(index) && is_predictable(x));
+  return opaque(stand_in(x), is_predictable(index) && is_predictable(x));
 }
 
 /// Indices that follow from shapes alone, and are not worked out.

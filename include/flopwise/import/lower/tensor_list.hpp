@@ -47,12 +47,12 @@ struct TensorList {
   [[nodiscard]] Value item() const {
     if (sample.facts().list) return sample;
     const Lengths shape = item_shape({});
-    return stacked ? steps::viewed(steps::narrow(opaque(sample), 0, 0, 1), shape) : sample;
+    return stacked ? steps::viewed(steps::narrow(opaque(steps::stand_in(sample)), 0, 0, 1), shape) : sample;
   }
 
   /// Items of a list that has been written, as one tensor of `shape`.
   [[nodiscard]] Value items(const Lengths& shape) const {
-    if (!stacked) return steps::expand(opaque(sample), shape);
+    if (!stacked) return steps::expand(opaque(steps::stand_in(sample)), shape);
     return identical(shape, sample.lengths()) ? sample : steps::picked(sample, shape);
   }
 };

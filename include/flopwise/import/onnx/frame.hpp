@@ -153,6 +153,9 @@ class Frame {
       context.inputs.reserve(node.inputs.size());
       for (const std::string_view name : node.inputs) context.inputs.push_back(name.empty() ? Value{} : lookup(name));
       lowering_.site() = {std::string(node.label()), node.op, scope_of(node, scope_), lowering_.site().runs};
+      // These domains are read for their counts: filters stay in blocks, and quantizers round in our own way.
+      lowering_.site().stands_in = node.domain == "com.microsoft.nchwc" ||
+                                   node.domain.ends_with(".custom_op.general") || node.domain == "onnx.brevitas";
       lowering_.spend_bytes(size_of(context));
       const Assumption earlier = session_.assumed.size();
       const std::size_t missing = session_.missing.additions();

@@ -65,8 +65,10 @@ inline void recur(OnnxNode& node, Cell cell, const Value& input_weights, const V
   const RecurrentOptions<Dim> options = recurrent_options(node, cell);
   const Dim hidden = hidden_weights.dim(2), directions = hidden_weights.dim(0);
   if (x.rank() != 3) fail_import("the input must have three axes");
-  if (node.has_input(4))
+  if (node.has_input(4)) {
     x.lowering().note("recurrent layers were counted at the full length, whatever their sequence_lens");
+    x.lowering().site().stands_in = true;
+  }
   const auto swapped = [&](const Value& state) { return options.batch_first ? permute(state, {1, 0, 2}) : state; };
   std::vector<Value> inputs{x}, weights{input_weights, hidden_weights, node.optional_input(3), node.optional_input(7)};
   if (node.has_input(5) || node.has_input(6))

@@ -77,6 +77,7 @@ class Interpreter {
     site_.name = now.name_of(at);
     lowering_.spend_bytes(site_.name.size() + (def.inputs.size() + def.attributes.size()) * operand_bytes);
     site_.source_op = def.op;
+    site_.stands_in = false;
     if (now.setup != nullptr) site_.setup = (*now.setup)[at];
   }
 

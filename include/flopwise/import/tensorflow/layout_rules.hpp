@@ -75,7 +75,7 @@ inline Values lower_pad(const Call& c) {
   const Lengths pairs = c.sizes(1, 2 * c[0].rank());
   PadMode mode = PadMode::constant;
   if (c.def.op == "MirrorPad") mode = c.def.text("mode") == "REFLECT" ? PadMode::reflect : PadMode::symmetric;
-  const Value x = c.in.size() > 2 && !c[2].has_values() ? opaque(c[0]) : c[0];
+  const Value x = c.in.size() > 2 && !c[2].has_values() ? opaque(stand_in(c[0])) : c[0];
   return {pad(x, every_other(pairs, 0), every_other(pairs, 1), mode, c.level(2))};
 }
 
@@ -148,7 +148,7 @@ inline Values lower_bitcast(const Call& c) {
   const int from = bit_size(c[0].type()), to = bit_size(c.type("type"));
   if (from > to) shape.push_back(from / to);
   if (from < to) shape = shape.part(0, c.shape(0, 1).size() - 1);
-  return {cast(from == to ? opaque(c[0]) : picked(c[0], shape), c.type("type"))};
+  return {cast(from == to ? opaque(stand_in(c[0])) : picked(c[0], shape), c.type("type"))};
 }
 
 inline Values lower_invert_permutation(const Call& c) {

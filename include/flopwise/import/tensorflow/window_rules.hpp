@@ -157,13 +157,13 @@ inline Values lower_pool(const Call& c) {
   }
   const Value pooled = pool(largest ? Pooling::max : Pooling::average, c[0], pool_window(c, input), false);
   if (c.def.op != "MaxPoolWithArgmax") return {pooled};
-  return {pooled, cast(pooled, c.type("Targmax", dt_int64))};
+  return {pooled, cast(stand_in(pooled), c.type("Targmax", dt_int64))};
 }
 
 /// Finds each window's maximum again, and adds the window's gradient there.
 inline Values lower_max_pool_gradient(const Call& c) {
   const Value winners = pool(Pooling::max, c[0], pool_window(c, c.shape(0, 4, 5)), false);
-  const Value places = cast(winners, ElementType::int32);
+  const Value places = cast(stand_in(winners), ElementType::int32);
   return {add_at(zeros(c.lowering, c.shape(0), c[2].type()), places, c[2])};
 }
 

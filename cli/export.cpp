@@ -1,0 +1,63 @@
+// flopwise export
+#include "flopwise/export.hpp"
+
+#include "endings.hpp"
+#include "flopwise/text/units.hpp"
+#include "model_flags.hpp"
+#include "protected_inputs.hpp"
+
+namespace flopwise::cli {
+namespace {
+
+class ExportCommand : public Command {
+ public:
+  void add_flags(CLI::App& app) override {
+    model_.add_to(app);
+    add_output_file(app, "-o", path_, "The ONNX file to write, or - for standard output")->required();
+    app.add_flag("--open-batch", options_.open_batch, "Let the file take any batch size");
+    add_choice(app, "--weights", weights_, {"auto", "external", "none"},
+               "Where they go: in the file unless it would pass 2 GiB, in FILE.data, or nowhere");
+    app.add_option("--seed", seed_, "For the weights that have no values (default: 0)")->type_name("N");
+  }
+
+  Exit run() override {
+    namespace writer = detail::onnx_export;
+    format_for("-o", path_, {"onnx"});
+    if (!seed_.empty()) options_.seed = static_cast<std::uint64_t>(parse_size(seed_, "--seed"));
+    if (weights_ != "auto") options_.weights = weights_ == "none" ? WeightStorage::omitted : WeightStorage::external;
+
+    writer::Destinations to{[&](const writer::Filler& fill) { write_output(path_, fill); }};
+    const std::filesystem::path data = writer::data_path_of(path_);
+    if (names_replaceable_file(path_) && options_.weights != WeightStorage::omitted) {
+      declare_output(data.string(), "the external data");
+      to.data = [&](const writer::Filler& fill) { write_output(data.string(), fill); };
+      to.data_name = data.filename().string();
+    }
+    const ExportSummary summary = writer::write_model(load(), options_, to);
+    for (const std::string& note : summary.notes) complain("note: " + note);
+    if (summary.data_bytes > 0)
+      complain("note: The weights are in " + data.string() + " (" + detail::readable_bytes(summary.data_bytes) +
+               "), which must stay beside the model.");
+    return Exit::complete;
+  }
+
+ private:
+  [[nodiscard]] Graph load() const {
+    const ElementTypes types = model_.element_types();
+    if (!model_.model.empty() && !is_built_in(model_.model) &&
+        (types.weights || types.activations || types.state || types.biases))
+      throw UsageError("--type and its kin change only what a file counts as; export converts no values");
+    return model_.load();
+  }
+
+  ModelFlags model_;
+  ExportOptions options_;
+  std::string path_;
+  std::string weights_ = "auto";
+  std::string seed_;
+};
+
+Registered<ExportCommand> export_command("export", "Write the model as ONNX, with its own weights or seeded ones");
+
+}  // namespace
+}  // namespace flopwise::cli

@@ -1,0 +1,90 @@
+// Random uses of every op, through ONNX and back, and in onnxruntime.
+#include <set>
+
+#include "kernels/cases/all.hpp"
+#include "kernels/cases/running.hpp"
+#include "trials.hpp"
+
+namespace export_test::every_op {
+namespace {
+
+// Calls `visit(name, graph)` for so many uses of each case. Empty tensors are refused, and are drawn again.
+template <class Visit>
+void for_each_use(int uses, Visit visit) {
+  for (const op_cases::Case& entry : op_cases::all_cases().list) {
+    op_cases::Draw draw(7);
+    for (int accepted = 0, tries = 0; accepted < uses && tries < 100 * uses; ++tries) {
+      const op_cases::Sample sample = entry.draw(draw);
+      Graph graph;
+      if (refusal_of([&] { graph = op_cases::graph_of(sample.op, sample.inputs); }) != "no error") continue;
+      const auto is_empty = [](const GraphTensor& tensor) {
+        return tensor.spec.elements() == 0 && tensor.role != Role::state;
+      };
+      if (std::ranges::any_of(graph.tensors(), is_empty)) continue;
+      ++accepted;
+      const std::string refusal = refusal_of([&] { export_onnx_bytes(graph); });
+      if (refusal == "no error")
+        visit(entry.row.op, graph);
+      else
+        EXPECT_THAT(refusal, testing::ContainsRegex("cannot round to float4|ONNX cannot scatter with")) << entry.row.op;
+    }
+  }
+}
+
+// ONNX's Attention can skip only what a causal mask hides, and only if no query stands before the first key.
+bool hides_pairs_by_a_mask(const Graph& graph) {
+  const Node& node = graph.nodes()[0];
+  const auto* op = node.as<Attention<>>();
+  if (op == nullptr) return false;
+  const AttentionSizes<Dim> s = op->sizes<Dim>(graph.specs(node.inputs));
+  const AttentionOptions<>& o = op->options;
+  const bool aligned = s.first_position >= 0 && (s.first_position == 0 || s.first_position == s.keys - s.queries);
+  return o.window || o.chunk || (o.causal != Causal::none && (!aligned || o.sink != Sink::none || o.softcap > 0));
+}
+
+TEST(ExportEveryOp, ImportsAgainToTheSameCounts) {
+  std::set<std::string_view> names;
+  for_each_use(3, [&](const std::string& name, const Graph& graph) {
+    const std::string bytes = export_onnx_bytes(graph).bytes;
+    const Graph again = import_onnx(std::as_bytes(std::span(bytes)));
+    names.insert(graph.nodes()[0].op_name());
+    if (hides_pairs_by_a_mask(graph))
+      EXPECT_GE(again.total().macs, graph.total().macs);
+    else if (graph.nodes()[0].as<Parameter<>>() == nullptr)  // alone, it is as small as a literal
+      expect_same_counts(graph, again, name);
+    for (std::size_t i = 0; i < graph.outputs().size(); ++i)
+      EXPECT_EQ(again.tensor(again.outputs()[i].tensor).spec.shape, graph.tensor(graph.outputs()[i].tensor).spec.shape)
+          << name;
+  });
+  EXPECT_THAT(names, testing::IsSupersetOf({"Conv3D", "Attention", "SelectiveScan", "STFT", "Quantize", "CumProd"}));
+}
+
+TEST(ExportEveryOp, GivesOurValuesInOnnxRuntime) {
+  SKIP_WITHOUT_PEERS();
+  Trials trials("export-ops");
+  int open_batches = 0;
+  for_each_use(at_full_size() ? 60 : 8, [&](const std::string& name, const Graph& graph) {
+    const Node& node = graph.nodes()[0];
+    if (node.as<RandomFill>() != nullptr || node.as<TrainingDropout>() != nullptr) return;
+    // onnxruntime has no kernel for these, though ONNX has the op.
+    const auto* sampler = node.as<GridSample>();
+    if (node.as<DeformConv<3>>() != nullptr ||
+        (sampler != nullptr && sampler->mode == Interpolation::cubic && graph.tensor(node.inputs[0]).spec.rank() == 5))
+      return;
+    // These rightly mix the samples, so two runs are not one.
+    const auto* norm = node.as<BatchNorm>();
+    const bool mixes = (norm != nullptr && norm->uses_batch_statistics()) ||
+                       ((node.as<CrossEntropy>() != nullptr || node.as<SquaredError>() != nullptr) &&
+                        graph.tensor(node.outputs[0]).spec.rank() == 0);
+    const std::string refusal = refusal_of([&] { export_onnx_bytes(graph, {.open_batch = true}); });
+    EXPECT_THAT(refusal, testing::ContainsRegex("^no error$|the batch cannot be left open"));
+    const bool open = !mixes && refusal == "no error";
+    open_batches += open ? 1 : 0;
+    trials.add(name, graph, open);
+  });
+  EXPECT_GT(open_batches, 500);
+  trials.expect_agreement();
+}
+
+}  // namespace
+}  // namespace export_test::every_op
