@@ -53,6 +53,15 @@ inline double root_mean_square(const NdArray<float>& values) {
   return std::sqrt(sum / static_cast<double>(values.size()));
 }
 
+/// Runs a script of this folder. The `scratch` folder stays only if it fails.
+inline void expect_success(const std::string& script, const fs::path& argument, const fs::path& scratch) {
+  const support::Finished check = support::run_shell(
+      std::string("'") + peer_python() + "' '" FLOPWISE_SOURCE_DIR "/tests/export/" + script + "' " + argument.string());
+  std::cout << check.out;
+  ASSERT_EQ(check.status, 0) << check.err;
+  fs::remove_all(scratch);
+}
+
 class Trials {
  public:
   explicit Trials(fs::path folder) : folder_(std::move(folder)) { fs::remove_all(folder_); }
@@ -84,15 +93,7 @@ class Trials {
 
   [[nodiscard]] fs::path last_model() const { return here_ / "fixed.onnx"; }
 
-  /// The files stay if a trial fails.
-  void expect_agreement() const {
-    const support::Finished check =
-        support::run_shell(std::string("'") + peer_python() +
-                           "' '" FLOPWISE_SOURCE_DIR "/tests/export/check_peers.py' " + folder_.string());
-    std::cout << check.out;
-    ASSERT_EQ(check.status, 0) << check.err;
-    fs::remove_all(folder_);
-  }
+  void expect_agreement() const { expect_success("check_peers.py", folder_, folder_); }
 
  private:
   // A state, and for a cache the number of its earlier positions.
