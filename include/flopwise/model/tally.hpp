@@ -209,26 +209,22 @@ class Tally : public Recording<Throws> {
   }
 
  protected:
-  // False if the op must be counted again, by `recount`.
-  FLOPWISE_INLINE constexpr bool add(const BasicCost<Narrow>& cost) {
+  // False if the op must be counted again, by `recount`. `bound` is that of any other count that must be exact.
+  FLOPWISE_INLINE constexpr bool add(const BasicCost<Narrow>& cost, std::uint64_t bound = 0) {
     sums_.add(cost);
-    std::uint64_t bound = 0;
     Cost::for_each_field([&](const char*, const Narrow& field) FLOPWISE_INLINE_LAMBDA { bound |= field.bound(); },
                          cost);
-    if (bound > room_) [[unlikely]]
-      return false;
-    room_ -= bound;
-    return true;
+    return reserve(bound);
   }
 
-  // Adds sums that were made earlier, none of them above `bound`. False, with nothing done, if there is no room.
-  FLOPWISE_INLINE constexpr bool add(const WrappingSums& sums, std::uint64_t bound) {
+  // Takes room for sums that were made earlier, none of them above `bound`. False if there is none.
+  FLOPWISE_INLINE constexpr bool reserve(std::uint64_t bound) {
     if (bound > room_) [[unlikely]]
       return false;
     room_ -= bound;
-    sums_.add(sums);
     return true;
   }
+  FLOPWISE_INLINE constexpr void add_reserved(const WrappingSums& sums) { sums_.add(sums); }
 
   [[nodiscard]] FLOPWISE_INLINE constexpr ExactSlot& exact() const { return *exact_; }
 
