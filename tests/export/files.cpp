@@ -113,7 +113,7 @@ TEST(Export, RefusesAnOpenBatchWhereSamplesMeet) {
   };
   expect_only_fixed(Softmax{.axis = 0}, "works along it");
   expect_only_fixed(Reshape(Shape{3, 4}), "no axis of");
-  expect_only_fixed([](auto x) { return MatMul{.transpose_b = true}(x, x); }, "combines different samples");
+  expect_only_fixed([](auto x) { return call(MatMul{.transpose_b = true}, x, x); }, "combines different samples");
   EXPECT_THAT(refusal(trace(ReLU{}, Shape<>{}), {.open_batch = true}), HasSubstr("no input has a first axis"));
 }
 
