@@ -19,6 +19,17 @@ Tensors = dict[str, Any]
 TOLERANCE = 2e-4
 
 
+def session_of(path: Path) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(path, options)
+
+
+def type_of(value: Any) -> Any:
+    return onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+
+
 def read_tensors(folder: Path, entries: list[dict[str, Any]]) -> Tensors:
     return {entry["name"]: np.fromfile(folder / entry["file"], np.float32).reshape(entry["shape"]) for entry in entries}
 
@@ -47,11 +58,8 @@ def one_batch(runs: list[Tensors], declared: Any) -> Tensors:
 def check_model(path: Path, batches: list[tuple[list[Tensors], list[Tensors]]]) -> float:
     onnx.checker.check_model(path, full_check=True)
     graph = onnx.load(path, load_external_data=False).graph
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(path, options)
-    types = {value.name: onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type) for value in graph.input}
+    session = session_of(path)
+    types = {value.name: type_of(value) for value in graph.input}
     worst = 0.0
     for inputs, outputs in batches:
         feeds = {name: values.astype(types[name]) for name, values in one_batch(inputs, graph.input).items()}

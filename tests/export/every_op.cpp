@@ -26,7 +26,9 @@ void for_each_use(int uses, Visit visit) {
       if (refusal == "no error")
         visit(entry.row.op, graph);
       else
-        EXPECT_THAT(refusal, testing::ContainsRegex("cannot round to float4|ONNX cannot scatter with")) << entry.row.op;
+        EXPECT_THAT(refusal,
+                    testing::ContainsRegex("cannot round to float4|ONNX cannot scatter with|holds only padding"))
+            << entry.row.op;
     }
   }
 }
@@ -42,6 +44,12 @@ bool hides_pairs_by_a_mask(const Graph& graph) {
   return o.window || o.chunk || (o.causal != Causal::none && (!aligned || o.sink != Sink::none || o.softcap > 0));
 }
 
+// ONNX does not say what is trained. A buffer that is only returned, or is updated, is read as a parameter.
+bool hides_roles(const Node& node) {
+  const auto* norm = node.as<BatchNorm>();
+  return node.as<Buffer<>>() != nullptr || (norm != nullptr && norm->uses_batch_statistics());
+}
+
 TEST(ExportEveryOp, ImportsAgainToTheSameCounts) {
   std::set<std::string_view> names;
   for_each_use(3, [&](const std::string& name, const Graph& graph) {
@@ -50,7 +58,9 @@ TEST(ExportEveryOp, ImportsAgainToTheSameCounts) {
     names.insert(graph.nodes()[0].op_name());
     if (hides_pairs_by_a_mask(graph))
       EXPECT_GE(again.total().macs, graph.total().macs);
-    else if (graph.nodes()[0].as<Parameter<>>() == nullptr)  // alone, it is as small as a literal
+    else if (hides_roles(graph.nodes()[0]))
+      EXPECT_EQ(again.total().params + again.total().buffers, graph.total().params + graph.total().buffers) << name;
+    else
       expect_same_counts(graph, again, name);
     for (std::size_t i = 0; i < graph.outputs().size(); ++i)
       EXPECT_EQ(again.tensor(again.outputs()[i].tensor).spec.shape, graph.tensor(graph.outputs()[i].tensor).spec.shape)
@@ -80,6 +90,8 @@ TEST(ExportEveryOp, GivesOurValuesInOnnxRuntime) {
     EXPECT_THAT(refusal, testing::ContainsRegex("^no error$|the batch cannot be left open"));
     const bool open = !mixes && refusal == "no error";
     open_batches += open ? 1 : 0;
+    // These take amounts or indices as real numbers.
+    trials.whole_inputs = node.op_name() == "ShiftRight" || node.as<RoIAlign>() != nullptr;
     trials.add(name, graph, open);
   });
   EXPECT_GT(open_batches, 500);

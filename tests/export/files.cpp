@@ -1,7 +1,9 @@
 // What an export writes, what it refuses, and what it leaves behind.
 #include <flopwise/model/retype.hpp>
+#include <numeric>
 #include <set>
 
+#include "keras/configs.hpp"
 #include "trials.hpp"
 
 namespace export_test::files {
@@ -81,7 +83,8 @@ TEST(Export, TheSeedAloneDecidesTheWeights) {
 }
 
 TEST(Export, WeightsThatAreLeftOutBecomeInputs) {
-  const ExportedBytes model = export_onnx_bytes(trace(Linear(1000), Shape{1, 500}), {.weights = WeightStorage::omitted});
+  const ExportedBytes model =
+      export_onnx_bytes(trace(Linear(1000), Shape{1, 500}), {.weights = WeightStorage::omitted});
   EXPECT_LT(model.bytes.size(), 500U);
   const Graph again = imported(model.bytes);
   std::vector<Shape<>> shapes;
@@ -92,17 +95,18 @@ TEST(Export, WeightsThatAreLeftOutBecomeInputs) {
 
 TEST(Export, NamesEveryNodeThatCannotBeWritten) {
   const Graph graph = trace(Sequential{scope("first", Cube{}), ReLU{}, scope("second", Cube{})}, Shape{4});
-  EXPECT_THAT(refusal(graph), AllOf(HasSubstr("first/Cube (Cube): it is no op of the library"), HasSubstr("second/Cube"),
-                                    testing::Not(HasSubstr("ReLU"))));
+  EXPECT_THAT(refusal(graph), AllOf(HasSubstr("first/Cube (Cube): it is no op of the library"),
+                                    HasSubstr("second/Cube"), testing::Not(HasSubstr("ReLU"))));
   EXPECT_THAT(refusal(Graph{}), HasSubstr("it has no outputs"));
 }
 
 TEST(Export, RefusesFilesWhoseValuesTheGraphLacks) {
-  const auto refusal_of_file = [](const char* name) {
-    return refusal(import_onnx(fs::path(FLOPWISE_SOURCE_DIR "/tests/onnx/data") / name));
-  };
-  EXPECT_THAT(refusal_of_file("loop.onnx"), HasSubstr("in a loop that was counted without being unrolled"));
-  EXPECT_THAT(refusal_of_file("nchwc.onnx"), HasSubstr("imported with its cost, but not its values"));
+  const auto looped = keras_configs::layer("ConvLSTM1D", "l", R"({"filters": 2, "kernel_size": [1], "strides": [1],
+      "padding": "valid", "return_sequences": false})");
+  EXPECT_THAT(refusal(keras_configs::on_input({1, 5, 4, 2}, looped)),
+              HasSubstr("in a loop that was counted without being unrolled"));
+  EXPECT_THAT(refusal(import_onnx(fs::path(FLOPWISE_SOURCE_DIR "/tests/onnx/data/nchwc.onnx"))),
+              HasSubstr("imported with its cost, but not its values"));
 }
 
 TEST(Export, RefusesAnOpenBatchWhereSamplesMeet) {
@@ -130,19 +134,20 @@ TEST(Export, TypesThatOnlyCountAreWrittenAsFloat32WithANote) {
   }
 }
 
-TEST(Export, IntegerImagesAndIntegerTypesGiveOurValuesInOnnxRuntime) {
-  SKIP_WITHOUT_PEERS();
-  Trials trials("export-types");
-  const Sequential net{Scale(0.3), Conv2D(4, 3), Sigmoid{}, AvgPool2D(2), Flatten{}, Linear(3)};
-  const Sequential pooled{AvgPool2D(2), Sigmoid{}, Scale(0.5)};
-  const ElementTypes integers{.weights = ElementType::int8, .activations = ElementType::int8};
-  for (const TensorSpec<>& x : {TensorSpec<>({1, 2, 6, 6}), TensorSpec<>({1, 2, 6, 6}, ElementType::uint8)}) {
-    for (const ElementTypes& types : {ElementTypes{}, integers}) {
-      trials.add("net", trace(with_types(types, net), x), true);
-      trials.add("pooled", trace(with_types(types, pooled), x), true);
-    }
-  }
-  trials.expect_agreement();
+TEST(Export, SaysWhereIntegersLoseTheirFractions) {
+  const auto notes = [](const auto& model) {
+    return export_onnx_bytes(trace(model, TensorSpec<>({1, 4}, ElementType::uint8))).summary.notes;
+  };
+  EXPECT_THAT(notes(Scale(0.3)), ElementsAre(HasSubstr("Fractions are cut off at Scale")));
+  EXPECT_THAT(notes(Sequential{Cast{ElementType::float32}, Scale(0.3)}), ElementsAre());
+}
+
+// Pixels of 0 to 255 come out of the factor with a root mean square of 0.58.
+TEST(Export, SeededWeightsExpectInputsThatTheModelRescales) {
+  const Graph graph = trace(Sequential{Scale(1.0 / 255), Linear(256)}, Shape{1, 256});
+  NdArray<float> pixels(Shape{1, 256});
+  std::iota(pixels.begin(), pixels.end(), 0.0F);
+  EXPECT_NEAR(root_mean_square(Executor<float>(with_seeded_weights(graph)).run({pixels}).at(0)), 0.58, 0.1);
 }
 
 TEST_F(ExportTo, ExternalDataHoldsTheLargeWeights) {
@@ -182,7 +187,8 @@ TEST_F(ExportTo, TheCommandWritesWhatCountReads) {
   export_onnx(small_graph(), "export-to/m.onnx");
   ASSERT_EQ(command("export m.onnx --open-batch --weights external -o open.onnx").status, 0);
   EXPECT_THAT(listing(), ElementsAre("m.onnx", "open.onnx", "open.onnx.data"));
-  EXPECT_EQ(command("open.onnx --batch 5 --statistics macs").out, "macs=" + std::to_string(5 * (16 * 32 + 32 * 3)) + '\n');
+  EXPECT_EQ(command("open.onnx --batch 5 --statistics macs").out,
+            "macs=" + std::to_string(5 * (16 * 32 + 32 * 3)) + '\n');
 
   // The weights are the file's own, whatever the seed.
   const support::Finished piped = command("export m.onnx --seed 9 -o -");
@@ -218,8 +224,8 @@ TEST_F(ExportTo, TheCommandRefusesInOneLineAndLeavesNothing) {
   expect_refusal("in.onnx -o out.onnx --weights inside", 2, "--weights");
   expect_refusal("in.onnx -o out.onnx --type int8", 2, "converts no values");
   expect_refusal("in.onnx -o - --weights external", 1, "need a file of their own");
-  expect_refusal("cut.onnx -o out.onnx", 1, "cut.onnx");
-  expect_refusal("'" FLOPWISE_SOURCE_DIR "/tests/onnx/data/loop.onnx' -o out.onnx", 1, "cannot export");
+  expect_refusal("cut.onnx -o out.onnx", 1, "truncated");
+  expect_refusal("'" FLOPWISE_SOURCE_DIR "/tests/onnx/data/nchwc.onnx' -o out.onnx", 1, "cannot export");
   // A full disk, once the model is written and its data is half so.
   expect_refusal("in.onnx -o out.onnx --weights external", 1, "cannot write out.onnx.data", "ulimit -f 3 && ");
   EXPECT_TRUE(text_of_file("export-to/in.onnx") == model && text_of_file("export-to/m.onnx.data") == data);

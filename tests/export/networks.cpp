@@ -107,18 +107,21 @@ TEST(ExportKeras, EveryReferenceConfigAgreesWithOnnxRuntimeAndImportsAgain) {
 TEST(ExportKeras, OurOwnConfigsAgreeWithOnnxRuntime) {
   SKIP_WITHOUT_PEERS();
   Trials trials("export-layers");
+  std::vector<std::string> refused;
   for (const auto& model :
        nlohmann::json::parse(std::ifstream(FLOPWISE_SOURCE_DIR "/tests/keras/fixtures/models.json"))) {
     const std::string name = model["name"];
     const Graph graph = import_keras_json(model["config"].dump(), {.batch = 2});
-    const std::string refusal = refusal_of([&] { export_onnx_bytes(graph); });
-    if (refusal != "no error") {
-      std::cout << name << refusal << '\n';
+    if (refusal_of([&] { export_onnx_bytes(graph); }) != "no error") {
+      refused.push_back(name);
       continue;
     }
     trials.add(name, graph, false);
     expect_same_counts(graph, import_onnx(trials.last_model()), name);
   }
+  // They have masks, a ConvLSTM or extract_patches.
+  EXPECT_THAT(refused, testing::ElementsAre("attention_keras", "attention_tf_keras", "recurrent_keras",
+                                            "recurrent_tf_keras", "network_operations_keras"));
   trials.expect_agreement();
 }
 

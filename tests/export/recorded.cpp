@@ -2,6 +2,7 @@
 // has no part in this, so it also finds an importer that keeps a node's cost and loses its values.
 #include <flopwise/import/lower/fold_arithmetic.hpp>
 #include <flopwise/import/onnx/values.hpp>
+#include <regex>
 #include <set>
 
 #include "support/paths.hpp"
@@ -19,10 +20,11 @@ class Recordings {
 
   // `stored("input", 0)` is the file of the first input. False if the graph is refused.
   template <class Stored>
-  bool add(const std::string& name, const Graph& graph, Stored stored) {
+  bool add(const std::string& name, const fs::path& original, const Graph& graph, Stored stored) {
     const fs::path model = folder_ / (name + ".onnx");
     if (refusal_of([&] { export_onnx(graph, model); }) != "no error") return false;
     nlohmann::json& entry = list_.emplace_back(nlohmann::json{{"model", model.string()}});
+    entry["original"] = original.string();
     for (std::size_t i = 0; i < graph.inputs().size(); ++i)
       entry["inputs"][graph.inputs()[i].name] = stored("input", i).string();
     for (std::size_t i = 0; i < graph.outputs().size(); ++i) entry["outputs"].push_back(stored("output", i).string());
@@ -56,7 +58,8 @@ ImportOptions with_small_inputs(const Graph& graph, Stored stored) {
 TEST(ExportRecorded, OnnxsOwnTestsAreRightOrRefused) {
   SKIP_WITHOUT_PEERS();
   SKIP_WITHOUT_ONNX_TESTDATA();
-  const std::set<std::string> exempt{};
+  // These draw random numbers, or store bfloat16 as integers.
+  const std::regex exempt("bernoulli|training_dropout|BFLOAT16");
   Recordings recordings("export-backend");
   int tests = 0, written = 0;
   for (const char* group : {"node", "pytorch-converted", "pytorch-operator"}) {
@@ -66,11 +69,12 @@ TEST(ExportRecorded, OnnxsOwnTestsAreRightOrRefused) {
         return folder / "test_data_set_0" / (kind + '_' + std::to_string(index) + ".pb");
       };
       ++tests;
-      if (exempt.contains(name)) continue;
+      if (std::regex_search(name, exempt)) continue;
       refusal_of([&] {
-        const Graph graph = import_onnx(folder / "model.onnx");
-        if (recordings.add(name, graph, stored) ||
-            recordings.add(name, import_onnx(folder / "model.onnx", with_small_inputs(graph, stored)), stored))
+        const fs::path file = folder / "model.onnx";
+        const Graph graph = import_onnx(file);
+        if (recordings.add(name, file, graph, stored) ||
+            recordings.add(name, file, import_onnx(file, with_small_inputs(graph, stored)), stored))
           ++written;
       });
     }
@@ -87,7 +91,8 @@ TEST(ExportRecorded, TrainedWeightsGiveTheRecordedOutputs) {
   for (const std::string name : {"tiny_lenet", "tiny_transformer"}) {
     const fs::path stem = support::reference_dir / "onnx" / name;
     const auto stored = [&](const std::string& kind, std::size_t) { return fs::path(stem) += '.' + kind + ".pb"; };
-    EXPECT_TRUE(recordings.add(name, import_onnx(fs::path(stem) += ".onnx"), stored)) << name;
+    const fs::path file = fs::path(stem) += ".onnx";
+    EXPECT_TRUE(recordings.add(name, file, import_onnx(file), stored)) << name;
   }
   recordings.expect_agreement();
 }

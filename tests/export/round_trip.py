@@ -11,23 +11,14 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
-from check_peers import TOLERANCE, difference
+from check_peers import TOLERANCE, difference, session_of, type_of
 
 OPEN_BATCH = 3
 
 
-def session_of(path: Path) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(path, options)
-
-
 def drawn(value: Any, random: Any) -> Any:
-    tensor = value.type.tensor_type
-    shape = [OPEN_BATCH if size.dim_param else size.dim_value for size in tensor.shape.dim]
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+    shape = [OPEN_BATCH if size.dim_param else size.dim_value for size in value.type.tensor_type.shape.dim]
+    dtype = type_of(value)
     if dtype.kind == "f":
         return random.standard_normal(shape).astype(dtype)
     flags = "mask" in value.name or "type" in value.name

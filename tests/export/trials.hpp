@@ -55,8 +55,9 @@ inline double root_mean_square(const NdArray<float>& values) {
 
 /// Runs a script of this folder. The `scratch` folder stays only if it fails.
 inline void expect_success(const std::string& script, const fs::path& argument, const fs::path& scratch) {
-  const support::Finished check = support::run_shell(
-      std::string("'") + peer_python() + "' '" FLOPWISE_SOURCE_DIR "/tests/export/" + script + "' " + argument.string());
+  const support::Finished check =
+      support::run_shell(std::string("'") + peer_python() + "' '" FLOPWISE_SOURCE_DIR "/tests/export/" + script + "' " +
+                         argument.string());
   std::cout << check.out;
   ASSERT_EQ(check.status, 0) << check.err;
   fs::remove_all(scratch);
@@ -64,6 +65,8 @@ inline void expect_success(const std::string& script, const fs::path& argument, 
 
 class Trials {
  public:
+  bool whole_inputs = false;  ///< Draws small whole numbers also for inputs of real numbers.
+
   explicit Trials(fs::path folder) : folder_(std::move(folder)) { fs::remove_all(folder_); }
 
   /// Exports the graph, and with `open` also with an open batch. Our executor then runs two batches one after the
@@ -136,7 +139,8 @@ class Trials {
       inputs.clear();
       Dim batch = 0;
       for (const Port& port : graph.inputs()) {
-        const TensorSpec<>& spec = graph.tensor(port.tensor).spec;
+        TensorSpec<> spec = graph.tensor(port.tensor).spec;
+        if (whole_inputs && is_float(spec.type)) spec.type = ElementType::int32;
         if (batch == 0 && spec.rank() > 0) batch = spec.shape[0];
         const bool stays = !earlier.empty() && (spec.rank() == 0 || spec.shape[0] != batch);
         inputs.push_back(stays ? earlier[inputs.size()] : drawn(spec, engine_, lowest, choices));

@@ -131,10 +131,17 @@ class Builder {
   Names split(const Name& x, Dim axis, const Dims& sizes) {
     return op_with_outputs(sizes.size(), "Split", {x, integers(sizes)}, {{"axis", axis}});
   }
-  /// Pads with a constant. `margins` has all those before the axes, and then all those after.
-  Name pad(const Name& x, const Dims& axes, const Dims& margins, const Name& value = {}) {
+  /// Pads a tensor of that rank. `margins` has all those before the axes, and then all those after. The file lists
+  /// them for every axis, as onnxruntime overlooks the input `axes` when it moves a transpose past a pad.
+  Name pad(const Name& x, int rank, const Dims& axes, const Dims& margins, const Name& value = {},
+           Settings settings = {}) {
     if (std::ranges::count(margins, 0) == std::ssize(margins)) return x;
-    return op("Pad", {x, integers(margins), value, integers(axes)});
+    Dims all(2 * static_cast<std::size_t>(rank));
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      all.at(static_cast<std::size_t>(axes[i])) = margins[i];
+      all.at(static_cast<std::size_t>(axes[i] + rank)) = margins[axes.size() + i];
+    }
+    return op("Pad", {x, integers(all), value}, std::move(settings));
   }
   Name reduce(const char* type, const Name& x, const Dims& axes, bool keep_dims) {
     return op(type, {x, axes.empty() ? Name{} : integers(axes)}, {{"keepdims", keep_dims}});

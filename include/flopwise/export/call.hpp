@@ -32,6 +32,7 @@ struct Call {
   std::vector<Dims> result_dims{};
   std::vector<Value> results{};
   std::vector<CarriedState> states{};
+  bool truncates = false;  ///< A result was computed as real numbers, and lost its fractions.
 
   [[nodiscard]] const Value& in(std::size_t index = 0) const { return inputs.at(index); }
   [[nodiscard]] const Dims& out(std::size_t index = 0) const { return result_dims.at(index); }
@@ -82,6 +83,7 @@ struct Call {
   /// Sets the next result, which was computed in that type.
   void give(const Name& name, ElementType computed = real_type) {
     const ElementType type = result_type();
+    truncates = truncates || (computed == real_type && type != real_type && type != ElementType::boolean);
     give_exactly(file.cast(name, computed, type), type);
   }
   void give_exactly(const Name& name, ElementType type) { results.push_back({name, out(results.size()), type}); }

@@ -26,7 +26,7 @@ inline Name apply_function(Builder& file, const Pointwise& op, const Name& x, El
     case Unary::thresholded_relu: return file.op("ThresholdedRelu", {x}, {{"alpha", op.a}});
     case Unary::elu: return file.op("Elu", {x}, {{"alpha", op.a}});
     case Unary::selu: return file.op("Selu", {x}, {{"alpha", op.a}, {"gamma", op.b}});
-    case Unary::celu: return file.op("Celu", {x}, {{"alpha", op.a}});
+    case Unary::celu: return op.a == 0 ? of("Relu") : file.op("Celu", {x}, {{"alpha", op.a}});
     case Unary::gelu: return of("Gelu");
     case Unary::gelu_tanh: return file.op("Gelu", {x}, {{"approximate", "tanh"}});
     case Unary::silu: return file.op("Mul", {x, of("Sigmoid")});
@@ -161,7 +161,16 @@ inline void write(const TrainingDropout& op, Call& call) {
                         : file.filled(call.out(), 0));
 }
 
+/// Rounds real numbers to the values of a narrower type, given as a `TensorProto.DataType`.
+inline Name rounded_to(Builder& file, const Name& x, int code) {
+  return file.op("Cast", {file.op("Cast", {x}, {{"to", code}})}, {{"to", type_code(real_type)}});
+}
+
 inline void write(const Cast& op, Call& call) {
+  constexpr int float16 = 10, bfloat16 = 16;
+  if (op.type == ElementType::float16 || op.type == ElementType::bfloat16)
+    return call.give_exactly(rounded_to(call.file, call.real(), op.type == ElementType::float16 ? float16 : bfloat16),
+                             real_type);
   const ElementType type = storable(op.type);
   if (bit_size(op.type) != 4 || is_float(op.type)) return call.give_exactly(call.file.cast(call.in(), type), type);
   // Four bits are held in eight, and must wrap as four.
@@ -245,8 +254,7 @@ inline void write(const Quantize& op, Call& call) {
     return call.give_exactly(conversion.native("QuantizeLinear", call.real(), op.type), op.type);
   Name y = file.op("Div", {call.real(), conversion.scales()});
   constexpr int float8_e4m3 = 17;
-  if (op.type == ElementType::float8)
-    y = file.op("Cast", {file.op("Cast", {y}, {{"to", float8_e4m3}})}, {{"to", type_code(real_type)}});
+  if (op.type == ElementType::float8) y = rounded_to(file, y, float8_e4m3);
   if (!is_float(op.type)) y = file.op("Round", {y});
   if (conversion.shifts()) y = file.op("Add", {y, conversion.zero_points()});
   y = apply_function(file, Clip(std::max(lowest, op.lowest), std::min(highest, op.highest)), y);

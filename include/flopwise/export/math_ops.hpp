@@ -92,11 +92,24 @@ inline Names channel_operands(Call& call, Layout layout) {
   return {call.channels_first(layout), weight_or(call, "weight", channels, 1), weight_or(call, "bias", channels, 0)};
 }
 
+/// The whole batch is normalized as one instance. Given constants for statistics that are not stored, onnxruntime
+/// would update them in place, and with them any equal constant.
+inline void normalize_batch(const BatchNorm& op, Call& call) {
+  Builder& file = call.file;
+  const int rank = call.out_rank(), axis = channel_axis(op.layout, rank);
+  const Dims channels{call.in().dim(axis)}, rest = part_of(call.out(), 0, axis) + part_of(call.out(), axis + 1, rank);
+  const Name x = file.reshape(file.move_axis(call.real(), rank, axis, 0), {1, channels[0], product_of(rest)});
+  const Name y = file.op("InstanceNormalization",
+                         {x, weight_or(call, "weight", channels, 1), weight_or(call, "bias", channels, 0)},
+                         {{"epsilon", op.epsilon}});
+  call.give(file.move_axis(file.reshape(y, channels + rest), rank, 0, axis));
+}
+
 inline void write(const BatchNorm& op, Call& call) {
-  const Dims channels{channels_of(call.spec(), op.layout)};
+  if (!op.running_stats) return normalize_batch(op, call);
   Names operands = channel_operands(call, op.layout);
-  operands.push_back(weight_or(call, "running_mean", channels, 0));
-  operands.push_back(weight_or(call, "running_var", channels, 1));
+  operands.push_back(call.weight("running_mean"));
+  operands.push_back(call.weight("running_var"));
   const bool training = op.uses_batch_statistics();
   const Settings settings{{"epsilon", op.epsilon}, {"momentum", 1 - op.momentum}, {"training_mode", training}};
   call.give_in_layout(call.file.op_with_outputs(training ? 3 : 1, "BatchNormalization", operands, settings)[0],
@@ -223,10 +236,10 @@ inline void write(const STFT& op, Call& call) {
   const Dim samples = call.in().dim(-1), margin = op.options.center ? op.length / 2 : 0;
   Name signal = file.reshape(call.real(), {product_of(leading), samples, 1});
   signal = op.options.pad_mode == PadMode::constant
-               ? file.pad(signal, {1}, {margin, margin})
-               : pad_from_itself(file, signal, 1, samples, margin, margin, op.options.pad_mode);
+               ? file.pad(signal, 3, {1}, {margin, margin})
+               : pad_from_itself(file, signal, 3, 1, samples, margin, margin, op.options.pad_mode);
   const Dim unused = op.length - op.window_length();
-  const Name window = file.pad(call.inputs.size() > 1 ? call.real(1) : file.filled({op.window_length()}, 1), {0},
+  const Name window = file.pad(call.inputs.size() > 1 ? call.real(1) : file.filled({op.window_length()}, 1), 1, {0},
                                {unused / 2, unused - unused / 2});
   Name y = file.op("STFT", {signal, file.integer(op.hop()), window, file.integer(op.length)},
                    {{"onesided", op.options.onesided}});

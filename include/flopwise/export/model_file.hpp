@@ -20,7 +20,7 @@ class ModelFile {
         parts_(Translation(graph, stored_, options.open_batch).run()),
         data_name_(std::move(data_name)),
         seed_(options.seed) {
-    for (const std::string& note : graph.notes()) parts_.summary.notes.push_back("The graph has this note: " + note);
+    for (const std::string& note : graph.notes()) parts_.summary.notes.push_back("In the graph: " + note);
     if (options.weights == WeightStorage::omitted) omit_weights();
     std::vector<std::string> inputs, outputs;
     for (const Value& value : parts_.inputs) inputs.push_back(value_info(value));

@@ -79,11 +79,12 @@ inline void write(const Slice<>& op, Call& call) {
 }
 
 /// Pads or crops one axis of that size by repeating its elements.
-inline Name pad_from_itself(Builder& file, const Name& x, Dim axis, Dim size, Dim before, Dim after, PadMode mode) {
+inline Name pad_from_itself(Builder& file, const Name& x, int rank, Dim axis, Dim size, Dim before, Dim after,
+                            PadMode mode) {
   if (before == 0 && after == 0) return x;
   if (mode != PadMode::symmetric && std::min(before, after) >= 0 && std::max(before, after) < size) {
     const char* name = mode == PadMode::reflect ? "reflect" : mode == PadMode::edge ? "edge" : "wrap";
-    return file.op("Pad", {x, file.integers({before, after}), "", file.integers({axis})}, {{"mode", name}});
+    return file.pad(x, rank, {axis}, {before, after}, "", {{"mode", name}});
   }
   const Dim period = mode == PadMode::wrap        ? size
                      : mode == PadMode::symmetric ? 2 * size
@@ -108,12 +109,12 @@ inline void write(const Pad<>& op, Call& call) {
       before.push_back(std::max<Dim>(op.margins[i].before, 0));
       after.push_back(std::max<Dim>(op.margins[i].after, 0));
     }
-    y = file.pad(y, axes, before + after, op.value == 0 ? Name{} : file.number(op.value, type));
+    y = file.pad(y, call.out_rank(), axes, before + after, op.value == 0 ? Name{} : file.number(op.value, type));
   }
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const auto [before, after] = op.margins[i];
     if (op.mode != PadMode::constant) {
-      y = pad_from_itself(file, y, axes[i], call.in().dim(axes[i]), before, after, op.mode);
+      y = pad_from_itself(file, y, call.out_rank(), axes[i], call.in().dim(axes[i]), before, after, op.mode);
     } else if (before < 0 || after < 0) {
       const Dim start = std::max<Dim>(-before, 0);
       y = file.slice(y, axes[i], start, start + call.in().dim(axes[i]) + before + after);
@@ -223,7 +224,7 @@ inline void write(const OneHot& op, Call& call) {
 
 inline void write(const NonZero& op, Call& call) {
   Builder& file = call.file;
-  const Name found = file.pad(file.op("NonZero", {call.truths()}), {1}, {0, op.count});
+  const Name found = file.pad(file.op("NonZero", {call.truths()}), 2, {1}, {0, op.count});
   call.give_exactly(file.slice(found, 1, 0, op.count), ElementType::int64);
 }
 

@@ -35,8 +35,8 @@ struct ExportSummary {
   std::vector<ExportedState> states{};
   std::uint64_t model_bytes = 0;
   std::uint64_t data_bytes = 0;  ///< Of the external data; 0 if there is no such file.
-  std::vector<std::string>
-      notes{};  ///< Where the file departs from the graph: element types, seeded weights and so on.
+  /// Where the file departs from the graph: element types, seeded weights and so on.
+  std::vector<std::string> notes{};
 };
 
 /// A model in memory.

@@ -98,7 +98,7 @@ class RecurrentWriter {
   Names native_op(const Name& x, const Names& first) {
     Name bias;
     if (options_.biases > 0)
-      bias = file_.reshape(file_.pad(in_onnx_order("bias", 2), {1}, {0, 2 - options_.biases}),
+      bias = file_.reshape(file_.pad(in_onnx_order("bias", 2), 3, {1}, {0, 2 - options_.biases}),
                            {s_.directions, 2 * s_.hidden * s_.gates});
     Names operands{x, in_onnx_order("weight_ih", 1), in_onnx_order("weight_hh", 1), bias, ""};
     operands.insert(operands.end(), first.begin(), first.end());

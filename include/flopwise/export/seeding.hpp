@@ -118,6 +118,7 @@ class Seeding {
       if (tensor.producer == no_id && tensor.is_weight()) tensors_[id].stored = id;
       if (tensor.known && tensor.spec.elements() == 1 && tensor.data) estimate_from_value(id);
     }
+    for (const Port& port : graph.inputs()) tensors_[port.tensor].raw = true;
     for (const Node& node : graph.nodes()) {
       const auto is_known = [&](TensorId id) { return graph.tensor(id).known; };
       if (node.op && !node.setup && !node.outputs.empty() && std::ranges::all_of(node.inputs, is_known)) visit(node);
@@ -138,6 +139,7 @@ class Seeding {
     TensorId stored = no_id;  // of which this is a view, a copy or a part
     std::optional<Distribution> chosen{};
     bool multiplies = false;
+    bool raw = false;  // an input, or a copy of one
   };
 
   static constexpr Distribution small{-0.1, 0.1};
@@ -196,9 +198,21 @@ class Seeding {
   }
 
   void visit(const Node& node) {
-    const double result = node.weights.empty() ? visit_plain(node) : visit_layer(node);
-    for (const TensorId id : node.outputs)
+    const double result = rescales_input(node) ? 1 : node.weights.empty() ? visit_plain(node) : visit_layer(node);
+    const bool copies = node.inputs.size() == 1 && node.weights.empty() && node.cost.flops() == 0;
+    for (const TensorId id : node.outputs) {
       tensors_[id].mean_square = std::isfinite(result) ? std::clamp(result, 1e-12, 1e12) : 1;
+      tensors_[id].raw = copies && tensors_[node.inputs[0]].raw;
+    }
+  }
+
+  // A model that begins with a factor such as 1/255 expects inputs that come out of it near 1.
+  [[nodiscard]] bool rescales_input(const Node& node) const {
+    if (node.inputs.empty() || !tensors_[node.inputs[0]].raw) return false;
+    if (const auto* op = node.as<Pointwise>()) return op->function == Unary::scale || op->function == Unary::divide_by;
+    const auto* op = node.as<Elementwise>();
+    return op != nullptr && (op->function == Binary::multiply || op->function == Binary::divide) &&
+           graph_.tensor(node.inputs.back()).role == Role::constant;
   }
 
   double visit_layer(const Node& node) {

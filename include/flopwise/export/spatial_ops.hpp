@@ -32,7 +32,8 @@ struct Windows {
     for (const WindowAxis<Dim>& axis : axes) values.push_back(axis.*field);
     return values;
   }
-  [[nodiscard]] Dims spatial() const { return counting(2, std::ssize(axes) + 2); }
+  [[nodiscard]] int rank() const { return static_cast<int>(axes.size()) + 2; }
+  [[nodiscard]] Dims spatial() const { return counting(2, rank()); }
   [[nodiscard]] Dims kernel() const { return each(&WindowAxis<Dim>::kernel); }
   [[nodiscard]] Dims pads() const { return each(&WindowAxis<Dim>::before) + each(&WindowAxis<Dim>::after); }
   [[nodiscard]] Settings placing(bool padded = true) const {
@@ -74,7 +75,7 @@ inline void convolve_transposed(Call& call, const Windows& windows, Dim groups, 
   const Name bias = call.weight("bias");
   Name y = file.op("ConvTranspose", {call.channels_first(layout), call.weight("weight"), fits ? bias : ""}, settings);
   if (!fits) {
-    y = file.pad(y, windows.spatial(), Dims(extra.size()) + extra);
+    y = file.pad(y, windows.rank(), windows.spatial(), Dims(extra.size()) + extra);
     for (Dim at = 2; const WindowAxis<Dim>& axis : windows.axes)
       y = file.slice(y, at++, axis.before, axis.before + axis.output);
     if (!bias.empty()) y = file.op("Add", {y, file.unsqueeze(bias, counting(1, std::ssize(extra) + 1))});
@@ -95,19 +96,44 @@ void write(const ConvTranspose<Rank>& op, Call& call) {
   convolve_transposed(call, Windows::of<Rank>(op, call.spec()), op.options.groups, op.options.layout);
 }
 
+inline void convolve_deformed(Call& call, Windows windows, Dim groups, Dim offset_groups) {
+  Builder& file = call.file;
+  // Runtimes lack one axis, so a line is read as an image of one row, from which no offset leads away.
+  const bool line = windows.axes.size() == 1;
+  const auto image = [&](const Name& x) { return line ? file.unsqueeze(x, {2}) : x; };
+  Name offsets = image(call.real(1));
+  if (line) {
+    windows.axes.insert(windows.axes.begin(), {.input = 1, .output = 1});
+    const Value& given = call.in(1);
+    offsets = file.reshape(file.pad(offsets, 4, {2}, {1, 0}), {given.dim(0), 2 * given.dim(1), 1, given.dim(2)});
+  }
+  Settings settings = windows.settings();
+  settings.emplace_back("group", groups);
+  settings.emplace_back("offset_group", offset_groups);
+  const Name mask = call.inputs.size() > 2 ? image(call.real(2)) : "";
+  const Name y = file.op(
+      "DeformConv", {image(call.real()), image(call.weight("weight")), offsets, call.weight("bias"), mask}, settings);
+  call.give(line ? file.squeeze(y, {2}) : y);
+}
+
 template <int Rank>
 void write(const DeformConv<Rank>& op, Call& call) {
-  Settings settings = Windows::of<Rank>(op.plain(), call.spec()).settings();
-  settings.emplace_back("group", Dim(op.options.groups));
-  settings.emplace_back("offset_group", Dim(op.options.offset_groups));
-  const Name mask = call.inputs.size() > 2 ? call.real(2) : "";
-  call.give(call.file.op("DeformConv", {call.real(), call.weight("weight"), call.real(1), call.weight("bias"), mask},
-                         settings));
+  convolve_deformed(call, Windows::of<Rank>(op.plain(), call.spec()), op.options.groups, op.options.offset_groups);
+}
+
+inline bool has_window_of_padding(const WindowAxis<Dim>& axis) {
+  for (Dim place = 0; place < axis.output; ++place) {
+    const Dim start = place * axis.stride - axis.before, tap = start < 0 ? ceil_div(-start, axis.dilation) : 0;
+    if (tap >= axis.kernel || start + tap * axis.dilation >= axis.input) return true;
+  }
+  return false;
 }
 
 /// Runtimes disagree on `ceil_mode`, so a last, partial window is written as more padding.
 inline void pool(Call& call, Pooling kind, const Windows& given, bool count_padding, Layout layout) {
   Builder& file = call.file;
+  if ((kind == Pooling::max || !count_padding) && std::ranges::any_of(given.axes, has_window_of_padding))
+    throw Unwritable("one of its windows holds only padding, which runtimes do not agree on");
   Windows windows = given;
   bool native = true;  // runtimes want padding below the window's size
   Dims counted_sides{1, 1}, uncounted_before, uncounted_after;
@@ -124,14 +150,16 @@ inline void pool(Call& call, Pooling kind, const Windows& given, bool count_padd
   const Name x = call.channels_first(layout);
   Settings settings = windows.settings(native);
   if (kind == Pooling::max) {
-    const Name padded = native ? x : file.pad(x, windows.spatial(), windows.pads(), file.number(-HUGE_VAL));
+    const Name padded =
+        native ? x : file.pad(x, windows.rank(), windows.spatial(), windows.pads(), file.number(-HUGE_VAL));
     return call.give_in_layout(file.op("MaxPool", {padded}, settings), layout);
   }
   settings.emplace_back("count_include_pad", count_padding || !native);
   if (native) return call.give_in_layout(file.op("AveragePool", {x}, settings), layout);
   // The same pool over ones gives the share of each window that counts.
-  const Name counted = file.pad(file.filled(counted_sides, 1), windows.spatial(), uncounted_before + uncounted_after);
-  const Name sums = file.op("AveragePool", {file.pad(x, windows.spatial(), windows.pads())}, settings);
+  const Name counted =
+      file.pad(file.filled(counted_sides, 1), windows.rank(), windows.spatial(), uncounted_before + uncounted_after);
+  const Name sums = file.op("AveragePool", {file.pad(x, windows.rank(), windows.spatial(), windows.pads())}, settings);
   call.give_in_layout(file.op("Div", {sums, file.op("AveragePool", {counted}, settings)}), layout);
 }
 
@@ -177,7 +205,7 @@ inline void write(const GlobalPool& op, Call& call) {
 
 inline void unfold(Call& call, const Windows& windows, Layout layout) {
   Builder& file = call.file;
-  Name y = file.pad(call.channels_first(layout), windows.spatial(), windows.pads());
+  Name y = file.pad(call.channels_first(layout), windows.rank(), windows.spatial(), windows.pads());
   Dims taps, places;
   for (Dim at = 2; const WindowAxis<Dim>& axis : windows.axes) {
     Dims positions;
@@ -281,7 +309,7 @@ inline void write(const GridSample& op, Call& call) {
                           {"align_corners", op.align_corners}};
   if (call.in().rank() > 3) return call.give(file.op("GridSample", {call.real(0), call.real(1)}, settings));
   // Runtimes lack one axis, so a line is read as an image of one row.
-  const Name grid = file.pad(file.unsqueeze(call.real(1), {1}), {3}, {0, 1});
+  const Name grid = file.pad(file.unsqueeze(call.real(1), {1}), 4, {3}, {0, 1});
   call.give(file.squeeze(file.op("GridSample", {file.unsqueeze(call.real(0), {2}), grid}, settings), {2}));
 }
 

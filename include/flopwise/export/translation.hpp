@@ -101,9 +101,8 @@ class Translation {
         idle.push_back(node->name);
       }
     }
-    if (!idle.empty())
-      note("Left out, as no output needs it: " + idle.back() +
-           (idle.size() > 1 ? " and " + counted_noun(idle.size() - 1, "other node") : "") + '.');
+    std::ranges::reverse(idle);
+    if (!idle.empty()) note("Left out, as no output needs it: " + first_of(idle) + '.');
     std::ranges::reverse(nodes);
     return nodes;
   }
@@ -138,6 +137,7 @@ class Translation {
     if (!visit_op(BuiltinOps{}, node, [&](const auto& op) { write(op, call); }))
       throw Unwritable("it is no op of the library");
     for (std::size_t i = 0; i < node.outputs.size(); ++i) name_result(call, i, first);
+    if (call.truncates && node.source_op.empty()) truncating_.push_back(node.name);
     for (const auto& [before, after] : call.states) {
       if (!before.name.empty()) result_.inputs.push_back(before);
       states_.push_back(after);
@@ -215,6 +215,8 @@ class Translation {
     Value value{"", shape != nullptr ? *shape : batch_.dims(id), stored_.type(id)};
     if (tensor.is_weight()) {
       value.name = file_.fresh(tensor.name);
+      // Importers take a scalar for a literal.
+      if (value.dims.empty() && tensor.role == Role::parameter) value.dims = {1};
       result_.weights.push_back({value, id});
     } else if (const auto values = stored_.own(id)) {
       value.name = file_.constant(value.dims, value.type, raw_data(*values, value.type));
@@ -254,6 +256,9 @@ class Translation {
   }
 
   void note_types() {
+    if (!truncating_.empty())
+      note("Fractions are cut off at " + first_of(truncating_) +
+           ", whose operands are all integers. To keep them, cast the input to float32 first.");
     for (const auto& [written, declared] : retyped_) {
       std::string types;
       for (const ElementType type : declared) types += (types.empty() ? "" : ", ") + std::string(name_of(type));
@@ -262,6 +267,10 @@ class Translation {
                 ? ", without rounding: the file has the graph's MACs and parameters, but not its bytes."
                 : "."));
     }
+  }
+
+  static std::string first_of(const Names& nodes) {
+    return nodes[0] + (nodes.size() > 1 ? " and " + counted_noun(nodes.size() - 1, "other node") : "");
   }
 
   void note(std::string text) { result_.summary.notes.push_back(std::move(text)); }
@@ -275,7 +284,7 @@ class Translation {
   std::vector<Value> states_;
   std::map<TensorId, Name> output_names_;
   std::map<ElementType, std::set<ElementType>> retyped_;  // the declared types that were written as each other one
-  std::vector<std::string> obstacles_;
+  Names obstacles_, truncating_;
   std::set<TensorId> lost_;
 };
 

@@ -92,7 +92,7 @@ inline Values relu_layer(LayerCall& call) {
   if (slope != 0 && threshold != 0)
     throw Uncountable("a ReLU with both a 'negative_slope' and a 'threshold' has no mapping", {x.spec()});
   x = call.apply(slope != 0 ? Pointwise(LeakyReLU(slope)) : Pointwise{Unary::thresholded_relu, threshold}, x);
-  return {capped ? binary(Binary::minimum, x, call.constant({})) : x};
+  return {capped ? binary(Binary::minimum, x, call.constant({}, {most})) : x};
 }
 
 // One slope for each element of a sample, but along the shared axes.

@@ -1,6 +1,7 @@
 // Dense, normalization, merging and reshaping layers.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <map>
 #include <string>
@@ -106,16 +107,16 @@ inline Values batch_normalization(LayerCall& call) {
 inline Values group_normalization(LayerCall& call) {
   return {along_channels(call, [&](Layout layout) {
     const Dim groups = call.size("groups") == -1 ? call.input().dim(normalized_axes(call)[0]) : call.size("groups");
-    return GroupNorm<>(groups, {call.flag("scale", true), call.flag("center", true), layout});
+    return GroupNorm<>(groups, {call.flag("scale", true), call.flag("center", true), layout, call.epsilon(1e-3)});
   })};
 }
 
 inline Values layer_normalization(LayerCall& call) {
   const Dims axes = normalized_axes(call);
   const int count = static_cast<int>(axes.size());
-  const LayerNorm plain{count, call.flag("scale", true), call.flag("center", true)};
+  const LayerNorm plain{count, call.flag("scale", true), call.flag("center", true), call.epsilon(1e-3)};
   if (call.kind == "RMSNormalization" || call.flag("rms_scaling", false))
-    return {on_last_axes(call, RMSNorm{count}, axes)};
+    return {on_last_axes(call, RMSNorm{count, true, call.epsilon(1e-6)}, axes)};
   return {on_last_axes(call, plain, axes)};
 }
 
@@ -125,8 +126,11 @@ inline Values normalization(LayerCall& call) {
   Dims sizes(x.rank(), 1);
   for (const Dim axis : normalized_axes(call)) sizes[static_cast<std::size_t>(axis)] = x.dim(axis);
   const bool learned = call.option("mean").is_null();
-  const Value mean = learned ? call.weight("mean", sizes, false) : call.constant(sizes);
-  const Value deviation = learned ? call.weight("variance", sizes, false) : call.constant(sizes);
+  const Value mean =
+      learned ? call.weight("mean", sizes, false) : call.constant(sizes, numbers_in(call.option("mean")));
+  std::vector<double> deviations = numbers_in(call.option("variance"));
+  for (double& each : deviations) each = std::max(std::sqrt(each), 1e-7);
+  const Value deviation = learned ? call.weight("variance", sizes, false) : call.constant(sizes, deviations);
   if (learned) call.keep({call.weight("count", {}, false, ElementType::int64)});
   if (call.flag("invert", false)) return {x * deviation + mean};
   return {(x - mean) / deviation};
@@ -187,10 +191,7 @@ inline Values repeat_vector(LayerCall& call) { return {tile(unsqueeze(call.input
 
 inline Values rescaling(LayerCall& call) {
   const Value x = call.float_input();
-  const auto factor = [&](const char* key) {
-    return call.option(key).is_number() ? call.constant({}) : call.operand(call.option(key));
-  };
-  return {x * factor("scale") + factor("offset")};
+  return {x * call.operand(call.option("scale")) + call.operand(call.option("offset"))};
 }
 
 // Noise and augmentation do nothing at inference.

@@ -12,6 +12,7 @@
 #include "flopwise/import/keras/layer_table.hpp"
 #include "flopwise/import/keras/model_inputs.hpp"
 #include "flopwise/import/keras/sharing.hpp"
+#include "flopwise/import/keras/value_settings.hpp"
 #include "flopwise/import/lower/binding.hpp"
 #include "flopwise/import/lower/given_values.hpp"
 #include "flopwise/import/lower/missing_sizes.hpp"
@@ -315,6 +316,7 @@ class Importer {
     quantized_ = quantized_ || !policy.mode.empty();
     plain_attention_ = plain_attention_ || ((config.contains("key_dim") || config.contains("head_dim")) &&
                                             call.policy("query").mode.empty());
+    lowering_.site().stands_in = has_settings_without_effect(settings, call.kind, place.wrapped);
     const Values results = match.rule.map(call);
     if (const auto reason = call.passed_over()) call.leave_out(*reason);
     return call.left_out ? listed(*call.left_out, results) : results;

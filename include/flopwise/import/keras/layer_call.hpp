@@ -9,10 +9,12 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "flopwise/import/keras/policy.hpp"
 #include "flopwise/import/lower/fixed_batch.hpp"
 #include "flopwise/import/lower/math_steps.hpp"
+#include "flopwise/import/lower/stand_in_steps.hpp"
 #include "flopwise/ops/builtin.hpp"
 
 namespace flopwise::detail::keras {
@@ -46,6 +48,16 @@ class TensorTable {
   Values tensors_;
 };
 
+// The numbers of a list or an array at any depth, in order.
+inline std::vector<double> numbers_in(const Json& value, std::vector<double> found = {}) {
+  if (value.is_number()) found.push_back(value.get<double>());
+  if (value.is_boolean()) found.push_back(value.get<bool>() ? 1 : 0);
+  if (value.is_object()) return numbers_in(member(member(value, "config"), "value"), std::move(found));
+  if (value.is_array())
+    for (const Json& item : value) found = numbers_in(item, std::move(found));
+  return found;
+}
+
 // Whose class or function is called. Their arguments differ in places.
 enum class Flavor : std::uint8_t { keras, tensorflow, qkeras };
 
@@ -66,6 +78,11 @@ struct LayerCall : Settings {
   // Says that some of the layer's work is not counted. The rest is, and so is what follows the layer.
   void leave_out(std::string reason) const {
     if (!left_out) left_out = std::move(reason);
+  }
+  // What a normalization adds to its variance.
+  [[nodiscard]] double epsilon(double otherwise) const {
+    const std::vector<double> given = numbers_in(option("epsilon"));
+    return given.empty() ? otherwise : given[0];
   }
   // Dropout inside a layer is no work at inference.
   void leave_out_dropout(std::initializer_list<const char*> keys) const {
@@ -130,8 +147,16 @@ struct LayerCall : Settings {
   void keep(const Values& weights) const {
     for (const Value& each : weights) identity(each);
   }
-  [[nodiscard]] Value constant(const Dims& shape) const {
-    return lowering.stored(lowering.site().name + ".constant", shape, std::nullopt, Role::constant);
+  // It has values if there is one for each element, or one for all. They are for running it, and fold nothing.
+  [[nodiscard]] Value constant(const Dims& shape, std::vector<double> values = {}) const {
+    Folder load;
+    if (values.size() == 1 || (!values.empty() && element_count(shape) == std::ssize(values)))
+      load = [shape, values = std::move(values)](const detail::Arguments&) {
+        Constant all{Constant::Kind::float64, shape, {}, values};
+        all.reals.resize(static_cast<std::size_t>(element_count(shape)), values[0]);
+        return all;
+      };
+    return lowering.stored(lowering.site().name + ".constant", shape, std::nullopt, Role::constant, load, false);
   }
   // A tensor, or a number, list or array that stands in for one.
   [[nodiscard]] Value operand(const Json& value) const {
@@ -141,7 +166,7 @@ struct LayerCall : Settings {
     for (; level->is_array() && !level->empty(); level = &level->front())
       shape.push_back(static_cast<Dim>(level->size()));
     if (!level->is_number() && !level->is_boolean()) throw Uncountable("an operand is neither a tensor nor numbers");
-    return constant(shape);
+    return constant(shape, numbers_in(value));
   }
 };
 

@@ -36,8 +36,8 @@ inline Values normalize_by_arguments(LayerCall& call) {
   const Dims axes = normalized_axes(call);
   const int count = static_cast<int>(axes.size());
   if (call.flag("rms_scaling", false)) throw Uncountable(unknown_key("rms_scaling", true), {call.input().spec()});
-  Value y = call.kind == "rmsnorm" ? on_last_axes(call, RMSNorm{count, false}, axes)
-                                   : on_last_axes(call, LayerNorm{count, false, false}, axes);
+  Value y = call.kind == "rmsnorm" ? on_last_axes(call, RMSNorm{count, false, call.epsilon(1e-7)}, axes)
+                                   : on_last_axes(call, LayerNorm{count, false, false, call.epsilon(1e-7)}, axes);
   if (const Json& scale = call.argument(1); !scale.is_null()) y = y * call.operand(scale);
   if (const Json& shift = call.argument(2); !shift.is_null()) y = y + call.operand(shift);
   return {y};

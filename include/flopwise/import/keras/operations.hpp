@@ -167,7 +167,11 @@ inline Values choose(LayerCall& call) {
 }
 
 // The cost does not depend on the bounds.
-inline Values clip(LayerCall& call) { return {call.apply(Clip{}, call.input())}; }
+inline Values clip(LayerCall& call) {
+  const Json &low = call.any_of({"x_min", "clip_value_min"}), &high = call.any_of({"x_max", "clip_value_max"});
+  if (!low.is_number() || !high.is_number() || high < low) return {call.apply(Clip{}, stand_in(call.input()))};
+  return {call.apply(Clip(low.get<double>(), high.get<double>()), call.input())};
+}
 
 inline void add_reductions(Rules& ops) {
   using enum Reduction;

@@ -150,6 +150,7 @@ inline Values bidirectional(LayerCall& call) {
   };
   Values results = run(call.option("layer"), 0);
   const Values backward = run(call.any_of({"backward_layer", "layer"}), 1);
+  if (call.option("backward_layer").is_null()) call.lowering.site().stands_in = true;  // the copy ran forward
   const Values both{results.at(0), backward.at(0)};
   results.insert(results.end(), backward.begin() + 1, backward.end());
   const std::string mode = text_of(call.option("merge_mode"));

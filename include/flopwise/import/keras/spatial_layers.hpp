@@ -117,6 +117,8 @@ inline ResizeOptions resize_options(const LayerCall& call) {
   if (!name.empty() && name != "nearest" && name != "bilinear" && name != "bicubic")
     call.leave_out(unknown_key("interpolation", Json(name)));
   if (call.flag("antialias", false)) call.leave_out(unknown_key("antialias", true));
+  // TensorFlow's cubic has another coefficient than ours.
+  if (name == "bicubic") call.lowering.site().stands_in = true;
   const Interpolation mode = name == "bilinear"  ? Interpolation::linear
                              : name == "bicubic" ? Interpolation::cubic
                                                  : Interpolation::nearest;

@@ -1,5 +1,6 @@
 // What a user adds to the library must work although the library was compiled without it.
 #include <flopwise/eigen.hpp>
+#include <flopwise/export.hpp>
 #include <flopwise/import.hpp>
 #include <flopwise/report.hpp>
 #include <stdexcept>
@@ -43,6 +44,8 @@ void check_compiled(const char* classifier_file) {
   require(to_string(report(imported)).find("Cube") != std::string::npos, "an ONNX mapping of one's own");
   require(validate<Cube>(imported).ok(), "a kernel of one's own, among the library's");
   require(import_model(classifier_file, {.batch = 1}).total().macs == imported.total().macs, "import_model");
+
+  require(export_onnx_bytes(import_onnx(classifier_file, {.batch = 1})).summary.outputs.size() == 1, "an export");
 
   const Graph cube = trace(Cube{}, Shape{2});
   require(!report(cube, {.convention = Convention::fvcore}).complete(), "an op whose rules are not named");
