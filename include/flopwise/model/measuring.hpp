@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <tuple>
+#include <vector>
 
 #include "flopwise/model/measures.hpp"
 #include "flopwise/model/peak_memory.hpp"
@@ -31,6 +32,30 @@ struct Maker {
   friend constexpr bool operator==(const Maker&, const Maker&) = default;
 };
 
+// The makers of a run's tensors, by their numbers. It keeps no length: the recorder has that in a register.
+class Makers {
+ public:
+  // Written out so that the room is not zeroed first.
+  constexpr Makers() {}  // NOLINT(modernize-use-equals-default)
+
+  // Tensors come in the order of their numbers.
+  FLOPWISE_INLINE constexpr void add(std::uint32_t tensor, const Maker& maker) {
+    if (tensor < local_.size()) [[likely]]
+      local_[tensor] = maker;
+    else
+      add_to_heap(detached(maker));
+  }
+  constexpr const Maker& operator[](std::uint32_t tensor) const {
+    return tensor < local_.size() ? local_[tensor] : heap_[tensor - local_.size()];
+  }
+
+ private:
+  FLOPWISE_COLD constexpr void add_to_heap(const Maker& maker) { heap_.push_back(maker); }
+
+  std::array<Maker, 768> local_;
+  std::vector<Maker> heap_;
+};
+
 // The most inputs of a model whose first reader is known.
 inline constexpr std::size_t most_measured_inputs = 64;
 
@@ -46,7 +71,7 @@ class Measuring : public Tally<Throws> {
   struct Storage {
     ExactSlot exact;
     std::conditional_t<Memory, RunLives, NoId> lives;
-    std::conditional_t<keeps_makers, SmallVector<Maker, 768>, NoId> makers;  // by the tensors' numbers
+    std::conditional_t<keeps_makers, Makers, NoId> makers;
     std::conditional_t<keeps_makers, SmallVector<std::uint32_t, 16>, NoId> outputs;
   };
 
@@ -119,7 +144,8 @@ class Measuring : public Tally<Throws> {
     if constexpr (keeps_makers)
       for_each_in_tuples(
           [&]<class M>(const M& measure, auto& sum) FLOPWISE_INLINE_LAMBDA {
-            if constexpr (SeesCompulsoryWork<M>) sum += charge_for_outputs(measure, *storage_);
+            if constexpr (SeesCompulsoryWork<M>)
+              if (measure.charges_compulsory()) sum += charge_for_outputs(measure, *storage_);
           },
           *measures_, sums_);
     return sums_;
@@ -159,13 +185,15 @@ class Measuring : public Tally<Throws> {
   [[nodiscard]] FLOPWISE_INLINE constexpr RunLives& lives() const { return storage_->lives; }
   [[nodiscard]] FLOPWISE_INLINE constexpr std::uint32_t tensors() const { return tensors_; }
   [[nodiscard]] constexpr Maker maker_of([[maybe_unused]] std::uint32_t tensor) const {
-    if constexpr (keeps_makers) return storage_->makers[tensor];
+    if constexpr (keeps_makers)
+      if (charges(*measures_)) return storage_->makers[tensor];
     return {};
   }
 
   // Returns its number.
   FLOPWISE_INLINE constexpr std::uint32_t new_tensor(const Maker& maker) {
-    if constexpr (keeps_makers) storage_->makers.push_back(maker);
+    if constexpr (keeps_makers)
+      if (charges(*measures_)) storage_->makers.add(tensors_, maker);
     return tensors_++;
   }
 
@@ -177,6 +205,17 @@ class Measuring : public Tally<Throws> {
     Sums sums{};
     CompulsoryWork work{};
   };
+
+  // Whether any measure needs the compulsory work, and so the makers.
+  FLOPWISE_INLINE static constexpr bool charges(const List& measures) {
+    bool any = false;
+    for_each_in_tuples(
+        [&]<class M>(const M& measure) FLOPWISE_INLINE_LAMBDA {
+          if constexpr (SeesCompulsoryWork<M>) any = any || measure.charges_compulsory();
+        },
+        measures);
+    return any;
+  }
 
   // Returns where the op's outputs lie.
   template <class T, class InIds, class Out>
@@ -237,12 +276,13 @@ class Measuring : public Tally<Throws> {
     Cost::for_each_field([](const char*, Count& to, const N& from) FLOPWISE_INLINE_LAMBDA { to = whole(from); },
                          seen.cost, cost);
     CompulsoryWork work;
-    if constexpr (keeps_makers && !aliases<T>)
+    if (!aliases<T> && charges(measures))
       work = {real(cost.flops()), real(cost.bytes_read + cost.bytes_written - spared), seen.types.arithmetic()};
     for_each_in_tuples(
         [&]<class M>(const M& measure, auto& sum) FLOPWISE_INLINE_LAMBDA {
           add_term(sum, measure, seen);
-          if constexpr (SeesCompulsoryWork<M> && !aliases<T>) sum += measure.compulsory(work);
+          if constexpr (SeesCompulsoryWork<M> && !aliases<T>)
+            if (measure.charges_compulsory()) sum += measure.compulsory(work);
         },
         measures, sums);
     return work;
