@@ -99,10 +99,10 @@ std::string as_plot(const std::vector<Row>& rows) {
   for (const auto& [candidate, check] : rows)
     points.push_back({check.cost.macs.to_double(), candidate.score, "side " + std::to_string(candidate.genome.side),
                       blocks_of(candidate.genome)});
-  return scatter_plot(points, {.title = "The best score for each number of MACs",
-                               .subtitle = "The score is a proxy, not accuracy.",
-                               .x = "MACs",
-                               .y = "Score"});
+  return scatter_svg(points, {.title = "The best score for each number of MACs",
+                              .subtitle = "The score is a proxy, not accuracy.",
+                              .x = "MACs",
+                              .y = "Score"});
 }
 
 void write(const std::filesystem::path& path, const std::string& text) {

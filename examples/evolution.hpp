@@ -87,10 +87,10 @@ inline double proxy(const Genome& genome) {
 
 struct Settings {
   Budget budget{.macs = 50'000'000,
-                .weight_bytes = 900 << 10,
+                .weight_bytes = 512 << 10,
                 .peak_memory = 256 << 10,
                 .memory = {.in_place = true},
-                .total_memory = 1 << 20};
+                .total_memory = 700 << 10};
   Device device{"a microcontroller's data sheet", {1e9, 4e8}};
   double seconds = 0.1;
   Count bit_operations = 2'800'000'000;

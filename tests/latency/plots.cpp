@@ -24,6 +24,12 @@ TEST(Plots, TheRoofTurnsAtTheRidge) {
   EXPECT_THAT(roofline_svg({}, {1e11, 1e10}), HasSubstr("L358 "));
 }
 
+TEST(Plots, AnyPointsCanBeScatteredUnderTitlesThatStayText) {
+  const std::string svg =
+      scatter_svg({{2e6, 3e-3, "", "one"}}, {.title = "a<b", .x = "Work", .x_unit = "MAC", .y_unit = "s"});
+  EXPECT_THAT(svg, testing::AllOf(HasSubstr(">a&lt;b<"), HasSubstr(">Work<"), HasSubstr("one: 2 MMAC, 3 ms")));
+}
+
 TEST(Plots, NoPointsOrOneGiveNoBrokenNumber) {
   for (const std::vector<PlotPoint>& points : {std::vector<PlotPoint>{}, {{3, 3}}, {{3, 3}, {3, 3}, {NAN, INFINITY}}})
     for (const std::string& svg :

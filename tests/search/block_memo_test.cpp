@@ -154,6 +154,21 @@ TEST(BlockMemo, TheCheckingModeAcceptsWholeKeys) {
   EXPECT_GT(expect_plain_results(memo, 5, 400), 300);
 }
 
+TEST(BlockMemo, ALongModelOutgrowsTheRoomOnTheStack) {
+  const Step chain{Kind::chain, 1, 0, 0}, loose{Kind::loose, 1, 0, 0};
+  Wired net{std::vector(900, chain), 500};
+  net.steps[100] = loose;
+  const Shape image{1, 2, 4, 4};
+  const Graph graph = trace(net, image, image);
+  Memo memo(all);
+  for (const auto& found :
+       {try_assess(all, net, image, image), try_assess(memo, net, image, image), try_assess(memo, net, image, image)}) {
+    EXPECT_EQ(found->cost, graph.total());
+    EXPECT_EQ(found->peak_memory, memory_profile(graph).peak);
+    EXPECT_NEAR(get<2>(found->values) / predict(graph, Device{"sheet", {1e9, 1e9}}).seconds, 1, 1e-12);
+  }
+}
+
 TEST(BlockMemo, ABlockRunsOnceForEachInputAndSetting) {
   int runs = 0;
   const auto block = keyed(BlockKey{"block"}, [&](auto x) { return ++runs, x | Linear(8, {.bias = false}); });

@@ -1,5 +1,5 @@
 // Also run under ThreadSanitizer.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <flopwise/symbolic.hpp>
 
@@ -23,6 +23,22 @@ TEST(Threads, ASeedGivesTheSameFrontOnAnyNumberOfThreads) {
   EXPECT_GT(alone.size(), 1U);
   EXPECT_TRUE(alone == found({.seed = 7, .generations = 3, .children = 24, .threads = 4}));
   EXPECT_FALSE(alone == found({.seed = 8, .generations = 3, .children = 24, .threads = 4}));
+}
+
+TEST(Threads, EveryNetworkOfTheFrontKeepsTheLimitsWithoutTheMemo) {
+  evolution::Settings settings{.seconds = 0.021, .generations = 4, .children = 24, .threads = 2};
+  const auto slowest = [&] {
+    double seconds = 0;
+    for (const evolution::Candidate& candidate : found(settings)) {
+      const Graph graph = trace(evolution::network(candidate.genome), evolution::image(candidate.genome));
+      EXPECT_EQ(graph.total().macs, candidate.macs);
+      seconds = std::max(seconds, predict(graph, settings.device).seconds);
+    }
+    return seconds;
+  };
+  EXPECT_THAT(slowest(), testing::AllOf(testing::Gt(0), testing::Le(0.021)));
+  settings.seconds = 1;
+  EXPECT_GT(slowest(), 0.021);
 }
 
 TEST(Threads, OneFormulaIsReadByMany) {

@@ -170,7 +170,7 @@ inline std::string draw(const Figure& figure) {
 }  // namespace detail::plot
 
 /// Any points on logarithmic axes, as an SVG document. A point with a value that is not above zero is left out.
-inline std::string scatter_plot(const std::vector<PlotPoint>& points, const PlotTitles& titles) {
+inline std::string scatter_svg(const std::vector<PlotPoint>& points, const PlotTitles& titles) {
   return detail::plot::draw(
       {titles.title, titles.subtitle, {titles.x, titles.x_unit}, {titles.y, titles.y_unit}, points});
 }
