@@ -33,7 +33,7 @@ constexpr auto measured(const M& measure, const Model& model = net, const Shape<
 
 static_assert(measured(BitOperations{}) == conv_macs * 8 * 8 + linear_macs * 8 * 4);
 static_assert(measured(MacsByPrecision{}).of(int8, int4) == linear_macs);
-static_assert(measured(PrunedMacs(0.25)) == (conv_macs + linear_macs) / 4);
+static_assert(measured(PrunedMacs(0.25)) == (conv_macs + linear_macs) * 0.25);
 static_assert(measured(EnergyTable({}).with(int8, {.mac = 2, .compare = 1})) == 2 * (conv_macs + linear_macs) + hidden);
 static_assert(measured(TimeOn(Roofline{1, 1e9})) == 2 * (conv_macs + linear_macs) + hidden);
 static_assert(check_budget(Budget{}.limit("bits", BitOperations{}, 1), net, image)->exceeded == "bits");
@@ -58,7 +58,7 @@ TEST(Measures, SeeEachOpWithItsShapesTypesAndCost) {
 TEST(Measures, PrecisionFollowsBothFactors) {
   const auto model = [](auto x) {
     const auto shared = share(x, with_types({.weights = int4}, Linear(6)));
-    const auto y = x | shared | shared;
+    const auto y = x | shared | ReLU{} | shared;
     return call(MatMul{.transpose_b = true}, y, y);
   };
   const auto half = with_types({.activations = float16}, model);

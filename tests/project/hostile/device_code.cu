@@ -51,6 +51,9 @@ constexpr auto tied = [](auto x) {
 };
 static_assert(cost(tied, Shape{1, 4}).params == 4 * 4 + 4);
 
+static_assert(get<0>(assess(Measures{BitOperations{}}, net, digit).values) == network_macs(8) * 32 * 32);
+static_assert(check_budget(Budget{}.limit("bits", BitOperations{}, 1), net, digit)->exceeded == "bits");
+
 // The parameters are torchvision's and transformers'.
 constexpr Shape image{1, 3, 224, 224};
 constexpr Shape tokens{1, 16};
@@ -88,6 +91,8 @@ int main(int argc, char** /*argv*/) {
   if (!fits(8, network_macs(8)) || fits(0, network_macs(8))) return 1;
   if (cost(zoo::resnet50(), batch).macs != 4'089'184'256) return 2;
   if (trace(zoo::gpt2(), Shape{argc, 16}).total().params != 124'439'808) return 3;
+  BlockMemo memo(Budget{}.limit("bits", BitOperations{}, 1));
+  if (check_budget(memo, keyed(BlockKey{"net"}, net), digit)->cost.macs != network_macs(8)) return 9;
   if (backward_cost(Linear(10), Shape{argc, 20}).macs != 20 * 10) return 4;
   if (to_string(formula(Linear(10), Shape{symbol("N"), 20}).macs) != "200*N") return 5;
   std::ostringstream table;
