@@ -177,8 +177,7 @@ inline Genome breed(const Front& parents, Random random) {
 inline Front search(const Settings& settings) {
   Front front;
   std::vector<Candidate> children(settings.children);
-  std::vector<BlockMemo<Limits>> memos;
-  while (memos.size() < settings.threads) memos.emplace_back(limits_of(settings));
+  std::vector memos(std::max<std::size_t>(settings.threads, 1), BlockMemo(limits_of(settings)));
   for (std::size_t generation = 0; generation < settings.generations; ++generation) {
     std::atomic<std::size_t> next = 0;
     const auto work = [&](std::size_t thread) {

@@ -7,6 +7,7 @@
 
 #include "flopwise/latency/predict.hpp"
 #include "flopwise/search.hpp"
+#include "flopwise/symbolic.hpp"
 
 namespace block_memo_test {
 namespace {
@@ -201,18 +202,49 @@ TEST(BlockMemo, TheCheckingModeNamesAKeyThatLeavesSomethingOut) {
 }
 
 TEST(BlockMemo, ATensorThatLeavesABlockSidewaysIsRefused) {
-  const auto model = [](auto x) {
+  std::size_t stored = 0;  // the input, an inner tensor or the result
+  const auto model = [&](auto x) {
     std::optional<decltype(x)> skip;
-    const auto y = x | keyed(BlockKey{"down"}, [&](auto z) { return skip = z | ReLU{}, *skip | ReLU{}; });
+    const auto y = x | keyed(BlockKey{"down"}, [&](auto input) {
+                     const auto inner = input | ReLU{}, result = inner | ReLU{};
+                     skip = std::array{input, inner, result}[stored];
+                     return result;
+                   });
     return y + skip.value_or(x);
   };
   BlockMemo memo(Budget{});
-  for (int round = 0; round < 2; ++round)
+  for (; stored < 3; ++stored)
     EXPECT_THAT(
         [&] {
           return check_budget(memo, model, Shape{1, 3});
         },
         ThrowsMessage<Error>(HasSubstr("the block down() hands out a tensor")));
+}
+
+TEST(BlockMemo, AModelMayCatchTheErrorOfABlock) {
+  const auto model = [](auto x) {
+    x = x | Linear(5);
+    EXPECT_THROW(x | keyed(BlockKey{"broken"}, Sequential{Linear(7), Linear(0)}), Error);
+    return x;
+  };
+  BlockMemo memo(Measures{BitOperations{}});
+  EXPECT_EQ(get<0>(assess(memo, model, Shape{1, 3}).values), (3 * 5 + 5 * 7) * 32 * 32);
+}
+
+TEST(BlockMemo, ACopyStartsEmptyWithTheSameBudget) {
+  const auto model = keyed(BlockKey{"layer"}, Linear(5));
+  BlockMemo memo(Budget{.macs = 14});
+  EXPECT_EQ(check_budget(memo, model, Shape{1, 3})->exceeded, "macs");
+  std::vector copies(2, memo);
+  EXPECT_EQ(copies[1].size(), 0U);
+  EXPECT_EQ(check_budget(copies[1], model, Shape{1, 3})->exceeded, "macs");
+}
+
+TEST(BlockMemo, ElsewhereAKeyChangesNothing) {
+  const Expr width = symbol("w");
+  EXPECT_EQ(to_string(formula(keyed(BlockKey{"layer", width}, Linear(width)), Shape{1, 3}).macs), "3*w");
+  const auto joined = [](auto x) { return call(keyed(BlockKey{"join"}, Concat{}), std::vector{x, x}); };
+  EXPECT_EQ(output_shape(joined, Shape{1, 3}), (Shape{1, 6}));
 }
 
 TEST(BlockMemo, RemembersTheTimesOfATable) {

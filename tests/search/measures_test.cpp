@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,33 @@ static_assert(measured(PrunedMacs(0.25)) == (conv_macs + linear_macs) * 0.25);
 static_assert(measured(EnergyTable({}).with(int8, {.mac = 2, .compare = 1})) == 2 * (conv_macs + linear_macs) + hidden);
 static_assert(measured(TimeOn(Roofline{1, 1e9})) == 2 * (conv_macs + linear_macs) + hidden);
 static_assert(check_budget(Budget{}.limit("bits", BitOperations{}, 1), net, image)->exceeded == "bits");
+
+static_assert(measured(TimeOn(Roofline{1, 1}), repeat(0, ReLU{})) == 0);
+
+// Their terms alone would be wrong numbers.
+static_assert(!std::is_invocable_v<const TimeOn&, MeasuredOp<Pointwise>> &&
+              !Measure<std::reference_wrapper<BlockTimes>>);
+
+struct GenericRules {
+  constexpr int operator()(const auto& /*op*/) const { return 1; }
+  [[nodiscard]] constexpr Count block(const auto& /*block*/, auto sum) const { return sum + 100; }
+  [[nodiscard]] constexpr Count result(auto sum) const { return 2 * sum; }
+};
+static_assert(measured(GenericRules{}) == 2 * (4 + 2 * 100));
+
+// It says that its weights are no factor, so its MACs run in the type of its input.
+struct SelfProduct : Linear<> {
+  static constexpr bool macs_without_weights = true;
+  using Linear::Linear;
+};
+
+TEST(Measures, AUsersOpHasTheSameTypesInAGraph) {
+  Device sheet{"sheet", {1, 1e18}};
+  sheet.peaks = {{float16, 4}};
+  const auto model = with_types({.activations = float16}, SelfProduct(5, {.bias = false}));
+  EXPECT_DOUBLE_EQ(predict_seconds(sheet, model, Shape{1, 3}), 2 * 15 / 4.0);
+  EXPECT_DOUBLE_EQ(predict(trace(model, Shape{1, 3}), sheet).seconds, 2 * 15 / 4.0);
+}
 
 TEST(Measures, SeeEachOpWithItsShapesTypesAndCost) {
   std::vector<std::string> seen;

@@ -9,19 +9,10 @@
 #include "flopwise/latency/op_work.hpp"
 #include "flopwise/model/graph.hpp"
 #include "flopwise/model/rescaling.hpp"
-#include "flopwise/ops/attention.hpp"
-#include "flopwise/ops/selective_scan.hpp"
 
 namespace flopwise::detail::latency {
 
 inline bool takes_time(const Node& node) { return node.op && !node.setup && node.counted() && node.runs != 0; }
-
-// The built-in ops that say `macs_without_weights`.
-template <class... Ops>
-bool multiplies_no_weights(OpList<Ops...> /*list*/, const Node& node) {
-  static_assert((macs_without_weights<Ops> && ...));
-  return ((node.as<Ops>() != nullptr) || ...);
-}
 
 // The type that a node's arithmetic runs in, by the rule of `operand_types`.
 inline ElementType arithmetic_type(const Graph& graph, const Node& node) {
@@ -43,7 +34,7 @@ inline ElementType arithmetic_type(const Graph& graph, const Node& node) {
   types.weights = weights.value_or(biases.value_or(types.weights));
   types.state = state.value_or(types.state);
   if (!node.outputs.empty()) types.activations = graph.tensor(node.outputs[0]).spec.type;
-  const bool has_weights = (weights || biases) && !multiplies_no_weights(OpList<Attention<>, SelectiveScan<>>{}, node);
+  const bool has_weights = (weights || biases) && !node.op.macs_without_weights();
   return operand_types(in, types, has_weights, state.has_value()).arithmetic();
 }
 

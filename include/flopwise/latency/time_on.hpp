@@ -28,7 +28,7 @@ double seconds_on(const Device& device, Model& model, const Inputs&... inputs);
 /// The measure of predicted seconds, as `predict` gives them. A data sheet and a device that `DeviceFit` made are
 /// priced op by op. One from `calibrate`, or fitted by version 0.1.0, needs a plan of the whole model: that takes a
 /// second pass, which is many times slower, allocates, and looks no block up.
-class TimeOn {
+class TimeOn final {
  public:
   /// A data sheet with one peak. This one works in constant expressions.
   constexpr explicit TimeOn(const Roofline& sheet) : sheet_(sheet) {}
@@ -48,7 +48,7 @@ class TimeOn {
   explicit TimeOn(const Device&&) = delete;
 
   template <class T>
-  FLOPWISE_INLINE constexpr double operator()(const MeasuredOp<T>& op) const {
+  FLOPWISE_INLINE constexpr double term(const MeasuredOp<T>& op) const {
     return way_ == Way::by_op ? prices_(op) : 0;
   }
   [[nodiscard]] FLOPWISE_INLINE constexpr bool charges_compulsory() const { return way_ == Way::by_sheet; }

@@ -80,6 +80,7 @@ class OpRules {
   [[nodiscard]] virtual std::string_view name() const = 0;
   [[nodiscard]] virtual bool aliases() const = 0;
   [[nodiscard]] virtual bool in_place() const = 0;
+  [[nodiscard]] virtual bool macs_without_weights() const = 0;
   virtual std::vector<TensorSpec<>> infer(Checker<Dim>& check, Specs<Dim> in, const Precision& types) const = 0;
   virtual void weights(WeightList& own, Specs<Dim> in) const = 0;
   [[nodiscard]] virtual BasicCost<Wide> measure(Specs<Dim> in, Specs<Dim> out, const WeightTotals<Wide>& own) const = 0;
@@ -95,6 +96,7 @@ class RulesOf final : public OpRules {
   [[nodiscard]] std::string_view name() const override { return op_name(op_); }
   [[nodiscard]] bool aliases() const override { return detail::aliases<T>; }
   [[nodiscard]] bool in_place() const override { return works_in_place<T>; }
+  [[nodiscard]] bool macs_without_weights() const override { return detail::macs_without_weights<T>; }
   std::vector<TensorSpec<>> infer(Checker<Dim>& check, Specs<Dim> in, const Precision& types) const override {
     const auto out = detail::infer(op_, check, in, types);
     return {out.data(), out.data() + out.size()};
@@ -141,6 +143,8 @@ class AnyOp {
   [[nodiscard]] bool aliases() const { return rules_ && rules_->aliases(); }
   /// Whether its output may overwrite one of its first two inputs.
   [[nodiscard]] bool in_place() const { return rules_ && rules_->in_place(); }
+  /// Whether its MACs multiply tensors other than its weights.
+  [[nodiscard]] bool macs_without_weights() const { return rules_ && rules_->macs_without_weights(); }
 
   /// The op's rules, for code that builds graphs.
   [[nodiscard]] const detail::OpRules& rules() const {

@@ -21,6 +21,22 @@ struct MeasuredBlock {
   Specs<Dim> in;
 };
 
+namespace detail {
+
+// A measure of the library whose terms alone mean nothing has `term` in place of a call, so that none can wrap it.
+template <class M, class T>
+FLOPWISE_INLINE constexpr auto term_of(const M& measure, const MeasuredOp<T>& op) -> decltype(measure(op)) {
+  static_assert(std::is_same_v<std::unwrap_reference_t<M>, M>, "give a measure itself: std::ref would hide its rules");
+  return measure(op);
+}
+template <class M, class T>
+requires(!std::is_invocable_v<const M&, const MeasuredOp<T>&>)
+    FLOPWISE_INLINE constexpr auto term_of(const M& measure, const MeasuredOp<T>& op) -> decltype(measure.term(op)) {
+  return measure.term(op);
+}
+
+}  // namespace detail
+
 /// A measure is a const callable that takes any `MeasuredOp` and gives that op's term of a sum:
 ///
 ///     [](const auto& op) { return op.cost.macs * bit_size(op.types.other); }
@@ -33,7 +49,7 @@ struct MeasuredBlock {
 ///     result(sum)           what to report in place of the sum
 template <class M>
 concept Measure = requires(const M& measure, const MeasuredOp<Pointwise>& op) {
-  measure(op);
+  detail::term_of(measure, op);
 };
 
 /// Measures that run together in one pass, with cost and peak memory: `Measures{BitOperations{}, TimeOn(device)}`.
@@ -59,7 +75,7 @@ using Widened = std::conditional_t<std::is_integral_v<Term>, Count,
                                    std::conditional_t<std::is_floating_point_v<Term>, double, Term>>;
 
 template <class M, class T>
-using TermOf = std::remove_cvref_t<std::invoke_result_t<const M&, const MeasuredOp<T>&>>;
+using TermOf = std::remove_cvref_t<decltype(term_of(std::declval<const M&>(), std::declval<const MeasuredOp<T>&>()))>;
 
 template <class M>
 struct SumType {
@@ -73,10 +89,17 @@ struct SumType<M> {
 template <class M>
 using SumOf = typename SumType<M>::Type;
 
+// These hold for a rule that is not const too, so that it stops the compiler and is not passed over.
 template <class M>
 concept SeesBlocks = requires {
   &M::block;
-};
+}
+|| requires(M& measure, const MeasuredBlock& block, SumOf<M>& sum) { measure.block(block, sum); };
+template <class M>
+concept HasResult = requires {
+  &M::result;
+}
+|| requires(M& measure, SumOf<M>& sum) { measure.result(sum); };
 
 // A measure of the library that also charges each op's `CompulsoryWork`, by its member `compulsory`, if its
 // `charges_compulsory()` says so.
@@ -89,7 +112,7 @@ template <class M, class T>
 FLOPWISE_INLINE constexpr void add_term(SumOf<M>& sum, const M& measure, const MeasuredOp<T>& op) {
   static_assert(std::is_same_v<Widened<TermOf<M, T>>, Widened<TermOf<M, Pointwise>>>,
                 "a measure gives the same type for every op: state it, as in [](const auto& op) -> double");
-  sum += measure(op);
+  sum += term_of(measure, op);
 }
 
 // A measure of the library may need the whole model again, and has `whole(sum, model, inputs...)` for that.
@@ -97,7 +120,7 @@ template <class M, class Model, class... Inputs>
 FLOPWISE_INLINE constexpr auto result_of(const M& measure, const SumOf<M>& sum, Model& model, const Inputs&... inputs) {
   if constexpr (requires { measure.whole(sum, model, inputs...); })
     return measure.whole(sum, model, inputs...);
-  else if constexpr (requires { &M::result; })
+  else if constexpr (HasResult<M>)
     return measure.result(sum);
   else
     return sum;
@@ -107,8 +130,7 @@ template <class M>
 struct ResultType {
   using Type = SumOf<M>;
 };
-template <class M>
-requires requires { &M::result; }
+template <HasResult M>
 struct ResultType<M> {
   using Type = decltype(std::declval<const M&>().result(std::declval<const SumOf<M>&>()));
 };

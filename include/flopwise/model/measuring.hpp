@@ -59,6 +59,12 @@ class Makers {
 // The most inputs of a model whose first reader is known.
 inline constexpr std::size_t most_measured_inputs = 64;
 
+template <class... Xs>
+constexpr void require_single_handles() {
+  static_assert((TensorHandle<Xs> && ...),
+                "for a BlockMemo or BlockTimes, give a keyed block its tensors one by one, not as a range");
+}
+
 // Without `Memory`, an id's `memory` only tells activations from stored tensors.
 template <bool Throws, bool Memory, class... Ms>
 class Measuring : public Tally<Throws> {
@@ -87,7 +93,7 @@ class Measuring : public Tally<Throws> {
   void repeat_since() = delete;
 
   FLOPWISE_INLINE constexpr Id input(const TensorSpec<>& spec) {
-    Id id{0, new_tensor({})};
+    Id id{0, new_tensor({0, 0, 0, spec.type, spec.type, 0})};
     unread_inputs_ |= std::uint64_t{1} << id.number;
     if constexpr (Memory) id.memory = allocate(storage_->lives, spec, inputs_ - tensors_);
     return id;
@@ -155,9 +161,10 @@ class Measuring : public Tally<Throws> {
   // Runs a block, and leaves in `inside` what it added to the sums.
   template <class Key, class Layer, class... Xs>
   FLOPWISE_INLINE constexpr auto run_block(Sums& inside, const Key& key, const Layer& layer, const Xs&... xs) {
-    Sums before = std::exchange(sums_, Sums{});
+    require_single_handles<Xs...>();
+    SumsApart apart(*this);
     auto outputs = call(layer, xs...);
-    inside = std::exchange(sums_, before);
+    inside = apart.take();
     const std::array<TensorSpec<>, sizeof...(Xs)> in{xs.spec...};
     if (!this->failed())
       for_each_in_tuples(
@@ -199,6 +206,24 @@ class Measuring : public Tally<Throws> {
 
  private:
   using List = std::tuple<Ms...>;
+
+  // Starts new sums. If they are not taken, as when a model catches a block's error, they join the earlier ones.
+  class SumsApart {
+   public:
+    FLOPWISE_INLINE constexpr explicit SumsApart(Measuring& run)
+        : run_(&run), before_(std::exchange(run.sums_, Sums{})) {}
+    SumsApart(const SumsApart&) = delete;
+    SumsApart& operator=(const SumsApart&) = delete;
+    FLOPWISE_INLINE constexpr ~SumsApart() {
+      if (run_ != nullptr) run_->add_sums(before_);
+    }
+
+    FLOPWISE_INLINE constexpr Sums take() { return std::exchange(std::exchange(run_, nullptr)->sums_, before_); }
+
+   private:
+    Measuring* run_;
+    Sums before_;
+  };
 
   struct Recounted {
     bool sound = false;

@@ -52,6 +52,7 @@ class RescaledRules final : public OpRules {
   [[nodiscard]] std::string_view name() const override { return inner().name(); }
   [[nodiscard]] bool aliases() const override { return false; }
   [[nodiscard]] bool in_place() const override { return inner().in_place(); }
+  [[nodiscard]] bool macs_without_weights() const override { return inner().macs_without_weights(); }
 
   std::vector<TensorSpec<>> infer(Checker<Dim>& check, Specs<Dim> in, const Precision& types) const override {
     std::vector<TensorSpec<>> out = inner().infer(check, in, types);

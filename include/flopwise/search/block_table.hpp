@@ -46,6 +46,12 @@ class BlockTable {
  public:
   explicit BlockTable(const MemoOptions& chosen) : options(chosen) {}
 
+  // A copy starts empty.
+  BlockTable(const BlockTable& other) : options(other.options) {}
+  BlockTable(BlockTable&&) = default;
+  BlockTable& operator=(BlockTable&&) = default;
+  ~BlockTable() = default;
+
   MemoOptions options;
   std::size_t runs = 0;  // of blocks that were not looked up
   Loans loans;
@@ -86,30 +92,23 @@ class BlockTable {
   // Begins to note the tensors that are read. Only a run that works a block out does so.
   void start_watching() {
     reads_.clear();
-    owners_.clear();
-    keys_.clear();
-    loans.clear();
+    loans = {};
   }
 
   [[nodiscard]] std::span<const std::uint32_t> reads() const { return reads_; }
 
-  // A block that is looked up makes only the tensors that it returns, so reading another of them is an error.
-  FLOPWISE_COLD std::uint32_t note_read(std::uint32_t tensor) {
-    reads_.push_back(tensor);
-    if (tensor >= owners_.size() || owners_[tensor] == 0) return tensor;
+  FLOPWISE_COLD std::uint32_t note_read(std::uint32_t tensor) { return reads_.emplace_back(tensor); }
+
+  // The tensor behind the number of a handle that is being used.
+  FLOPWISE_COLD std::uint32_t tensor_of(std::uint32_t number) {
+    const std::string* key = loans.sealer_of(number);
+    if (key == nullptr) return loans.tensor_of(number);
     slots_ = {};
     blocks_.clear();
-    fail("the block " + keys_[owners_[tensor] - 1] +
-         " hands out a tensor that it does not return, which cannot be remembered: return it too, or take the key off");
+    fail("the block " + *key +
+         " hands out a tensor other than by returning it, which a look-up would skip: use only what it returns, or "
+         "take the key off");
   }
-
-  // The tensors from `first` up to `end` are the own of a remembered block. Those that it returns are unsealed again.
-  void seal(std::uint32_t first, std::uint32_t end, std::string key) {
-    keys_.push_back(std::move(key));
-    owners_.resize(end);
-    for (std::uint32_t tensor = first; tensor < end; ++tensor) owners_[tensor] = keys_.size();
-  }
-  void unseal(std::uint32_t tensor) { owners_[tensor] = 0; }
 
  private:
   HashSlots<const AnyKnownBlock*> slots_;
@@ -117,8 +116,6 @@ class BlockTable {
   HashSlots<SpecNumber> spec_slots_;
   std::vector<TensorSpec<>> specs_ = std::vector<TensorSpec<>>(1);
   std::vector<std::uint32_t> reads_;
-  std::vector<std::size_t> owners_;  // of each tensor: a place in `keys_`, from 1
-  std::vector<std::string> keys_;
 };
 
 }  // namespace detail

@@ -18,7 +18,8 @@ namespace flopwise {
 
 /// The measure that adds up the measured seconds of the blocks that `keyed` marks. A block that is not in the table
 /// takes the time of the blocks in it. An op that no time covers is an error, which names its block.
-class BlockTimes {
+/// A row knows no element types, so a key holds the precision wherever that is a choice.
+class BlockTimes final {
   // A name, numbers and input shapes in one list, each part after its length.
   using Words = SmallVector<Dim, 48>;
 
@@ -75,7 +76,7 @@ class BlockTimes {
   }
 
   template <class T>
-  FLOPWISE_INLINE constexpr bool operator()(const MeasuredOp<T>& op) const {
+  FLOPWISE_INLINE constexpr bool term(const MeasuredOp<T>& op) const {
     return !op.is_view();
   }
 

@@ -12,6 +12,22 @@
 #include "flopwise/model/scope.hpp"
 
 namespace flopwise {
+namespace detail {
+
+template <class Choice>
+FLOPWISE_INLINE constexpr Dim key_number(const Choice& choice) {
+  // A formula reads no key, so a symbol may stand in one.
+  if constexpr (requires { choice.constant(); }) {
+    return choice.constant().value_or(0).to_int64();
+  } else {
+    static_assert(
+        Integer<Choice> || std::is_enum_v<Choice>,
+        "a key holds integers, bools and enumerators: give a fraction as a percentage, and an op by a number");
+    return static_cast<Dim>(choice);
+  }
+}
+
+}  // namespace detail
 
 /// What tells a block from others: a name and the choices that made it, as in `BlockKey{"mbconv", kernel, activation}`.
 /// The name is a string literal. A choice is an integer, a bool or an enumerator.
@@ -25,10 +41,7 @@ struct BlockKey {
   template <class... Choices>
   // NOLINTNEXTLINE(*-avoid-c-arrays): the length of a literal is in its type
   FLOPWISE_INLINE constexpr explicit BlockKey(const char (&text)[Letters], Choices... choices)
-      : numbers{static_cast<Dim>(choices)...} {
-    static_assert(
-        ((detail::Integer<Choices> || std::is_enum_v<Choices>)&&...),
-        "a key holds integers, bools and enumerators: give a fraction as a percentage, and an op by a number");
+      : numbers{detail::key_number(choices)...} {
     detail::unrolled<Letters>([&](std::size_t i) FLOPWISE_INLINE_LAMBDA { letters[i] = text[i]; });
   }
 
@@ -58,7 +71,7 @@ struct Keyed {
   Key key;
   Layer layer;
 
-  template <TensorHandle... Xs>
+  template <class... Xs>
   FLOPWISE_INLINE constexpr auto operator()(const Xs&... xs) const {
     auto& recorder = recorder_of(xs...);
     if constexpr (requires { recorder.keeps_makers; })
@@ -77,6 +90,7 @@ FLOPWISE_INLINE constexpr ElementType input_type(const Keyed<Key, Layer>& model,
 
 /// Marks a block for `BlockMemo` and `BlockTimes`; to all else it is the layer itself. The key must hold every choice
 /// that the block depends on, but for the shapes and types of its inputs and the types that are set around it.
+/// A block that is looked up does not run, so it must do nothing but return its results.
 template <std::size_t Letters, std::size_t Numbers, class Layer>
 FLOPWISE_INLINE constexpr auto keyed(const BlockKey<Letters, Numbers>& key, Layer layer) {
   return detail::Keyed<BlockKey<Letters, Numbers>, Layer>{key, std::move(layer)};

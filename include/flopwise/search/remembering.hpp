@@ -90,6 +90,7 @@ class Remembering : public Measuring<Throws, true, Ms...> {
 
   template <class Key, class Layer, class... Xs>
   FLOPWISE_INLINE auto block(const Key& key, const Layer& layer, const Xs&... xs) {
+    require_single_handles<Xs...>();
     if constexpr (sizeof...(Xs) == 1 && TensorHandle<decltype(call(layer, xs...))>) {
       if (lists_chains_) [[likely]] {
         using Known = KnownFor<Key, Layer, Xs...>;
@@ -127,16 +128,16 @@ class Remembering : public Measuring<Throws, true, Ms...> {
 
   FLOPWISE_INLINE Id read(const Id& id) {
     if (watching_) [[unlikely]]
-      return {id.memory, table_->note_read(table_->loans.tensor_of(id.number))};
+      return {id.memory, table_->note_read(table_->tensor_of(id.number))};
     return id;
   }
 
   Handle<Remembering> as_lent(Handle<Remembering> x) {
-    x.id.number = table_->loans.lend(x.id.number);
+    if (watching_) x.id.number = table_->loans.lend(x.id.number);
     return x;
   }
   Handle<Remembering> as_made(Handle<Remembering> x) {
-    if (watching_) x.id.number = table_->loans.tensor_of(x.id.number);
+    if (watching_) x.id.number = table_->tensor_of(x.id.number);
     return x;
   }
 
@@ -227,13 +228,17 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     known.lives.replay(this->lives(), ids);
     const std::uint32_t shift = this->tensors() - std::uint32_t{Inputs};
     for (const Maker& maker : known.makers) this->new_tensor(maker);
-    const auto handle = [&](std::size_t i) {
-      const Id& own = known.ids[i];
-      return Handle<Remembering>{this, known.specs[i],
-                                 own.number < Inputs ? in[own.number] : Id{ids.in_run(own.memory), own.number + shift}};
-    };
-    return [&]<std::size_t... Index>(std::index_sequence<Index...>) { return Outputs{handle(Index)...}; }
-    (std::make_index_sequence<count_of_outputs<Outputs>()>{});
+    auto returned = known.ids;
+    for (Id& id : returned) id = id.number < Inputs ? in[id.number] : Id{ids.in_run(id.memory), id.number + shift};
+    return handles<Outputs>(known.specs, returned);
+  }
+
+  template <class Outputs, std::size_t Size>
+  Outputs handles(const std::array<TensorSpec<>, Size>& specs, const std::array<Id, Size>& ids) {
+    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+      return Outputs{as_lent({this, specs[Index], ids[Index]})...};
+    }
+    (std::make_index_sequence<Size>{});
   }
 
   template <class Key, class Layer, class... Xs>
@@ -268,8 +273,10 @@ class Remembering : public Measuring<Throws, true, Ms...> {
       now.specs[next] = y.spec;
       now.ids[next++] = as_made(y).id;
     });
-    conclude(now, known, start, in, running.captures(), key_text(key.name(), key.numbers));
-    return outputs;
+    const auto specs = now.specs;
+    const auto returned = now.ids;
+    conclude(now, known, start, in, running, key_text(key.name(), key.numbers));
+    return handles<Outputs>(specs, returned);
   }
 
   template <class Key, class Layer, class... Xs>
@@ -279,10 +286,9 @@ class Remembering : public Measuring<Throws, true, Ms...> {
 
   // Remembers the block that has just run, or holds it against the one that is known.
   template <class Known, std::size_t Inputs>
-  void conclude(Known& now, const Known* known, const Start& start, const std::array<Id, Inputs>& in, bool captures,
-                std::string key) {
-    const auto returned = now.ids;
-    const bool whole = !this->failed() && !captures && describe(now, start, in);
+  void conclude(Known& now, const Known* known, const Start& start, const std::array<Id, Inputs>& in,
+                const Loans::Block& running, std::string key) {
+    const bool whole = !this->failed() && !running.captures() && describe(now, start, in);
     if (known != nullptr && table_->options.check) {
       const std::string differs = this->failed() ? "in that one of them breaks a rule"
                                   : whole        ? known->difference(now)
@@ -294,9 +300,7 @@ class Remembering : public Measuring<Throws, true, Ms...> {
       }
     }
     if (!whole || (known == nullptr && table_->size() >= table_->options.most_blocks)) return;
-    table_->seal(start.tensors, this->tensors(), std::move(key));
-    for (const Id& id : returned)
-      if (id.number >= start.tensors) table_->unseal(id.number);
+    running.seal(this->tensors(), std::move(key));
     const std::uint64_t hash = now.key.hash();
     const SpecNumber chain_spec = now.totals.chain_spec;
     if (known == nullptr) table_->insert(hash, std::make_unique<const Known>(std::move(now)), chain_spec);
