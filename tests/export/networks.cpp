@@ -95,7 +95,8 @@ TEST(ExportKeras, EveryReferenceConfigAgreesWithOnnxRuntimeAndImportsAgain) {
     // The large networks take any image, and our executor is slow in a build for tests.
     const bool large = graph.total().macs > 100'000'000;
     if (large && !at_full_size()) graph = import_model(file.path(), {.inputs = {{"", {1, 32, 32, 3}}}});
-    trials.add(name, graph, !large || at_full_size());
+    trials.pixels = std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.source_op == "Rescaling"; });
+    trials.add(name, graph, true);
     expect_same_counts(graph, import_onnx(trials.last_model()), name);
     ++configs;
   }
@@ -117,7 +118,11 @@ TEST(ExportKeras, OurOwnConfigsAgreeWithOnnxRuntime) {
       continue;
     }
     trials.add(name, graph, false);
-    expect_same_counts(graph, import_onnx(trials.last_model()), name);
+    // ONNX does not say what is trained, so a frozen batch norm and a constant factor come back as parameters.
+    const int more = name.starts_with("spatial") ? 2 * 5 : name.starts_with("rearranged") ? 3 * 4 * 5 : 0;
+    const Cost again = import_onnx(trials.last_model()).total();
+    EXPECT_EQ(again.macs, graph.total().macs) << name;
+    EXPECT_EQ(again.params, graph.total().params + more) << name;
   }
   // They have masks, a ConvLSTM or extract_patches.
   EXPECT_THAT(refused, testing::ElementsAre("attention_keras", "attention_tf_keras", "recurrent_keras",

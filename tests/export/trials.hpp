@@ -66,6 +66,7 @@ inline void expect_success(const std::string& script, const fs::path& argument, 
 class Trials {
  public:
   bool whole_inputs = false;  ///< Draws small whole numbers also for inputs of real numbers.
+  bool pixels = false;        ///< Draws inputs from 1 to 255.
 
   explicit Trials(fs::path folder) : folder_(std::move(folder)) { fs::remove_all(folder_); }
 
@@ -135,12 +136,12 @@ class Trials {
                                                 const ExportSummary& summary, nlohmann::json& given) {
     const Graph& graph = executor.graph();
     const std::vector<NdArray<float>> earlier = inputs;
-    for (const auto& [lowest, choices] : {std::pair{1U, 7U}, {0U, 3U}, {0U, 2U}, {0U, 1U}}) {
+    for (const auto& [lowest, choices] : {std::pair{1U, pixels ? 255U : 7U}, {0U, 3U}, {0U, 2U}, {0U, 1U}}) {
       inputs.clear();
       Dim batch = 0;
       for (const Port& port : graph.inputs()) {
         TensorSpec<> spec = graph.tensor(port.tensor).spec;
-        if (whole_inputs && is_float(spec.type)) spec.type = ElementType::int32;
+        if ((whole_inputs || pixels) && is_float(spec.type)) spec.type = ElementType::int32;
         if (batch == 0 && spec.rank() > 0) batch = spec.shape[0];
         const bool stays = !earlier.empty() && (spec.rank() == 0 || spec.shape[0] != batch);
         inputs.push_back(stays ? earlier[inputs.size()] : drawn(spec, engine_, lowest, choices));

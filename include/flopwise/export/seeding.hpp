@@ -2,7 +2,8 @@
 //
 // Stored statistics normalize nothing, so the usual initializations let a deep network's activations vanish or
 // explode. Here the mean square of each tensor is estimated from the inputs on, and each matrix is scaled so that its
-// results have a mean square of 1. After a ReLU that is He's rule.
+// results have a mean square of 1. After a ReLU that is He's rule. The last matrix of a residual branch gets less, so
+// that an error of the estimate does not grow from block to block.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "flopwise/export/messages.hpp"
@@ -139,7 +141,10 @@ class Seeding {
     TensorId stored = no_id;  // of which this is a view, a copy or a part
     std::optional<Distribution> chosen{};
     bool multiplies = false;
-    bool raw = false;  // an input, or a copy of one
+    bool raw = false;         // an input, or a copy of one
+    int depth = 0;            // the most products on a way to it
+    TensorId factor = no_id;  // a matrix that it is in proportion to
+    bool damped = false;
   };
 
   static constexpr Distribution small{-0.1, 0.1};
@@ -200,7 +205,17 @@ class Seeding {
   void visit(const Node& node) {
     const double result = rescales_input(node) ? 1 : node.weights.empty() ? visit_plain(node) : visit_layer(node);
     const bool copies = node.inputs.size() == 1 && node.weights.empty() && node.cost.flops() == 0;
+    const auto* norm = node.as<BatchNorm>();
+    const bool passes = copies || (norm != nullptr && !norm->uses_batch_statistics());
+    const bool projects =
+        node.cost.macs != 0 && !node.weights.empty() && std::string_view(node.weights[0].name) == "weight";
+    int depth = 0;
+    for (const TensorId id : node.inputs) depth = std::max(depth, tensors_[id].depth);
     for (const TensorId id : node.outputs) {
+      tensors_[id].depth = depth + (node.cost.macs != 0 ? 1 : 0);
+      tensors_[id].factor = projects ? tensors_[node.weights[0].tensor].stored
+                            : passes ? tensors_[node.inputs[0]].factor
+                                     : no_id;
       tensors_[id].mean_square = std::isfinite(result) ? std::clamp(result, 1e-12, 1e12) : 1;
       tensors_[id].raw = copies && tensors_[node.inputs[0]].raw;
     }
@@ -266,8 +281,21 @@ class Seeding {
     return mean_square(first) * (takes_largest ? 1.5 : 1);
   }
 
+  // Of two terms that both come from products, the deeper is the branch.
+  void damp_branch(TensorId first, TensorId second) {
+    constexpr double share = 0.1;
+    const bool first_is_deeper = tensors_[first].depth > tensors_[second].depth;
+    Facts &branch = tensors_[first_is_deeper ? first : second], &trunk = tensors_[first_is_deeper ? second : first];
+    if (trunk.depth == 0 || trunk.depth == branch.depth || branch.factor == no_id) return;
+    Facts& matrix = tensors_[branch.factor];
+    if (!matrix.chosen || std::exchange(matrix.damped, true)) return;
+    matrix.chosen = Distribution::centred(share * matrix.chosen->mean_square());
+    branch.mean_square *= share;
+  }
+
   double visit_arithmetic(const Node& node, Binary function) {
     const bool sums = function == Binary::add || function == Binary::subtract;
+    if (sums && node.inputs.size() == 2) damp_branch(node.inputs[0], node.inputs[1]);
     double result = sums ? 0 : 1;
     for (const TensorId id : node.inputs) {
       if (sums && id != node.inputs[0]) choose(id, small);
