@@ -59,7 +59,7 @@ void expect_lively(const std::vector<NdArray<float>>& outputs, const std::string
   for (const NdArray<float>& output : outputs) {
     if (at_full_size())
       std::cout << name << ": the root mean square of an output is " << root_mean_square(output) << '\n';
-    EXPECT_THAT(root_mean_square(output), testing::AllOf(testing::Gt(0.02), testing::Lt(50))) << name;
+    EXPECT_THAT(root_mean_square(output), testing::AllOf(testing::Gt(0.05), testing::Lt(10))) << name;
   }
 }
 

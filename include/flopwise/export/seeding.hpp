@@ -145,6 +145,7 @@ class Seeding {
     int depth = 0;            // the most products on a way to it
     TensorId factor = no_id;  // a matrix that it is in proportion to
     bool damped = false;
+    double rectified = 0;  // the part of the mean square that has passed a ReLU, and so passes the next
   };
 
   static constexpr Distribution small{-0.1, 0.1};
@@ -217,8 +218,19 @@ class Seeding {
                             : passes ? tensors_[node.inputs[0]].factor
                                      : no_id;
       tensors_[id].mean_square = std::isfinite(result) ? std::clamp(result, 1e-12, 1e12) : 1;
+      tensors_[id].rectified = rectified(node, tensors_[id].mean_square);
       tensors_[id].raw = copies && tensors_[node.inputs[0]].raw;
     }
+  }
+
+  [[nodiscard]] double rectified(const Node& node, double result) const {
+    if (const auto* op = node.as<Pointwise>()) return op->function == Unary::relu ? result : 0;
+    if (node.op_name().starts_with("MaxPool")) return tensors_[node.inputs[0]].rectified > 0 ? result : 0;
+    const auto* op = node.as<Elementwise>();
+    if (op == nullptr || op->function != Binary::add) return 0;
+    double sum = 0;
+    for (const TensorId id : node.inputs) sum += tensors_[id].rectified;
+    return std::min(sum, result);
   }
 
   // A model that begins with a factor such as 1/255 expects inputs that come out of it near 1.
@@ -265,7 +277,10 @@ class Seeding {
   double visit_plain(const Node& node) {
     if (node.inputs.empty()) return 0;
     const TensorId first = node.inputs[0];
-    if (const auto* op = node.as<Pointwise>()) return mean_square_after(*op, mean_square(first));
+    if (const auto* op = node.as<Pointwise>()) {
+      const double kept = op->function == Unary::relu ? std::min(tensors_[first].rectified, mean_square(first)) : 0;
+      return kept + mean_square_after(*op, mean_square(first) - kept);
+    }
     if (const auto* op = node.as<Elementwise>()) return visit_arithmetic(node, op->function);
     if (node.as<MatMul>() != nullptr || node.as<Einsum>() != nullptr) return visit_product(node);
     if (node.as<Gather>() != nullptr) return visit_gather(node);
