@@ -17,7 +17,7 @@ namespace flopwise::detail::onnx_export {
 inline Name with_history(Call& call, int axis, Dim frames) {
   if (frames == 0) return call.real();
   const Dims kept = with_size(call.in().dims, axis, frames);
-  const Name all = call.file.concat({call.take_state("history", kept), call.real()}, axis);
+  Name all = call.file.concat({call.take_state("history", kept), call.real()}, axis);
   call.keep_state(0, call.file.slice(all, axis, call.in().dim(axis), call.in().dim(axis) + frames), kept);
   return all;
 }
