@@ -94,6 +94,18 @@ class Builder {
   }
   Name cast(const Value& x, ElementType to) { return cast(x.name, x.type, to); }
 
+  /// Sizes as a tensor, with the open batch read from the input.
+  Name shape(const Dims& dims) {
+    const auto open = std::ranges::find_if(dims, [](Dim size) { return size < 0; });
+    if (open == dims.end()) return integers(dims);
+    Name size = op("Shape", {batch_input}, {{"end", 1}});
+    if (*open != -1) size = op("Mul", {size, integer(-*open)});
+    Names parts{size};
+    if (open != dims.begin()) parts.insert(parts.begin(), integers(Dims(dims.begin(), open)));
+    if (open + 1 != dims.end()) parts.push_back(integers(Dims(open + 1, dims.end())));
+    return concat(parts, 0);
+  }
+
   Name reshape(const Name& x, Dims dims) {
     for (Dim& size : dims) size = std::max<Dim>(size, -1);
     return op("Reshape", {x, integers(dims)});
@@ -192,18 +204,6 @@ class Builder {
     std::set<Name> taken_;
     std::map<Name, std::size_t> suffixes_;
   };
-
-  // Sizes as a tensor, with the open batch read from the input.
-  Name shape(const Dims& dims) {
-    const auto open = std::ranges::find_if(dims, [](Dim size) { return size < 0; });
-    if (open == dims.end()) return integers(dims);
-    Name size = op("Shape", {batch_input}, {{"end", 1}});
-    if (*open != -1) size = op("Mul", {size, integer(-*open)});
-    Names parts{size};
-    if (open != dims.begin()) parts.insert(parts.begin(), integers(Dims(dims.begin(), open)));
-    if (open + 1 != dims.end()) parts.push_back(integers(Dims(open + 1, dims.end())));
-    return concat(parts, 0);
-  }
 
   NamePool values_, node_names_;
   std::map<std::string, Name> known_constants_;

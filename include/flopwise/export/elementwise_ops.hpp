@@ -198,11 +198,11 @@ class Conversion {
     Builder& file = call_.file;
     if (call_.inputs.size() == 1)
       return file.op(type, {x, file.number(rule_.scale), file.number(rule_.zero_point, codes)});
-    const bool single = rule_.block == 0 && call_.spec(1).elements() == 1;
+    const bool single = call_.spec(1).elements() == 1;
     const Dims dims = single ? Dims{} : call_.in(1).dims;
     Settings settings;
     if (!single) settings.emplace_back("axis", rule_.axis);
-    if (rule_.block > 0) {
+    if (!single && rule_.block > 0) {
       file.needs_opset(21);
       settings.emplace_back("block_size", rule_.block);
     }

@@ -34,7 +34,11 @@ inline void write(const MatMul& op, Call& call) {
     const Name name = call.file.cast(x, type);
     return transposed && x.rank() > 1 ? call.file.move_axis(name, x.rank(), x.rank() - 1, x.rank() - 2) : name;
   };
-  call.give(call.file.op("MatMul", {operand(call.in(0), op.transpose_a), operand(call.in(1), op.transpose_b)}), type);
+  // onnxruntime loses the transpose of a matrix that is multiplied with a vector, so that becomes a column.
+  const Dims column = call.in(0).rank() > 1 && call.in(1).rank() == 1 ? Dims{-1} : Dims{};
+  const Name left = operand(call.in(0), op.transpose_a);
+  const Name right = call.file.unsqueeze(operand(call.in(1), op.transpose_b), column);
+  call.give(call.file.squeeze(call.file.op("MatMul", {left, right}), column), type);
 }
 
 /// The equation is written anew, without ellipses and without the axes that only broadcast, which ONNX does not allow.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "flopwise/export/call.hpp"
@@ -224,6 +225,28 @@ void write(const Unfold<Rank>& op, Call& call) {
   unfold(call, Windows::of<Rank>(op, call.spec()), op.options.layout);
 }
 
+/// Adds each element of the patches to its place in an image of these sizes. onnxruntime's `Col2Im` misplaces some in
+/// a volume.
+inline Name scatter_patches(Builder& file, const Name& patches, const Windows& windows, const Dims& image) {
+  Dims padded = part_of(image, 0, 2), places{0};
+  for (const WindowAxis<Dim>& axis : windows.axes) padded.push_back(axis.before + axis.input + axis.after);
+  for (const bool taps : {true, false}) {
+    for (int at = 2; const WindowAxis<Dim>& axis : windows.axes) {
+      const Dim step = (taps ? axis.dilation : axis.stride) * product_of(part_of(padded, ++at, windows.rank()));
+      for (const Dim outer : std::exchange(places, {}))
+        for (Dim i = 0; i < (taps ? axis.kernel : axis.output); ++i) places.push_back(outer + i * step);
+    }
+  }
+  const Dims lines{image[0] * image[1], std::ssize(places)};
+  const Name zeros = file.filled({lines[0], product_of(part_of(padded, 2, windows.rank()))}, 0);
+  Name y = file.op("ScatterElements", {zeros, file.expand(file.integers(places), lines), file.reshape(patches, lines)},
+                   {{"axis", 1}, {"reduction", "add"}});
+  y = file.reshape(y, padded);
+  for (Dim at = 2; const WindowAxis<Dim>& axis : windows.axes)
+    y = file.slice(y, at++, axis.before, axis.before + axis.input);
+  return y;
+}
+
 inline void fold(Call& call, Windows windows, Layout layout) {
   Builder& file = call.file;
   const Value& x = call.in();
@@ -232,6 +255,8 @@ inline void fold(Call& call, Windows windows, Layout layout) {
     patches = file.reshape(patches, {x.dim(0), x.dim(1), product_of(windows.kernel()), call.out().back()});
     patches = file.reshape(file.transpose(patches, {0, 3, 2, 1}), {x.dim(0), x.dim(2), x.dim(1)});
   }
+  if (windows.axes.size() > 2)
+    return call.give_in_layout(scatter_patches(file, patches, windows, channels_first(call.out(), layout)), layout);
   const bool line = windows.axes.size() == 1;  // Col2Im needs two axes
   if (line) windows.axes.push_back({.input = 1, .output = 1});
   const Name y = file.op(
@@ -264,12 +289,12 @@ inline Dims nearest_positions(const ResizeOptions& options, Dim n, Dim m) {
 inline void resize(Call& call, const ResizeOptions& options) {
   Builder& file = call.file;
   const int rank = call.in().rank();
-  Dims from = channels_first(call.in().dims, options.layout);
+  const Dims from = channels_first(call.in().dims, options.layout);
   const Dims to = channels_first(call.out(), options.layout);
   Name y = call.channels_first(options.layout);
-  const auto resized = [&](const Name& x, const Dims& axes, const Dims& sides, Settings settings) {
-    settings.emplace_back("axes", axes);
-    return file.op("Resize", {x, "", "", file.integers(sides)}, std::move(settings));
+  // With every size, as onnxruntime overlooks `axes` when it moves a transpose past the op.
+  const auto resized = [&](const Name& x, const Dims& sizes, const Settings& settings) {
+    return file.op("Resize", {x, "", "", file.shape(sizes)}, settings);
   };
   if (options.mode == Interpolation::nearest) {
     // Runtimes find positions in floating point, and may round a tie either way. Only plain repeating has none.
@@ -280,22 +305,24 @@ inline void resize(Call& call, const ResizeOptions& options) {
       if (m % n != 0 || positions != nearest_positions({}, n, m)) y = file.gather(y, axis, positions);
       repeated[static_cast<std::size_t>(axis - 2)] = m % n != 0 || positions != nearest_positions({}, n, m) ? m : n;
     }
-    if (repeated != part_of(to, 2, rank)) y = resized(y, counting(2, rank), part_of(to, 2, rank), {});
+    if (repeated != part_of(to, 2, rank)) y = resized(y, to, {});
     return call.give_in_layout(y, options.layout);
   }
   constexpr std::array alignments{"half_pixel", "align_corners", "asymmetric"};
   const Settings settings{{"mode", options.mode == Interpolation::linear ? "linear" : "cubic"},
                           {"coordinate_transformation_mode", alignments[static_cast<std::size_t>(options.alignment)]}};
-  if (rank == 4 || (rank == 5 && options.mode == Interpolation::linear))
-    return call.give_in_layout(resized(y, counting(2, rank), part_of(to, 2, rank), settings), options.layout);
-  // Runtimes lack other ranks, so each axis in turn is made the height of an image.
+  if (options.mode == Interpolation::linear ? rank == 4 || rank == 5
+                                            : rank == 4 && options.layout == Layout::channels_first)
+    return call.give_in_layout(resized(y, to, settings), options.layout);
+  // Runtimes lack the other forms, so each axis in turn is moved to the end and resized as the rows of a matrix.
   for (int axis = 2; axis < rank; ++axis) {
+    const Dims others = part_of(to, 0, axis) + part_of(from, axis + 1, rank);
     const auto at = static_cast<std::size_t>(axis);
-    y = file.reshape(y, {product_of(part_of(from, 0, axis)), 1, from[at], product_of(part_of(from, axis + 1, rank))});
-    y = resized(y, {2}, {to[at]}, settings);
-    from[at] = to[at];
+    y = file.reshape(file.move_axis(y, rank, axis, rank - 1), {product_of(others), from[at]});
+    y = file.reshape(resized(y, {product_of(others), to[at]}, settings), others + Dims{to[at]});
+    y = file.move_axis(y, rank, rank - 1, axis);
   }
-  call.give_in_layout(file.reshape(y, to), options.layout);
+  call.give_in_layout(y, options.layout);
 }
 
 inline void write(const Resize<>& op, Call& call) { resize(call, op.options); }
