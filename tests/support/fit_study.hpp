@@ -26,12 +26,12 @@ inline Rows draw_rows(std::mt19937& random, std::size_t count, std::size_t total
 /// The mean of some fits' scores.
 struct Scores {
   double count = 0, spearman = 0, within_10_percent = 0;
-  double covered = 0;  ///< the share of the times that are in their band
-  double width = 0;    ///< the median of how far a band reaches above its prediction
+  double covered = 0;    ///< the share of the times that are in their band
+  double log_width = 0;  ///< the median logarithm of a band's top over its prediction
 
   void add(const Scores& more) {
     count += more.count;
-    for (const auto field : {&Scores::spearman, &Scores::within_10_percent, &Scores::covered, &Scores::width})
+    for (const auto field : {&Scores::spearman, &Scores::within_10_percent, &Scores::covered, &Scores::log_width})
       this->*field += (more.*field - this->*field) * more.count / count;
   }
 };
@@ -72,12 +72,36 @@ class Sample {
       const ErrorBand band = time.band();
       predicted.push_back(time.total());
       measured.push_back(seconds(column, member));
-      widths.push_back(band.high / time.total() - 1);
+      widths.push_back(std::log(band.high / time.total()));
       covered += band.holds(measured.back()) ? 1 : 0;
     }
     const Agreement found = agreement(predicted, measured);
     return {1, found.spearman, found.within_10_percent, covered / static_cast<double>(members.size()),
             detail::quantile_of(widths, 0.5)};
+  }
+
+  /// The rates of `fit`, without the ten further fits that size its band.
+  [[nodiscard]] std::vector<double> rates(std::size_t column, std::span<const std::size_t> timed) const {
+    std::vector<detail::latency::TermAmounts> models;
+    for (const std::size_t member : timed) models.push_back(amounts_[member]);
+    const detail::latency::PricePrior prior(models);
+    std::vector<detail::latency::TimedAmounts> rows;
+    for (const std::size_t member : timed)
+      rows.push_back({prior.of_the_terms(amounts_[member]), seconds(column, member)});
+    return detail::latency::PriceFit(prior, std::move(rows)).rates();
+  }
+
+  /// The scores of those rates, which have no band.
+  [[nodiscard]] Scores score_prices(std::size_t column, std::span<const std::size_t> timed,
+                                    std::span<const std::size_t> held_out) const {
+    const std::vector<double> prices = rates(column, timed);
+    std::vector<double> predicted, measured;
+    for (const std::size_t member : held_out) {
+      predicted.push_back(detail::latency::dot_of(amounts_[member].data(), prices.data(), prices.size()));
+      measured.push_back(seconds(column, member));
+    }
+    const Agreement found = agreement(predicted, measured);
+    return {1, found.spearman, found.within_10_percent};
   }
 
   /// Fits on `timings` random members and scores on `held_out` others, `draws` times.
