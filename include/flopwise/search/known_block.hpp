@@ -17,6 +17,12 @@
 
 namespace flopwise::detail {
 
+struct BlockInput {
+  SpecNumber spec = no_spec;
+  bool stored = false;  // a weight or constant
+  bool unread = false;  // an input of the model that nothing has read yet
+};
+
 // All that a block's results may depend on: its key, the types around it, and its inputs.
 template <std::size_t Letters, std::size_t Numbers, std::size_t Inputs>
 class FullKey {
@@ -33,12 +39,12 @@ class FullKey {
     unrolled<Numbers>([&](std::size_t i)
                           FLOPWISE_INLINE_LAMBDA { words_[name + i] = static_cast<Word>(key.numbers[i]); });
     const Precision& types = now.precision;
-    words_[name + Numbers] = code(types.weights) | code(types.activations) << 16 | code(types.state) << 32 |
-                             code(types.biases) << 48 | Word{types.biases_given} << 62 | Word{now.frozen} << 63;
+    const Word four =
+        code(types.weights) | code(types.activations) << 16 | code(types.state) << 32 | code(types.biases) << 48;
+    words_[name + Numbers] = four ^ Word { types.biases_given } << 62 ^ Word { now.frozen } << 63;
   }
 
-  FLOPWISE_INLINE void set_input(std::size_t input, SpecNumber spec, const std::array<MeasuredId, Inputs>& ids,
-                                 bool unread) {
+  FLOPWISE_INLINE void set_input(std::size_t input, BlockInput seen, const std::array<MeasuredId, Inputs>& ids) {
     // The first inputs that are this same tensor, and that have its memory.
     Word twin = input, view = input;
     for (std::size_t other = input; other-- > 0;) {
@@ -46,7 +52,7 @@ class FullKey {
       if (ids[other].memory == ids[input].memory) view = other;
     }
     words_[first_input + input] =
-        spec | Word{ids[input].memory == RunLives::none} << 32 | Word{unread} << 33 | twin << 40 | view << 48;
+        seen.spec | Word{seen.stored} << 32 | Word{seen.unread} << 33 | twin << 40 | view << 48;
   }
 
   // False if the table had no room for the shape of an input.

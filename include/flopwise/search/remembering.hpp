@@ -100,8 +100,11 @@ class Remembering : public Measuring<Throws, true, Ms...> {
         if (chain_spec != no_spec && this->reserve(known->totals.bound)) [[likely]]
           return list_chain(known->totals, chain_spec, xs.id...);
       }
+      auto y = other_block(detached(key), detached(layer), detached(xs)...);
+      return handle(y.spec, y.id);
+    } else {
+      return other_block(detached(key), detached(layer), detached(xs)...);
     }
-    return other_block(detached(key), detached(layer), detached(xs)...);
   }
 
   FLOPWISE_INLINE Dim peak() {
@@ -141,11 +144,17 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     return x;
   }
 
+  // Field by field: Clang copies a whole spec in stores that overlap, and the next read of it stalls.
+  FLOPWISE_INLINE Handle<Remembering> handle(const TensorSpec<>& spec, Id id) {
+    return {this, spec.with(spec.shape), id};
+  }
+
   // Most blocks read what the block before them gave, whose spec has a number already.
-  [[nodiscard]] FLOPWISE_INLINE SpecNumber spec_of(const Handle<Remembering>& x) const {
+  [[nodiscard]] FLOPWISE_INLINE BlockInput as_input(const Handle<Remembering>& x) const {
     if (x.id.number == tip_.number) [[likely]]
-      return tip_spec_;
-    return this->failed() ? no_spec : table_->number_of(detached(x.spec));
+      return {tip_spec_};
+    return {this->failed() ? no_spec : table_->number_of(detached(x.spec)), x.id.memory == RunLives::none,
+            this->unread(x.id)};
   }
 
   template <std::size_t Letters, std::size_t Numbers, class... Xs>
@@ -153,7 +162,7 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     FullKey<Letters, Numbers, sizeof...(Xs)> full(key, this->context);
     std::array<Id, sizeof...(Xs)> in{xs.id...};
     [&]<std::size_t... Index>(std::index_sequence<Index...>) FLOPWISE_INLINE_LAMBDA {
-      (full.set_input(Index, spec_of(xs), in, this->unread(xs.id)), ...);
+      (full.set_input(Index, as_input(xs), in), ...);
     }
     (std::index_sequence_for<Xs...>{});
     return full;
@@ -183,20 +192,23 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   }
 
   // A chain makes one tensor, so the id that it will have is known.
-  FLOPWISE_INLINE Handle<Remembering> list_chain(const Totals& totals, SpecNumber spec, const Id& input) {
+  FLOPWISE_INLINE Handle<Remembering> list_chain(const Totals& totals, SpecNumber spec, Id input) {
     if (input.number != tip_.number) [[unlikely]]
-      start_stretch(input);
+      input = start_stretch(input);
     stretch_.push_back(&totals);
-    tip_ = {tip_.memory + 1, tip_.number + 1};
+    // Reading this back from `tip_` would make each look-up wait for the whole of the one before.
+    Id output{input.memory + 1, input.number + 1};
+    tip_ = output;
     tip_spec_ = spec;
-    return {this, table_->spec(spec), tip_};
+    return handle(table_->spec(spec), output);
   }
 
-  [[gnu::noinline]] void start_stretch(Id input) {
+  // Returns the id before that of the stretch's first output.
+  [[gnu::noinline]] Id start_stretch(Id input) {
     end_stretch();
     this->mark_read(input);
     stretch_input_ = input.memory;
-    tip_ = {static_cast<RunLives::Id>(this->lives().size() - 1), this->tensors() - 1};
+    return {static_cast<RunLives::Id>(this->lives().size() - 1), this->tensors() - 1};
   }
 
   FLOPWISE_INLINE void end_stretch() {
