@@ -43,6 +43,15 @@ class BlockMemo {
     return detail::keeping_fault<decltype(run(nullptr))>(run);
   }
 
+  /// `check_budget`, with blocks looked up.
+  template <class Model, ModelInput... Inputs>
+  FLOPWISE_FLATTEN friend auto check_budget(BlockMemo& memo, Model&& model, const Inputs&... inputs) {
+    const auto run = [&](std::optional<Fault>* kept) FLOPWISE_INLINE_LAMBDA {
+      return memo.plan().judge(memo.template run<false>(kept, memo.measures(), model, inputs...));
+    };
+    return detail::keeping_fault<decltype(run(nullptr))>(run);
+  }
+
  private:
   [[nodiscard]] const auto& measures() const {
     if constexpr (requires { plan_.measures(); })
@@ -65,11 +74,5 @@ class BlockMemo {
 };
 
 BlockMemo(const Budget&, const MemoOptions& = {})->BlockMemo<MeasuredBudget<>>;
-
-/// `check_budget`, with blocks looked up.
-template <class... Ms, class Model, ModelInput... Inputs>
-auto check_budget(BlockMemo<MeasuredBudget<Ms...>>& memo, Model&& model, const Inputs&... inputs) {
-  return memo.plan().judge(try_assess(memo, model, inputs...));
-}
 
 }  // namespace flopwise

@@ -104,14 +104,13 @@ class MeasuredBudget {
   [[nodiscard]] constexpr const Budget& budget() const { return budget_; }
   [[nodiscard]] constexpr const Measures<Ms...>& measures() const { return measures_; }
 
-  /// Holds what `try_assess` gave for `measures()` against the limits. A result that is not a number passes its limit.
-  FLOPWISE_INLINE constexpr Result<Check> judge(const Result<detail::AssessmentBy<Ms...>>& found) const {
-    if (!found) return found.error();
-    Check check{{found->cost}, found->values};
+  /// Holds what `assess` gave for `measures()` against the limits. A result that is not a number passes its limit.
+  FLOPWISE_INLINE constexpr Check judge(const detail::AssessmentBy<Ms...>& found) const {
+    Check check{{found.cost}, found.values};
     detail::hold_cost(check, budget_);
-    detail::hold_memory(check, budget_, *found);
+    detail::hold_memory(check, budget_, found);
     detail::for_each_in_tuples(
-        [&](const auto& value, const auto& allowed) {
+        [&](const auto& value, const auto& allowed) FLOPWISE_INLINE_LAMBDA {
           if (check.fits() && !(value <= allowed.most)) check.exceeded = allowed.name;
         },
         check.values, limits_);
@@ -150,8 +149,12 @@ constexpr Result<BudgetCheck> check_budget(const Budget& budget, Model&& model, 
 
 /// The same for a budget with measures, which gives a `MeasuredCheck`.
 template <class... Ms, class Model, ModelInput... Inputs>
-constexpr auto check_budget(const MeasuredBudget<Ms...>& budget, Model&& model, const Inputs&... inputs) {
-  return budget.judge(try_assess(budget.measures(), model, inputs...));
+FLOPWISE_FLATTEN constexpr auto check_budget(const MeasuredBudget<Ms...>& budget, Model&& model,
+                                             const Inputs&... inputs) {
+  return detail::keeping_fault<typename MeasuredBudget<Ms...>::Check>(
+      [&](std::optional<Fault>* kept) FLOPWISE_INLINE_LAMBDA {
+        return budget.judge(detail::run_assessment<false>(kept, budget.measures(), model, inputs...));
+      });
 }
 
 }  // namespace flopwise
