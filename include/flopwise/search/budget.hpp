@@ -149,12 +149,11 @@ constexpr Result<BudgetCheck> check_budget(const Budget& budget, Model&& model, 
 
 /// The same for a budget with measures, which gives a `MeasuredCheck`.
 template <class... Ms, class Model, ModelInput... Inputs>
-FLOPWISE_FLATTEN constexpr auto check_budget(const MeasuredBudget<Ms...>& budget, Model&& model,
-                                             const Inputs&... inputs) {
-  return detail::keeping_fault<typename MeasuredBudget<Ms...>::Check>(
-      [&](std::optional<Fault>* kept) FLOPWISE_INLINE_LAMBDA {
-        return budget.judge(detail::run_assessment<false>(kept, budget.measures(), model, inputs...));
-      });
+constexpr Result<typename MeasuredBudget<Ms...>::Check> check_budget(const MeasuredBudget<Ms...>& budget, Model&& model,
+                                                                     const Inputs&... inputs) {
+  const auto found = try_assess(budget.measures(), model, inputs...);
+  if (!found) return found.error();
+  return budget.judge(*found);
 }
 
 }  // namespace flopwise
