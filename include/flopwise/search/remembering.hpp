@@ -93,9 +93,9 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     require_single_handles<Xs...>();
     if constexpr (sizeof...(Xs) == 1 && TensorHandle<decltype(call(layer, xs...))>) {
       if (lists_chains_) [[likely]] {
-        using Known = KnownFor<Key, Layer, Xs...>;
-        const auto& slot = find<Known, Layer>(full_key(key, xs...));
-        const auto* known = static_cast<const Known*>(slot.value);
+        using KnownType = KnownFor<Key, Layer, Xs...>;
+        const auto& slot = find<KnownType, Layer>(full_key(key, xs...));
+        const auto* known = static_cast<const KnownType*>(slot.value);
         const SpecNumber chain_spec = slot.note;
         if (chain_spec != no_spec && this->reserve(known->totals.bound)) [[likely]]
           return list_chain(known->totals, chain_spec, xs.id...);
@@ -168,10 +168,10 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     return full;
   }
 
-  template <class Known, class Layer, class Key>
+  template <class KnownType, class Layer, class Key>
   [[nodiscard]] FLOPWISE_INLINE const auto& find(Key full) const {
     return table_->find(full.hash(), [&](const AnyKnownBlock* other) FLOPWISE_INLINE_LAMBDA {
-      return other->type == &block_type<Known, Layer> && static_cast<const Known*>(other)->key == full;
+      return other->type == &block_type<KnownType, Layer> && static_cast<const KnownType*>(other)->key == full;
     });
   }
 
@@ -228,8 +228,8 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     tip_ = no_tip;
   }
 
-  template <class Outputs, class Known, std::size_t Inputs>
-  Outputs replay(const Known& known, const std::array<Id, Inputs>& in) {
+  template <class Outputs, class KnownType, std::size_t Inputs>
+  Outputs replay(const KnownType& known, const std::array<Id, Inputs>& in) {
     for (std::size_t i = 0; i < Inputs; ++i) {
       if (!known.reads[i]) continue;
       this->mark_read(in[i]);
@@ -262,17 +262,17 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   template <class Key, class Layer, class... Xs>
   auto replay_or_work_out(const Key& key, const Layer& layer, const Xs&... xs) {
     using Outputs = decltype(call(layer, xs...));
-    using Known = KnownFor<Key, Layer, Xs...>;
+    using KnownType = KnownFor<Key, Layer, Xs...>;
     const std::array<Id, sizeof...(Xs)> in{xs.id...};
     const auto full = full_key(key, xs...);
-    const auto* known = static_cast<const Known*>(find<Known, Layer>(full).value);
+    const auto* known = static_cast<const KnownType*>(find<KnownType, Layer>(full).value);
     if (known != nullptr && take_cost(known->totals)) return replay<Outputs>(*known, in);
-    Known now;
+    KnownType now;
     if (this->failed()) return run(now.totals.sums, key, layer, xs...);
     lists_chains_ = false;
     if (!std::exchange(watching_, true)) table_->start_watching();
     ++table_->runs;
-    now.type = &block_type<Known, Layer>;
+    now.type = &block_type<KnownType, Layer>;
     now.key = full;
     const Start start{this->total(), this->tensors(), static_cast<RunLives::Id>(this->lives().size()),
                       table_->reads().size()};
@@ -297,8 +297,8 @@ class Remembering : public Measuring<Throws, true, Ms...> {
   }
 
   // Remembers the block that has just run, or holds it against the one that is known.
-  template <class Known, std::size_t Inputs>
-  void conclude(Known& now, const Known* known, const Start& start, const std::array<Id, Inputs>& in,
+  template <class KnownType, std::size_t Inputs>
+  void conclude(KnownType& now, const KnownType* known, const Start& start, const std::array<Id, Inputs>& in,
                 const Loans::Block& running, std::string key) {
     const bool whole = !this->failed() && !running.captures() && describe(now, start, in);
     if (known != nullptr && table_->options.check) {
@@ -315,12 +315,12 @@ class Remembering : public Measuring<Throws, true, Ms...> {
     running.seal(this->tensors(), std::move(key));
     const std::uint64_t hash = now.key.hash();
     const SpecNumber chain_spec = now.totals.chain_spec;
-    if (known == nullptr) table_->insert(hash, std::make_unique<const Known>(std::move(now)), chain_spec);
+    if (known == nullptr) table_->insert(hash, std::make_unique<const KnownType>(std::move(now)), chain_spec);
   }
 
   // Fills in the block that has just run. False if it cannot be remembered, as when it is too large for 64 bits.
-  template <class Known, std::size_t Inputs>
-  bool describe(Known& now, const Start& start, const std::array<Id, Inputs>& in) const {
+  template <class KnownType, std::size_t Inputs>
+  bool describe(KnownType& now, const Start& start, const std::array<Id, Inputs>& in) const {
     bool sound = !this->lives().overflowed() && now.key.is_whole();
     BasicCost<Narrow> narrow;
     const Cost cost = this->total() - start.cost;
