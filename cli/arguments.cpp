@@ -211,6 +211,14 @@ double parse_byte_rate(std::string_view text, const std::string& what) {
 
 std::vector<std::string> split_list(std::string_view text) { return split_at(text, ","); }
 
+ElementType parse_type(const std::string& text, const std::string& what) {
+  if (const auto type = parse_element_type(text)) return *type;
+  std::vector<std::string> names;
+  names.reserve(detail::element_type_names.size());
+  for (const auto& entry : detail::element_type_names) names.emplace_back(entry.name);
+  throw UsageError(what + ": \"" + text + "\" is not one of " + joined(names) + suggestion(text, names));
+}
+
 std::string suggestion(std::string_view given, const std::vector<std::string>& known) {
   const std::string typed = in_lower_case(given);
   std::size_t least = std::max<std::size_t>(1, typed.size() / 3) + (typed.size() > 3 ? 1 : 0);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "flopwise/core/count.hpp"
+#include "flopwise/core/element_type.hpp"
 
 namespace flopwise::cli {
 
@@ -35,6 +36,9 @@ std::vector<std::int64_t> parse_shape(std::string_view text);
 
 /// The numbers of "16000", "0.5", "true", "1,2,3" or "[1, 2, 3]". True is 1 and false is 0.
 std::vector<double> parse_values(std::string_view text, const std::string& what);
+
+/// An element type such as "int8".
+ElementType parse_type(const std::string& text, const std::string& what);
 
 /// An exact amount such as "600M", "4.1G", "1e9", "1,000,000" or "256Ki". `unit`, such as "FLOP", may end it.
 Count parse_amount(std::string_view text, std::string_view unit, const std::string& what);

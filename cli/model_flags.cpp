@@ -20,10 +20,7 @@ namespace {
 
 std::optional<ElementType> element_type_flag(const std::string& flag, const std::string& given) {
   if (given.empty()) return std::nullopt;
-  if (const auto type = parse_element_type(given)) return type;
-  std::vector<std::string> names;
-  for (const auto& entry : detail::element_type_names) names.emplace_back(entry.name);
-  throw UsageError(flag + ": \"" + given + "\" is not one of " + joined(names) + suggestion(given, names));
+  return parse_type(given, flag);
 }
 
 bool is_list(const std::string& sizes) { return sizes.find(',') != std::string::npos; }

@@ -32,7 +32,7 @@ struct SheetFlags {
     Device sheet;
     double highest = 0;
     for (const auto& [name, value] : entries()) {
-      double& peak = name.empty() ? sheet.roofline.peak_flops : sheet.peaks[type_named(name)];
+      double& peak = name.empty() ? sheet.roofline.peak_flops : sheet.peaks[parse_type(name, "--peak-flops")];
       if (peak > 0) throw UsageError("--peak-flops has two peaks " + (name.empty() ? "without a type" : "for " + name));
       peak = parse_peak(value);
       highest = std::max(highest, peak);
@@ -74,14 +74,6 @@ struct SheetFlags {
       }
     }
     return list;
-  }
-
-  static ElementType type_named(const std::string& name) {
-    if (const auto type = parse_element_type(name)) return *type;
-    std::vector<std::string> known;
-    known.reserve(detail::element_type_names.size());
-    for (const detail::NamedType& entry : detail::element_type_names) known.emplace_back(entry.name);
-    throw UsageError("--peak-flops: \"" + name + "\" is not one of " + joined(known) + suggestion(name, known));
   }
 
   // Data sheets give integer peaks in OPS.
