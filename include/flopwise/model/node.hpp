@@ -47,6 +47,11 @@ struct GraphTensor {
   /// an earlier or rearranged copy of a cache is no further state.
   std::optional<Dim> logical_elements{};
   bool prepared = false;  ///< Computed from weights alone. An engine does that at load, so it is no activation.
+  /// Where a framework's own use of memory is known: the tensor in whose memory this one lies, as a strided view or an
+  /// in-place result does. It matters to the peak alone, so unlike `storage` it does not bind an engine.
+  TensorId host = no_id;
+  /// Likewise: it stays allocated until that tensor is made, even if nothing reads it any more.
+  TensorId held_until = no_id;
 
   /// What the tensor takes to store; 0 if its shape is not known.
   [[nodiscard]] Count bytes() const { return known ? detail::bytes_of(Count(spec.elements()), spec.type) : 0; }
