@@ -166,7 +166,9 @@ std::int64_t parse_one_size(std::string_view text, const std::string& what) {
 
 std::vector<std::int64_t> parse_sizes(std::string_view text, const std::string& what) {
   std::vector<std::int64_t> sizes;
-  for (const std::string& word : split_list(text)) {
+  std::vector<std::string> words = split_list(text);
+  if (words.size() == 2 && words[1].empty()) words.pop_back();
+  for (const std::string& word : words) {
     if (!sizes.empty() && word.size() > 1 && word[0] == '0')
       throw UsageError(what + ": a comma separates sizes, so write \"" + std::string(text) +
                        "\" without separators of thousands");
@@ -232,6 +234,13 @@ std::string suggestion(std::string_view given, const std::vector<std::string>& k
     least = std::min(least, distance);
   }
   return closest.empty() || closest.size() > 3 ? "" : "; did you mean " + joined(closest, " or ") + "?";
+}
+
+std::size_t place_among(const std::vector<std::string>& choices, const std::string& word, const std::string& what) {
+  const auto found = std::ranges::find(choices, word);
+  if (found == choices.end())
+    throw UsageError(what + ": \"" + word + "\" is not one of " + joined(choices) + suggestion(word, choices));
+  return static_cast<std::size_t>(found - choices.begin());
 }
 
 std::string joined(const std::vector<std::string>& words, std::string_view separator) {

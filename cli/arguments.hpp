@@ -28,7 +28,7 @@ std::int64_t parse_size(std::string_view text, const std::string& what);
 /// The same for `--batch` or `--dim` in a subcommand that cannot sweep, which says so if it gets a list.
 std::int64_t parse_one_size(std::string_view text, const std::string& what);
 
-/// The sizes of a sweep, such as "1,8,64".
+/// The sizes of a sweep, such as "1,8,64", or "8," for one of a single size.
 std::vector<std::int64_t> parse_sizes(std::string_view text, const std::string& what);
 
 /// The sizes of a shape in any of the spellings of `split_shape`.
@@ -54,6 +54,9 @@ std::vector<std::string> split_list(std::string_view text);
 
 /// "; did you mean resnet50?" if a known name is close to the given one, else nothing.
 std::string suggestion(std::string_view given, const std::vector<std::string>& known);
+
+/// The position of a word in a list of choices, for the option that `what` names.
+std::size_t place_among(const std::vector<std::string>& choices, const std::string& word, const std::string& what);
 
 /// The words with `separator` between them.
 std::string joined(const std::vector<std::string>& words, std::string_view separator = ", ");

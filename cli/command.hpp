@@ -6,21 +6,14 @@
 #include <CLI/Formatter.hpp>
 
 #include <functional>
+#include <memory>
 #include <ostream>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "command_line.hpp"
+
 namespace flopwise::cli {
-
-/// The command's exit status.
-enum class Exit { complete = 0, error = 1, usage = 2, incomplete = 3, over_budget = 4 };
-
-/// A mistake on the command line, which ends in `Exit::usage`. Any other exception ends in `Exit::error`.
-class UsageError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 /// A subcommand, with a member for each of its flags.
 class Command {
@@ -40,10 +33,10 @@ class Command {
 struct Listing {
   std::string name;
   std::string summary;
-  Command* command;
+  std::unique_ptr<Command> (*make)();  ///< Each run has a command of its own.
 };
 
-/// All registered subcommands.
+/// All registered subcommands. The list does not change once `main` has begun.
 inline std::vector<Listing>& subcommands() {
   static std::vector<Listing> all;
   return all;
@@ -54,10 +47,9 @@ inline std::vector<Listing>& subcommands() {
 template <class T>
 class Registered {
  public:
-  Registered(const char* name, const char* summary) { subcommands().push_back({name, summary, &command_}); }
-
- private:
-  T command_;
+  Registered(const char* name, const char* summary) {
+    subcommands().push_back({name, summary, []() -> std::unique_ptr<Command> { return std::make_unique<T>(); }});
+  }
 };
 
 /// Declares a flag whose value is one of a few words. `value` holds the default.
@@ -71,7 +63,7 @@ void write_output(const std::string& path, const std::function<void(std::ostream
 /// Whether `write_output` would replace a regular file at that path, or make one.
 bool names_replaceable_file(const std::string& path);
 
-/// Prints "flopwise: " and one printable line on standard error.
+/// Prints "flopwise: " and one printable line on standard error, or keeps the line for an embedding program.
 void complain(const std::string& message);
 
 }  // namespace flopwise::cli

@@ -15,8 +15,9 @@ class CompareCommand : public Command {
   }
 
   Exit run() override {
-    const ReportOptions options = report_.options();
-    return report_.deliver(compare_conventions(model_.load(), options));
+    static_cast<void>(report_.options());  // a mistake in them is found before the long work
+    const auto graph = std::make_shared<const Graph>(model_.load());
+    return report_.deliver([=](const ReportOptions& options) { return compare_conventions(*graph, options); });
   }
 
  private:

@@ -42,6 +42,19 @@ struct BudgetFlag {
   }
 };
 
+void require_sweep_format(const std::string& format) {
+  if (format == "dot" || format == "html")
+    throw UsageError("a sweep is written as table, json, csv, markdown or svg, and not as " + format);
+}
+
+void write_sweep(std::ostream& out, const Sweep& result, const std::string& format) {
+  require_sweep_format(format);
+  if (format == "json") return write_json(out, result);
+  if (format == "csv") return write_csv(out, result);
+  if (format == "svg") return write_svg(out, result);
+  format == "markdown" ? write_markdown(out, result) : write_table(out, result);
+}
+
 class CountCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
@@ -70,24 +83,31 @@ class CountCommand : public Command {
   [[nodiscard]] Exit count_once(const ReportOptions& options) const {
     if (report_.output().format() == "svg")
       throw UsageError("svg plots a sweep, so give a list such as --batch 1,8,64; --format dot draws the graph");
-    const Graph graph = model_.load();
-    const Report result = report(graph, options);
+    const auto graph = std::make_shared<const Graph>(model_.load());
+    const Report result = report(*graph, options);
     const Statistics totals = result.totals();
+    if (Outcome* outcome = Invocation::current().outcome()) {
+      outcome->totals = totals;
+      outcome->notes = result.notes();
+    }
 
     const std::string lines = statistics_.empty() ? "" : joined(named_totals(totals), "\n") + '\n';
-    report_.output().write([&](std::ostream& out) { lines.empty() ? out << result : out << lines; });
+    report_.output().deliver([graph, options, result, lines](std::ostream& out, const Appearance& as) {
+      if (!as.format.empty() || !as.view.empty())
+        return static_cast<void>(out << report(*graph, appearing_as(as, options)));
+      lines.empty() ? out << result : out << lines;
+    });
     if (!lines.empty() || options.format == Format::csv) print_notes(result.notes());
     const SweepPoint only{.totals = totals,
                           .complete = result.complete(),
-                          .peak_complete = graph.total().complete,
-                          .worst_case = graph.assumes_worst_case()};
-    return verdict({.model = graph.name(), .points = {only}});
+                          .peak_complete = graph->total().complete,
+                          .worst_case = graph->assumes_worst_case()};
+    return verdict({.model = graph->name(), .points = {only}});
   }
 
   [[nodiscard]] Exit count_sweep(std::vector<SweepAxis> axes, const ReportOptions& options) const {
     const std::string format = report_.output().format();
-    if (format == "dot" || format == "html")
-      throw UsageError("a sweep is written as table, json, csv, markdown or svg, and not as " + format);
+    require_sweep_format(format);
     if (report_.shapes_rows())
       throw UsageError(
           "a sweep has a row of totals for each size, so it takes no --view, --depth, --min-flops or --sort");
@@ -98,12 +118,9 @@ class CountCommand : public Command {
     if (!statistics_.empty())
       for (const SweepPoint& point : result.points)
         lines += detail::printable(result.label(point)) + ' ' + joined(named_totals(point.totals), " ") + '\n';
-    report_.output().write([&](std::ostream& out) {
-      if (!lines.empty()) return static_cast<void>(out << lines);
-      if (format == "json") return write_json(out, result);
-      if (format == "csv") return write_csv(out, result);
-      if (format == "svg") return write_svg(out, result);
-      format == "markdown" ? write_markdown(out, result) : write_table(out, result);
+    report_.output().deliver([result, format, lines](std::ostream& out, const Appearance& as) {
+      if (as.format.empty() && !lines.empty()) return static_cast<void>(out << lines);
+      write_sweep(out, result, as.format.empty() ? format : as.format);
     });
     if (!lines.empty() || format == "csv") print_notes(notes_of(result));
     return verdict(result);

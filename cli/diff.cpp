@@ -17,10 +17,10 @@ class DiffCommand : public Command {
   }
 
   Exit run() override {
-    const ReportOptions options = report_.options();
-    const Graph before = model_.load(before_);
-    const Graph after = model_.load(after_);
-    return report_.deliver(diff(before, after, options));
+    static_cast<void>(report_.options());  // a mistake in them is found before the long work
+    const auto before = std::make_shared<const Graph>(model_.load(before_));
+    const auto after = std::make_shared<const Graph>(model_.load(after_));
+    return report_.deliver([=](const ReportOptions& options) { return diff(*before, *after, options); });
   }
 
  private:

@@ -37,11 +37,12 @@ class FormulaCommand : public Command {
   }
 
   Exit run() override {
-    const std::string format = output_.format();
+    const std::string usual = output_.format();
     const ImportedFormula found = is_built_in(flags_.model) ? of_built_in() : of_file();
-    const FormulaTexts texts =
-        write_formulas({found.flops, found.macs, found.params}, format == "latex" ? Notation::latex : Notation::plain);
-    output_.write([&](std::ostream& out) {
+    output_.deliver([found, usual](std::ostream& out, const Appearance& as) {
+      const std::string& format = as.format.empty() ? usual : as.format;
+      const FormulaTexts texts = write_formulas({found.flops, found.macs, found.params},
+                                                format == "latex" ? Notation::latex : Notation::plain);
       if (format == "json") return write_json(out, found, texts);
       format == "latex" ? write_latex(out, found, texts) : write_text(out, found, texts);
     });

@@ -50,7 +50,9 @@ void confine_this_process() {
   sigset_t none{};
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  for (const int number : {SIGALRM, SIGXCPU}) static_cast<void>(std::signal(number, SIG_DFL));
+  // An embedding program, such as Python, may have handlers that would report a crash or go on after it.
+  for (const int number : {SIGALRM, SIGXCPU, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT})
+    static_cast<void>(std::signal(number, SIG_DFL));
   alarm(reader_clock_seconds);
 }
 

@@ -32,23 +32,27 @@ struct LatencyFlags {
   /// The options that the flags set. Call it before any long work, since it may refuse them.
   [[nodiscard]] LatencyReportOptions options() const {
     static_cast<void>(output.format());
-    const auto place = std::find(detail::view_names.begin(), detail::view_names.end(), view);
-    LatencyReportOptions chosen{.view = static_cast<View>(place - detail::view_names.begin())};
+    LatencyReportOptions chosen{.view = view_named(view)};
     if (!depth.empty()) chosen.depth = static_cast<std::size_t>(parse_size(depth, "--depth"));
     return chosen;
   }
 
-  void write(const LatencyReport& report) const {
-    const std::string format = output.format();
-    output.write([&](std::ostream& out) {
-      if (format == "json") return report.write_json(out);
-      if (format == "csv") return report.write_csv(out);
-      if (format == "markdown") return report.write_markdown(out);
-      if (format == "trace") return report.write_trace(out);
-      if (format == "svg") return report.write_flops_time_svg(out);
-      if (format == "roofline") return report.write_roofline_svg(out);
-      report.write_table(out);
-    });
+  /// Writes the times of a graph where the flags say.
+  void deliver(std::shared_ptr<const Graph> graph, const Latency& latency, const LatencyReportOptions& chosen) const {
+    output.deliver(
+        [graph = std::move(graph), latency, chosen, usual = output.format()](std::ostream& out, const Appearance& as) {
+          LatencyReportOptions shown = chosen;
+          if (!as.view.empty()) shown.view = view_named(as.view);
+          const LatencyReport report(*graph, latency, shown);
+          const std::string& format = as.format.empty() ? usual : as.format;
+          if (format == "json") return report.write_json(out);
+          if (format == "csv") return report.write_csv(out);
+          if (format == "markdown") return report.write_markdown(out);
+          if (format == "trace") return report.write_trace(out);
+          if (format == "svg") return report.write_flops_time_svg(out);
+          if (format == "roofline") return report.write_roofline_svg(out);
+          report.write_table(out);
+        });
   }
 };
 

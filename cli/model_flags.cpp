@@ -12,6 +12,7 @@
 #include "flopwise/text/strings.hpp"
 #include "flopwise/text/units.hpp"
 #include "hdf5_guard.hpp"
+#include "invocation.hpp"
 #include "protected_inputs.hpp"
 #include "zoo_models.hpp"
 
@@ -162,6 +163,12 @@ ZooEntry zoo_entry(const std::string& name) {
 }
 
 std::function<Graph(const ImportOptions&)> file_importer(const std::string& path) {
+  if (const ModelSource* source = Invocation::current().source(path))
+    return [source](const ImportOptions& options) {
+      Graph graph = source->import(options);
+      if (!source->name.empty()) graph.set_name(source->name);
+      return graph;
+    };
   protect_model(path);
   return [path, config = config_if_hdf5(path)](const ImportOptions& options) {
     return config ? import_keras_json(*config, options) : import_model(path, options);
@@ -289,6 +296,7 @@ Graph ModelFlags::load(const std::string& name) const {
 }
 
 bool is_built_in(const std::string& name) {
+  if (Invocation::current().source(name) != nullptr) return false;
   return std::ranges::count(zoo_entries(), name, &ZooEntry::name) > 0 || is_bare_word(name);
 }
 

@@ -56,7 +56,7 @@ struct ModelFlags {
 /// Declares an argument that names a model, which no output may then overwrite.
 CLI::Option* add_model(CLI::App& app, const std::string& names, std::string& model, const std::string& help);
 
-/// What imports a model file, as often as needed. No output may then replace that file.
+/// What imports a model file or a `ModelSource`, as often as needed. No output may then replace that file.
 std::function<Graph(const ImportOptions&)> file_importer(const std::string& path);
 
 /// Whether MODEL is to be looked up in the zoo: it is a name from there, or a bare word that names no file.

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <mutex>
 #include <optional>
 #include <system_error>
 
@@ -12,6 +13,7 @@
 #include "draft.hpp"
 #include "flopwise/core/error.hpp"
 #include "flopwise/text/escape.hpp"
+#include "invocation.hpp"
 
 namespace flopwise::cli {
 namespace {
@@ -59,6 +61,9 @@ void write_output(const std::string& path, const std::function<void(std::ostream
   std::error_code error;
   const auto old = std::filesystem::status(*target, error);
   if (std::filesystem::exists(old) && access(target->c_str(), W_OK) != 0) cannot_write(path, errno);
+  // A draft handles signals, which all threads share.
+  static std::recursive_mutex drafting;
+  const std::lock_guard one_thread_at_a_time(drafting);
   const Draft draft(*target);
   fill_file(std::ofstream(draft.path(), std::ios::binary), path, [&](std::ostream& out) {
     if (std::filesystem::exists(old)) std::filesystem::permissions(draft.path(), old.permissions(), error);
@@ -69,6 +74,10 @@ void write_output(const std::string& path, const std::function<void(std::ostream
 
 bool names_replaceable_file(const std::string& path) { return path != "-" && replaceable_file(path).has_value(); }
 
-void complain(const std::string& message) { std::cerr << "flopwise: " << detail::printable(message) << '\n'; }
+void complain(const std::string& message) {
+  if (Outcome* outcome = Invocation::current().outcome())
+    return outcome->messages.push_back(detail::printable(message));
+  std::cerr << "flopwise: " << detail::printable(message) << '\n';
+}
 
 }  // namespace flopwise::cli

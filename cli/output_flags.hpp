@@ -10,9 +10,16 @@
 #include "arguments.hpp"
 #include "command.hpp"
 #include "endings.hpp"
+#include "flopwise/report/options.hpp"
+#include "invocation.hpp"
 #include "protected_inputs.hpp"
 
 namespace flopwise::cli {
+
+/// The view that a word of `--view` names.
+inline View view_named(const std::string& name) {
+  return static_cast<View>(place_among({detail::view_names.begin(), detail::view_names.end()}, name, "view"));
+}
 
 /// `--format` and `-o FILE`.
 class OutputFlags {
@@ -34,6 +41,18 @@ class OutputFlags {
 
   /// Calls `fill` on the file, or on standard output.
   void write(const std::function<void(std::ostream&)>& fill) const { write_output(path_, fill); }
+
+  /// Writes a result in the same way. A program that embeds the command gets the rendering instead of standard output,
+  /// and may ask for other formats later. `render` is always given one of this subcommand's formats, or none.
+  void deliver(Rendering render) const {
+    Outcome* outcome = Invocation::current().outcome();
+    if (outcome == nullptr || !path_.empty()) write([&](std::ostream& out) { render(out, {}); });
+    if (outcome == nullptr) return;
+    outcome->rendering = [render = std::move(render), formats = formats_](std::ostream& out, const Appearance& as) {
+      if (!as.format.empty()) place_among(formats, as.format, "format");
+      render(out, as);
+    };
+  }
 
  private:
   std::vector<std::string> formats_;

@@ -23,7 +23,8 @@ class PredictCommand : public Command {
     const Device device = chosen_device();
     if (shown_.output.format() == "roofline" && device.method == DeviceMethod::timings)
       throw Error("a device that was fitted on timings has no roofline to plot");
-    const Graph graph = model_.load();
+    const auto loaded = std::make_shared<const Graph>(model_.load());
+    const Graph& graph = *loaded;
     sheet_.require_peaks_for(graph, device);
     const Latency latency = predict(graph, device);
     options.roofline = device.roofline;
@@ -36,7 +37,7 @@ class PredictCommand : public Command {
       options.notes = {"The device was fitted on whole models, so the total is surer than its split into layers."};
     if (device.method == DeviceMethod::kernels)
       note_reference_kernels(graph, latency, "that part is only a rough guess", options.notes);
-    shown_.write(LatencyReport(graph, latency, options));
+    shown_.deliver(loaded, latency, options);
     return completeness(graph);
   }
 

@@ -8,19 +8,12 @@
 #include "flopwise/import/io/format.hpp"
 #include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/onnx/external_data.hpp"
+#include "invocation.hpp"
 
 namespace flopwise::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct UsedFile {
-  std::string path;
-  std::string use;  // an input's role, or an output's flag
-};
-
-std::vector<UsedFile> files_read;
-std::vector<UsedFile> files_written;
 
 // A terminal or a pipe may well be both read and written.
 bool is_same_regular_file(const std::string& a, const std::string& b) {
@@ -44,11 +37,11 @@ bool is_same_destination(const std::string& a, const std::string& b) {
 
 void announce_output(const UsedFile& output) {
   if (output.path == "-") return;
-  for (const UsedFile& input : files_read) refuse_if_same(output, input);
-  for (const UsedFile& other : files_written)
+  for (const UsedFile& input : Invocation::current().files_read) refuse_if_same(output, input);
+  for (const UsedFile& other : Invocation::current().files_written)
     if (other.use != output.use && is_same_destination(other.path, output.path))
       throw UsageError(other.use + " and " + output.use + " both name " + output.path);
-  files_written.push_back(output);
+  Invocation::current().files_written.push_back(output);
 }
 
 // Calls `visit` on each entry of a folder. One that cannot be listed has none.
@@ -100,14 +93,15 @@ CLI::Option* add_output_file(CLI::App& app, const std::string& flag, std::string
 void declare_output(const std::string& path, const std::string& role) { announce_output({path, role}); }
 
 void protect_input(const std::string& path, const std::string& role) {
-  files_read.push_back({path, role});
-  for (const UsedFile& output : files_written) refuse_if_same(output, files_read.back());
+  Invocation& run = Invocation::current();
+  run.files_read.push_back({path, role});
+  for (const UsedFile& output : run.files_written) refuse_if_same(output, run.files_read.back());
 }
 
 void protect_model(const std::string& path) {
   std::error_code ignored;
   const auto exists = [&](const UsedFile& output) { return fs::is_regular_file(output.path, ignored); };
-  if (std::ranges::none_of(files_written, exists)) return;
+  if (std::ranges::none_of(Invocation::current().files_written, exists)) return;
   if (fs::is_directory(path, ignored)) return protect_folder(path);
   protect_input(path, "the model");
   // A link may have the model's other parts beside it, or beside its target.

@@ -14,6 +14,15 @@
 
 namespace flopwise::cli {
 
+/// The options with the format and the view of an `Appearance`, where it has them.
+inline ReportOptions appearing_as(const Appearance& as, ReportOptions options) {
+  const auto& formats = detail::format_names;
+  if (!as.format.empty())
+    options.format = static_cast<Format>(place_among({formats.begin(), formats.end()}, as.format, "format"));
+  if (!as.view.empty()) options.view = view_named(as.view);
+  return options;
+}
+
 /// The flags as they were typed. An empty text is a flag that was not given.
 class ReportFlags {
  public:
@@ -48,9 +57,13 @@ class ReportFlags {
     add_basics_to(app, std::move(formats));
   }
 
-  /// Writes a comparison where the flags say, and gives the exit status.
-  [[nodiscard]] Exit deliver(const Comparison& comparison) const {
-    output_.write([&](std::ostream& out) { out << comparison; });
+  /// Writes a comparison where the flags say, and gives the exit status. `compare` must own its graphs.
+  [[nodiscard]] Exit deliver(const std::function<Comparison(const ReportOptions&)>& compare) const {
+    const ReportOptions chosen = options();
+    const Comparison comparison = compare(chosen);
+    output_.deliver([=](std::ostream& out, const Appearance& as) {
+      out << (as.format.empty() && as.view.empty() ? comparison : compare(appearing_as(as, chosen)));
+    });
     if (comparison.complete) return Exit::complete;
     complain("the comparison is incomplete: some nodes could not be counted");
     return Exit::incomplete;
@@ -67,7 +80,7 @@ class ReportFlags {
   /// The flags, read. Without `--view`, `--depth` asks for the scope tree.
   [[nodiscard]] ReportOptions options() const {
     ReportOptions options = options_;
-    options.view = !view_.empty() ? named<View>(detail::view_names, view_) : depth_.empty() ? View::op : View::scope;
+    options.view = !view_.empty() ? view_named(view_) : depth_.empty() ? View::op : View::scope;
     if (const std::string format = output_.format(); format != "svg")  // which only a sweep has
       options.format = named<Format>(detail::format_names, format);
     options.convention = *parse_convention(convention_);

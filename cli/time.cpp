@@ -32,14 +32,15 @@ class TimeCommand : public Command {
       const Device device = load_device(device_);
       options.roofline = {peak_flops_of(device, ElementType::float32), device.roofline.bandwidth};
     }
-    const Graph graph = model_.load();
+    const auto loaded = std::make_shared<const Graph>(model_.load());
+    const Graph& graph = *loaded;
     const FastKernels& kernels = host::best_kernels();
     const Measurement timed = measure_latency(graph, kernels, timing_);
     if (options.roofline == Roofline{}) options.roofline = measure_roofline(kernels);
     options.device = std::string(kernels.name) + " kernels, float32, one thread";
     describe(timed, options);
     note_reference_kernels(graph, timed, "an engine would be faster", options.notes);
-    shown_.write(LatencyReport(graph, timed, options));
+    shown_.deliver(loaded, timed, options);
     return completeness(graph);
   }
 

@@ -14,6 +14,7 @@ if(NOT TARGET flopwise_host_kernels)
   target_compile_definitions(flopwise_host_kernels INTERFACE $<$<BOOL:${FLOPWISE_X86_KERNELS}>:FLOPWISE_X86_KERNELS>)
   foreach(set IN LISTS sets)
     add_library(flopwise_kernels_${set} STATIC ${CMAKE_CURRENT_LIST_DIR}/kernels.cpp)
+    set_target_properties(flopwise_kernels_${set} PROPERTIES POSITION_INDEPENDENT_CODE ON)
     target_link_libraries(flopwise_kernels_${set} PRIVATE flopwise_program)
     target_compile_options(flopwise_kernels_${set} PRIVATE -O2 ${flags_${set}})
     # Under one name, the linker could take this copy of an Eigen function for the rest of the program.

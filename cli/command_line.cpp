@@ -1,0 +1,143 @@
+// Reads the command line, runs one subcommand, and turns whatever goes wrong into one line and an exit status.
+#include "command_line.hpp"
+
+#include <algorithm>
+#include <iostream>
+#include <map>
+#include <new>
+
+#include "arguments.hpp"
+#include "command.hpp"
+#include "embedding.hpp"
+#include "flopwise/core/version.hpp"
+#include "invocation.hpp"
+
+namespace flopwise::cli {
+namespace {
+
+constexpr const char* help_footer = R"(
+A MODEL is a name from "flopwise list", or an ONNX, TensorFlow or Keras file. "count" may be left out:
+  flopwise resnet50 --input 8x3x160x160 --view scope --depth 2
+  flopwise model.onnx --batch 4 --format html -o report.html
+  flopwise model.onnx --max-flops 600M --max-memory 256KiB
+  flopwise bert_base --batch 1,8,64 --dim T=128,256,512 -o sweep.svg
+  flopwise diff resnet18 resnet50
+  flopwise export mobilenet_v2 --open-batch -o mobilenet.onnx
+"flopwise count --help" lists the flags of count, and likewise for each subcommand.
+
+Exit status: 0 complete, 1 error, 2 wrong usage, 3 some nodes are not counted, 4 over budget.)";
+
+const Listing* subcommand_named(const std::string& name) {
+  const auto found = std::ranges::find(subcommands(), name, &Listing::name);
+  return found == subcommands().end() ? nullptr : &*found;
+}
+
+// Names the first word that no flag took, with the flag or subcommand that was probably meant.
+void refuse_leftovers(const CLI::App& app, const std::string& first_word) {
+  std::vector<std::string> leftovers = app.remaining();
+  std::erase(leftovers, "--");
+  if (leftovers.empty()) return;
+  std::vector<std::string> known;
+  for (const std::string& word : leftovers) {
+    if (!word.starts_with("-")) continue;
+    for (const CLI::Option* option : app.get_options())
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    const std::string flag = word.substr(0, word.find('='));
+    throw UsageError(app.get_name() + " has no flag " + flag + suggestion(flag, known));
+  }
+  for (const Listing& listing : subcommands()) known.push_back(listing.name);
+  throw UsageError("\"" + leftovers[0] + "\" is one argument too many" +
+                   (first_word == app.get_name() ? "" : suggestion(first_word, known)));
+}
+
+// An unset shell variable must not pass for a flag that was left out: a budget would never fail.
+void refuse_empty_values(const std::vector<std::string>& words) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i].starts_with("--") && words[i].find('=') == words[i].size() - 1)
+      throw UsageError(words[i] + " has an empty value");
+    if (words[i].empty())
+      throw UsageError(i > 0 ? "the argument after " + words[i - 1] + " is empty" : "the first argument is empty");
+  }
+}
+
+void read_words(CLI::App& app, std::vector<std::string> words) {
+  try {
+    std::ranges::reverse(words);  // CLI11 takes them from the back
+    app.parse(words);
+  } catch (const CLI::Success&) {
+    throw;
+  } catch (const CLI::ParseError& mistake) {
+    throw UsageError(mistake.what());
+  }
+}
+
+Exit run_command_line(std::vector<std::string> words) {
+  CLI::App app("Says what a neural network costs: FLOPs, MACs, parameters and memory, counted exactly.", "flopwise");
+  app.set_version_flag("--version", "flopwise " FLOPWISE_VERSION);
+  app.footer(help_footer);
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(34);
+  std::vector<Listing> listed = subcommands();
+  std::ranges::sort(listed, {}, [](const Listing& entry) { return std::pair(entry.name != "count", entry.name); });
+  std::map<std::string, std::unique_ptr<Command>> commands;
+  for (const Listing& listing : listed) {
+    commands[listing.name] = listing.make();
+    commands[listing.name]->add_flags(*app.add_subcommand(listing.name, listing.summary)->allow_extras()->footer(""));
+  }
+
+  if (words.empty()) {
+    std::cerr << app.help();
+    return Exit::usage;
+  }
+  refuse_empty_values(words);
+  const std::string first_word = words[0];
+  if (first_word == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  if (!subcommand_named(words[0]) && words[0] != "-h" && words[0] != "--help" && words[0] != "--version")
+    words.insert(words.begin(), "count");
+  try {
+    read_words(app, words);
+  } catch (const CLI::Success& request) {
+    write_output("", [&](std::ostream& out) { app.exit(request, out); });
+    return Exit::complete;
+  }
+  refuse_leftovers(*app.get_subcommand(words[0]), first_word);
+  return commands.at(words[0])->run();
+}
+
+}  // namespace
+
+Exit run_and_report(std::vector<std::string> words) {
+  Invocation invocation;
+  try {
+    return run_command_line(std::move(words));
+  } catch (const UsageError& mistake) {
+    complain(mistake.what());
+    return Exit::usage;
+  } catch (const std::bad_alloc&) {
+    complain("out of memory");
+  } catch (const std::exception& error) {
+    complain(error.what());
+  }
+  return Exit::error;
+}
+
+Outcome run_embedded(const std::string& subcommand, std::vector<std::string> words, const ModelSources& sources) {
+  const Listing* listing = subcommand_named(subcommand);
+  if (listing == nullptr) throw UsageError("there is no subcommand \"" + subcommand + '"');
+  Outcome outcome;
+  Invocation invocation(sources, outcome);
+  const std::unique_ptr<Command> command = listing->make();
+  CLI::App app("", subcommand);
+  app.set_help_flag();
+  command->add_flags(*app.allow_extras());
+  refuse_empty_values(words);
+  read_words(app, std::move(words));
+  refuse_leftovers(app, subcommand);
+  outcome.status = command->run();
+  return outcome;
+}
+
+}  // namespace flopwise::cli
