@@ -1,0 +1,144 @@
+"""A function for each subcommand of the command."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from . import _core
+from ._errors import OverBudget, UsageError, warn_incomplete
+from ._flags import words_of
+from ._models import resolve
+from ._results import INCOMPLETE, OVER_BUDGET, Comparison, Diff, Formula, Prediction, Report, Result, Sweep
+
+logger = logging.getLogger("flopwise")
+
+Keywords = Mapping[str, Any] | None
+AnyResult = TypeVar("AnyResult", bound=Result)
+
+
+class _Run(NamedTuple):
+    outcome: _core.Outcome
+    sources: list[_core.Source]
+    options: dict[str, Any]
+
+
+def _run(subcommand: str, models: Sequence[Any], args: tuple[Any, ...], kwargs: Keywords, options: dict[str, Any]) -> _Run:
+    names: list[str] = []
+    sources: dict[str, _core.Source] = {}
+    remaining: list[dict[str, Any]] = []
+    for model in models:
+        remaining.append(dict(options))
+        found = resolve(model, args, kwargs or {}, remaining[-1])
+        names.append(found if isinstance(found, str) else f"<{found.name or 'model'}>" + "'" * len(sources))
+        if not isinstance(found, str):
+            sources[names[-1]] = found
+    words = [os.fsencode(word) for word in [*words_of(remaining[0]), "--", *names]]
+    if any(b"\0" in word for word in words):
+        raise UsageError("a path or an option has a null character in it")
+    return _Run(_core.run(subcommand, words, sources), list(sources.values()), options)
+
+
+def _filled(result: AnyResult, run: _Run) -> AnyResult:
+    result._fill(*run)
+    return result
+
+
+def _gap(result: Result) -> str | None:
+    """What to tell a user if the result lacks some nodes."""
+    if result.complete and result._outcome.status != INCOMPLETE:
+        return None
+    message = next(line for line in result._outcome.messages if not line.startswith(("note: ", "over budget")))
+    nodes = result.uncounted if isinstance(result, Report) else []
+    if nodes:
+        more = f"; and {len(nodes) - 1} more" if len(nodes) > 1 else ""
+        message += " ({name}: {reason}{more})".format(**nodes[0], more=more)
+    return message
+
+
+def _within_budget(result: Result) -> None:
+    if result._outcome.status == OVER_BUDGET and isinstance(result, (Report, Sweep)):
+        error = OverBudget("; ".join(line for line in result._outcome.messages if line.startswith("over budget")))
+        error.report = result
+        raise error
+
+
+def _checked(result: AnyResult) -> AnyResult:
+    if gap := _gap(result):
+        warn_incomplete(gap)
+    _within_budget(result)
+    return result
+
+
+def _counted(model: Any, args: tuple[Any, ...], kwargs: Keywords, options: dict[str, Any]) -> Report | Sweep:
+    run = _run("count", [model], args, kwargs, options)
+    return _filled(Report(), run) if run.outcome.totals else _filled(Sweep(), run)
+
+
+def count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Report | Sweep:
+    """What a model costs.
+
+    `model` is a path, the name of a built-in model, or a live model or function of PyTorch, Keras or TensorFlow. A
+    live one is called with `example_inputs` and `kwargs`. Each flag of the command is a keyword: `convention="pytorch"`,
+    `input=(1, 3, 224, 224)`, `dim={"T": 128}`, `max_flops=600e6`, and `file=` for `-o`. A list of sizes in `batch` or
+    `dim` gives a `Sweep`.
+
+    Raises `Error` if the model cannot be counted, and warns with `IncompleteWarning` if only a part of it can.
+    """
+    return _checked(_counted(model, example_inputs, kwargs, options))
+
+
+def try_count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Report | Sweep | None:
+    """As `count`, for a job that must go on: an error gives None, and errors and gaps go to the logger "flopwise"."""
+    try:
+        result = _counted(model, example_inputs, kwargs, options)
+        if gap := _gap(result):
+            logger.warning("%s", gap)
+        _within_budget(result)
+    except Exception as error:  # noqa: BLE001
+        logger.warning("flopwise could not count the model: %s: %s", type(error).__name__, error)
+        return None
+    return result
+
+
+@contextlib.contextmanager
+def counting(**options: Any) -> Iterator[Report]:
+    """Counts all PyTorch code in a `with` block, backward pass and optimizer included. The report is filled in on exit."""
+    from . import _torch
+
+    report = Report()
+    recording = _torch.Recording()
+    with recording:
+        yield report
+    _checked(_filled(report, _run("count", [recording.source()], (), None, options)))
+
+
+def compare(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Comparison:
+    """What TensorFlow's profiler, PyTorch's counter and fvcore would count, and why they differ."""
+    return _checked(_filled(Comparison(), _run("compare", [model], example_inputs, kwargs, options)))
+
+
+def diff(before: Any, after: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Diff:
+    """What changed between two models. The inputs and the options apply to both."""
+    return _checked(_filled(Diff(), _run("diff", [before, after], example_inputs, kwargs, options)))
+
+
+def formula(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Formula:
+    """A model's FLOPs, MACs and params as formulas in its sizes, as in `input=("B", 3, "H", "W")`."""
+    return _filled(Formula(), _run("formula", [model], example_inputs, kwargs, options))
+
+
+def predict(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Prediction:
+    """How long a forward pass takes on `device`, or at least takes at `peak_flops` and `bandwidth`."""
+    return _checked(_filled(Prediction(), _run("predict", [model], example_inputs, kwargs, options)))
+
+
+def export(
+    model: Any, file: str | os.PathLike[str], /, *example_inputs: Any, kwargs: Keywords = None, **options: Any
+) -> list[str]:
+    """Writes a model as ONNX, and returns the notes on it, such as which weights are seeded and not the model's own."""
+    run = _run("export", [model], example_inputs, kwargs, options | {"file": file})
+    return [line.removeprefix("note: ") for line in run.outcome.messages]
