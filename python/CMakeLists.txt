@@ -9,6 +9,9 @@ set_target_properties(flopwise_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPU
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # With one symbol exported, nothing here can clash with the Eigen or the JSON library inside a framework.
   target_link_options(flopwise_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/binding/exports.map)
+  # A RUNPATH would hide the interpreter's own RPATH. Conda's Python would then load the system's libstdc++ and OpenSSL
+  # for this module, and a framework that is imported later would fail on them.
+  target_link_options(flopwise_python PRIVATE LINKER:--disable-new-dtags)
 endif()
 
 if(SKBUILD)
