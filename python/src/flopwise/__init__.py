@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._api import compare, count, counting, diff, export, formula, predict, try_count
+from ._callback import keras_callback
 from ._errors import Error, IncompleteWarning, OverBudget, UsageError
 from ._results import Comparison, Diff, Formula, Prediction, Report, Result, Sweep
 
@@ -34,6 +35,7 @@ __all__ = [
     "diff",
     "export",
     "formula",
+    "keras_callback",
     "predict",
     "try_count",
 ]

@@ -225,12 +225,9 @@ class Diff(Result):
         return list(dict.fromkeys(self._document["before"]["notes"] + self._document["after"]["notes"]))
 
     def rows(self, view: str | None = None) -> list[Row]:
-        """The rows that differ, with columns such as `before_flops` and `change_flops`, for `pandas.DataFrame`."""
-        return [
-            {"name": row["name"], "status": row["status"]}
-            | {f"{side}_{key}": value for side in ("before", "after", "change") for key, value in (row[side] or {}).items()}
-            for row in self.to_dict(view=view)["rows"]
-        ]
+        """The rows that differ, with the change in each count, for `pandas.DataFrame`."""
+        rows = self.to_dict(view=view)["rows"]
+        return [{key: value for key, value in row.items() if key != "change"} | row["change"] for row in rows]
 
 
 class Formula(Result):
