@@ -1,6 +1,7 @@
 """The C++ library, as python/binding exposes it."""
 
 from collections.abc import Callable
+from typing import Any
 
 version: str
 
@@ -29,3 +30,14 @@ def traced_source(
 def config_or_trace(
     config: Source, trace: Source | None, input_names: list[str], weights: tuple[int, int] | None, /
 ) -> Source: ...
+def torch_source(
+    name: str,
+    tensors: list[Any],
+    calls: list[Any],
+    outputs: list[tuple[str, int]],
+    notes: list[str],
+    releases: list[tuple[int, int]] | None,
+    traced_class: type,
+    /,
+) -> Source: ...
+def has_torch_mapping(op: str, /) -> bool: ...

@@ -1,0 +1,182 @@
+"""The two ways to capture: one call of a model, which leaves no trace in it, and a block of code as it really runs."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Iterator, Sequence
+from types import TracebackType
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from .. import _core
+from .._errors import Error, UsageError
+from .examples import inputs_of_shapes, positional_names, signature_of
+from .mode import CaptureMode
+from .nests import replace_tensors, walk
+from .scopes import class_name, unwrapped
+from .tensors import is_weightless, shape_text
+from .trace import Origin, Traced
+from .undo import Undo
+from .weightless import LiteralKeeper, empty_beside
+
+
+def source_of(model: Any, args: Sequence[Any], kwargs: dict[str, Any], options: dict[str, Any]) -> _core.Source:
+    """Calls a module or a function on example inputs. It takes `input` out of the options if it makes them of that."""
+    owner = model if isinstance(model, Module) else getattr(model, "__self__", None)
+    module = owner if isinstance(owner, Module) else None
+    signature = signature_of(model)
+    if options.get("input") is not None:
+        if args:
+            raise UsageError("give either example inputs or their shapes in input=, not both")
+        args, named = inputs_of_shapes(options.pop("input"), signature, module)
+        kwargs = named | kwargs
+    call = _Call(model, module, signature, args, kwargs)
+    return call.capture(below_autograd=True) or call.capture(below_autograd=False)
+
+
+class Recording:
+    """Captures all that this thread asks of PyTorch within a `with` block, and when it frees each storage."""
+
+    def __init__(self) -> None:
+        self._mode = CaptureMode(undo=None, below_autograd=False)
+        self._contexts = contextlib.ExitStack()
+
+    def __enter__(self) -> Recording:
+        self._contexts.enter_context(self._mode.capturing())
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self._contexts.close()
+        self._mode.trace.close()
+
+    def source(self) -> _core.Source:
+        return self._mode.trace.source("PyTorch code", {})
+
+
+class _Call:
+    """A model with its example inputs."""
+
+    def __init__(
+        self,
+        model: Any,
+        module: Module | None,
+        signature: inspect.Signature | None,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+    ) -> None:
+        self._model = unwrapped(model) if model is module else model
+        self._module = module
+        self._signature = signature
+        self._args = tuple(args)
+        self._kwargs = kwargs
+        self._names = [*positional_names(signature, len(args)), *kwargs]
+        self._name = class_name(unwrapped(module)) if module is not None else _function_name(model)
+
+    def capture(self, below_autograd: bool) -> Any:
+        """The source, or None if the model turns out to need autograd and was run without it."""
+        undo = Undo()
+        mode = CaptureMode(undo, below_autograd)
+        try:
+            outputs = self._run(mode, undo, below_autograd)
+        except Exception as error:
+            if below_autograd and (mode.wants_autograd or _asks_for_autograd(error)):
+                return None
+            if isinstance(error, Error):
+                raise
+            raise self._explained(error, mode.scopes.scope_of_failure(error)) from error
+        finally:
+            mode.trace.close()
+            undo.restore()
+        if mode.wants_autograd:
+            return None
+        if not mode.trace.calls and not outputs:
+            raise UsageError(f"{self._name} ran no op of PyTorch and returned none of its tensors, so it is no model")
+        return mode.trace.source(self._name, outputs)
+
+    def _run(self, mode: CaptureMode, undo: Undo, below_autograd: bool) -> dict[str, Traced]:
+        if self._module is not None:
+            mode.scopes.enter_tree(self._module, "")
+        values = [*self._args, *self._kwargs.values()]
+        undo.keep_nest(values)
+        like = mode.scopes.weightless_weight
+        if like is None:
+            like = next((each for _, each in self._tensors(values) if is_weightless(each)), None)
+        examples: dict[int, Tensor] = {}
+        if like is not None:
+            values = _without_values(values, like, examples)
+        for name, tensor in self._tensors(values):
+            traced = mode.trace.adopt(tensor, Origin.INPUT, name)
+            undo.keep_layout(tensor)
+            if id(tensor) in examples:
+                mode.weightless.replay.examples[traced] = examples[id(tensor)]
+        count = len(self._args)
+        with _surroundings(mode, like, below_autograd), mode.capturing():
+            result = self._model(*values[:count], **dict(zip(self._kwargs, values[count:], strict=True)))
+        outputs: dict[str, Traced] = {}
+        for name, item in walk(result, "" if isinstance(result, dict) else "output"):
+            if isinstance(item, Tensor) and not mode.trace.is_new(item):
+                outputs[name] = mode.trace.read(item)
+        return outputs
+
+    def _tensors(self, values: Sequence[Any]) -> Iterator[tuple[str, Tensor]]:
+        found = walk(dict(zip(self._names, values, strict=True)), "")
+        return ((name, item) for name, item in found if isinstance(item, Tensor))
+
+    def _explained(self, error: Exception, scope: str) -> Error:
+        cause = f"{type(error).__name__}: {error}"
+        if not self._args and not self._kwargs and self._signature and self._signature.parameters:
+            return UsageError(
+                f"{self._name} needs example inputs, as in count(model, torch.randn(1, 3, 224, 224)), or their shapes, "
+                f"as in input=(1, 3, 224, 224); without any it raised {cause}"
+            )
+        values = [*self._args, *self._kwargs.values()]
+        inputs = [f"{name}: {shape_text(each)}" for name, each in self._tensors(values)]
+        inputs = inputs or [f"{name}: {type(each).__name__}" for name, each in zip(self._names, values, strict=True)]
+        given = f" (given {', '.join(inputs[:6])}{', ...' if len(inputs) > 6 else ''})" if inputs else ""
+        return Error(f"{self._name} failed{f' in {scope}' if scope else ''} with {cause}{given}")
+
+
+def _function_name(function: Any) -> str:
+    name = str(getattr(function, "__name__", type(function).__name__))
+    return "function" if name in ("<lambda>", "partial") else name
+
+
+def _asks_for_autograd(error: Exception) -> bool:
+    return isinstance(error, RuntimeError) and any(words in str(error) for words in ("require grad", "requires_grad"))
+
+
+def _without_values(values: list[Any], like: Tensor, examples: dict[int, Tensor]) -> list[Any]:
+    """Moves real inputs to where the model is, and enters their values in `examples`, by the `id` of each new one."""
+    moved: dict[int, Tensor] = {}
+
+    def move(tensor: Tensor) -> Tensor:
+        if is_weightless(tensor) or tensor.layout is not torch.strided or tensor.is_nested:
+            return tensor
+        if id(tensor) not in moved:
+            moved[id(tensor)] = empty_beside(like, tensor).requires_grad_(tensor.requires_grad)
+            examples[id(moved[id(tensor)])] = tensor
+        return moved[id(tensor)]
+
+    is_packed = lambda value: isinstance(value, torch.nn.utils.rnn.PackedSequence)  # noqa: E731
+    return [value if is_packed(value) else replace_tensors(value, move) for value in values]
+
+
+@contextlib.contextmanager
+def _surroundings(mode: CaptureMode, like: Tensor | None, below_autograd: bool) -> Iterator[None]:
+    with contextlib.ExitStack() as contexts:
+        contexts.enter_context(torch.set_grad_enabled(not below_autograd))
+        if below_autograd:
+            # Composite ops then arrive whole, as in inference mode, but the tensors that are made are ordinary ones.
+            contexts.enter_context(torch._C._AutoDispatchBelowADInplaceOrView())
+        # Autocast remembers its casts of weights. Old ones would hide casts, and ours would cut a later graph.
+        torch.clear_autocast_cache()
+        contexts.callback(torch.clear_autocast_cache)
+        if fake_mode := getattr(like, "fake_mode", None):
+            contexts.enter_context(fake_mode)
+        elif like is not None:
+            contexts.enter_context(LiteralKeeper(mode.trace, mode.weightless.replay))
+        yield

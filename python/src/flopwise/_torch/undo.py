@@ -1,0 +1,108 @@
+"""Puts back whatever a run changes in a model, in its inputs and in PyTorch's random generators."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from .nests import walk
+from .tensors import is_weightless, is_wrapper, unobserved
+
+_REGISTRIES = ("_parameters", "_buffers", "_modules")
+_OWN_ATTRIBUTES = frozenset(vars(Module()))
+
+
+class Undo:
+    def __init__(self) -> None:
+        self._containers: list[tuple[Any, Any]] = []
+        self._gradients: list[tuple[Tensor, Tensor | None]] = []
+        self._aliases: list[tuple[Tensor, Tensor]] = []
+        self._contents: dict[int, tuple[object, Tensor, Tensor]] = {}
+        self._generators = {torch.default_generator: torch.default_generator.get_state()}
+        if torch.cuda.is_initialized():
+            for generator in torch.cuda.default_generators:
+                self.keep_generator(generator)
+
+    def keep_generator(self, generator: torch.Generator) -> None:
+        if generator not in self._generators:
+            self._generators[generator] = generator.get_state()
+
+    def keep_attributes(self, module: Module) -> None:
+        """Of this module alone. A flag that says "my weights are rescaled" must go back along with the weights."""
+        attributes = vars(module)
+        self._keep(attributes)
+        for name in (*_REGISTRIES, *(attributes.keys() - _OWN_ATTRIBUTES)):
+            value = attributes.get(name)
+            if isinstance(value, (dict, list)):
+                self._keep(value)
+
+    def keep_nest(self, value: Any) -> None:
+        """Of all the containers inside a value, such as the layers of a cache."""
+        for _, item in walk(value, ""):
+            if isinstance(item, (dict, list)):
+                self._keep(item)
+            if isinstance(getattr(item, "__dict__", None), dict) and not isinstance(item, Tensor):
+                self._keep(vars(item))
+
+    def keep_gradient(self, tensor: Tensor) -> None:
+        if tensor.requires_grad and tensor.is_leaf:
+            self._gradients.append((tensor, tensor.grad))
+
+    def keep_layout(self, tensor: Tensor) -> None:
+        """Its shape and its storage, which `resize_` or an assignment to `data` replaces."""
+        if type(tensor) in (Tensor, torch.nn.Parameter) and tensor.layout is torch.strided and not tensor.is_nested:
+            self._aliases.append((tensor, tensor.data))
+
+    def keep_values(self, tensor: Tensor) -> None:
+        """Copies a storage before the first write to it."""
+        if is_weightless(tensor):
+            return
+        whole = tensor.layout is not torch.strided or is_wrapper(tensor)
+        storage: Any = tensor if whole else tensor.untyped_storage()
+        if id(storage) not in self._contents:
+            with unobserved():
+                # As bytes, so that neither autograd nor the tensor's version learns of the copy back.
+                target = (
+                    tensor.detach() if whole else torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage)
+                )
+                self._contents[id(storage)] = storage, target, target.clone()
+
+    def restore(self) -> None:
+        with unobserved(), torch.no_grad():
+            for _, target, saved in reversed(self._contents.values()):
+                with torch.inference_mode(target.is_inference()):
+                    target.copy_(saved)
+            for tensor, alias in self._aliases:
+                if tensor.untyped_storage() is not alias.untyped_storage() or not _same_layout(tensor, alias):
+                    tensor.data = alias
+            for tensor, gradient in reversed(self._gradients):
+                if tensor.grad is not gradient:
+                    tensor.grad = gradient
+            for generator, state in self._generators.items():
+                generator.set_state(state)
+        for container, saved in reversed(self._containers):
+            _refill(container, saved)
+
+    def _keep(self, container: Any) -> None:
+        self._containers.append((container, dict(container) if isinstance(container, dict) else list(container)))
+
+
+def _same_layout(tensor: Tensor, alias: Tensor) -> bool:
+    return tensor.shape == alias.shape and tensor.stride() == alias.stride()
+
+
+def _refill(container: Any, saved: Any) -> None:
+    """Touches only what has changed, since another thread may be reading the container."""
+    if isinstance(container, list):
+        if len(container) != len(saved) or any(now is not then for now, then in zip(container, saved, strict=True)):
+            container[:] = saved
+        return
+    for key, value in saved.items():
+        if container.get(key, saved) is not value:
+            container[key] = value
+    if len(container) != len(saved):
+        for key in container.keys() - saved.keys():
+            del container[key]
