@@ -7,6 +7,7 @@
 #include "flopwise/conventions/pytorch.hpp"
 #include "flopwise/conventions/tensorflow.hpp"
 #include "flopwise/model/backward.hpp"
+#include "flopwise/model/given_work.hpp"
 
 namespace flopwise {
 
@@ -23,6 +24,9 @@ inline Reading builtin_reading(Convention convention, const Graph& graph, const 
   if (convention == Convention::tensorflow) return tensorflow_reading(graph, node);
   if (!node.counted()) return {};
   if (convention == Convention::executed || node.folded()) return {node.cost.flops()};
+  if (const auto* op = node.as<GivenWork>())
+    return {op->dense_macs * node.runs * (convention == Convention::pytorch ? 2 : 1),
+            "counts only the matrix products"};
   if (!visit_op(BuiltinOps{}, node, [](const auto&) {})) return {};
   return convention == Convention::pytorch ? pytorch_reading(graph, node) : fvcore_reading(graph, node);
 }

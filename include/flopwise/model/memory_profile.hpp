@@ -24,8 +24,14 @@ MemoryProfile memory_profile(const BasicGraph<Deferred>& graph, const MemoryOpti
   std::vector<typename Lives::Id> ids(graph.tensors().size(), Lives::none);
   const auto id_of = [&](TensorId id) { return ids[graph.tensor(id).storage]; };
   const auto allocate = [&](TensorId id, std::size_t later) {
-    const GraphTensor& tensor = graph.tensor(id);
-    ids[id] = lives.allocate({tensor.is_activation() ? tensor.bytes() : 0, false}, later);
+    // A host's memory is allocated with the first tensor that lies in it. The others only mark a moment.
+    const TensorId host = graph.tensor(id).host != no_id ? graph.tensor(id).host : id;
+    const GraphTensor& tensor = graph.tensor(host);
+    const bool first = ids[host] == Lives::none;
+    const auto moment = lives.allocate({first && tensor.is_activation() ? tensor.bytes() : 0, false}, later);
+    if (first) ids[host] = moment;
+    ids[id] = ids[host];
+    if (!first) lives.use(ids[host]);
   };
   std::size_t left = graph.inputs().size();
   for (const Port& port : graph.inputs()) allocate(port.tensor, --left);
@@ -41,6 +47,12 @@ MemoryProfile memory_profile(const BasicGraph<Deferred>& graph, const MemoryOpti
     moments.push_back(lives.size());
   }
   for (const Port& port : graph.outputs()) lives.keep(id_of(port.tensor));
+  for (TensorId id = 0; id < ids.size(); ++id) {
+    const TensorId last = graph.tensor(id).held_until;
+    const NodeId until = last != no_id ? graph.tensor(last).producer : no_id;
+    if (until != no_id && moments[until] > 0)
+      lives.use_until(ids[id], static_cast<typename Lives::Id>(moments[until] - 1));
+  }
 
   std::vector<detail::Later<Count, Deferred>> alive{0};
   if (!lives.sweep([&](std::size_t, Count bytes) { alive.push_back(bytes); }))

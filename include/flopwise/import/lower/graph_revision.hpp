@@ -14,6 +14,10 @@ struct GraphRevision {
   [[nodiscard]] GraphTensor& tensor(TensorId id) const { return graph.tensors_[id]; }
   [[nodiscard]] std::vector<Scope>& scopes() const { return graph.scopes_; }
   void move_to_scope(NodeId node, ScopeId scope) const { graph.nodes_[node].scope = scope; }
+  void set_traffic(NodeId node, Count read, Count written) const {
+    graph.nodes_[node].cost.bytes_read = read;
+    graph.nodes_[node].cost.bytes_written = written;
+  }
 
   /// Charges each weight and state to its first user, by the role that it now has.
   void charge_again() const {

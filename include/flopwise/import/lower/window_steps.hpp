@@ -163,14 +163,18 @@ inline Value fold_into(const Lengths& sides, const Value& x, const Sliding& wind
   return x.lowering().apply_sized(with_rank(window.kernel.size(), make), {x}, result)[0];
 }
 
-inline Value pool(Pooling kind, const Value& x, const Sliding& window, bool count_padding) {
+inline AnyOp pool_op(Pooling kind, const Sliding& window, bool count_padding) {
   const auto make = [&]<int Rank>() {
     auto options = window_options<PoolOptions<Rank>, Rank>(window);
     options.ceil_mode = window.ceil;
     options.count_include_pad = count_padding;
     return Pool<Rank>{kind, per_axis<Rank>(window.kernel), options};
   };
-  return x.lowering().apply(with_rank(window.kernel.size(), make), {x});
+  return with_rank(window.kernel.size(), make);
+}
+
+inline Value pool(Pooling kind, const Value& x, const Sliding& window, bool count_padding) {
+  return x.lowering().apply(pool_op(kind, window, count_padding), {x});
 }
 
 }  // namespace flopwise::detail::steps
