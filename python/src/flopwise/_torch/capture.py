@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import inspect
 from collections.abc import Iterator, Sequence
 from types import TracebackType
@@ -11,16 +12,19 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import Module
+from torch.nn.utils.rnn import PackedSequence
 
 from .. import _core
 from .._errors import Error, UsageError
 from .examples import inputs_of_shapes, positional_names, signature_of
+from .fakes import posing_as_cpu, refuses_meta
 from .mode import CaptureMode
 from .nests import replace_tensors, walk
 from .scopes import class_name, unwrapped
 from .tensors import is_weightless, shape_text
 from .trace import Origin, Traced
 from .undo import Undo
+from .unseen import note_unseen_kernels
 from .weightless import LiteralKeeper, empty_beside
 
 
@@ -35,7 +39,7 @@ def source_of(model: Any, args: Sequence[Any], kwargs: dict[str, Any], options: 
         args, named = inputs_of_shapes(options.pop("input"), signature, module)
         kwargs = named | kwargs
     call = _Call(model, module, signature, args, kwargs)
-    return call.capture(below_autograd=True) or call.capture(below_autograd=False)
+    return call.source() if options.get("batch") is None else call.source_by_batch()
 
 
 class Recording:
@@ -54,6 +58,7 @@ class Recording:
         self._mode.trace.close()
 
     def source(self) -> _core.Source:
+        note_unseen_kernels(self._mode.trace, ())
         return self._mode.trace.source("PyTorch code", {})
 
 
@@ -71,12 +76,57 @@ class _Call:
         self._model = unwrapped(model) if model is module else model
         self._module = module
         self._signature = signature
-        self._args = tuple(args)
-        self._kwargs = kwargs
+        self._values = [*args, *kwargs.values()]
+        self._keywords = list(kwargs)
         self._names = [*positional_names(signature, len(args)), *kwargs]
         self._name = class_name(unwrapped(module)) if module is not None else _function_name(model)
 
-    def capture(self, below_autograd: bool) -> Any:
+    def source(self) -> _core.Source:
+        try:
+            return self._capture()
+        except Error as first:
+            module = self._module
+            if module is None or not refuses_meta(first.__cause__) or not any(p.is_meta for p in module.parameters()):
+                raise
+            with contextlib.suppress(Error), posing_as_cpu(module, self._values) as values:
+                return self._with(values)._capture()
+            raise
+
+    def source_by_batch(self) -> _core.Source:
+        """Captures anew for each batch size, with the rows of each input repeated or cut to that many."""
+        batched = [(name, each) for name, each in self._tensors(self._values) if each.dim()]
+        kept: list[_core.Source] = []
+
+        def at_shapes(shapes: list[list[int]] | None) -> _core.Source:
+            if shapes is None:
+                return self.source()
+
+            def resized(each: Tensor) -> Tensor:
+                return each[torch.arange(shapes[0][0], device=each.device) % len(each)] if each.dim() else each
+
+            undo = Undo()
+            undo.keep_nest(self._values)
+            try:
+                kept.append(self._with(replace_tensors(list(self._values), resized)).source())
+            finally:
+                undo.restore()
+            return kept[-1]
+
+        if not batched or len({len(each) for _, each in batched}) > 1:
+            raise UsageError("batch needs example inputs that all have the same size on their first axis")
+        return _core.traced_source(self._name, [(name, [-1, *each.shape[1:]]) for name, each in batched], at_shapes)
+
+    def _with(self, values: list[Any]) -> _Call:
+        other = copy.copy(self)
+        other._values = values
+        return other
+
+    def _capture(self) -> _core.Source:
+        source = self._attempt(below_autograd=True) or self._attempt(below_autograd=False)
+        assert source is not None
+        return source
+
+    def _attempt(self, below_autograd: bool) -> _core.Source | None:
         """The source, or None if the model turns out to need autograd and was run without it."""
         undo = Undo()
         mode = CaptureMode(undo, below_autograd)
@@ -87,7 +137,7 @@ class _Call:
                 return None
             if isinstance(error, Error):
                 raise
-            raise self._explained(error, mode.scopes.scope_of_failure(error)) from error
+            raise self._explained(error, mode) from error
         finally:
             mode.trace.close()
             undo.restore()
@@ -95,12 +145,13 @@ class _Call:
             return None
         if not mode.trace.calls and not outputs:
             raise UsageError(f"{self._name} ran no op of PyTorch and returned none of its tensors, so it is no model")
+        note_unseen_kernels(mode.trace, outputs.values())
         return mode.trace.source(self._name, outputs)
 
     def _run(self, mode: CaptureMode, undo: Undo, below_autograd: bool) -> dict[str, Traced]:
         if self._module is not None:
             mode.scopes.enter_tree(self._module, "")
-        values = [*self._args, *self._kwargs.values()]
+        values = self._values
         undo.keep_nest(values)
         like = mode.scopes.weightless_weight
         if like is None:
@@ -113,9 +164,9 @@ class _Call:
             undo.keep_layout(tensor)
             if id(tensor) in examples:
                 mode.weightless.replay.examples[traced] = examples[id(tensor)]
-        count = len(self._args)
+        count = len(values) - len(self._keywords)
         with _surroundings(mode, like, below_autograd), mode.capturing():
-            result = self._model(*values[:count], **dict(zip(self._kwargs, values[count:], strict=True)))
+            result = self._model(*values[:count], **dict(zip(self._keywords, values[count:], strict=True)))
         outputs: dict[str, Traced] = {}
         for name, item in walk(result, "" if isinstance(result, dict) else "output"):
             if isinstance(item, Tensor) and not mode.trace.is_new(item):
@@ -126,18 +177,20 @@ class _Call:
         found = walk(dict(zip(self._names, values, strict=True)), "")
         return ((name, item) for name, item in found if isinstance(item, Tensor))
 
-    def _explained(self, error: Exception, scope: str) -> Error:
+    def _explained(self, error: Exception, mode: CaptureMode) -> Error:
         cause = f"{type(error).__name__}: {error}"
-        if not self._args and not self._kwargs and self._signature and self._signature.parameters:
+        if not self._values and self._signature and self._signature.parameters:
             return UsageError(
                 f"{self._name} needs example inputs, as in count(model, torch.randn(1, 3, 224, 224)), or their shapes, "
                 f"as in input=(1, 3, 224, 224); without any it raised {cause}"
             )
-        values = [*self._args, *self._kwargs.values()]
+        values = self._values
         inputs = [f"{name}: {shape_text(each)}" for name, each in self._tensors(values)]
         inputs = inputs or [f"{name}: {type(each).__name__}" for name, each in zip(self._names, values, strict=True)]
         given = f" (given {', '.join(inputs[:6])}{', ...' if len(inputs) > 6 else ''})" if inputs else ""
-        return Error(f"{self._name} failed{f' in {scope}' if scope else ''} with {cause}{given}")
+        scope = mode.scopes.scope_of_failure(error)
+        guess = "; before that, values that its meta or fake tensors lack were guessed" * mode.weightless.replay.has_guessed
+        return Error(f"{self._name} failed{f' in {scope}' if scope else ''} with {cause}{given}{guess}")
 
 
 def _function_name(function: Any) -> str:
@@ -161,8 +214,8 @@ def _without_values(values: list[Any], like: Tensor, examples: dict[int, Tensor]
             examples[id(moved[id(tensor)])] = tensor
         return moved[id(tensor)]
 
-    is_packed = lambda value: isinstance(value, torch.nn.utils.rnn.PackedSequence)  # noqa: E731
-    return [value if is_packed(value) else replace_tensors(value, move) for value in values]
+    # A packed sequence keeps its batch sizes on the CPU.
+    return [value if isinstance(value, PackedSequence) else replace_tensors(value, move) for value in values]
 
 
 @contextlib.contextmanager
@@ -176,6 +229,9 @@ def _surroundings(mode: CaptureMode, like: Tensor | None, below_autograd: bool) 
         torch.clear_autocast_cache()
         contexts.callback(torch.clear_autocast_cache)
         if fake_mode := getattr(like, "fake_mode", None):
+            # A constant that TorchScript or a closure brings in is real.
+            contexts.callback(setattr, fake_mode, "allow_non_fake_inputs", fake_mode.allow_non_fake_inputs)
+            fake_mode.allow_non_fake_inputs = True
             contexts.enter_context(fake_mode)
         elif like is not None:
             contexts.enter_context(LiteralKeeper(mode.trace, mode.weightless.replay))

@@ -84,6 +84,13 @@ def describe(function: Any) -> Op:
     return op
 
 
+def shape_only_argument(op: Op) -> str:
+    """The argument that gives `zeros_like` or `expand_as` no more than a shape or a type, if there is one."""
+    if op.name.endswith("_like") or op.name.startswith("aten.new_"):
+        return "self"
+    return "other" if op.name.endswith("_as") or op.name == "aten.to" else ""
+
+
 def _is_composite(function: Any) -> bool:
     name = function.name()
     return bool(

@@ -15,8 +15,8 @@ import torch
 from torch import Tensor
 
 from .._errors import Error
-from .ops import Op
-from .trace import Memory, Origin, Trace, Traced
+from .ops import Op, shape_only_argument
+from .trace import Memory, Origin, Trace, Traced, entries_in
 
 # A loop that waits for values to converge would never end on random ones.
 _MOST_GUESSES = 20_000
@@ -45,6 +45,10 @@ class Replay:
         self._assumptions: set[str] = set()
         self._asker = ""
 
+    @property
+    def has_guessed(self) -> bool:
+        return bool(self._assumptions)
+
     def value(self, traced: Traced, asker: Op) -> Tensor:
         """Its values at this point of the run. No dispatch mode may be active."""
         self._asker = asker.name + (f" in {self._trace.scope}" if self._trace.scope else "")
@@ -62,8 +66,8 @@ class Replay:
         for index in range(len(self._reads), len(self._trace.calls)):
             op, _, args, kwargs, results, stated = self._trace.calls[index]
             named = op.named(args, kwargs)
-            named.pop(_shape_only_argument(op), None)
-            reads = [each for each in _entries(named.values()) if each.weightless]
+            named.pop(shape_only_argument(op), None)
+            reads = [each for each in entries_in(named.values()) if each.weightless]
             self._reads.append(reads)
             replayable = op.function is not None and stated is None
             unknowable = op.random or any(self._is_unknowable(each, index) for each in reads)
@@ -109,7 +113,7 @@ class Replay:
 
     def _run(self, index: int) -> None:
         op, _, args, kwargs, results, _ = self._trace.calls[index]
-        shape_only = _shape_only_argument(op)
+        shape_only = shape_only_argument(op)
 
         def decode(value: Any, name: str) -> Any:
             if isinstance(value, Traced):
@@ -171,27 +175,12 @@ class Replay:
             self._trace.note(f"{self._asker} needs {what}")
 
 
-def _shape_only_argument(op: Op) -> str:
-    """The argument that gives `zeros_like` or `expand_as` no more than a shape or a type, if there is one."""
-    if op.name.endswith("_like") or op.name.startswith("aten.new_"):
-        return "self"
-    return "other" if op.name.endswith("_as") or op.name == "aten.to" else ""
-
-
 def _is_float(traced: Traced) -> bool:
     return traced.dtype.is_floating_point or traced.dtype.is_complex
 
 
 def _is_mask(traced: Traced) -> bool:
     return traced.origin == Origin.INPUT and "mask" in traced.name
-
-
-def _entries(values: Any) -> Iterator[Traced]:
-    for value in values:
-        if type(value) is Traced:
-            yield value
-        elif type(value) is list:
-            yield from _entries(value)
 
 
 def _flat(value: Any) -> Iterator[Any]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import enum
 import functools
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -66,6 +66,15 @@ class Traced:
 
 # An op, its scope, its arguments by position and by name, its results, and the counts that a user stated for it.
 Call = tuple[Op, str, list[Any], dict[str, Any], list[Traced | None], tuple[int, ...] | None]
+
+
+def entries_in(values: Any) -> Iterator[Traced]:
+    """The tensors among the arguments of a call."""
+    for value in values:
+        if type(value) is Traced:
+            yield value
+        elif type(value) is list:
+            yield from entries_in(value)
 
 
 class Trace:
@@ -199,7 +208,7 @@ class Trace:
         if traced is self.tensors[-1] and traced.origin == Origin.INPUT:
             traced.origin = Origin.MADE
             traced.memory.born = len(self.calls)
-            self.add_call(describe(torch.ops.aten.empty.memory_format), [list(traced.shape)], [traced])
+            self.add_call(_LITERAL, [list(traced.shape)], [traced])
 
     def source(self, name: str, outputs: Mapping[str, Traced]) -> _core.Source:
         """Hands the trace to C++."""
@@ -268,6 +277,7 @@ class Trace:
         return view
 
 
+_LITERAL = Op("aten.empty", ["size"])
 _GONE: weakref.ref[Any] = weakref.ref(set())
 
 
