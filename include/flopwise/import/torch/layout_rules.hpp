@@ -240,7 +240,8 @@ inline constexpr Rule layout_rules[] = {
      "rot90 channel_shuffle native_channel_shuffle slice_scatter select_scatter diagonal_scatter as_strided_scatter "
      "slice_backward select_backward diagonal_backward fill_diagonal take masked_select masked_scatter put "
      "max_unpool2d max_unpool3d pad_sequence _pack_padded_sequence _pad_packed_sequence "
-     "_pack_padded_sequence_backward fft_fftshift fft_ifftshift _cudnn_rnn_flatten_weight",
+     "_pack_padded_sequence_backward fft_fftshift fft_ifftshift _cudnn_rnn_flatten_weight "
+     "_nested_tensor_from_mask to_padded_tensor",
      lower_rearranging, Form::copy},
 };
 

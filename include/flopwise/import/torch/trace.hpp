@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "flopwise/core/cost.hpp"
+#include "flopwise/import/lower/lazy_constant.hpp"
 #include "flopwise/import/lower/value.hpp"
 
 namespace flopwise::detail::aten {
