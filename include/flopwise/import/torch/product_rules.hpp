@@ -39,7 +39,7 @@ inline void lower_matmul(Call& call) { call.result(product_of(call, 0, 1)); }
 
 /// With a `beta` of 0 the first operand is not read.
 inline void lower_added_product(Call& call) {
-  const Value term = call.is_usual("beta", 0) ? Value{} : times(call, call.tensor(), "beta");
+  const Value term = call.has("beta") && call.is_usual("beta", 0) ? Value{} : times(call, call.tensor(), "beta");
   const bool summed = call.named("addbmm") && !call.named("baddbmm");
   if (!summed && call.is_usual("alpha", 1)) return call.result(product_of(call, 1, 2, term));
   const Value products = product_of(call, 1, 2);
