@@ -6,7 +6,7 @@ import contextlib
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, overload
 
 from . import _core
 from ._errors import OverBudget, UsageError, warn_incomplete
@@ -17,6 +17,7 @@ from ._results import INCOMPLETE, OVER_BUDGET, Comparison, Diff, Formula, Predic
 logger = logging.getLogger("flopwise")
 
 Keywords = Mapping[str, Any] | None
+Sizes = Sequence[int]
 AnyResult = TypeVar("AnyResult", bound=Result)
 
 
@@ -78,6 +79,12 @@ def _counted(model: Any, args: tuple[Any, ...], kwargs: Keywords, options: dict[
     return _filled(Report(), run) if run.outcome.totals else _filled(Sweep(), run)
 
 
+@overload
+def count(model: Any, /, *example_inputs: Any, batch: Sizes, **options: Any) -> Sweep: ...  # type: ignore[overload-overlap]
+@overload
+def count(model: Any, /, *example_inputs: Any, dim: Mapping[str, Sizes], **options: Any) -> Sweep: ...  # type: ignore[overload-overlap]
+@overload
+def count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Report: ...
 def count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Report | Sweep:
     """What a model costs.
 

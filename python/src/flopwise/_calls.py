@@ -18,6 +18,7 @@ class Slot:
     name: str
     shape: tuple[int | None, ...] | None
     dtype: Any
+    scalar: int | None = None  # an example's single integer or flag, which may decide a size or a branch
 
 
 def _mapped(value: Any, path: str, change: Callable[[Any, str], Any]) -> Any:
@@ -54,6 +55,13 @@ class Call:
         return self.map(lambda leaf, _: next(rest) if isinstance(leaf, Slot) else leaf)
 
 
+def _whole_number(scalar: Any) -> int | None:
+    if not hasattr(scalar, "item") and hasattr(scalar, "numpy"):
+        scalar = scalar.numpy()
+    value = scalar.item() if hasattr(scalar, "item") else None
+    return value if isinstance(value, int) else None
+
+
 def with_slots(call: Call) -> Call:
     """Puts a slot, with a name of its own, in the place of every tensor, array and spec of any framework."""
     taken: set[str] = set()
@@ -63,12 +71,14 @@ def with_slots(call: Call) -> Call:
             return leaf
         if any(kind in type(leaf).__name__ for kind in ("Ragged", "Sparse")):
             raise UsageError(f"the example input {name} is ragged or sparse; give a dense one of the padded shape")
-        name = leaf.name if isinstance(leaf, Slot) and leaf.name else name
+        if isinstance(own_name := getattr(leaf, "name", None), str) and own_name:
+            name = own_name
         while name in taken:
             name += "_"
         taken.add(name)
         unranked = leaf.shape is None or getattr(leaf.shape, "rank", 0) is None
-        return Slot(name, None if unranked else tuple(leaf.shape), leaf.dtype)
+        shape = None if unranked else tuple(leaf.shape)
+        return Slot(name, shape, leaf.dtype, _whole_number(leaf) if shape == () else None)
 
     return call.map(slot_for)
 

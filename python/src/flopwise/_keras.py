@@ -69,12 +69,13 @@ def _is_functional(model: Any) -> bool:
 
 def _runs_its_layers(model: Any) -> bool:
     """Whether a model is a graph or a list of layers, with no `call` of its own."""
-    own_code = any({"call", "__call__"} & vars(base).keys() for base in type(model).__mro__ if _is_users(base))
+    users_classes = [base for base in type(model).__mro__ if _is_users(base.__module__)]
+    own_code = any({"call", "__call__"} & vars(base).keys() for base in users_classes)
     return (_has_stock_base(model, "Functional") or _has_stock_base(model, "Sequential")) and not own_code
 
 
-def _is_users(kind: type) -> bool:
-    return not kind.__module__.startswith((*KERAS_PACKAGES, "tensorflow.", "torch.", "builtins"))
+def _is_users(module: str) -> bool:
+    return not module.startswith((*KERAS_PACKAGES, "tensorflow.", "torch.", "builtins"))
 
 
 def _layers(model: Any) -> Iterator[Any]:
@@ -103,11 +104,10 @@ def _config(model: Any, can_trace: bool) -> str | None:
 
 
 def _is_replaced(layer: Any) -> bool:
-    """Whether the `call` of one layer was assigned to. Keras's own wrappers still lead to the method of its class."""
-    function = layer.call
-    while hasattr(function, "__wrapped__"):
-        function = function.__wrapped__
-    return getattr(function, "__self__", None) is not layer
+    """Whether the `call` of one layer was assigned a function from outside Keras."""
+    function = getattr(layer.call, "__func__", layer.call)
+    code = getattr(function, "__code__", None)
+    return code is None or _is_users(function.__globals__.get("__name__", ""))
 
 
 def _weight_counts(model: Any) -> tuple[int, int] | None:

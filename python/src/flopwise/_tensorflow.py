@@ -49,15 +49,18 @@ def source_of(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], opti
 
 def trace(name: str, function: Callable[..., Any], call: Call, weights: Callable[[], Sequence[Weight]]) -> _core.Source:
     """The source of one call. `weights` is asked afterwards, since a model may make them in its first call."""
-    specs = [tf.TensorSpec(slot.shape, _dtype(slot), _node_name(slot.name)) for slot in call.slots()]
+    slots = call.slots()
+    specs = [tf.TensorSpec(slot.shape, _dtype(slot), _node_name(slot.name)) for slot in slots]
+    has_scalars = any(slot.scalar is not None for slot in slots)
 
     def run(*tensors: Any) -> Any:
-        filled = call.filled(tensors)
+        given = [x if slot.scalar is None else tf.constant(slot.scalar, x.dtype) for slot, x in zip(slots, tensors)]
+        filled = call.filled(given)
         return function(*filled.args, **filled.kwargs)
 
     with blaming(name, call):
         # A signature would keep its open sizes, so such a function is called from a new one.
-        if hasattr(function, "get_concrete_function") and not getattr(function, "input_signature", None):
+        if hasattr(function, "get_concrete_function") and not (has_scalars or getattr(function, "input_signature", 0)):
             filled = call.filled(specs)
             concrete = function.get_concrete_function(*filled.args, **filled.kwargs)
         else:
