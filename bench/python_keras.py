@@ -1,6 +1,6 @@
 """Counts every model of keras.applications, checks it against Keras, and times it against TensorFlow's own recipe.
 
-    python bench/python_keras.py [--keras 2] [--trace] [--recipe] [NAME ...]
+python bench/python_keras.py [--keras 2] [--trace] [--recipe] [NAME ...]
 """
 
 import argparse

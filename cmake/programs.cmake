@@ -40,6 +40,15 @@ if(PROJECT_IS_TOP_LEVEL)
   target_link_options(flopwise_program INTERFACE $<$<BOOL:${FLOPWISE_HAVE_MOLD}>:-fuse-ld=mold>)
 endif()
 
+# A unity build's source is in the build folder. With its path made relative, ccache serves it to other build folders,
+# such as pip's.
+function(flopwise_share_unity_objects target)
+  if(FLOPWISE_CCACHE AND CMAKE_CXX_COMPILER_LAUNCHER STREQUAL FLOPWISE_CCACHE)
+    set(launcher ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_BINARY_DIR} ${FLOPWISE_CCACHE})
+    set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "${launcher}")
+  endif()
+endfunction()
+
 # A program links flopwise::compiled, unless its property FLOPWISE_HEADER_ONLY is set, as by the option of that name.
 function(flopwise_add_program target)
   add_executable(${target} ${ARGN})

@@ -21,4 +21,5 @@ set_target_properties(flopwise_compiled PROPERTIES UNITY_BUILD ON UNITY_BUILD_MO
 set_source_files_properties(onnx.cpp tensorflow.cpp keras.cpp torch.cpp device.cpp PROPERTIES UNITY_GROUP importers)
 if(TARGET flopwise_warnings)
   target_link_libraries(flopwise_compiled PRIVATE $<BUILD_INTERFACE:flopwise_warnings>)
+  flopwise_share_unity_objects(flopwise_compiled)
 endif()

@@ -86,19 +86,34 @@ std::vector<detail::DeclaredInput> declared_inputs(const std::vector<Declaration
   return declared;
 }
 
+// Without a shape of its own, a model takes the batch as a built-in one does: in place of the given leading axes.
+void give_batch_to_shapes(ImportOptions& options) {
+  if (!options.batch) return;
+  if (options.inputs.empty()) throw cli::UsageError("--batch needs an example input with an axis, or --input");
+  for (InputShape& input : options.inputs)
+    if (!input.shape.empty()) input.shape[0] = *options.batch;
+}
+
+Graph traced_graph(const std::vector<Declaration>& own, const nb::callable& trace, ImportOptions options) {
+  if (options.symbols != nullptr) return call_for_source(trace, std::nullopt).import(options);
+  if (own.empty()) give_batch_to_shapes(options);
+  const std::vector<detail::DeclaredInput> declared = declared_inputs(own, options);
+  detail::check_dim_names(declared, options);
+  detail::BoundInputs bound = detail::bind_inputs(declared, options);
+  options.inputs = std::move(bound.interior);
+  options.batch.reset();
+  options.dims.clear();
+  const Source sized = with_notes(call_for_source(trace, bound.shapes), std::move(bound.notes));
+  Graph graph = sized.import(options);
+  if (!sized.name.empty()) graph.set_name(sized.name);
+  return graph;
+}
+
 // Sizes are settled as for a file, and `trace` then gives the source at those. For a formula it gets None instead, and
 // is to leave them open. It must keep what it returns alive.
 Source traced_source(std::string name, std::vector<Declaration> own, nb::callable trace) {
-  return {std::move(name), [own = std::move(own), trace = shared_without_gil(std::move(trace))](ImportOptions options) {
-            if (options.symbols != nullptr) return call_for_source(*trace, std::nullopt).import(options);
-            const std::vector<detail::DeclaredInput> declared = declared_inputs(own, options);
-            detail::check_dim_names(declared, options);
-            detail::BoundInputs bound = detail::bind_inputs(declared, options);
-            options.inputs = std::move(bound.interior);
-            options.batch.reset();
-            options.dims.clear();
-            return with_notes(call_for_source(*trace, bound.shapes), std::move(bound.notes)).import(options);
-          }};
+  return {std::move(name), [own = std::move(own), trace = shared_without_gil(std::move(trace))](
+                               const ImportOptions& options) { return traced_graph(own, *trace, options); }};
 }
 
 // Neither `--output` nor an `--input` on an inner layer cuts it.

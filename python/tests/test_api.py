@@ -69,14 +69,29 @@ def test_memory_is_weights_cache_and_peak():
 @pytest.mark.parametrize(
     ("function", "models", "options", "flags"),
     [
-        ("count", ["resnet18"], {"input": (2, 3, 64, 64), "depth": 1, "fuse": True}, "--input 2x3x64x64 --depth 1 --fuse"),
+        (
+            "count",
+            ["resnet18"],
+            {"input": (2, 3, 64, 64), "depth": 1, "fuse": True},
+            "--input 2x3x64x64 --depth 1 --fuse",
+        ),
         ("count", ["resnet18"], {"input": (1, 3, "H", 64), "dim": {"H": 32}}, "--input 1x3x32x64"),
         ("count", ["resnet18"], {"exclude": ["[R]eLU", re.compile("Add")]}, "--exclude ReLU --exclude Add"),
         ("count", ["resnet18"], {"backward": True, "per_sample": False, "sort": None}, "--backward"),
         ("count", ["resnet18"], {"convention": "fvcore", "min_flops": 1e7}, "--convention fvcore --min-flops 10M"),
-        ("count", ["gpt2"], {"type": "int8", "last_token": True, "format": "csv"}, "--type int8 --last-token --format csv"),
+        (
+            "count",
+            ["gpt2"],
+            {"type": "int8", "last_token": True, "format": "csv"},
+            "--type int8 --last-token --format csv",
+        ),
         ("count", ["gpt2"], {"batch": range(1, 3), "dim": {"T": (4, 8)}}, "--batch 1,2 --dim T=4,8"),
-        ("count", [GRU], {"output": "Identity", "statistics": ["macs", "flops"]}, "--output Identity --statistics macs,flops"),
+        (
+            "count",
+            [GRU],
+            {"output": "Identity", "statistics": ["macs", "flops"]},
+            "--output Identity --statistics macs,flops",
+        ),
         ("compare", ["resnet18"], {"scope": "stem"}, "--scope stem"),
         ("diff", ["resnet18", "resnet50"], {"view": "scope", "depth": 1}, "--view scope --depth 1"),
         ("formula", ["gpt2"], {"input": (1, "T"), "format": "latex"}, "--input 1,T --format latex"),
@@ -263,9 +278,37 @@ def test_other_threads_run_during_a_count():
 
 
 def run_python(program, *arguments):
-    done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True, timeout=300)
+    words = [sys.executable, "-c", program, *arguments]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=300, check=False)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
+
+
+def test_a_changed_byte_in_an_h5_file_gives_a_count_or_an_error(tmp_path):
+    sound_file = ROOT / "tests/keras/fixtures/tiny.h5"
+    try:
+        flopwise.count(sound_file)
+    except flopwise.Error as error:
+        if "lacks HDF5" not in str(error):
+            raise
+        pytest.skip("this build lacks HDF5")
+    sound = sound_file.read_bytes()
+    attribute, heap = sound.index(b"model_config"), sound.index(b"GCOL")
+    places = [attribute + offset for offset in (-5, -3, -1, 16, 22, 30, 51, 62)] + [heap + 9, heap + 24, heap + 27]
+    for at in places:
+        (tmp_path / f"{at}.h5").write_bytes(sound[:at] + bytes([sound[at] ^ 255]) + sound[at + 1 :])
+    program = """
+import faulthandler, os, sys, flopwise
+faulthandler.enable(os.dup(2))
+for path in sys.argv[1:]:
+    try:
+        print(flopwise.count(path).macs)
+    except flopwise.Error as error:
+        print(error)
+"""
+    lines = run_python(program, *tmp_path.iterdir()).splitlines()
+    assert len(lines) == len(places)
+    assert any("the HDF5 library" in line for line in lines)
 
 
 def test_importing_and_counting_a_file_load_no_framework():

@@ -1,6 +1,8 @@
 """Live Keras models, in Keras 2 and 3. Expected values are arithmetic on the layers' sizes, or Keras's own."""
 
+import gc
 import logging
+import weakref
 
 import pytest
 
@@ -171,6 +173,15 @@ def test_several_inputs_by_position_and_by_name(keras, traced):
     assert [report.macs for report in reports] == [10 * 3 * 2 + 100 * 5 * 7] * 5
     with pytest.raises(flopwise.Error, match="is dynamic"):
         flopwise.count(by_list, **extra)
+
+
+def test_a_report_does_not_keep_its_model_alive(keras):
+    model = perceptron(keras)
+    report, alive = flopwise.count(model), weakref.ref(model)
+    del model
+    gc.collect()
+    assert alive() is None
+    assert sum(row["macs"] for row in report.rows("layer")) == PERCEPTRON_MACS
 
 
 def test_a_single_layer_counts(keras):

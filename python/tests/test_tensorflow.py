@@ -114,7 +114,9 @@ def test_an_op_without_a_price_warns():
 
 
 def test_mistakes_name_their_cause():
-    with pytest.raises(flopwise.Error, match=r"(?s)affine failed on inputs of shape \(1, 9\).*Dimensions must be equal"):
+    with pytest.raises(
+        flopwise.Error, match=r"(?s)affine failed on inputs of shape \(1, 9\).*Dimensions must be equal"
+    ):
         flopwise.count(Affine(), tf.zeros((1, 9)))
     with pytest.raises(flopwise.UsageError, match="cannot be called"):
         flopwise.count(tf.Module(name="bag"))

@@ -17,6 +17,13 @@ endforeach()
 if(TARGET flopwise_cli)
   add_script_test(consumer_command consumers consume.sh command ${CMAKE_BINARY_DIR})
 endif()
+if(TARGET flopwise_python)
+  # With this build's flags, ccache has the library's objects.
+  string(TOUPPER ${CMAKE_BUILD_TYPE} type)
+  add_script_test(consumer_pip consumers pip_install.sh ${Python_EXECUTABLE} -Ccmake.build-type=${CMAKE_BUILD_TYPE}
+                  "-Ccmake.define.CMAKE_CXX_FLAGS_${type}=${CMAKE_CXX_FLAGS_${type}}"
+                  -Ccmake.define.FLOPWISE_WERROR=${FLOPWISE_WERROR})
+endif()
 if(FLOPWISE_BUILD_COMPILED)
   add_script_test(consumer_installed_compiled consumers consume.sh installed_compiled ${CMAKE_BINARY_DIR})
 endif()

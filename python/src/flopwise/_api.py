@@ -23,24 +23,28 @@ AnyResult = TypeVar("AnyResult", bound=Result)
 
 class _Run(NamedTuple):
     outcome: _core.Outcome
-    sources: list[_core.Source]
-    options: dict[str, Any]
+    view: str
 
 
-def _run(subcommand: str, models: Sequence[Any], args: tuple[Any, ...], kwargs: Keywords, options: dict[str, Any]) -> _Run:
+def _run(
+    subcommand: str, models: Sequence[Any], args: tuple[Any, ...], kwargs: Keywords, options: dict[str, Any]
+) -> _Run:
     names: list[str] = []
     sources: dict[str, _core.Source] = {}
     remaining: list[dict[str, Any]] = []
     for model in models:
         remaining.append(dict(options))
         found = resolve(model, args, kwargs or {}, remaining[-1])
-        names.append(found if isinstance(found, str) else f"<{found.name or 'model'}>" + "'" * len(sources))
+        names.append(found if isinstance(found, str) else "<live model>" + "'" * len(sources))
         if not isinstance(found, str):
             sources[names[-1]] = found
+    if uneven := remaining[0].keys() ^ remaining[-1].keys():
+        raise UsageError(f"{', '.join(sorted(uneven))} cannot be given to models of these two kinds at once")
     words = [os.fsencode(word) for word in [*words_of(remaining[0]), "--", *names]]
     if any(b"\0" in word for word in words):
         raise UsageError("a path or an option has a null character in it")
-    return _Run(_core.run(subcommand, words, sources), list(sources.values()), options)
+    view = options.get("view") or options.get("cmd") or ("op" if options.get("depth") is None else "scope")
+    return _Run(_core.run(subcommand, words, sources), view)
 
 
 def _filled(result: AnyResult, run: _Run) -> AnyResult:
@@ -80,9 +84,9 @@ def _counted(model: Any, args: tuple[Any, ...], kwargs: Keywords, options: dict[
 
 
 @overload
-def count(model: Any, /, *example_inputs: Any, batch: Sizes, **options: Any) -> Sweep: ...  # type: ignore[overload-overlap]
+def count(model: Any, /, *example_inputs: Any, batch: Sizes, **options: Any) -> Sweep: ...
 @overload
-def count(model: Any, /, *example_inputs: Any, dim: Mapping[str, Sizes], **options: Any) -> Sweep: ...  # type: ignore[overload-overlap]
+def count(model: Any, /, *example_inputs: Any, dim: Mapping[str, Sizes], **options: Any) -> Sweep: ...
 @overload
 def count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Report: ...
 def count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Report | Sweep:

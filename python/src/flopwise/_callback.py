@@ -20,7 +20,7 @@ def keras_callback(*example_inputs: Any, log: Callable[[str], object] = print, *
     # Keras 3 takes a callback of Keras 2, but not the reverse.
     base: Any = import_module("tf_keras" if "tf_keras" in sys.modules else "keras").callbacks.Callback
 
-    class CostLogger(base):  # type: ignore[misc]
+    class CostLogger(base):
         report: Report | Sweep | None = None
         _tried = False
 

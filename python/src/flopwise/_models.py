@@ -14,7 +14,9 @@ from ._flags import file_word
 KERAS_PACKAGES = ("keras.", "tf_keras.", "tensorflow.python.keras.")
 
 
-def resolve(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], options: dict[str, Any]) -> str | _core.Source:
+def resolve(
+    model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], options: dict[str, Any]
+) -> str | _core.Source:
     """The word that names a file or a built-in model, or the source of a live one. Options that it uses are removed."""
     if isinstance(model, (str, bytes, os.PathLike, _core.Source)):
         if args or kwargs:
@@ -31,10 +33,14 @@ def resolve(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], option
         from . import _tensorflow
 
         return _tensorflow.source_of(model, args, kwargs, options)
-    if "torch" in sys.modules and (callable(model) or _is_instance(model, "torch.", "ExportedProgram")):
+    if _is_instance(model, "torch.", "ExportedProgram"):
         from . import _torch
 
         return _torch.source_of(model, args, dict(kwargs), options)
+    if "torch" in sys.modules and callable(model):
+        from . import _torch_sizes
+
+        return _torch_sizes.source_of(model, args, kwargs, options)
     raise UsageError(
         f"an object of type {type(model).__name__} is no model: give a path, the name of a built-in model, "
         "or a model or function of PyTorch, Keras or TensorFlow"

@@ -1,10 +1,9 @@
-"""What the functions return. Each keeps its graph in C++, and writes text only when asked."""
+"""What the functions return. Each keeps its graph in C++, but not the model, and writes text only when asked."""
 
 from __future__ import annotations
 
 import html
 import json
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -30,12 +29,10 @@ class Result:
 
     def __init__(self) -> None:
         self._filled: _core.Outcome | None = None
-        self._sources: list[_core.Source] = []
-        self._options: dict[str, Any] = {}
+        self._view = "op"
 
-    def _fill(self, outcome: _core.Outcome, sources: Iterable[_core.Source], options: dict[str, Any]) -> None:
-        # A graph may refer to the data of its source.
-        self._filled, self._sources, self._options = outcome, list(sources), options
+    def _fill(self, outcome: _core.Outcome, view: str) -> None:
+        self._filled, self._view = outcome, view
 
     @property
     def _outcome(self) -> _core.Outcome:
@@ -156,7 +153,7 @@ class Report(Result):
 
     def rows(self, view: str | None = None) -> list[Row]:
         """The rows of a view, for `pandas.DataFrame`. The default is the printed one. An unknown count is None."""
-        view = view or self._options.get("view") or ("op" if self._options.get("depth") is None else "scope")
+        view = view or self._view
         return [_flat(row) for row in self.to_dict(view=view)[_ROWS_OF_VIEW.get(view, "layers")]]
 
     def _repr_html_(self) -> str:
@@ -180,7 +177,9 @@ class Sweep(Result):
 
     def rows(self) -> list[Row]:
         """The sizes, the totals and `complete` of each point, for `pandas.DataFrame`."""
-        return [{**point["sizes"], **point["totals"], "complete": point["complete"]} for point in self._document["points"]]
+        return [
+            {**point["sizes"], **point["totals"], "complete": point["complete"]} for point in self._document["points"]
+        ]
 
 
 class Comparison(Result):

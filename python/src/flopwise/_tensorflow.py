@@ -42,7 +42,7 @@ def source_of(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], opti
             return _source_of_concrete(name, function, weights())
         if signature := getattr(function, "input_signature", None):
             call = with_slots(Call(tuple(signature), kwargs))
-        elif len(restored := getattr(function, "concrete_functions", ())) == 1:
+        elif len(restored := getattr(function, "concrete_functions", [])) == 1:
             return _source_of_concrete(name, restored[0], weights())
     return traced(name, call, lambda sized: trace(name, function, sized, weights))
 
@@ -60,7 +60,9 @@ def trace(name: str, function: Callable[..., Any], call: Call, weights: Callable
 
     with blaming(name, call):
         # A signature would keep its open sizes, so such a function is called from a new one.
-        if hasattr(function, "get_concrete_function") and not (has_scalars or getattr(function, "input_signature", 0)):
+        if hasattr(function, "get_concrete_function") and not (
+            has_scalars or getattr(function, "input_signature", None)
+        ):
             filled = call.filled(specs)
             concrete = function.get_concrete_function(*filled.args, **filled.kwargs)
         else:
