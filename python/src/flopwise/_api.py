@@ -93,9 +93,9 @@ def count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **option
     """What a model costs.
 
     `model` is a path, the name of a built-in model, or a live model or function of PyTorch, Keras or TensorFlow. A
-    live one is called with `example_inputs` and `kwargs`. Each flag of the command is a keyword: `convention="pytorch"`,
-    `input=(1, 3, 224, 224)`, `dim={"T": 128}`, `max_flops=600e6`, and `file=` for `-o`. A list of sizes in `batch` or
-    `dim` gives a `Sweep`.
+    live one is called with `example_inputs` and `kwargs`. Each flag of the command is a keyword, as in
+    `convention="pytorch"`, `input=(1, 3, 224, 224)`, `dim={"T": 128}` or `max_flops=600e6`, and `file` stands for `-o`.
+    A list of sizes in `batch` or `dim` gives a `Sweep`.
 
     Raises `Error` if the model cannot be counted, and warns with `IncompleteWarning` if only a part of it can.
     """
@@ -117,7 +117,7 @@ def try_count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **op
 
 @contextlib.contextmanager
 def counting(**options: Any) -> Iterator[Report]:
-    """Counts all PyTorch code in a `with` block, backward pass and optimizer included. The report is filled in on exit."""
+    """Counts all PyTorch code in a `with` block, backward and optimizer included. The report is filled in on exit."""
     from . import _torch
 
     report = Report()
