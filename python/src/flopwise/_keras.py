@@ -208,6 +208,8 @@ def _trace_in_torch(model: Any, call: Call, options: dict[str, Any]) -> _core.So
     with blaming(model.name, call):
         filled = call.filled([ops.zeros(slot.shape, slot.dtype) for slot in slots])
         if not model.built:
-            model.compute_output_spec(*filled.args, **filled.kwargs)
+            # The making of weights is no part of the count. Outside training, this call changes none of them.
+            with sys.modules["torch"].no_grad():
+                model(*filled.args, **{key: value for key, value in filled.kwargs.items() if key != "training"})
     unsized = {key: value for key, value in options.items() if key not in ("input", "batch", "dim")}
     return _torch.source_of(model, filled.args, dict(filled.kwargs), unsized)
