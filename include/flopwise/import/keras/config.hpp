@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "flopwise/import/io/json.hpp"
 #include "flopwise/import/lower/value.hpp"
 #include "flopwise/text/strings.hpp"
 
@@ -16,57 +17,14 @@ using Json = nlohmann::json;
 
 inline constexpr const char* advice = "; export a SavedModel with model.export and count that";
 
-// A parsed value takes many times the bytes of its text, so the text's size alone does not bound the memory.
-inline constexpr std::size_t largest_parsed_config = std::size_t{512} << 20;
-
-// About what the parser allocates for the value that a character outside strings begins or ends.
-constexpr std::size_t parsed_bytes(char c) {
-  return c == ':' ? 96 : c == '{' ? 80 : c == '[' ? 48 : c == '"' ? 32 : c == ',' ? 16 : 0;
-}
-
-// Python writes NaN and Infinity, which JSON lacks. The depth is bounded so that the rest may recurse.
 inline Json parse_config(std::string_view text, int most_models) {
-  const long most_depth = 4L * most_models + 32;
-  std::string strict;
-  long depth = 0;
-  std::size_t copied = 0, bytes = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    bytes += parsed_bytes(c);
-    depth += int{c == '{' || c == '['} - int{c == '}' || c == ']'};
-    if (c == '"') {
-      for (++at; at < text.size() && text[at] != '"'; ++at, ++bytes)
-        if (text[at] == '\\') ++at;
-    } else if ((c == 'N' || c == 'I') && text.substr(at).starts_with(c == 'N' ? "NaN" : "Infinity")) {
-      strict.append(text.substr(copied, at - copied)).append(c == 'N' ? "0" : "1e308");
-      copied = at + (c == 'N' ? 3 : 8);
-    }
-    if (depth > most_depth)
-      fail_import("the config nests deeper than the limit of " + std::to_string(most_models) + " models");
-    if (bytes > largest_parsed_config)
-      fail_import("once parsed, the Keras config would take more than the limit of 512 MiB");
-  }
-  if (copied > 0) text = strict.append(text.substr(copied));
-  try {
-    return Json::parse(text);
-  } catch (const Json::parse_error& error) {
-    fail_import(error.byte > text.size() ? std::string("the Keras config is truncated")
-                                         : "the Keras config is not valid JSON at byte " + std::to_string(error.byte));
-  } catch (const Json::exception&) {
-    fail_import("the Keras config has a number out of range");
-  }
-}
-
-inline const Json& no_json() {
-  static const Json none;
-  return none;
+  return parse_json(
+      text, "the Keras config",
+      {4L * most_models + 32, "the config nests deeper than the limit of " + std::to_string(most_models) + " models"});
 }
 
 // A member, or null if there is none.
-inline const Json& member(const Json& object, const char* name) {
-  const auto found = object.find(name);
-  return found == object.end() ? no_json() : *found;
-}
+inline const Json& member(const Json& object, const char* name) { return json_member(object, name); }
 
 inline std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : ""; }
 inline std::string class_of(const Json& object) { return text_of(member(object, "class_name")); }

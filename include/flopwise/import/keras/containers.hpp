@@ -9,44 +9,17 @@
 #include <string>
 
 #include "flopwise/import/io/failure.hpp"
+#include "flopwise/import/io/zip_archive.hpp"
 
-#ifdef FLOPWISE_HAVE_LIBZIP
-#include <zip.h>
-#endif
 #ifdef FLOPWISE_HAVE_HDF5
 #include <hdf5.h>
 #endif
 
 namespace flopwise::detail::keras {
 
-inline constexpr std::size_t largest_config = std::size_t{256} << 20;
-
-#ifdef FLOPWISE_HAVE_LIBZIP
 inline std::string config_in_archive(const std::filesystem::path& path) {
-  const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
-  if (!archive) fail_import("the .keras archive is truncated or damaged");
-  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen(archive.get(), "config.json", 0),
-                                                                 zip_fclose);
-  if (!member) fail_import(std::string("cannot open config.json in the archive: ") + zip_strerror(archive.get()));
-  // Keras does not compress the config, and one that a tool compresses shrinks to a fiftieth at best.
-  const std::size_t inflated = std::max<std::size_t>(std::size_t{4} << 20, 200 * std::filesystem::file_size(path));
-  std::string text;
-  std::string block(std::size_t{1} << 16, '\0');
-  while (const zip_int64_t count = zip_fread(member.get(), block.data(), block.size())) {
-    if (count < 0)
-      fail_import(std::string("config.json in the archive is damaged: ") + zip_file_strerror(member.get()));
-    text.append(block, 0, static_cast<std::size_t>(count));
-    if (text.size() > largest_config) fail_import("config.json in the archive is larger than the limit of 256 MiB");
-    if (text.size() > inflated)
-      fail_import("config.json inflates to more than the limit of 200 times the archive's size");
-  }
-  return text;
+  return ZipArchive(path, {".keras", "config.json"}).text("config.json", "config.json");
 }
-#else
-inline std::string config_in_archive(const std::filesystem::path& /*path*/) {
-  fail_import("this build lacks libzip, which .keras files need; unzip the file and count its config.json");
-}
-#endif
 
 #ifdef FLOPWISE_HAVE_HDF5
 // Closes an HDF5 object. Opening it may have failed, for the reason given.
@@ -95,8 +68,7 @@ inline std::string config_in_hdf5(const std::filesystem::path& path) {
                          "the HDF5 file has no model_config: it holds only weights; save the model with model.save");
   const Hdf5Id type(H5Aget_type(attribute), damaged);
   const Hdf5Id space(H5Aget_space(attribute), damaged);
-  if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1 ||
-      H5Tget_size(type) > largest_config)
+  if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1 || H5Tget_size(type) > largest_text)
     fail_import("model_config in the HDF5 file is not one text of at most 256 MiB");
   if (H5Tis_variable_str(type) > 0) {
     char* text = nullptr;

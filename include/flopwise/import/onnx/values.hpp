@@ -13,34 +13,12 @@
 
 #include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/lower/constant.hpp"
+#include "flopwise/import/lower/encoding.hpp"
 #include "flopwise/import/lower/fold_layout.hpp"
 #include "flopwise/import/lower/value.hpp"
 #include "flopwise/import/onnx/reader.hpp"
 
 namespace flopwise::detail::onnx {
-
-/// How a data type is laid out. `bits` is 0 for the types whose values are never decoded.
-struct Encoding {
-  enum class Family : std::uint8_t {
-    none,
-    boolean,
-    unsigned_integer,
-    signed_integer,
-    ieee,
-    finite,
-    unsigned_zero,
-    no_nan,
-    power
-  };
-  Family family = Family::none;
-  int bits = 0, mantissa = 0, bias = 0;
-
-  [[nodiscard]] bool is_real() const { return family >= Family::ieee; }
-  [[nodiscard]] Constant::Kind kind() const {
-    if (is_real()) return bits == 64 ? Constant::Kind::float64 : Constant::Kind::float32;
-    return family == Family::boolean ? Constant::Kind::boolean : Constant::Kind::integer;
-  }
-};
 
 inline Encoding encoding_of(DataType type) {
   using enum Encoding::Family;
@@ -70,31 +48,6 @@ inline Encoding encoding_of(DataType type) {
     case DataType::float4_e2m1: return {no_nan, 4, 1, 1};
     default: return {};
   }
-}
-
-inline double decode_real(std::uint64_t code, const Encoding& type) {
-  using enum Encoding::Family;
-  if (type.bits == 64) return std::bit_cast<double>(code);
-  if (type.bits == 32) return static_cast<double>(std::bit_cast<float>(static_cast<std::uint32_t>(code)));
-  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-  if (type.family == power) return code == 255 ? nan : std::ldexp(1.0, static_cast<int>(code) - type.bias);
-  const int sign_bit = 1 << (type.bits - 1), one = 1 << type.mantissa, value = static_cast<int>(code);
-  const int magnitude = value & (sign_bit - 1), exponent = magnitude >> type.mantissa, fraction = magnitude & (one - 1);
-  const double sign = (value & sign_bit) != 0 ? -1 : 1;
-  if ((type.family == finite && magnitude == sign_bit - 1) || (type.family == unsigned_zero && value == sign_bit))
-    return nan;
-  if (type.family == ieee && magnitude >= sign_bit - one) return fraction == 0 ? sign * HUGE_VAL : nan;
-  return sign *
-         std::ldexp(exponent == 0 ? fraction : one + fraction, std::max(exponent, 1) - type.bias - type.mantissa);
-}
-
-/// Appends the value in the low bits of `code`.
-inline void push_decoded(Constant& to, std::uint64_t code, const Encoding& type) {
-  const int spare = 64 - type.bits;
-  code = code << spare >> spare;
-  if (type.is_real()) return to.push(decode_real(code, type));
-  const bool is_signed = type.family == Encoding::Family::signed_integer;
-  to.push(is_signed ? static_cast<std::int64_t>(code << spare) >> spare : static_cast<std::int64_t>(code));
 }
 
 /// The fields in which a `TensorProto` may hold its values.
