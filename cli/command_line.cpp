@@ -16,7 +16,7 @@ namespace flopwise::cli {
 namespace {
 
 constexpr const char* help_footer = R"(
-A MODEL is a name from "flopwise list", or an ONNX, TensorFlow or Keras file. "count" may be left out:
+A MODEL is a name from "flopwise list", or an ONNX, TensorFlow, Keras or .pt2 file. "count" may be left out:
   flopwise resnet50 --input 8x3x160x160 --view scope --depth 2
   flopwise model.onnx --batch 4 --format html -o report.html
   flopwise model.onnx --max-flops 600M --max-memory 256KiB

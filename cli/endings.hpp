@@ -20,12 +20,12 @@ inline std::string format_of_ending(const std::string& path) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 5> other_names{
       {{"md", "markdown"}, {"htm", "html"}, {"gv", "dot"}, {"tex", "latex"}, {"yml", "yaml"}}};
   constexpr std::string_view own_names =
-      " json csv markdown dot html svg latex"                              // what some subcommand writes
-      " pdf ps eps png jpg jpeg gif bmp tif tiff webp avif heic ico svgz"  // pictures
-      " xlsx xls xlsm ods numbers docx doc odt rtf pptx ppt odp epub rst"  // documents
-      " tsv xml yaml toml jsonl ndjson ipynb parquet feather arrow"        // data
-      " db sqlite npy npz mat pkl pickle zip gz tgz bz2 xz zst tar 7z"     // binary data and archives
-      " onnx ort pb pbtxt h5 hdf5 keras tflite pt pth safetensors gguf ";  // models
+      " json csv markdown dot html svg latex"                                  // what some subcommand writes
+      " pdf ps eps png jpg jpeg gif bmp tif tiff webp avif heic ico svgz"      // pictures
+      " xlsx xls xlsm ods numbers docx doc odt rtf pptx ppt odp epub rst"      // documents
+      " tsv xml yaml toml jsonl ndjson ipynb parquet feather arrow"            // data
+      " db sqlite npy npz mat pkl pickle zip gz tgz bz2 xz zst tar 7z"         // binary data and archives
+      " onnx ort pb pbtxt h5 hdf5 keras tflite pt pt2 pth safetensors gguf ";  // models
   const std::size_t dot = path.find_last_of("./ ");
   if (dot == std::string::npos || path[dot] != '.') return "";
   const std::string ending = detail::in_lower_case(path.substr(dot + 1));

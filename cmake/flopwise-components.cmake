@@ -6,7 +6,7 @@ set(flopwise_eigen_needs "Eigen 3.4 or later (Debian: libeigen3-dev)")
 set(flopwise_import_needs "protozero and nlohmann-json (Debian: libprotozero-dev, nlohmann-json3-dev)")
 set(flopwise_compiled_needs "${flopwise_eigen_needs}, and ${flopwise_import_needs}")
 
-option(FLOPWISE_USE_LIBZIP "Read .keras archives, if libzip is found" ON)
+option(FLOPWISE_USE_LIBZIP "Read .keras and .pt2 archives, if libzip is found" ON)
 option(FLOPWISE_USE_HDF5 "Read Keras .h5 files, if HDF5 is found" ON)
 
 # Each _flopwise_find_<component> sets `libraries` only if all that the component needs is there. It may also set

@@ -1,4 +1,4 @@
-// Model files as graphs: ONNX, TensorFlow and Keras. Needs protozero and nlohmann-json.
+// Model files as graphs: ONNX, TensorFlow, Keras and PyTorch. Needs protozero and nlohmann-json.
 #pragma once
 
 #include <exception>
@@ -13,6 +13,7 @@
 #include "flopwise/import/onnx.hpp"
 #include "flopwise/import/options.hpp"
 #include "flopwise/import/tensorflow.hpp"
+#include "flopwise/import/torch.hpp"
 
 namespace flopwise {
 
@@ -26,6 +27,8 @@ inline Graph import_model(const std::filesystem::path& path, const ImportOptions
     case ModelFormat::onnx: return import_onnx(path, options);
     case ModelFormat::tensorflow:
     case ModelFormat::tensorflow_text: return import_tensorflow(path, options);
+    case ModelFormat::torch_archive:
+    case ModelFormat::torch_json: return import_torch(path, options);
     default: return import_keras(path, options);
   }
 }

@@ -1,7 +1,10 @@
 // The definitions of what torch.hpp declares.
 #pragma once
 
+#include "flopwise/import/io/format.hpp"
+#include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/torch/interpreter.hpp"
+#include "flopwise/import/torch/pt2/importer.hpp"
 
 namespace flopwise::detail::aten {
 
@@ -17,6 +20,18 @@ Graph graph_of_trace(const Trace& trace, const ImportOptions& options) {
 template <class>
 bool has_mapping(std::string_view op) {
   return find_rule(op) != nullptr;
+}
+
+template <class>
+Graph graph_of_file(const std::filesystem::path& path, const ImportOptions& options) {
+  const MappedFile file(path);
+  const ModelFormat format = model_format(file.bytes());
+  if (format != ModelFormat::torch_archive && format != ModelFormat::torch_json)
+    fail_import("the file is no exported PyTorch program; import_model reads the other formats");
+  Graph graph = format == ModelFormat::torch_json ? pt2::import_program(file.bytes(), nullptr, options)
+                                                  : pt2::import_archive(pt2::Archive(path), options);
+  graph.set_name(path.stem().string());
+  return graph;
 }
 
 }  // namespace flopwise::detail::aten

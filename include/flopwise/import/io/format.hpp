@@ -17,6 +17,8 @@ enum class ModelFormat : std::uint8_t {
   keras_json,       ///< `model.to_json()`
   keras_archive,    ///< A `.keras` zip archive.
   keras_hdf5,       ///< An `.h5` file.
+  torch_archive,    ///< A `.pt2` zip archive of `torch.export.save`.
+  torch_json,       ///< The program in such an archive, `models/model.json`.
 };
 
 namespace detail {
@@ -28,7 +30,7 @@ inline void refuse_foreign_format(std::string_view bytes) {
     std::size_t offset;
     std::string_view magic, cause;
   };
-  constexpr auto pickle = "a pickle, such as a PyTorch checkpoint; export the model with torch.onnx.export"sv;
+  constexpr auto pickle = "a pickle, such as a PyTorch checkpoint; export the model with torch.export"sv;
   static constexpr Signature signatures[] = {
       {0, "version https://git-lfs", "a Git LFS pointer, not the model; fetch it with 'git lfs pull'"},
       {0, "/annex/objects/", "a git-annex pointer, not the model; fetch it with 'git annex get'"},
@@ -63,10 +65,15 @@ inline ModelFormat zip_format(std::string_view bytes) {
     return bytes.substr(0, window).find(member) != std::string_view::npos ||
            bytes.substr(bytes.size() - std::min(bytes.size(), window)).find(member) != std::string_view::npos;
   };
-  if (names("data.pkl") || names("/archive_format"))
-    fail_import("the file is a PyTorch checkpoint or archive; export the model with torch.onnx.export");
+  // A .pt2 archive holds checkpoints too, so it is looked for first. One that is cut short still has its first member.
+  for (const char* member : {"/archive_format", "serialized_exported_program.json", "/data/weights/"})
+    if (names(member)) return ModelFormat::torch_archive;
+  if (names("/constants.pkl") || names("/code/__torch__"))
+    fail_import("the file is a TorchScript archive, which has no shapes; export the model with torch.export");
+  if (names("data.pkl"))
+    fail_import("the file is a PyTorch checkpoint, which has no graph; export the model with torch.export");
   if (names("config.json") || names("metadata.json")) return ModelFormat::keras_archive;
-  fail_import("the file is a zip archive, but not a Keras one; unpack it first");
+  fail_import("the file is a zip archive, but not a Keras or PyTorch one; unpack it first");
 }
 
 inline ModelFormat text_format(std::string_view text) {
@@ -76,7 +83,9 @@ inline ModelFormat text_format(std::string_view text) {
     text.remove_prefix(std::min(text.size(), text.find('\n')));
   }
   if (text.empty()) fail_import("the file is empty but for blanks and comments");
-  if (text.starts_with('{')) return ModelFormat::keras_json;
+  if (text.starts_with('{'))
+    return text.substr(0, 32).find("\"graph_module\"") != std::string_view::npos ? ModelFormat::torch_json
+                                                                                 : ModelFormat::keras_json;
   const std::string_view word = text.substr(0, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_"));
   for (const std::string_view field : {"node", "library", "versions", "version", "debug_info", "meta_info_def",
                                        "graph_def", "saved_model_schema_version", "meta_graphs"})
@@ -95,7 +104,7 @@ inline ModelFormat protobuf_format(std::string_view bytes) {
   const unsigned field = first >> 3U, wire = first & 7U;
   if (wire == 2 && field >= 1 && field <= 5) return ModelFormat::tensorflow;
   if (wire == 2 && field >= 6 && field <= 8) return ModelFormat::onnx;
-  if (first != 0x08) fail_import("the file is not an ONNX, TensorFlow or Keras model");
+  if (first != 0x08) fail_import("the file is not an ONNX, TensorFlow, Keras or PyTorch model");
   if (bytes.size() < 4 || bytes[2] != 0x12) return ModelFormat::onnx;
   std::size_t at = 3;
   while (at < bytes.size() && static_cast<unsigned char>(bytes[at]) >= 0x80) ++at;

@@ -47,6 +47,7 @@ struct BoundInputs {
   std::vector<Dims> shapes;                   ///< One for each declared input.
   std::vector<InputShape> interior;           ///< Given shapes whose names are not inputs: cuts, or else mistakes.
   std::map<std::string, std::int64_t> named;  ///< The size of every named axis.
+  std::set<std::string> examples;             ///< The named axes that were left at their `example`.
   std::vector<std::string> notes;             ///< Assumptions that the report must state.
   bool overruled = false;                     ///< Whether a size that the file fixes was replaced.
   std::optional<BatchChange> batch_change;    ///< For `with_batch_checked`.
@@ -149,6 +150,7 @@ class InputBinder {
   void name_leading_axis(const DeclaredInput& input) {
     if (!input.axes || input.axes->empty()) return;
     const DeclaredAxis& axis = input.axes->front();
+    if (axis.example && !options_.batch) return;
     if (axis.size < 0 && !axis.name.empty() && !bound_.named.contains(axis.name))
       bound_.named[axis.name] = leading_size("axis " + in_quotes(axis.name), std::nullopt);
   }
@@ -159,8 +161,9 @@ class InputBinder {
     std::set<std::string_view> plain, sums;
     for (const DeclaredInput& input : declared_)
       for (std::size_t i = 0; input.axes && i < input.axes->size(); ++i) {
-        const auto& [size, name] = (*input.axes)[i];
-        if (size < 0 && !name.empty()) (name.find('+') == std::string::npos ? plain : sums).insert(name);
+        const std::string& name = (*input.axes)[i].name;
+        if ((*input.axes)[i].size < 0 && !name.empty())
+          (name.find('+') == std::string::npos ? plain : sums).insert(name);
       }
     std::size_t noted = 0;
     for (const std::string_view name : sums) {
@@ -205,6 +208,9 @@ class InputBinder {
         shape.push_back(axis.size);
       } else if (const auto named = bound_.named.find(axis.name); named != bound_.named.end()) {
         shape.push_back(named->second);
+      } else if (axis.example) {
+        shape.push_back(bound_.named[axis.name] = *axis.example);
+        bound_.examples.insert(axis.name);
       } else if (shape.empty()) {
         shape.push_back(leading_size("the leading axis of input " + name, given_batch_));
       } else {

@@ -10,6 +10,8 @@ namespace flopwise::detail {
 struct DeclaredAxis {
   std::int64_t size = -1;
   std::string name{};
+  /// For a named axis: the size that it has if nothing sets it. The front end states that assumption.
+  std::optional<std::int64_t> example{};
 };
 
 /// An input as a file declares it. Without `axes`, even its rank is open.

@@ -139,12 +139,12 @@ class GraphWriter {
       builder_.add_note(std::move(text));
   }
   /// The same for a tensor whose axis of size -1 was taken at its `most`. All of these share one note. Without a name,
-  /// it is one that `--input` cannot set.
-  void note_bound(std::string_view tensor, Dims shape, Dim most) {
+  /// it is one that `--input` cannot set. A `flag` takes the place of that one.
+  void note_bound(std::string_view tensor, Dims shape, Dim most, const std::string& flag = {}) {
     if (trial_ != nullptr || site_.runs == 0 || site_.setup) return;
     const std::string name(tensor.empty() ? site_.name : tensor);
     if (!bounded_.insert(name).second) return;
-    if (!tensor.empty()) bound_flags_.push_back(input_flag(tensor, shape));
+    if (!tensor.empty()) bound_flags_.push_back(flag.empty() ? input_flag(tensor, shape) : flag);
     std::ranges::replace(shape, -1, most);
     if (first_bound_.empty()) first_bound_ = in_quotes(name) + " (" + dims_text(shape) + ")";
   }

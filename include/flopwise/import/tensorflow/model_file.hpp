@@ -132,7 +132,10 @@ inline ModelFile read_model_file(std::string_view bytes, const std::shared_ptr<c
   if (bytes.size() > large_file) file.large = mapped.get();
   const ModelFormat format = model_format(bytes);
   if (format != ModelFormat::tensorflow && format != ModelFormat::tensorflow_text)
-    fail_import(std::string("the file is ") + (format == ModelFormat::onnx ? "an ONNX" : "a Keras") +
+    fail_import(std::string("the file is ") +
+                (format == ModelFormat::onnx                                                 ? "an ONNX"
+                 : format == ModelFormat::torch_archive || format == ModelFormat::torch_json ? "a PyTorch"
+                                                                                             : "a Keras") +
                 " model, not a TensorFlow graph; import_model opens it");
   const Holds root = format == ModelFormat::tensorflow ? binary_root(bytes) : text_root(bytes).value_or(Holds::graph);
   if (format == ModelFormat::tensorflow_text) {

@@ -1,0 +1,123 @@
+// The values of a program's symbols, and of the sizes that are made of them.
+#pragma once
+
+#include <cmath>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "flopwise/import/lower/missing_sizes.hpp"
+#include "flopwise/import/torch/pt2/expression.hpp"
+#include "flopwise/import/torch/pt2/schema.hpp"
+
+namespace flopwise::detail::aten::pt2 {
+
+/// The values that a symbol may have.
+struct Range {
+  std::optional<std::int64_t> least{}, most{};
+};
+
+/// The text of a size or another scalar, or null if it is a plain number.
+inline const std::string* expression_of(const Json& scalar) {
+  const auto [kind, value] = choice_of(scalar);
+  return kind == "as_expr" ? &text_of(field(value, "expr_str")) : nullptr;
+}
+
+/// The name of the symbol that a size or another scalar is, or nothing.
+inline std::string symbol_of(const Json& scalar) {
+  const std::string* text = expression_of(scalar);
+  return std::string(text != nullptr ? plain_symbol(*text) : "");
+}
+
+/// Symbols that were taken at their upper bounds, with those bounds.
+using Guesses = std::map<std::string, std::int64_t>;
+
+class SymbolTable {
+ public:
+  explicit SymbolTable(const Json& program) : ranges_(field(program, "range_constraints")) {}
+
+  [[nodiscard]] Range range(const std::string& symbol) const {
+    const auto end = [&](const char* name) -> std::optional<std::int64_t> {
+      // Older files write infinity or the ends of int64 for no limit.
+      const Json& value = json_member(json_member(ranges_, symbol.c_str()), name);
+      if (value.is_null() || std::abs(real_of(value)) > 0x1p61) return std::nullopt;
+      return integer_of(value);
+    };
+    return {end("min_val"), end("max_val")};
+  }
+  [[nodiscard]] std::vector<std::string> names() const {
+    std::vector<std::string> all;
+    for (const auto& entry : ranges_.items()) all.push_back(entry.key());
+    return all;
+  }
+
+  [[nodiscard]] bool knows(std::string_view symbol) const { return values_.contains(symbol); }
+  [[nodiscard]] Length value_of(std::string_view known) const { return values_.find(known)->second; }
+  void set(const std::string& symbol, Length value) { values_.emplace(symbol, value); }
+  /// The same for a size that depends on data. Each use of it is listed in `take_guesses`.
+  void guess(const std::string& name, Length bound) {
+    set(name, bound);
+    guessed_.insert(name);
+  }
+  /// The guesses that were used since this was last called.
+  Guesses take_guesses() { return std::exchange(used_, {}); }
+
+  /// The value of a size or another scalar. Throws `Uncountable` if one of its symbols has none.
+  Number value(const Json& scalar) { return value(scalar, with_shadows_, false); }
+  /// The same without a shadow, for a number that no count depends on.
+  Number sample(const Json& scalar) { return value(scalar, samples_, true); }
+
+  Lengths shape(const Json& tensor) {
+    Lengths lengths;
+    for (const Json& size : list_of(field(tensor, "sizes"))) lengths.push_back(value(size).integer());
+    element_count(lengths.samples());
+    return lengths;
+  }
+  Dims samples(const Json& sizes) {
+    Dims numbers;
+    for (const Json& size : list_of(sizes)) numbers.push_back(sample(size).integer().sample());
+    return numbers;
+  }
+
+ private:
+  /// A program repeats a few expressions many times. The keys point into its JSON.
+  using Memo = std::unordered_map<std::string_view, std::pair<Number, Guesses>>;
+
+  Number value(const Json& scalar, Memo& memo, bool plain) {
+    const std::string* text = expression_of(scalar);
+    if (text == nullptr) {
+      const auto [kind, number] = choice_of(scalar);
+      return kind == "as_float" ? real_number(real_of(number)) : Length(integer_of(number));
+    }
+    auto found = memo.find(*text);
+    if (found == memo.end()) {
+      Guesses guesses;
+      const Number number = evaluate_expression(*text, [&](std::string_view symbol) {
+        const auto known = values_.find(symbol);
+        if (known == values_.end())
+          throw Uncountable("it needs " + in_quotes(symbol) +
+                            ", which depends on data and has no bound; give it with " +
+                            flag_text("--dim", symbol, "N"));
+        if (guessed_.contains(known->first)) guesses.emplace(known->first, known->second.sample());
+        return plain ? known->second.sample() : known->second;
+      });
+      found = memo.emplace(*text, std::pair(number, std::move(guesses))).first;
+    }
+    used_.insert(found->second.second.begin(), found->second.second.end());
+    return found->second.first;
+  }
+
+  const Json& ranges_;
+  std::map<std::string, Length, std::less<>> values_;
+  std::set<std::string> guessed_;
+  Guesses used_;
+  Memo with_shadows_, samples_;
+};
+
+}  // namespace flopwise::detail::aten::pt2
