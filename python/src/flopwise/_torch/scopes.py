@@ -74,7 +74,8 @@ class Scopes:
             return
         prefix = path + "/" if path else ""
         for name, parameter in module._parameters.items():
-            if parameter is not None:
+            # Keras keeps the state of a layer's random numbers as a parameter, but does not call it a weight.
+            if parameter is not None and not name.endswith("/seed_generator_state"):
                 self._enter_weight(
                     parameter, Origin.PARAMETER if parameter.requires_grad else Origin.FROZEN, prefix + name
                 )
@@ -83,7 +84,7 @@ class Scopes:
                 self._enter_weight(buffer, Origin.BUFFER, prefix + name)
         for name, child in module._modules.items():
             if child is not None:
-                self.enter_tree(child, prefix + name)
+                self.enter_tree(child, path if name == "_torch_params" else prefix + name)
 
     def backward_scope(self, node: Any) -> str:
         """The scope of a call that autograd makes for one of its nodes."""
