@@ -124,17 +124,20 @@ inline Value transposed_convolution(const Value& x, const Value& filter, const V
                      {filter, bias});
 }
 
+inline AnyOp deformed_op(const Sliding& window, Dim filters, Dim groups, Dim offset_groups, bool bias) {
+  return with_rank(window.kernel.size(), [&]<int Rank>() {
+    const auto o = window_options<PatchOptions<Rank>, Rank>(window);
+    return DeformConv<Rank>(filters, per_axis<Rank>(window.kernel),
+                            {o.stride, o.padding, o.dilation, groups, offset_groups, bias});
+  });
+}
+
 /// As `convolution`, with the channels first. `sources` are the input, the offsets and perhaps a mask.
 inline Value deformed_convolution(const Values& sources, const Value& filter, const Value& bias, const Sliding& window,
                                   Dim groups, Dim offset_groups) {
   require_channels(sources[0], window, product(filter.dim(1), groups));
-  const auto make = [&]<int Rank>() {
-    const auto o = window_options<PatchOptions<Rank>, Rank>(window);
-    return DeformConv<Rank>(filter.dim(0), per_axis<Rank>(window.kernel),
-                            {o.stride, o.padding, o.dilation, groups, offset_groups, static_cast<bool>(bias)});
-  };
-  return filter.lowering().apply_all(with_rank(window.kernel.size(), make), sources,
-                                     bias ? Values{filter, bias} : Values{filter})[0];
+  const AnyOp op = deformed_op(window, filter.dim(0), groups, offset_groups, static_cast<bool>(bias));
+  return filter.lowering().apply_all(op, sources, bias ? Values{filter, bias} : Values{filter})[0];
 }
 
 inline Value unfold(const Value& x, const Sliding& window) {

@@ -44,7 +44,8 @@ inline void lower_prelu_gradient(Call& call) {
 
 template <class Op>
 void lower_softmax_gradient(Call& call) {
-  give_gradient(call, "SoftmaxGradient", Op{static_cast<int>(call.integer("dim"))});
+  const TensorSpec<> x = call.rank() == 0 ? spec_of({1}, call.type()) : input_spec(call);
+  call.results_of(gradient_work("SoftmaxGradient", {Op{static_cast<int>(call.integer("dim"))}, {x}}));
 }
 
 inline void lower_glu_gradient(Call& call) {
@@ -97,6 +98,19 @@ inline void lower_roi_align_gradient(Call& call) {
   call.results_of(gradient_work("SamplingGradient", {roi_align_of(call), {input_spec(call), call.spec("rois")}}));
 }
 
+/// The results are the gradients of the input, the weight, the offsets, the mask and the bias.
+inline void lower_deformed_convolution_gradient(Call& call) {
+  const Dims filter = call.traced("weight").shape.fixed();
+  Differentiated forward{
+      deformed_op(deformed_window(call), filter.at(0), call.integer("groups"), call.integer("offset_groups"), true),
+      {call.spec("input"), call.spec("offset")},
+      {true, true, true},
+      true,
+      true};
+  if (call.flag("use_mask")) forward.inputs.push_back(call.spec("mask"));
+  call.results_of(gradient_work("ConvolutionGradient", forward));
+}
+
 /// The scores that a fused kernel computes a second time are not counted.
 inline void lower_attention_gradient(Call& call) {
   Differentiated forward{attention_of(call), {call.spec("query"), call.spec("key"), call.spec("value")}, {}};
@@ -140,6 +154,12 @@ inline void lower_spreading_gradient(Call& call) {
   call.result(overwritten(unforeseen(call.lowering(), call.shape(), call.type()), call.tensor(0), Binary::add));
 }
 
+/// Each row that was looked up gets the gradient of its bag.
+inline void lower_embedding_bag_gradient(Call& call) {
+  const Value rows = picked(call.tensor(0), {call.traced("indices").shape.elements(), call.shape().back()});
+  call.result(overwritten(unforeseen(call.lowering(), call.shape(), call.type()), rows, Binary::add));
+}
+
 inline constexpr Rule gradient_rules[] = {
     {"threshold_backward", lower_activation_gradient<Unary::relu>},
     {"hardtanh_backward", lower_activation_gradient<Unary::clip>},
@@ -177,11 +197,13 @@ inline constexpr Rule gradient_rules[] = {
      "upsample_bicubic2d_backward",
      lower_resize_gradient},
     {"grid_sampler_2d_backward grid_sampler_3d_backward", lower_grid_sample_gradient},
+    {"torchvision._deform_conv2d_backward", lower_deformed_convolution_gradient},
     {"torchvision._roi_align_backward", lower_roi_align_gradient},
     {"_scaled_dot_product_flash_attention_backward _scaled_dot_product_flash_attention_for_cpu_backward "
      "_scaled_dot_product_efficient_attention_backward _scaled_dot_product_cudnn_attention_backward "
      "_scaled_dot_product_fused_attention_overrideable_backward",
      lower_attention_gradient},
+    {"_embedding_bag_backward _embedding_bag_dense_backward", lower_embedding_bag_gradient},
     {"mkldnn_rnn_layer_backward", lower_mkldnn_layer_gradient},
     {"_cudnn_rnn_backward miopen_rnn_backward", lower_recurrent_gradient},
     {"embedding_dense_backward embedding_backward unfold_backward reflection_pad1d_backward reflection_pad2d_backward "

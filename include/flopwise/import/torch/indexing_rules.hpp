@@ -31,6 +31,12 @@ inline void lower_embedding_bag(Call& call) {
   call.result(mode == mean ? bags / 1 : bags);
 }
 
+/// The rows that are looked up are scaled down to a largest norm, in the table itself.
+inline void lower_renormalize_rows(Call& call) {
+  const Value table = call.tensor(), rows = gather(table, flat(call.tensor("indices")), 0);
+  call.result(overwritten(table, rows / reduce(Reduction::l2, rows, {1}, true)));
+}
+
 inline void lower_index_select(Call& call) {
   const Value x = call.tensor();
   call.result(gather(x.rank() == 0 ? flat(x) : x, call.tensor("index"), call.integer("dim")));
@@ -39,7 +45,11 @@ inline void lower_index_select(Call& call) {
 inline void lower_gather(Call& call) {
   const Value x = call.tensor(), indices = call.tensor("index|indices");
   if (!call.has("dim") || x.rank() == 0) return call.result(gather(flat(x), indices, 0));
-  call.result(gather_elements(x, expand(indices, call.shape()), call.integer("dim")));
+  const Dim axis = call.integer("dim");
+  Lengths spread = call.shape();
+  if (call.named("take_along")) spread[normal_axis(axis, spread.size())] = x.length(axis);
+  const Value data = call.named("take_along") ? expand(x, spread) : x;
+  call.result(gather_elements(data, expand(indices, call.shape()), axis));
 }
 
 inline bool is_mask(const Value& index) {
@@ -131,13 +141,13 @@ inline void scatter_into(Call& call, const Value& x, const Value& indices, const
 /// The source may be larger than the indices.
 inline void lower_scatter(Call& call) {
   const Value x = call.tensor(), indices = call.tensor("index"), source = call.operand("src|value");
-  if (x.rank() == 0 || indices.rank() == 0) return call.result(overwritten(x, source, combination_of(call)));
+  if (x.rank() == 0 || indices.rank() != x.rank()) return call.result(overwritten(x, source, combination_of(call)));
   const Value updates = source.rank() == 0 ? expand(source, indices.lengths()) : slice(source, whole_ranges(indices));
   scatter_into(call, x, indices, updates);
 }
 
 inline void lower_index_update(Call& call) {
-  const Value x = call.tensor(), list = call.tensor("index");
+  const Value x = call.rank() == 0 ? flat(call.tensor()) : call.tensor(), list = call.tensor("index");
   const Dim axis = call.integer("dim");
   Lengths shape = x.lengths();
   shape[normal_axis(axis, x.rank())] = list.element_length();
@@ -154,6 +164,7 @@ inline void lower_one_hot(Call& call) {
 inline void lower_nonzero(Call& call) {
   const Value x = call.tensor();
   const Length count = call.shape().at(0);
+  if (call.named("static")) call.lowering().site().stands_in = true;
   const Value rows = call.apply_sized(NonZero{count.sample()}, {x}, {x.rank(), count});
   if (call.rank() == 2) return call.result(permute(rows, {1, 0}));
   for (std::size_t axis = 0; axis < call.result_count(); ++axis) call.result(pick(rows, 0, axis), axis);
@@ -171,6 +182,7 @@ inline void lower_histogram(Call& call) {
 inline constexpr Rule indexing_rules[] = {
     {"embedding", lower_embedding},
     {"embedding_bag _embedding_bag _embedding_bag_forward_only", lower_embedding_bag},
+    {"embedding_renorm", lower_renormalize_rows},
     {"index_select", lower_index_select, Form::copy},
     {"gather take_along_dim", lower_gather, Form::copy},
     {"index _unsafe_index", lower_index, Form::copy},

@@ -30,7 +30,7 @@ inline void lower_nothing(Call& /*call*/) {}
 inline void lower_same(Call& call) { call.result(call.tensor()); }
 
 inline void lower_reshape(Call& call) {
-  if (call.traced(0).type != call.type()) return lower_rearranging(call);
+  if (!call.is_tensor(0) || call.traced(0).type != call.type()) return lower_rearranging(call);
   call.result(viewed(call.tensor(), call.shape()));
 }
 
@@ -87,6 +87,7 @@ inline Value cut(const Value& x, Dim axis, Length start, Dim step, const Lengths
 }
 
 inline void lower_slice(Call& call) {
+  if (call.is_tensor("start")) return lower_rearranging(call);
   call.result(cut(call.tensor(), call.integer("dim"), call.length("start"), call.integer("step", 1), call.shape()));
 }
 
@@ -237,8 +238,10 @@ inline constexpr Rule layout_rules[] = {
      lower_pad, Form::copy},
     {"pixel_shuffle pixel_unshuffle", lower_pixel_shuffle, Form::copy},
     {"hstack vstack dstack column_stack row_stack block_diag cartesian_prod diag diag_embed diagflat fliplr flipud "
-     "rot90 channel_shuffle native_channel_shuffle slice_scatter select_scatter diagonal_scatter as_strided_scatter "
-     "slice_backward select_backward diagonal_backward fill_diagonal take masked_select masked_scatter put "
+     "_chunk_cat _unsafe_masked_index rot90 channel_shuffle native_channel_shuffle slice_scatter select_scatter "
+     "diagonal_scatter as_strided_scatter "
+     "slice_backward select_backward diagonal_backward fill_diagonal take masked_select masked_scatter "
+     "masked_scatter_backward put "
      "max_unpool2d max_unpool3d pad_sequence _pack_padded_sequence _pad_packed_sequence "
      "_pack_padded_sequence_backward fft_fftshift fft_ifftshift _cudnn_rnn_flatten_weight "
      "_nested_tensor_from_mask to_padded_tensor",

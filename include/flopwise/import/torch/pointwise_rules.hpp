@@ -1,6 +1,8 @@
 // Ops that work on each element.
 #pragma once
 
+#include <cmath>
+
 #include "flopwise/import/torch/call.hpp"
 
 namespace flopwise::detail::aten {
@@ -117,6 +119,7 @@ inline Pointwise elu_of(const Call& call) {
 inline void lower_elu(Call& call) { call.result(call.apply(elu_of(call), {call.tensor()})); }
 
 inline void lower_softplus(Call& call) {
+  if (call.real("threshold", 20) < 20) call.lowering().site().stands_in = true;
   const Value y = unary(Unary::softplus, times(call, call.tensor(), "beta"));
   call.result(call.is_usual("beta", 1) ? y : unary(Unary::divide_by, y, call.real("beta")));
 }
@@ -212,11 +215,17 @@ inline void lower_dropout(Call& call) {
 
 /// A rounding that the library has no function for. None is arithmetic.
 inline void lower_truncate(Call& call) { call.result(unary(Unary::floor, stand_in(call.tensor()))); }
+inline void lower_round(Call& call) {
+  const double factor = std::pow(10.0, call.real("decimals"));
+  const Value whole = unary(Unary::round, scaled(call.tensor(), factor));
+  call.result(factor == 1 ? whole : whole / factor);
+}
 inline void lower_fraction(Call& call) {
   const Value x = stand_in(call.tensor());
   call.result(x - unary(Unary::floor, x));
 }
 inline void lower_by_factor(Call& call) { call.result(unary(Unary::scale, stand_in(call.operand()), 1)); }
+inline void lower_step(Call& call) { call.result(unary(Unary::sign, stand_in(expand(call.tensor(), call.shape())))); }
 inline void lower_sign_test(Call& call) { call.result(stand_in(call.tensor()) < 0); }
 inline void lower_copy_sign(Call& call) {
   call.lowering().site().stands_in = true;
@@ -241,7 +250,7 @@ inline constexpr Rule pointwise_rules[] = {
     {"sign sgn", lower_unary<Unary::sign>},
     {"floor", lower_unary<Unary::floor>},
     {"ceil", lower_unary<Unary::ceil>},
-    {"round", lower_unary<Unary::round>},
+    {"round", lower_round},
     {"sqrt", lower_unary<Unary::sqrt>},
     {"exp", lower_unary<Unary::exp>},
     {"expm1 special_expm1", lower_unary<Unary::expm1>},
@@ -264,11 +273,14 @@ inline constexpr Rule pointwise_rules[] = {
     {"isnan", lower_unary<Unary::is_nan>},
     {"isinf", lower_unary<Unary::is_inf>},
     {"isfinite", lower_unary<Unary::is_finite>},
-    {"log2 log10 exp2 erfinv lgamma digamma i0 sinc", lower_special_function},
+    {"log2 log10 exp2 erfinv lgamma digamma i0 sinc special_exp2 special_erfinv special_gammaln special_digamma "
+     "special_ndtr special_ndtri",
+     lower_special_function},
     {"trunc fix", lower_truncate},
     {"frac", lower_fraction},
     {"deg2rad rad2deg", lower_by_factor},
     {"signbit isneginf isposinf", lower_sign_test},
+    {"heaviside", lower_step},
     {"bitwise_not", lower_invert},
 
     {"add", lower_add},

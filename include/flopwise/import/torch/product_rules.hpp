@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "flopwise/import/torch/layout_rules.hpp"
@@ -52,6 +53,11 @@ inline void lower_outer(Call& call) {
   call.result(column * call.operand(1));
 }
 
+inline void lower_added_outer(Call& call) {
+  const Value column = unsqueeze(call.operand(1), {1}), y = times(call, column * call.operand(2), "alpha");
+  call.result(call.has("beta") && call.is_usual("beta", 0) ? y : y + times(call, call.operand(), "beta"));
+}
+
 inline void lower_vector_dot(Call& call) {
   call.result(reduce(Reduction::sum, combine(call, Binary::multiply, 0, 1), {call.integer("dim", -1)}, false));
 }
@@ -84,12 +90,23 @@ inline void lower_tensordot(Call& call) {
 
 /// The first input meets the weight, and that product the second.
 inline void lower_bilinear(Call& call) {
-  const bool kernel = call.named("trilinear");
-  if (kernel && (call.integers("sumdim") != Dims{2, 3} || call.integers("expand2") != Dims{0}))
-    throw Uncountable("only the forward pass of a bilinear layer is supported");
-  const Values factors{call.tensor(0), call.tensor(kernel ? 1 : 2), call.tensor(kernel ? 2 : 1)};
+  const Values factors{call.tensor(0), call.tensor("weight"), call.tensor(1)};
   const Value y = call.apply(Einsum("...i,oij,...j->...o"), factors);
   call.result(call.has("bias") ? y + call.tensor("bias") : y);
+}
+
+/// The kernel of that layer and of its gradients. Each list names the axes that a factor or the result lacks.
+inline void lower_trilinear(Call& call) {
+  const std::size_t rank = call.traced(0).shape.size() + call.lengths("expand1").size();
+  if (std::cmp_greater(rank, max_rank)) throw Uncountable(rank_rule);
+  const auto labels = [&](Key absent) {
+    std::string kept;
+    for (const Dim axis : first_axes(rank))
+      if (std::ranges::count(call.integers(absent), axis) == 0) kept += static_cast<char>('a' + axis);
+    return kept;
+  };
+  const Einsum op(labels("expand1") + ',' + labels("expand2") + ',' + labels("expand3") + "->" + labels("sumdim"));
+  call.result(call.apply(op, call.operands()));
 }
 
 /// The subscripts of an einsum, with a single "." for an ellipsis.
@@ -190,14 +207,16 @@ inline constexpr Rule product_rules[] = {
     {"mm bmm mv dot vdot matmul linalg_matmul _int_mm", lower_matmul},
     {"addmm addmv baddbmm addbmm", lower_added_product},
     {"outer ger", lower_outer},
+    {"addr", lower_added_outer},
     {"linalg_vecdot", lower_vector_dot},
     {"kron", lower_kronecker},
     {"cross linalg_cross", lower_cross},
     {"tensordot inner", lower_tensordot},
-    {"bilinear _trilinear", lower_bilinear},
+    {"bilinear", lower_bilinear},
+    {"_trilinear", lower_trilinear},
     {"einsum", lower_einsum, Form::several_kernels},
     {"_scaled_mm _weight_int8pack_mm", lower_scaled_product},
-    {"_grouped_mm _scaled_grouped_mm", lower_grouped_product},
+    {"_grouped_mm _scaled_grouped_mm transformers.grouped_mm_fallback", lower_grouped_product},
     {"quantize_per_tensor quantize_per_channel quantized_decomposed.quantize_per_tensor "
      "quantized_decomposed.quantize_per_channel",
      lower_quantize},

@@ -30,6 +30,11 @@ void lower_reduction(Call& call) {
   call.result(reduced(call, Kind, call.operand()));
 }
 
+inline void lower_sum_of_numbers(Call& call) {
+  const Value x = call.operand();
+  call.result(reduced(call, Reduction::sum, where(unary(Unary::is_nan, x), like(x, 0), x)));
+}
+
 inline void lower_sum_to_size(Call& call) {
   const Value x = call.tensor();
   const Lengths kept = chained({Lengths(x.rank() - call.rank(), 1), call.shape()});
@@ -98,12 +103,17 @@ inline void lower_norm(Call& call) {
 
 inline void lower_cosine_similarity(Call& call) {
   const Dims axis{call.integer("dim", 1)};
+  const Lengths shape = broadcast_lengths(call.traced(0).shape, call.traced(1).shape);
   const auto direction = [&](Key key) {
-    const Value x = call.operand(key), least = like(x, call.real("eps", 1e-8));
+    const Value x = with_an_axis(expand(call.operand(key), shape)), least = like(x, call.real("eps", 1e-8));
     return x / binary(Binary::maximum, vector_norm(x, 2, axis, true), least);
   };
   const Value first = direction(0);
   call.result(reduce(Reduction::sum, first * direction(1), axis, false));
+}
+
+inline void lower_distance(Call& call) {
+  call.result(vector_norm(flat(combine(call, Binary::subtract, 0, 1)), call.real("p", 2), {0}, false));
 }
 
 inline void lower_pairwise_distance(Call& call) {
@@ -122,6 +132,11 @@ void lower_along_axis(Call& call) {
   call.result(call.apply(Op{axis_of(x, call.integer("dim"))}, {x}));
 }
 
+inline void lower_running_log_sum(Call& call) {
+  const Value x = with_an_axis(stand_in(call.tensor()));
+  call.result(unary(Unary::log, call.apply(CumSum{axis_of(x, call.integer("dim"))}, {unary(Unary::exp, x)})));
+}
+
 inline void lower_running_extreme(Call& call) {
   const Value x = stand_in(call.tensor());
   call.result(binary(Binary::maximum, x, x));
@@ -129,6 +144,7 @@ inline void lower_running_extreme(Call& call) {
 
 inline void lower_difference(Call& call) {
   const Dim axis = call.integer("dim", -1);
+  if (call.integer("n", 1) == 0) return call.result(call.tensor());
   Values parts{call.optional("prepend"), call.tensor(), call.optional("append")};
   std::erase_if(parts, [](const Value& part) { return !part; });
   Value x = parts.size() == 1 ? parts[0] : concat(parts, axis);
@@ -204,17 +220,20 @@ inline constexpr Rule reduction_rules[] = {
     {"min", lower_extreme<Reduction::min, Binary::minimum>},
     {"aminmax", lower_both_extremes},
     {"argmax argmin", lower_argmax},
+    {"nansum", lower_sum_of_numbers},
     {"sum_to_size", lower_sum_to_size},
     {"count_nonzero", lower_count_nonzero},
     {"var std var_mean std_mean", lower_variance},
     {"norm linalg_vector_norm linalg_norm linalg_matrix_norm frobenius_norm", lower_norm},
     {"cosine_similarity", lower_cosine_similarity},
+    {"dist", lower_distance},
     {"pairwise_distance", lower_pairwise_distance},
     {"cdist _cdist_forward _euclidean_dist", lower_all_distances},
     {"softmax _softmax _safe_softmax special_softmax", lower_along_axis<Softmax>},
     {"log_softmax _log_softmax special_log_softmax", lower_along_axis<LogSoftmax>},
     {"cumsum", lower_along_axis<CumSum>},
     {"cumprod", lower_along_axis<CumProd>},
+    {"logcumsumexp _logcumsumexp", lower_running_log_sum},
     {"cummax cummin", lower_running_extreme},
     {"diff", lower_difference},
     {"topk", lower_top},

@@ -1,6 +1,8 @@
 // Ops that make a tensor from no other: constants, ranges and random numbers.
 #pragma once
 
+#include <algorithm>
+
 #include "flopwise/import/torch/call.hpp"
 #include "flopwise/ops/data_dependent.hpp"
 
@@ -30,6 +32,7 @@ inline void count_up(Call& call, double start, double step) {
 inline void lower_arange(Call& call) { count_up(call, call.real("start"), call.real("step", 1)); }
 
 inline void lower_linspace(Call& call) {
+  if (const Values ends = call.operands(); !ends.empty()) return call.result(rearranged(ends, call.shape()));
   const double start = call.real("start"), gaps = call.real("steps") - 1;
   count_up(call, start, gaps > 0 ? (call.real("end") - start) / gaps : 0);
 }
@@ -50,6 +53,14 @@ inline void lower_bernoulli(Call& call) {
   call.result(binary(Binary::less, random_numbers(call, ElementType::float32), chance));
 }
 
+/// Each chance is divided by a random number, and the largest quotients are drawn.
+inline void lower_multinomial(Call& call) {
+  const Value chances = stand_in(call.tensor());
+  const Value quotients = chances / unforeseen(call.lowering(), chances.lengths(), chances.type());
+  const Dim draws = std::min(call.integer("num_samples"), chances.dim(-1));
+  call.result(picked(call.lowering().apply_all(TopK{draws}, {quotients})[1], call.shape()));
+}
+
 inline constexpr Rule source_rules[] = {
     {"empty empty_like empty_strided empty_permuted new_empty new_empty_strided _efficientzerotensor", lower_zeros,
      Form::allocation},
@@ -65,6 +76,7 @@ inline constexpr Rule source_rules[] = {
      "exponential geometric log_normal cauchy",
      lower_random},
     {"bernoulli", lower_bernoulli},
+    {"multinomial", lower_multinomial},
 };
 
 }  // namespace flopwise::detail::aten

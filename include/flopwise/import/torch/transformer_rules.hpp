@@ -13,7 +13,10 @@ inline Attention<> attention_of(const Call& call) {
   AttentionOptions<> options;
   if (call.flag("is_causal")) options.causal = Causal::top_left;
   if (call.has("scale")) options.scale = call.real("scale");
-  if (call.real("dropout_p") > 0) call.lowering().note("the dropout inside a fused attention is not counted");
+  if (call.real("dropout_p") > 0) {
+    call.lowering().note("the dropout inside a fused attention is not counted");
+    call.lowering().site().stands_in = true;
+  }
   return Attention<>(options);
 }
 

@@ -36,15 +36,20 @@ inline void lower_roi_align(Call& call) {
   call.result(call.apply(roi_align_of(call), {call.tensor(0), call.tensor("rois")}));
 }
 
-inline void lower_deformed_convolution(Call& call) {
-  const Value filter = call.tensor("weight");
-  Sliding window = Sliding::over(part(filter.dims(), 2));
+inline Sliding deformed_window(const Call& call) {
+  Sliding window = Sliding::over(part(call.traced("weight").shape.fixed(), 2));
+  if (window.kernel.size() != 2) fail_import("its weight must have four axes");
   window.stride = {call.integer("stride_h"), call.integer("stride_w")};
   window.dilation = {call.integer("dilation_h"), call.integer("dilation_w")};
   window.before = window.after = {call.integer("pad_h"), call.integer("pad_w")};
+  return window;
+}
+
+inline void lower_deformed_convolution(Call& call) {
+  const Value filter = call.tensor("weight");
   Values sources{call.tensor(0), call.tensor("offset")};
   if (call.flag("use_mask")) sources.push_back(call.tensor("mask"));
-  call.result(deformed_convolution(sources, filter, call.tensor("bias"), window, call.integer("groups"),
+  call.result(deformed_convolution(sources, filter, call.tensor("bias"), deformed_window(call), call.integer("groups"),
                                    call.integer("offset_groups")));
 }
 

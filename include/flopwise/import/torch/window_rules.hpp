@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
 #include "flopwise/import/lower/window_steps.hpp"
 #include "flopwise/import/torch/call.hpp"
@@ -87,10 +88,25 @@ inline Resize<> resize_of(const Call& call, const Lengths& shape) {
   return Resize<>(sample_shape(shape.part(2)), options);
 }
 
+/// PyTorch places its samples by the factor that it is given, even where the rounded size has another ratio.
+inline bool has_inexact_factor(const Call& call) {
+  std::vector<double> factors;
+  for (const Argument& item : call.argument("scale_factors").items) factors.push_back(item.real);
+  for (const Key key : {"scales_d", "scales_h", "scales_w|scales"})
+    if (call.has(key)) factors.push_back(call.real(key));
+  const Dims from = call.traced(0).shape.samples(), to = call.shape().samples();
+  for (std::size_t back = 1; back <= std::min({factors.size(), from.size(), to.size()}); ++back)
+    if (static_cast<double>(from[from.size() - back]) * factors[factors.size() - back] !=
+        static_cast<double>(to[to.size() - back]))
+      return true;
+  return false;
+}
+
 /// An antialiasing filter widens as it shrinks an image, so that every input element is read as if none were lost.
 inline void lower_resize(Call& call) {
   const Value x = call.tensor();
   Lengths shape = call.shape();
+  if (has_inexact_factor(call)) call.lowering().site().stands_in = true;
   if (!call.named("_aa")) return call.result(call.apply_sized(resize_of(call, shape), {x}, shape));
   call.lowering().note("a resize with antialiasing is counted as a plain one to the larger size of each axis");
   for (std::size_t axis = 2; axis < shape.size(); ++axis) shape[axis] = larger(shape[axis], x.lengths().at(axis));
