@@ -41,7 +41,7 @@ class Reader {
     Frame frame(field(module, "graph"), symbols_);
     const Json& signature = field(module, "signature");
     for (const Json& spec : list_of(field(signature, "input_specs"))) read_input(frame, choice_of(spec));
-    // Early versions write that no tensor needs a gradient.
+    // Early versions write that no tensor needs a gradient, and read a tied weight under each of its names.
     if (schema_version(program) < 8) stored_.thaw_if_all_frozen();
     read_nodes(frame, plan_.main, {});
     for (const Json& spec : list_of(field(signature, "output_specs"))) read_output(frame, choice_of(spec));

@@ -45,7 +45,8 @@ class StoredTensors {
     if (has(Origin::parameter) || !has(Origin::frozen)) return;
     for (TracedTensor& tensor : trace_.tensors)
       if (tensor.origin == Origin::frozen) tensor.origin = Origin::parameter;
-    trace_.notes.emplace_back("the file does not say which parameters are frozen; all were taken to be trained");
+    trace_.notes.emplace_back(
+        "the file does not say which parameters are frozen or tied; each name was counted as a trained one of its own");
   }
 
   /// Is told of each operand, and of the module whose op reads it.
