@@ -7,6 +7,7 @@ set(FLOPWISE_TEST_AREAS "" CACHE STRING "The folders of tests/ that the program 
 
 find_package(GTest QUIET CONFIG)
 flopwise_require(GTest::gmock "GoogleTest and GoogleMock (Debian: libgtest-dev, libgmock-dev)")
+include(${PROJECT_SOURCE_DIR}/cmake/libtorch.cmake)
 
 # add_test_program(<target> <area>...). Then each <area>/area.cmake, if there is one, may change `${target}`.
 function(add_test_program target)

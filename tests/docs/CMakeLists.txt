@@ -1,6 +1,7 @@
-# Every ```cpp block of the manual is a whole program, built and run here. Two comments, each on a line of its own
+# Every ```cpp block of the manual is a whole program, built and run here. Three comments, each on a line of its own
 # and invisible in the rendered page, add to that:
 #   <!-- file: tests/onnx/data/tiny.onnx as model.onnx -->   before the block: a file that the program reads
+#   <!-- needs: LibTorch -->                                 before the block: it is skipped without that
 #   <!-- output -->                                          before a ```text block after it: what it must print
 
 # Moves the part of `rest` before `marker` into `taken`, and drops the marker. Takes everything if there is no marker.
@@ -18,12 +19,19 @@ function(take_until marker rest_name taken_name)
 endfunction()
 
 function(add_snippet target code text_before text_after)
+  if(text_before MATCHES "<!-- needs: LibTorch -->" AND NOT TARGET flopwise_libtorch)
+    flopwise_skip_without_libtorch(${target} docs)
+    return()
+  endif()
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}.run)
   # Written through a copy, so that an unchanged snippet is not compiled again.
   file(WRITE ${folder}/source "${code}\n")
   file(COPY_FILE ${folder}/source ${folder}/${target}.cpp ONLY_IF_DIFFERENT)
   flopwise_add_program(${target} ${folder}/${target}.cpp)
   target_compile_options(${target} PRIVATE -O0)
+  if(text_before MATCHES "<!-- needs: LibTorch -->")
+    target_link_libraries(${target} PRIVATE flopwise_libtorch)
+  endif()
   set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
   string(REGEX MATCHALL "<!-- file: [^ ]+ as [^ ]+ -->" inputs "${text_before}")

@@ -1,4 +1,6 @@
-"""Checks that every header compiles alone. The argument is Eigen's compiler flags, separated by commas.
+"""Checks that every header compiles alone. The arguments are the compiler flags of Eigen and of LibTorch.
+
+Flags are separated by commas. Without LibTorch's, the headers that need it are skipped.
 
 Parsing everything below each of several hundred headers would take many minutes. So the headers that many others
 build on are precompiled, and each header is given the largest of those that it includes anyway.
@@ -15,12 +17,15 @@ from functools import cache
 from pathlib import Path
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
-HEADERS = sorted(path.relative_to(INCLUDE).as_posix() for path in INCLUDE.rglob("*.hpp"))
+TORCH_FLAGS = [flag for flags in sys.argv[2:] for flag in flags.split(",")]
+EVERY_HEADER = sorted(path.relative_to(INCLUDE).as_posix() for path in INCLUDE.rglob("*.hpp"))
+HEADERS = [header for header in EVERY_HEADER if TORCH_FLAGS or "libtorch" not in header]
 WARNINGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
 SKIPPED = 77
 
 # Rough costs, in lines of our own code: of other people's headers, and of writing a precompiled header.
 FOREIGN_LINES = {"Eigen/Core": 6000, "nlohmann/json.hpp": 6000, "filesystem": 1500, "string": 1500, "regex": 2000}
+FOREIGN_LINES["ATen/core/ivalue.h"] = 15000
 PRECOMPILE_FACTOR = 2
 
 
@@ -66,7 +71,9 @@ def main() -> int:
     if shutil.which("clang++") is None:
         print("Skipped: clang++ is not installed")
         return SKIPPED
-    command = ["clang++", "-std=c++20", f"-I{INCLUDE}", *WARNINGS, *sys.argv[1].split(",")]
+    command = ["clang++", "-std=c++20", f"-I{INCLUDE}", *WARNINGS, *sys.argv[1].split(","), *TORCH_FLAGS]
+    if skipped := sorted(set(EVERY_HEADER) - set(HEADERS)):
+        print(f"Skipped, as FLOPWISE_TORCH_DIR is not set: {', '.join(skipped)}")
     base_of = choose_bases()
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
