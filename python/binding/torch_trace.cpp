@@ -12,7 +12,6 @@
 #include <utility>
 #include <vector>
 
-#include "flopwise/import/lower/lazy_constant.hpp"
 #include "flopwise/import/torch.hpp"
 #include "flopwise/import/torch/trace.hpp"
 #include "source.hpp"
@@ -172,11 +171,18 @@ Source torch_source(const std::string& name, const nb::list& tensors, const nb::
           }};
 }
 
+// `owner` removes the file when it is dropped.
+Source torch_file_source(std::string name, const nb::bytes& path, nb::handle owner) {
+  return {std::move(name), [path = std::string(path.c_str(), path.size()), owner = shared(owner)](
+                               const ImportOptions& options) { return import_torch(path, options); }};
+}
+
 }  // namespace
 
 void bind_torch_trace(nb::module_& module) {
   module.def("torch_source", torch_source, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg());
+  module.def("torch_file_source", torch_file_source);
   module.def("has_torch_mapping", [](const std::string& op) { return aten::has_mapping(op); });
 }
 

@@ -13,7 +13,7 @@ import flopwise
 torch = pytest.importorskip("torch")
 nn = torch.nn
 
-from torch_peer import peer_flops  # noqa: E402
+from torch_peer import peer_flops
 
 PERCEPTRON_MACS = 8 * 16 + 16 * 4
 PERCEPTRON_PARAMS = PERCEPTRON_MACS + 16 + 4
@@ -114,6 +114,22 @@ def test_torchscript():
     assert (report.macs, report.params) == (PERCEPTRON_MACS, PERCEPTRON_PARAMS)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_frozen_torchscript_is_noted():
+    report = flopwise.count(torch.jit.freeze(torch.jit.script(perceptron())), torch.randn(1, 8))
+    assert report.macs == PERCEPTRON_MACS
+    assert is_noted(report, "frozen TorchScript")
+
+
+def test_a_weight_whose_data_is_replaced_counts_once():
+    class Binary(nn.Linear):
+        def forward(self, x):
+            self.weight.data = self.weight.data.sign()
+            return super().forward(x)
+
+    assert flopwise.count(Binary(8, 4), torch.randn(1, 8)).params == 9 * 4
+
+
 def test_a_compiled_module_is_counted_and_stays_compiled():
     graphs = []
     compiled = torch.compile(perceptron(), backend=lambda graph, _: graphs.append(graph) or graph)
@@ -180,7 +196,7 @@ def test_sparse_tensors_are_noted():
 def test_quantized_layers():
     model = torch.ao.quantization.quantize_dynamic(perceptron(), {nn.Linear})
     report = flopwise.count(model, torch.randn(1, 8))
-    assert (report.complete, report.macs, report.params + report.buffers) == (True, PERCEPTRON_MACS, PERCEPTRON_PARAMS)
+    assert (report.complete, report.macs, report.params) == (True, PERCEPTRON_MACS, PERCEPTRON_PARAMS)
     assert report.weight_bytes == PERCEPTRON_MACS + 4 * (16 + 4)
 
 

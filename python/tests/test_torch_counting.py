@@ -9,8 +9,8 @@ import flopwise
 torch = pytest.importorskip("torch")
 nn = torch.nn
 
-from torch.utils.checkpoint import checkpoint  # noqa: E402
-from torch_peer import corrected_counter, peer_peak  # noqa: E402
+from torch.utils.checkpoint import checkpoint
+from torch_peer import corrected_counter, peer_peak
 
 
 def convolutional():
@@ -31,6 +31,21 @@ def transformer():
 
 def weight_heavy():
     return nn.Sequential(nn.Linear(256, 512), nn.GELU(), nn.LayerNorm(512), nn.Linear(512, 256)), torch.randn(2, 256)
+
+
+class WithToken(nn.Module):
+    """The token's gradient is a slice of that of the whole sequence."""
+
+    def __init__(self):
+        super().__init__()
+        self.token = nn.Parameter(torch.zeros(1, 64))
+
+    def forward(self, x):
+        return torch.cat([self.token, x]).tanh().tanh()
+
+
+def with_token():
+    return WithToken(), torch.randn(100, 64)
 
 
 OPTIMIZERS = {
@@ -79,6 +94,15 @@ def test_the_products_of_a_step(make, device):
     assert report.params == sum(each.numel() for each in model.parameters())
 
 
+def test_an_old_gradient_holds_all_of_its_storage():
+    model, x = with_token()
+    model(x).sum().backward()
+    with flopwise.counting() as report, torch.no_grad():
+        model(x)
+    with torch.no_grad():
+        assert report.memory_bytes == peer_peak(lambda: model(x), model, x)
+
+
 def test_the_block_really_runs():
     results = []
     for counted in (True, False):
@@ -119,6 +143,21 @@ def test_a_model_and_data_that_are_made_in_the_block():
         nn.Linear(300, 200)(torch.randn(2, 300))
     assert (report.macs, report.params) == (2 * 300 * 200, 301 * 200)
     assert report.memory_bytes == 4 * (301 * 200 + 2 * 300 + 2 * 200)
+
+
+def test_a_lazy_module_is_initialized_in_the_block():
+    model = nn.LazyLinear(4)
+    with flopwise.counting() as report:
+        model(torch.randn(2, 8))
+    assert (report.macs, report.params) == (2 * 8 * 4, 9 * 4)
+
+
+def test_weights_that_are_converted_in_the_block_count_once():
+    model = nn.Linear(8, 4)
+    with flopwise.counting() as report:
+        model.double()(torch.randn(2, 8).double())
+    assert report.params == 9 * 4
+    assert any("replaces the data of weights" in note for note in report.notes)
 
 
 def test_memory_is_held_until_it_is_freed():

@@ -6,8 +6,8 @@ import flopwise
 
 torch = pytest.importorskip("torch")
 
-from torch_models import CASES  # noqa: E402
-from torch_peer import peer_flops  # noqa: E402
+from torch_models import CASES
+from torch_peer import peer_flops
 
 REPRESENTATIVE = [
     "resnet18",

@@ -9,8 +9,8 @@ import flopwise
 torch = pytest.importorskip("torch")
 nn = torch.nn
 
-from torch._subclasses.fake_tensor import FakeTensorMode  # noqa: E402
-from torch.fx.experimental.symbolic_shapes import ShapeEnv  # noqa: E402
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 ROW_MACS = 8 * 4
 
@@ -106,7 +106,9 @@ def test_each_token_goes_to_as_many_experts_as_with_weights(weightless):
     assert torch.equal(torch.get_rng_state(), random_state)
 
 
-def test_a_loop_that_waits_for_values_ends():
+def test_a_loop_that_waits_for_values_ends(monkeypatch):
+    monkeypatch.setattr("flopwise._torch.replay._MOST_GUESSES", 50)
+
     def converge(x):
         while (x := x * 0.5).abs().max() >= 0:
             pass

@@ -1,7 +1,8 @@
 """Varied models of torchvision, timm and transformers, with random weights. The tests and the benchmark share them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Callable
+from typing import Any
 
 import torch
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 from . import _core, _torch
-from ._errors import UsageError
 
 
 def source_of(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], options: dict[str, Any]) -> _core.Source:
@@ -14,15 +14,18 @@ def source_of(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], opti
     given = options.get("input")
     if given is None and options.get("batch") is not None:
         return _torch.source_of(model, args, dict(kwargs), options)
+    if given is not None and args and _torch.has_named_sizes(given):
+        return _torch.source_with_open_sizes(model, args, dict(kwargs), given)
     unsized = {key: value for key, value in options.items() if key not in ("batch", "dim")}
     captured: list[_core.Source] = []
 
+    @functools.cache
+    def exported() -> _core.Source:
+        return _torch.source_with_open_sizes(model, args, dict(kwargs), given)
+
     def capture(shapes: list[list[int]] | None) -> _core.Source:
         if shapes is None:
-            raise UsageError(
-                "a formula needs sizes that are left open, and a PyTorch model runs at one size; "
-                "export it with torch.export and dynamic shapes first"
-            )
+            return exported()
         sized = dict(zip(given, shapes, strict=True)) if isinstance(given, Mapping) else shapes or None
         captured.append(_torch.source_of(model, args, dict(kwargs), unsized | {"input": sized}))
         return captured[-1]

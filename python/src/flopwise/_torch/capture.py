@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import TracebackType
 from typing import Any
 
@@ -16,11 +16,13 @@ from torch.nn.utils.rnn import PackedSequence
 
 from .. import _core
 from .._errors import Error, UsageError
-from .examples import inputs_of_shapes, positional_names, signature_of
+from .examples import example_of, positional_names, shapes_by_name, signature_of
+from .exported import source_of_program, source_with_open_sizes
 from .fakes import posing_as_cpu, refuses_meta
 from .mode import CaptureMode
 from .nests import replace_tensors, walk
 from .scopes import class_name, unwrapped
+from .settings import fewer_collections
 from .tensors import is_weightless, shape_text
 from .trace import Origin, Traced
 from .undo import Undo
@@ -30,14 +32,18 @@ from .weightless import LiteralKeeper, empty_beside
 
 def source_of(model: Any, args: Sequence[Any], kwargs: dict[str, Any], options: dict[str, Any]) -> _core.Source:
     """Calls a module or a function on example inputs. It takes `input` out of the options if it makes them of that."""
+    if isinstance(model, torch.export.ExportedProgram):
+        return source_of_program(model, "ExportedProgram", args, kwargs)
     owner = model if isinstance(model, Module) else getattr(model, "__self__", None)
     module = owner if isinstance(owner, Module) else None
     signature = signature_of(model)
     if options.get("input") is not None:
-        if args:
-            raise UsageError("give either example inputs or their shapes in input=, not both")
-        args, named = inputs_of_shapes(options.pop("input"), signature, module)
-        kwargs = named | kwargs
+        shapes = shapes_by_name(options["input"], signature)
+        made = {name: example_of(name, shapes[name], module, first=at == 0) for at, name in enumerate(shapes)}
+        by_name = isinstance(options.pop("input"), Mapping)
+        if made.keys() & {*positional_names(signature, len(args)), *kwargs}:
+            raise UsageError("give either an example of an input or its shape in input=, not both")
+        args, kwargs = (args, made | kwargs) if by_name else (list(made.values()), kwargs)
     call = _Call(model, module, signature, args, kwargs)
     return call.source() if options.get("batch") is None else call.source_by_batch()
 
@@ -49,9 +55,8 @@ class Recording:
         self._mode = CaptureMode(undo=None, below_autograd=False)
         self._contexts = contextlib.ExitStack()
 
-    def __enter__(self) -> Recording:
+    def __enter__(self) -> None:
         self._contexts.enter_context(self._mode.capturing())
-        return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self._contexts.close()
@@ -99,7 +104,7 @@ class _Call:
 
         def at_shapes(shapes: list[list[int]] | None) -> _core.Source:
             if shapes is None:
-                return self.source()
+                return source_with_open_sizes(self._model, (), {}, None)
 
             def resized(each: Tensor) -> Tensor:
                 return each[torch.arange(shapes[0][0], device=each.device) % len(each)] if each.dim() else each
@@ -122,7 +127,8 @@ class _Call:
         return other
 
     def _capture(self) -> _core.Source:
-        source = self._attempt(below_autograd=True) or self._attempt(below_autograd=False)
+        with fewer_collections:
+            source = self._attempt(below_autograd=True) or self._attempt(below_autograd=False)
         assert source is not None
         return source
 
@@ -189,7 +195,9 @@ class _Call:
         inputs = inputs or [f"{name}: {type(each).__name__}" for name, each in zip(self._names, values, strict=True)]
         given = f" (given {', '.join(inputs[:6])}{', ...' if len(inputs) > 6 else ''})" if inputs else ""
         scope = mode.scopes.scope_of_failure(error)
-        guess = "; before that, values that its meta or fake tensors lack were guessed" * mode.weightless.replay.has_guessed
+        guess = (
+            "; before that, values that its meta or fake tensors lack were guessed" * mode.weightless.replay.has_guessed
+        )
         return Error(f"{self._name} failed{f' in {scope}' if scope else ''} with {cause}{given}{guess}")
 
 

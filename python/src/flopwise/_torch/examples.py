@@ -39,43 +39,46 @@ def positional_names(signature: inspect.Signature | None, count: int) -> list[st
     return names + ["input" if count == 1 else f"input_{at}" for at in range(len(names), count)]
 
 
-def inputs_of_shapes(
-    shapes: Any, signature: inspect.Signature | None, module: Module | None
-) -> tuple[tuple[Tensor, ...], dict[str, Tensor]]:
-    """Arguments and keyword arguments for `input=`: one shape, a list of them, or a dict of them by name."""
+def shapes_by_name(shapes: Any, signature: inspect.Signature | None) -> dict[str, list[int | str]]:
+    """Reads `input=`: one shape, a list of them, or a dict of them by name. A size is a number or a name."""
     if isinstance(shapes, Mapping):
-        return (), {name: _example(name, shape, module, False) for name, shape in shapes.items()}
-    several = isinstance(shapes, (list, tuple)) and shapes and all(isinstance(each, Sequence) for each in shapes)
-    listed = list(shapes) if several else [shapes]
-    names = positional_names(signature, len(listed))
-    embeds = module is not None and isinstance(_first_layer(module), torch.nn.Embedding)
-    return tuple(
-        _example(*pair, module, embeds and at == 0) for at, pair in enumerate(zip(names, listed, strict=True))
-    ), {}
+        return {name: _sizes_of(shape) for name, shape in shapes.items()}
+    several = isinstance(shapes, (list, tuple)) and shapes and all(isinstance(each, (list, tuple)) for each in shapes)
+    listed = shapes if several else [shapes]
+    return dict(zip(positional_names(signature, len(listed)), map(_sizes_of, listed), strict=True))
 
 
-def _first_layer(module: Module) -> Module | None:
-    return next((each for each in module.modules() if each._parameters), None)
+def has_named_sizes(shapes: Any) -> bool:
+    return any(isinstance(size, str) for sizes in shapes_by_name(shapes, None).values() for size in sizes)
 
 
-def _example(name: str, shape: Any, module: Module | None, integers: bool) -> Tensor:
+def example_of(name: str, sizes: Sequence[Any], module: Module | None, first: bool) -> Tensor:
     """Ones for what looks like tokens, and otherwise seeded noise, in the type and on the device of the weights."""
-    try:
-        texts = re.split("[x,]", shape.rstrip(",")) if isinstance(shape, str) else None
-        sizes = [int(text) for text in texts] if texts else [operator.index(size) for size in shape]
-    except (TypeError, ValueError):
-        sizes = [-1]
-    if any(size < 0 for size in sizes):
-        raise UsageError(
-            f"input takes a shape with a number for each axis, such as (1, 3, 224, 224), not {shape!r:.80}"
-        )
-    weight = (
-        next((each for each in module.parameters() if each.is_floating_point()), None) if module is not None else None
-    )
-    device = weight.device if weight is not None else torch.device("cpu")
-    if integers or _INTEGER_NAME.search(name):
-        return torch.ones(sizes, dtype=torch.int64, device="cpu" if device.type == "meta" else device)
-    dtype = weight.dtype if weight is not None else None
+    layers = [] if module is None else [each for each in module.modules() if each._parameters]
+    weight = next((each for layer in layers for each in layer.parameters(False) if each.is_floating_point()), None)
+    device, dtype = (torch.device("cpu"), None) if weight is None else (weight.device, weight.dtype)
+    if _INTEGER_NAME.search(name) or (
+        first and layers and isinstance(layers[0], torch.nn.Embedding) and len(sizes) < 3
+    ):
+        return torch.ones(sizes, dtype=torch.int64, device=device)
     if device.type == "meta":
         return torch.empty(sizes, dtype=dtype, device=device)
     return torch.rand(sizes, generator=torch.Generator().manual_seed(0), device="cpu").to(device, dtype)
+
+
+def _sizes_of(shape: Any) -> list[int | str]:
+    def size_of(entry: Any) -> int | str:
+        if isinstance(entry, str) and entry.isidentifier():
+            return entry
+        size = int(entry) if isinstance(entry, str) else operator.index(entry)
+        if size < 0:
+            raise ValueError
+        return size
+
+    try:
+        entries = shape.rstrip(",").split("," if "," in shape else "x") if isinstance(shape, str) else shape
+        return [size_of(entry) for entry in entries]
+    except (TypeError, ValueError):
+        raise UsageError(
+            f"input takes a shape with a number for each axis, such as (1, 3, 224, 224), not {shape!r:.80}"
+        ) from None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,16 +12,18 @@ from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatc
 
 from .higher_order import run_higher_order
 from .mapping import USER_MAPPINGS
-from .ops import KNOWN_OPS, Op, describe
+from .ops import KNOWN_OPS, Op, describe, identity
 from .packed import PackedWeights
 from .replacement import Replacement
 from .scopes import Scopes
+from .settings import compiler_off
 from .trace import Trace, Traced
 from .undo import Undo
 from .weightless import TAKE_APART, Weightless
 
 _current_node = torch._C._current_autograd_node
 _as_the_caller_was = torch._C._RestorePythonTLSSnapshot
+_NO_KEYWORDS: dict[str, Any] = {}
 _AUTOCAST_KEYS = [key for name, key in torch._C.DispatchKey.__members__.items() if name.startswith("Autocast")]
 
 
@@ -41,6 +42,7 @@ class CaptureMode(TorchDispatchMode):
         self._packed = PackedWeights(self.trace)
         self._undo = undo
         self._below_autograd = below_autograd
+        self._starts_in_autocast = torch._C._is_any_autocast_enabled()
         self._mappings = dict(USER_MAPPINGS)
 
     @classmethod
@@ -51,31 +53,42 @@ class CaptureMode(TorchDispatchMode):
     @contextlib.contextmanager
     def capturing(self) -> Iterator[None]:
         # The fusers of TorchScript would hide ops.
-        with _compiler_off(), torch.jit.optimized_execution(False), self.scopes.following(), self:
+        with compiler_off, torch.jit.optimized_execution(False), self.scopes.following(), self:
             yield
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        op = KNOWN_OPS.get(id(func))
+        op = KNOWN_OPS.get(identity(func))
         if op is None:
             if isinstance(func, torch._ops.HigherOrderOperator):
-                return run_higher_order(self, func, args, kwargs)
+                return run_higher_order(self, func, args, kwargs or {})
             op = describe(func)
         if self._below_autograd and (op.needs_autograd or torch.is_grad_enabled()):
             self.wants_autograd = True
-        if not op.recorded and not op.reads_values:
-            return func(*args, **kwargs)
         if self._mappings and op.name in self._mappings:
-            return self._run_mapped(op, args, kwargs)
-        if op.composite:
-            with _as_the_caller_was():
-                autocast = torch._C._is_any_autocast_enabled()
-            if autocast:
-                with _callers_autocast():
-                    return self._run(op, args, kwargs, not types)
-        return self._run(op, args, kwargs, not types)
+            return self._run_mapped(op, args, kwargs or {})
+        if op.composite and (self._starts_in_autocast or _is_in_autocast_block()):
+            with _callers_autocast():
+                return self._run(op, args, kwargs or {}, not types)
+        trace = self.trace
+        if kwargs or not op.ordinary or trace.has_weightless:
+            return self._run(op, args, kwargs or {}, not types)
+        # This is `_run` less what nine calls in ten do not need.
+        read: list[Traced] = []
+        arguments = trace.encode(args, read)
+        if op.changes_state and self._undo:
+            self._save(self._undo, op, args, _NO_KEYWORDS, read)
+        result = op.kernel(*args)
+        results: list[Traced | None]
+        results = [trace.made(result, read)] if type(result) is Tensor else self._results(op, args, {}, result, read)
+        if trace.has_weightless:
+            self.weightless.keep_real_arguments(args, {}, read, results)
+        scope = trace.scope if self._below_autograd else self.scope()
+        trace.calls.append((op, scope, arguments, _NO_KEYWORDS, results, None))
+        return result
 
     def _run(self, op: Op, args: Sequence[Any], kwargs: dict[str, Any], plain: bool) -> Any:
+        if not op.recorded and not op.reads_values:
+            return op.kernel(*args, **kwargs)
         # Nested tensors have kernels of their own for composite ops.
         if op.taken_apart and not _has_nested(args):
             with self:
@@ -84,20 +97,19 @@ class CaptureMode(TorchDispatchMode):
         read: list[Traced] = []
         arguments = trace.encode(args, read)
         keywords = dict(zip(kwargs, trace.encode(kwargs.values(), read), strict=True)) if kwargs else kwargs
-        if self._undo and (op.written or op.statistics or op.random):
-            self._save(self._undo, op, args, kwargs)
+        if op.changes_state and self._undo:
+            self._save(self._undo, op, args, kwargs, read)
         if trace.has_weightless and any(each.weightless for each in read):
             result = self.weightless.run(op, args, kwargs, read, plain)
             if result is TAKE_APART:
                 with self:
                     return op.run_parts(args, kwargs)
         else:
-            result = op.function(*args, **kwargs)
+            result = op.kernel(*args, **kwargs)
         if op.recorded:
             results = self._results(op, args, kwargs, result, read)
-            gives_weightless = trace.has_weightless and any(each and each.weightless for each in results)
-            if gives_weightless and not all(each.weightless for each in read):
-                self.weightless.keep_real_arguments(args, kwargs)
+            if trace.has_weightless:
+                self.weightless.keep_real_arguments(args, kwargs, read, results)
             if op.name == "aten.lift_fresh" and trace.follows_frees:
                 trace.count_as_made(read[0])
             elif not (op.packed and self._packed.record(op, arguments, results)):
@@ -113,15 +125,15 @@ class CaptureMode(TorchDispatchMode):
     ) -> list[Traced | None]:
         return self.trace.results(list(op.among(op.written, args, kwargs)) if result is None else result, read)
 
-    def _save(self, undo: Undo, op: Op, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
-        names = op.written
-        if op.statistics and op.named(args, kwargs).get("training", True):
-            names += op.statistics
-        for tensor in op.among(names, args, kwargs):
+    def _save(self, undo: Undo, op: Op, args: Sequence[Any], kwargs: dict[str, Any], read: list[Traced]) -> None:
+        if op.takes_generator and (generator := op.named(args, kwargs).get("generator")):
+            undo.keep_generator(generator)
+        if len(read) == 1 and read[0].memory.born is not None:
+            return
+        names = op.written + op.statistics if op.statistics and op.updates_statistics(args) else op.written
+        for tensor in op.among(names, args, kwargs) if names else ():
             if isinstance(tensor, Tensor) and self.trace.read(tensor).memory.born is None:
                 undo.keep_values(tensor)
-        if op.random and (generator := op.named(args, kwargs).get("generator")):
-            undo.keep_generator(generator)
 
     def _run_mapped(self, op: Op, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Runs an op for its results, and its user's mapping for what goes into the trace."""
@@ -130,7 +142,7 @@ class CaptureMode(TorchDispatchMode):
         arguments = trace.encode(args, read)
         keywords = dict(zip(kwargs, trace.encode(kwargs.values(), read), strict=True))
         if self._undo:
-            self._save(self._undo, op, args, kwargs)
+            self._save(self._undo, op, args, kwargs, read)
         inner = CaptureMode(self._undo, below_autograd=True)
         inner._mappings = {name: each for name, each in self._mappings.items() if name != op.name}
         replacement = Replacement(op, self._mappings[op.name], args, kwargs, inner)
@@ -147,6 +159,12 @@ class CaptureMode(TorchDispatchMode):
         return result
 
 
+def _is_in_autocast_block() -> bool:
+    """The depth of such blocks can only be read by changing it, but that is far quicker than `_callers_autocast`."""
+    torch.autocast_increment_nesting()
+    return torch.autocast_decrement_nesting() > 0
+
+
 @contextlib.contextmanager
 def _callers_autocast() -> Iterator[None]:
     """Autocast is off inside a dispatch mode, but the parts of a composite op rely on it."""
@@ -160,10 +178,3 @@ def _callers_autocast() -> Iterator[None]:
 
 def _has_nested(args: Sequence[Any]) -> bool:
     return any(isinstance(each, Tensor) and each.is_nested for each in args)
-
-
-def _compiler_off() -> contextlib.AbstractContextManager[Any]:
-    """Compiled code would hide its ops, and code that the compiler meets under a dispatch mode stays eager for good."""
-    if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
-        return torch.compiler.set_stance("force_eager")
-    return contextlib.nullcontext()

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from .. import _core
+
+# As `id`, which also runs the audit hooks that some libraries install.
+identity: Callable[[object], int] = object.__hash__
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 # Batch and instance norms update these, though their schemas do not say so.
@@ -25,6 +28,7 @@ class Op:
         self.name = name
         self.argument_names = tuple(argument_names)
         self.function = function
+        self.kernel: Any = getattr(function, "_op", function)  # The same, without a frame of Python around it.
         self.written: tuple[str, ...] = ()
         self.statistics: tuple[str, ...] = ()
         self.recorded = True
@@ -34,6 +38,13 @@ class Op:
         self.reads_values = False
         self.needs_autograd = False
         self.packed = False
+        self.takes_generator = "generator" in self.argument_names
+        self.changes_state = False
+        self.ordinary = False  # It is run and recorded as it is.
+
+    def updates_statistics(self, args: Sequence[Any]) -> bool:
+        at = self.argument_names.index("training") if "training" in self.argument_names else len(args)
+        return at >= len(args) or bool(args[at])
 
     def named(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         return {**dict(zip(self.argument_names, args, strict=False)), **kwargs}
@@ -54,13 +65,13 @@ class Op:
         return self.function._op_dk(_COMPOSITE, *args, **kwargs)
 
 
-# By `id`, as an op's own hash is a call into Python. Each entry keeps its op alive.
+# By identity, as an op's own hash is a call into Python. Each entry keeps its op alive.
 KNOWN_OPS: dict[int, Op] = {}
 
 
 def describe(function: Any) -> Op:
     """The facts of an `OpOverload`."""
-    if op := KNOWN_OPS.get(id(function)):
+    if op := KNOWN_OPS.get(identity(function)):
         return op
     schema = function._schema
     op = Op(schema.name.replace("::", "."), [each.name for each in schema.arguments], function)
@@ -80,7 +91,9 @@ def describe(function: Any) -> Op:
         op.recorded = function.namespace != "profiler"
     op.composite = op.recorded and _is_composite(function)
     op.taken_apart = op.composite and not _core.has_torch_mapping(op.name)
-    KNOWN_OPS[id(function)] = op
+    op.changes_state = bool(op.written or op.statistics or op.takes_generator)
+    op.ordinary = op.recorded and not (op.taken_apart or op.packed or op.name == "aten.lift_fresh")
+    KNOWN_OPS[identity(function)] = op
     return op
 
 

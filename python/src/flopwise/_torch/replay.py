@@ -7,7 +7,6 @@ position is exact, and the routing of experts is a valid one.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -158,7 +157,7 @@ class Replay:
     def _assumed(self, traced: Traced) -> Tensor:
         """For integers, flags and masks that came without values."""
         shape = tuple(traced.shape)
-        if "position" in traced.name and shape and math.prod(shape):
+        if "position" in traced.name and shape:
             guess, values = "0, 1, 2 and so on", torch.arange(shape[-1], device="cpu").expand(shape)
         elif traced.origin == Origin.INPUT or traced.dtype == torch.bool or _is_mask(traced):
             # A padding mask of torch.nn marks what to leave out, and one of transformers what to keep.

@@ -14,11 +14,12 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
-from torch.nn.parameter import is_lazy
+from torch.nn.parameter import UninitializedTensorMixin
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from .._errors import UsageError
 from .nests import walk
+from .ops import identity
 from .tensors import unobserved
 from .trace import Origin, Trace
 from .undo import Undo
@@ -66,12 +67,14 @@ class Scopes:
         """Names a module and all inside it, and enters their weights, whether they will be read or not."""
         if self._path_of(module) is not None:
             return
-        self._paths[id(module)] = weakref.ref(module), path
+        self._paths[identity(module)] = weakref.ref(module), path
         if self._undo:
             self._undo.keep_attributes(module)
         if (inner := unwrapped(module)) is not module:
             self.enter_tree(inner, path)
             return
+        if isinstance(module, torch.jit.RecursiveScriptModule) and not module._c.hasattr("training"):
+            self._trace.note("a frozen TorchScript module holds its weights as constants, which count as no parameters")
         prefix = path + "/" if path else ""
         for name, parameter in module._parameters.items():
             # Keras keeps the state of a layer's random numbers as a parameter, but does not call it a weight.
@@ -97,7 +100,7 @@ class Scopes:
         return self._failure[1] if self._failure[0] == id(error) else ""
 
     def _enter_weight(self, tensor: Tensor, origin: Origin, name: str) -> None:
-        if is_lazy(tensor):
+        if isinstance(tensor, UninitializedTensorMixin):
             if self._undo:
                 raise UsageError(f"{name} is lazy and has no shape yet; call the model once before counting it")
             return
@@ -109,11 +112,18 @@ class Scopes:
             self._enter_state(tensor.grad, f"{name}.grad")
 
     def _enter_state(self, tensor: Tensor, name: str) -> None:
-        if not self._trace.find(tensor):
-            self._trace.adopt(tensor, Origin.INPUT, name)
+        if self._trace.find(tensor):
+            return
+        if type(tensor) is Tensor and tensor.layout is torch.strided and self._trace.is_new(tensor):
+            # A gradient may be a slice of a larger one, all of which it keeps alive.
+            elements = tensor.untyped_storage().nbytes() // tensor.element_size()
+            if elements > tensor.numel():
+                with unobserved():
+                    self._trace.adopt(tensor.detach().as_strided((elements,), (1,), 0), Origin.INPUT, name)
+        self._trace.adopt(tensor, Origin.INPUT, name)
 
     def _path_of(self, module: Module) -> str | None:
-        entry = self._paths.get(id(module))
+        entry = self._paths.get(identity(module))
         return entry[1] if entry and entry[0]() is module else None
 
     def _is_ours(self) -> bool:

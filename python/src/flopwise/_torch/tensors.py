@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
+from torch.nn.parameter import UninitializedTensorMixin
 from torch.utils._python_dispatch import _disable_current_modes
 
 _PLAIN_TYPES = frozenset(
@@ -46,6 +47,8 @@ def element_type(dtype: torch.dtype) -> tuple[str, bool]:
 
 def shape_and_storage(tensor: torch.Tensor, note: Callable[[str], None]) -> tuple[Sequence[int], object]:
     """Of any tensor. One that has no storage stands for its own."""
+    if isinstance(tensor, UninitializedTensorMixin):
+        return (0,), tensor
     if tensor.is_nested:
         note("nested tensors are counted as if each of their sequences were as long as the longest")
         return _padded_shape(tensor), tensor

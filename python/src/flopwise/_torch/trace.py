@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from .. import _core
-from .ops import Op, describe
+from .ops import Op, describe, identity
 from .tensors import byte_span, element_type, is_weightless, shape_and_storage, values_of
 
 
@@ -32,6 +32,8 @@ class Origin(enum.IntEnum):
 
 
 _WEIGHTS = (Origin.PARAMETER, Origin.FROZEN, Origin.BUFFER)
+_PLAIN_CLASSES = frozenset([Tensor, Parameter])
+_SCALARS = frozenset([int, bool, float, type(None)])
 
 
 class Memory:
@@ -51,14 +53,15 @@ class Memory:
 class Traced:
     """A tensor, with the shape that it had when it was met."""
 
-    __slots__ = ("dtype", "index", "load", "memory", "name", "origin", "shape", "weightless")
+    __slots__ = ("dtype", "index", "load", "memory", "name", "origin", "plain", "shape", "weightless")
     index: int
 
-    def __init__(self, shape: Sequence[int], dtype: torch.dtype, memory: Memory, weightless: bool) -> None:
+    def __init__(self, shape: Sequence[int], dtype: torch.dtype, memory: Memory, weightless: bool, plain: bool) -> None:
         self.shape = shape
         self.dtype = dtype
         self.memory = memory
         self.weightless = weightless
+        self.plain = plain  # It is of no subclass, and has a shape and a storage to ask for.
         self.origin = Origin.MADE
         self.name = ""
         self.load: Callable[[bool], bytes | None] | None = None
@@ -86,20 +89,22 @@ class Trace:
         self.scope = ""
         self.has_weightless = False
         self.on_found: Callable[[Tensor], None] | None = None
-        # Both go by `id`, which a new object may take over. The weak references tell.
+        # All three go by identity, which a new object may take over. The weak references tell.
         self._known: dict[int, tuple[weakref.ref[Tensor], Traced]] = {}
         self._memories: dict[int, Memory] = {}
+        self._weights: dict[int, tuple[weakref.ref[Tensor], Traced]] = {}
+        self._found_origin = Origin.INPUT if follows_frees else Origin.CONSTANT
 
     def note(self, text: str) -> None:
         self.notes[text] = None
 
     def find(self, tensor: Tensor) -> Traced | None:
         """The entry of a tensor that was met before, unless its shape or its storage has since been replaced."""
-        entry = self._known.get(id(tensor))
-        if entry is None or entry[0]() is not tensor:
+        entry = self._known.get(identity(tensor))
+        if entry is None or entry[0]() is None:
             return None
         traced = entry[1]
-        shape, storage = self._shape_and_storage(tensor)
+        shape, storage = (tensor.shape, tensor.untyped_storage()) if traced.plain else self._shape_and_storage(tensor)
         return traced if traced.memory.storage() is storage and traced.shape == shape else None
 
     def read(self, tensor: Tensor) -> Traced:
@@ -108,18 +113,19 @@ class Trace:
             return traced
         if isinstance(tensor, Parameter):
             return self.adopt(tensor, Origin.PARAMETER if tensor.requires_grad else Origin.FROZEN, "")
-        return self.adopt(tensor, Origin.INPUT if self.follows_frees else Origin.CONSTANT, "")
+        return self.adopt(tensor, self._found_origin, "")
 
     def encode(self, values: Iterable[Any], read: list[Traced]) -> list[Any]:
         """The arguments with entries in the place of tensors. The entries are also appended to `read`."""
         encoded = []
         for value in values:
             kind = type(value)
-            if kind is list or kind is tuple:
-                value = self.encode(value, read)
-            elif kind is not int and isinstance(value, Tensor):
-                value = self.read(value)
-                read.append(value)
+            if kind not in _SCALARS:
+                if kind is list or kind is tuple:
+                    value = self.encode(value, read)
+                elif isinstance(value, Tensor):
+                    value = self.find(value) or self.read(value)
+                    read.append(value)
             encoded.append(value)
         return encoded
 
@@ -133,45 +139,52 @@ class Trace:
 
     def made(self, tensor: Tensor, read: Sequence[Traced]) -> Traced:
         shape, storage = self._shape_and_storage(tensor)
-        memory = self._memories.get(id(storage))
+        memory = self._memories.get(identity(storage))
         if memory is None or memory.storage() is not storage:
-            return self._add(tensor, shape, self._new_memory(storage, len(self.calls)), first=True)
+            return self._add_with_memory(tensor, shape, storage, len(self.calls))
         if traced := self.find(tensor):
             return traced
         if memory.neighbours:
             memory = next((each.memory for each in read if each.memory.storage() is storage), memory)
-        return self._add(tensor, shape, memory, first=False)
+        return self._add(tensor, shape, storage, memory)
 
     def adopt(self, tensor: Tensor, origin: Origin, name: str) -> Traced:
         """Enters a tensor that no call gave. One that lies inside another is a view of it, so a tied weight is one."""
         shape, storage = self._shape_and_storage(tensor)
         span = byte_span(tensor, storage)
-        memory = self._memories.get(id(storage))
+        if origin in _WEIGHTS and self._was_weight(tensor, name):
+            origin, name = self._found_origin, ""
+        memory = self._memories.get(identity(storage))
         if memory is not None and memory.storage() is not storage:
             memory = None
         if memory is not None and memory.born is not None:
             if origin not in _WEIGHTS:
                 return self.find(tensor) or self._view(tensor, shape, memory.first, 0)
             # A weight that the run has made itself counts from the start, and so must not count twice.
-            memory.released = memory.born + 1
-            memory = None
+            if memory.first.shape == shape:
+                memory.born, memory.span = None, span
+            else:
+                memory.released = memory.born + 1
+                memory = None
         parts = (memory.neighbours or [memory]) if memory else []
         for part in parts:
             if part.span[0] <= span[0] and span[1] <= part.span[1]:
                 owner = part.first
                 if origin in _WEIGHTS and part.span == span and not (owner.origin in _WEIGHTS and owner.name):
                     owner.origin, owner.name = origin, name
+                    self._weights[identity(tensor)] = weakref.ref(tensor), owner
                 if traced := self.find(tensor):
                     return traced
                 if origin != Origin.INPUT or self.follows_frees:
                     return self._view(tensor, shape, owner, span[0] - part.span[0])
-        memory = self._new_memory(storage, None)
-        memory.span = span
+        traced = self._add_with_memory(tensor, shape, storage, None)
+        traced.memory.span = span
         if parts:
-            parts.append(memory)
-            memory.neighbours = parts
-        traced = self._add(tensor, shape, memory, first=True)
+            parts.append(traced.memory)
+            traced.memory.neighbours = parts
         traced.origin, traced.name = origin, name
+        if origin in _WEIGHTS:
+            self._weights[identity(tensor)] = weakref.ref(tensor), traced
         if self.on_found:
             self.on_found(tensor)
         if origin == Origin.CONSTANT and not traced.weightless:
@@ -184,12 +197,12 @@ class Trace:
     def is_new(self, tensor: Tensor) -> bool:
         """Whether its storage has not been met."""
         storage = self._shape_and_storage(tensor)[1]
-        memory = self._memories.get(id(storage))
+        memory = self._memories.get(identity(storage))
         return memory is None or memory.storage() is not storage
 
     def bind(self, tensor: Tensor, traced: Traced) -> None:
         """Lets a new tensor stand for an entry, whose storage is then freed with this tensor's."""
-        self._known[id(tensor)] = weakref.ref(tensor), traced
+        self._known[identity(tensor)] = weakref.ref(tensor), traced
         traced.memory.released = None
         self._attach(traced.memory, self._shape_and_storage(tensor)[1])
 
@@ -198,7 +211,7 @@ class Trace:
 
     def add_hidden_weight(self, tensor: Tensor, name: str) -> Traced:
         """Enters a copy of a weight that the run holds in a form of its own, for as long as the trace lasts."""
-        traced = self.adopt(tensor, Origin.FROZEN, name)
+        traced = self.adopt(tensor, Origin.PARAMETER, name)
         traced.memory.storage = _GONE
         traced.load = None
         return traced
@@ -211,7 +224,7 @@ class Trace:
             self.add_call(_LITERAL, [list(traced.shape)], [traced])
 
     def source(self, name: str, outputs: Mapping[str, Traced]) -> _core.Source:
-        """Hands the trace to C++."""
+        """Hands the trace over to C++, which leaves it empty."""
         unnamed = dict.fromkeys(Origin, 0)
         for index, traced in enumerate(self.tensors):
             traced.index = index
@@ -227,7 +240,13 @@ class Trace:
             firsts = (each for each in self.tensors if each.memory.first is each)
             releases = sorted((at, each.index) for each in firsts if (at := each.memory.released) is not None)
         named = [(key, traced.index) for key, traced in outputs.items()]
-        return _core.torch_source(name, tensors, self.calls, named, list(self.notes), releases, Traced)
+        source = _core.torch_source(name, tensors, self.calls, named, list(self.notes), releases, Traced)
+        # Without their cycles, the entries are freed at once.
+        for traced in self.tensors:
+            del traced.memory
+        self.tensors.clear()
+        self.calls.clear()
+        return source
 
     def close(self) -> None:
         """Stops following the tensors, and lets go of them."""
@@ -235,43 +254,54 @@ class Trace:
             traced.memory.storage = _GONE
         self._known.clear()
         self._memories.clear()
+        self._weights.clear()
         self.on_found = None
 
+    def _was_weight(self, tensor: Tensor, name: str) -> bool:
+        """A weight whose `data` was replaced, as `Module.to` does it, is no second weight."""
+        entry = self._weights.get(identity(tensor))
+        if entry is None or entry[0]() is None or 0 in entry[1].shape:
+            return False
+        earlier = entry[1]
+        earlier.name = earlier.name or name
+        if self.follows_frees and earlier.memory.storage() is not self._shape_and_storage(tensor)[1]:
+            self.note("the block replaces the data of weights; the memory of both the old and the new is counted")
+        return True
+
     def _shape_and_storage(self, tensor: Tensor) -> tuple[Sequence[int], object]:
-        if type(tensor) is Tensor or type(tensor) is Parameter:
+        if type(tensor) in _PLAIN_CLASSES:
             try:
                 return tensor.shape, tensor.untyped_storage()
             except RuntimeError:
                 pass
         return shape_and_storage(tensor, self.note)
 
-    def _new_memory(self, storage: object, born: int | None) -> Memory:
-        memory = Memory(born)
-        self._attach(memory, storage)
-        return memory
-
     def _attach(self, memory: Memory, storage: object) -> None:
         on_free = functools.partial(_release, memory, self.calls) if self.follows_frees else None
         memory.storage = weakref.ref(storage, on_free)
-        self._memories[id(storage)] = memory
+        self._memories[identity(storage)] = memory
 
-    def _add(self, tensor: Tensor, shape: Sequence[int], memory: Memory, first: bool) -> Traced:
-        weightless = tensor.is_meta if type(tensor) is Tensor else is_weightless(tensor)
-        traced = Traced(shape, tensor.dtype, memory, weightless)
-        if weightless:
+    def _add_with_memory(self, tensor: Tensor, shape: Sequence[int], storage: object, born: int | None) -> Traced:
+        memory = Memory(born)
+        self._attach(memory, storage)
+        memory.first = traced = self._add(tensor, shape, storage, memory)
+        return traced
+
+    def _add(self, tensor: Tensor, shape: Sequence[int], storage: object, memory: Memory) -> Traced:
+        plain = storage is not tensor and type(tensor) in _PLAIN_CLASSES
+        traced = Traced(shape, tensor.dtype, memory, tensor.is_meta if plain else is_weightless(tensor), plain)
+        if traced.weightless:
             self.has_weightless = True
-        if first:
-            memory.first = traced
         self.tensors.append(traced)
-        self._known[id(tensor)] = weakref.ref(tensor), traced
+        self._known[identity(tensor)] = weakref.ref(tensor), traced
         return traced
 
     def _view(self, tensor: Tensor, shape: Sequence[int], base: Traced, byte_offset: int) -> Traced:
         """Enters a view that was taken out of sight."""
         if shape == base.shape and tensor.dtype == base.dtype and (tensor.is_nested or tensor.is_contiguous()):
-            self._known[id(tensor)] = weakref.ref(tensor), base
+            self._known[identity(tensor)] = weakref.ref(tensor), base
             return base
-        view = self._add(tensor, shape, base.memory, first=False)
+        view = self._add(tensor, shape, base.memory.storage(), base.memory)
         arguments = [base, list(shape), list(tensor.stride()), byte_offset // tensor.element_size()]
         self.add_call(describe(torch.ops.aten.as_strided.default), arguments, [view])
         return view

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import torch
@@ -11,13 +12,14 @@ from torch.nn import Module
 from .nests import walk
 from .tensors import is_weightless, is_wrapper, unobserved
 
-_REGISTRIES = ("_parameters", "_buffers", "_modules")
-_OWN_ATTRIBUTES = frozenset(vars(Module()))
+_HOOKS_AND_FLAGS = frozenset(vars(Module())) - {"_parameters", "_buffers", "_modules"}
+_CONTAINERS = (dict, list)
 
 
 class Undo:
     def __init__(self) -> None:
-        self._containers: list[tuple[Any, Any]] = []
+        self._dicts: list[tuple[dict[Any, Any], dict[Any, Any]]] = []
+        self._lists: list[tuple[list[Any], list[Any]]] = []
         self._gradients: list[tuple[Tensor, Tensor | None]] = []
         self._aliases: list[tuple[Tensor, Tensor]] = []
         self._contents: dict[int, tuple[object, Tensor, Tensor]] = {}
@@ -33,16 +35,15 @@ class Undo:
     def keep_attributes(self, module: Module) -> None:
         """Of this module alone. A flag that says "my weights are rescaled" must go back along with the weights."""
         attributes = vars(module)
-        self._keep(attributes)
-        for name in (*_REGISTRIES, *(attributes.keys() - _OWN_ATTRIBUTES)):
-            value = attributes.get(name)
-            if isinstance(value, (dict, list)):
-                self._keep(value)
+        self._dicts.append((attributes, attributes.copy()))
+        for name in attributes.keys() - _HOOKS_AND_FLAGS:
+            if isinstance(attributes[name], _CONTAINERS):
+                self._keep(attributes[name])
 
     def keep_nest(self, value: Any) -> None:
         """Of all the containers inside a value, such as the layers of a cache."""
         for _, item in walk(value, ""):
-            if isinstance(item, (dict, list)):
+            if isinstance(item, _CONTAINERS):
                 self._keep(item)
             if isinstance(getattr(item, "__dict__", None), dict) and not isinstance(item, Tensor):
                 self._keep(vars(item))
@@ -76,33 +77,35 @@ class Undo:
                 with torch.inference_mode(target.is_inference()):
                     target.copy_(saved)
             for tensor, alias in self._aliases:
-                if tensor.untyped_storage() is not alias.untyped_storage() or not _same_layout(tensor, alias):
+                if not _same_place(tensor, alias):
                     tensor.data = alias
             for tensor, gradient in reversed(self._gradients):
                 if tensor.grad is not gradient:
                     tensor.grad = gradient
             for generator, state in self._generators.items():
                 generator.set_state(state)
-        for container, saved in reversed(self._containers):
-            _refill(container, saved)
+        for items, old_items in reversed(self._lists):
+            if len(items) != len(old_items) or any(map(operator.is_not, items, old_items)):
+                items[:] = old_items
+        for table, old in reversed(self._dicts):
+            if len(table) != len(old) or (old and any(map(operator.is_not, map(table.get, old), old.values()))):
+                _refill(table, old)
 
-    def _keep(self, container: Any) -> None:
-        self._containers.append((container, dict(container) if isinstance(container, dict) else list(container)))
+    def _keep(self, container: dict[Any, Any] | list[Any]) -> None:
+        if isinstance(container, dict):
+            self._dicts.append((container, dict(container)))
+        else:
+            self._lists.append((container, list(container)))
 
 
-def _same_layout(tensor: Tensor, alias: Tensor) -> bool:
-    return tensor.shape == alias.shape and tensor.stride() == alias.stride()
+def _same_place(tensor: Tensor, alias: Tensor) -> bool:
+    return tensor.data_ptr() == alias.data_ptr() and tensor.shape == alias.shape and tensor.dtype is alias.dtype
 
 
-def _refill(container: Any, saved: Any) -> None:
+def _refill(container: dict[Any, Any], saved: dict[Any, Any]) -> None:
     """Touches only what has changed, since another thread may be reading the container."""
-    if isinstance(container, list):
-        if len(container) != len(saved) or any(now is not then for now, then in zip(container, saved, strict=True)):
-            container[:] = saved
-        return
     for key, value in saved.items():
         if container.get(key, saved) is not value:
             container[key] = value
-    if len(container) != len(saved):
-        for key in container.keys() - saved.keys():
-            del container[key]
+    for key in container.keys() - saved.keys():
+        del container[key]

@@ -48,7 +48,7 @@ class Weightless:
                 return self._run_on_values(op, args, kwargs, keep_real=True)
             args, kwargs = _without_values(op, args, kwargs)
             plain = False
-        key = (op, _signature(args), *kwargs, _signature(kwargs.values())) if plain and op.recorded else None
+        key: Any = (op, _signature(args), *kwargs, _signature(kwargs.values())) if plain and op.recorded else None
         try:
             shortcut = self._shortcuts.get(key)
         except TypeError:
@@ -76,8 +76,12 @@ class Weightless:
             self._shortcuts[key] = shortcut
         return result
 
-    def keep_real_arguments(self, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    def keep_real_arguments(
+        self, args: Sequence[Any], kwargs: dict[str, Any], read: list[Traced], results: list[Traced | None]
+    ) -> None:
         """Saves what a replay of the next call would need of its real arguments, which may yet change or be freed."""
+        if all(each.weightless for each in read) or not any(each and each.weightless for each in results):
+            return
         for tensor in tensors_in((args, kwargs)):
             if not is_weightless(tensor):
                 traced = self._trace.read(tensor)
