@@ -184,13 +184,35 @@ def test_a_report_does_not_keep_its_model_alive(keras):
     assert sum(row["macs"] for row in report.rows("layer")) == PERCEPTRON_MACS
 
 
+@pytest.mark.parametrize("traced", [False, True])
+def test_a_list_of_layers_does_not_keep_the_sizes_of_its_first_call(keras, traced):
+    model = keras.Sequential([keras.layers.Dense(4), *[keras.layers.Lambda(lambda x: x * 2)] * traced])
+    model(tf.zeros((7, 5, 8)))
+    assert flopwise.count(model).macs == 5 * 8 * 4
+    assert flopwise.count(model, batch=3).macs == 3 * 5 * 8 * 4
+    assert flopwise.count(model, input=(2, 5, 8)).macs == 2 * 5 * 8 * 4
+
+
+def test_export_says_that_the_weights_are_not_the_models(keras, tmp_path):
+    with pytest.warns(UserWarning, match="not its weights"):
+        flopwise.export(perceptron(keras), tmp_path / "mlp.onnx")
+    assert flopwise.count(tmp_path / "mlp.onnx").macs == PERCEPTRON_MACS
+
+
 def test_a_single_layer_counts(keras):
     assert flopwise.count(keras.layers.Conv2D(4, 3), input=(1, 5, 5, 2)).macs == 3 * 3 * 4 * 3 * 3 * 2
 
 
 def test_wrong_inputs_and_a_model_that_raises_name_the_cause(keras):
+    x = keras.Input((8,))
     with pytest.raises(flopwise.UsageError, match=r"has the shape \(None, 8\), but the example has \(1, 9\)"):
+        flopwise.count(keras.Model(x, keras.layers.Dense(2)(x)), np.zeros((1, 9)))
+    with pytest.raises(flopwise.Error, match=r"failed on inputs of shape \(1, 9\)"):
         flopwise.count(perceptron(keras), np.zeros((1, 9)))
+    with pytest.raises(flopwise.UsageError, match="--training; keywords for the model go in kwargs"):
+        flopwise.count(perceptron(keras), training=True)
+    with pytest.raises(flopwise.UsageError, match="input is given a tensor"):
+        flopwise.count(perceptron(keras), input=np.zeros((1, 8)))
     with pytest.raises(flopwise.UsageError, match="takes 1 input"):
         flopwise.count(perceptron(keras), [np.zeros((1, 8))] * 2)
     # The config alone would count another model, with a wider first kernel.

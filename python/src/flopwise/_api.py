@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
 
@@ -44,7 +46,12 @@ def _run(
     if any(b"\0" in word for word in words):
         raise UsageError("a path or an option has a null character in it")
     view = options.get("view") or options.get("cmd") or ("op" if options.get("depth") is None else "scope")
-    return _Run(_core.run(subcommand, words, sources), view)
+    try:
+        return _Run(_core.run(subcommand, words, sources), view)
+    except UsageError as mistake:
+        if sources and re.fullmatch(r"\w+ has no flag \S+", str(mistake)):
+            raise UsageError(f"{mistake}; keywords for the model go in kwargs={{...}}") from None
+        raise
 
 
 def _filled(result: AnyResult, run: _Run) -> AnyResult:
@@ -150,6 +157,8 @@ def predict(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **opti
 def export(
     model: Any, file: str | os.PathLike[str], /, *example_inputs: Any, kwargs: Keywords = None, **options: Any
 ) -> list[str]:
-    """Writes a model as ONNX, and returns the notes on it, such as which weights are seeded and not the model's own."""
+    """Writes a model as ONNX, and returns the notes on it. A live model's weights are not read, so that warns."""
     run = _run("export", [model], example_inputs, kwargs, options | {"file": file})
+    if not isinstance(model, (str, bytes, os.PathLike)) and options.get("weights") != "none":
+        warnings.warn(f"{file} has the model's ops, but not its weights: they were filled in from a seed", stacklevel=2)
     return [line.removeprefix("note: ") for line in run.outcome.messages]

@@ -34,6 +34,8 @@ def file_word(path: str | bytes | os.PathLike[Any]) -> str:
 
 
 def _uses(keyword: str, value: Any) -> Iterator[str]:
+    if getattr(value, "ndim", 0) > 1:
+        raise UsageError(f"{keyword} is given a tensor; example inputs go by position, or by name in kwargs={{...}}")
     if keyword == "input":
         yield from _shapes(value)
     elif keyword == "type" or keyword.endswith("_type"):

@@ -23,7 +23,7 @@ def source_of(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], opti
     has_examples = bool(args or call.slots())
     if has_examples and options.get("input") is not None:
         raise UsageError("give example inputs or input=, not both")
-    examples = _matched(model.name, call, own) if has_examples else {}
+    examples = _matched(model, call, own) if has_examples else {}
     if not has_examples:
         call = replace(own, kwargs={**own.kwargs, **call.kwargs})
     elif examples:
@@ -47,6 +47,8 @@ def source_of(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], opti
         source = source.with_inputs(
             [(slot.name if _is_functional(model) else "", _sizes(slot)) for slot in examples.values()]
         )
+    elif options.get("input") is None and _kept_its_batch(model, own):
+        source = source.with_inputs([("", _sizes(slot)) for slot in own.slots()])
     return _core.config_or_trace(source, trace, [slot.name for slot in own.slots()], _weight_counts(model))
 
 
@@ -125,7 +127,7 @@ def _own_inputs(model: Any) -> Call:
         inputs = getattr(model, "input", None) if _is_functional(model) else getattr(model, "inputs", None)
         if inputs is not None:
             inputs = inputs[0] if isinstance(inputs, list) and len(inputs) == 1 else inputs
-            return with_slots(Call((inputs,)).map(lambda x, _: Slot(_layer_name(x), tuple(x.shape), x.dtype)))
+            return with_slots(Call((inputs,)).map(lambda x, _: Slot(_layer_name(x), _own_shape(model, x), x.dtype)))
     note = "the inputs have the shapes that the model was built for"
     if recorded := hasattr(model, "save_spec") and model.save_spec(dynamic_batch=True):
         return with_slots(Call(tuple(recorded[0]), recorded[1], [note]))
@@ -133,6 +135,19 @@ def _own_inputs(model: Any) -> Call:
     shapes = [built_for["input_shape"]] if "input_shape" in built_for else built_for.get("shapes_dict", {}).values()
     inputs = tuple(_slots_of_shapes(shape) for shape in shapes if shape is not None)
     return with_slots(Call(inputs, {}, [f"{note}, and were taken as float32"] if inputs else []))
+
+
+def _own_shape(model: Any, tensor: Any) -> tuple[int | None, ...]:
+    """A Sequential model keeps the batch of its first call, which binds only the state of a recurrent layer."""
+    if _is_functional(model) or any(getattr(layer, "stateful", False) for layer in _layers(model)):
+        return tuple(tensor.shape)
+    return (None, *tensor.shape[1:])
+
+
+def _kept_its_batch(model: Any, own: Call) -> bool:
+    """Whether the config has a batch size that `own` leaves open."""
+    pairs = zip(own.slots(), getattr(model, "inputs", None) or [])
+    return not _is_functional(model) and any(slot.shape != tuple(tensor.shape) for slot, tensor in pairs)
 
 
 def _layer_name(tensor: Any) -> str:
@@ -147,7 +162,7 @@ def _slots_of_shapes(shapes: Any) -> Any:
     return [_slots_of_shapes(shape) for shape in shapes]
 
 
-def _matched(name: str, call: Call, own: Call) -> dict[Slot, Slot] | None:
+def _matched(model: Any, call: Call, own: Call) -> dict[Slot, Slot] | None:
     """Each example under the name and type of the input that it is for, or None if only Keras can pair them."""
     given, declared = call.slots(), own.slots()
     if len(call.args) != 1 or not given:
@@ -155,7 +170,7 @@ def _matched(name: str, call: Call, own: Call) -> dict[Slot, Slot] | None:
     if own.notes or not declared:
         return {slot: replace(slot, dtype=_float32_for_double(slot.dtype)) for slot in given}
     if len(given) != len(declared):
-        raise UsageError(f"{name} takes {len(declared)} input(s), but was given {len(given)}")
+        raise UsageError(f"{model.name} takes {len(declared)} input(s), but was given {len(given)}")
     if isinstance(call.args[0], Mapping):
         keys = list(own.args[0]) if isinstance(own.args[0], Mapping) else [slot.name for slot in declared]
         if sorted(keys) != sorted(slot.name for slot in given):
@@ -167,8 +182,11 @@ def _matched(name: str, call: Call, own: Call) -> dict[Slot, Slot] | None:
         sizes, wanted = example.shape or (), slot.shape or ()
         if abs(len(sizes) - len(wanted)) == 1 and max(sizes, wanted, key=len)[-1] == 1:
             return None  # Keras adds or drops a last axis of 1
-        if len(sizes) != len(wanted) or any(n not in (None, size) for size, n in zip(sizes[1:], wanted[1:])):
-            raise UsageError(f'the input "{slot.name}" of {name} has the shape {wanted}, but the example has {sizes}')
+        if len(sizes) == len(wanted) and all(n in (None, size) for size, n in zip(sizes[1:], wanted[1:])):
+            continue
+        if not _is_functional(model):
+            return None  # a Sequential model may run at other sizes than it was built for
+        raise UsageError(f'the input "{slot.name}" of {model.name} has the shape {wanted}, but the example has {sizes}')
     return {example: replace(slot, shape=example.shape) for example, slot in zip(given, declared)}
 
 
@@ -179,7 +197,7 @@ def _float32_for_double(dtype: Any) -> Any:
 
 def _sizes(slot: Slot) -> list[int]:
     if slot.shape is None or None in slot.shape[1:]:
-        raise UsageError(f"the example input {slot.name} has an open size; give each, as in input=(1, 224, 224, 3)")
+        raise UsageError(f"the input {slot.name} has an open size; give each, as in input=(1, 224, 224, 3)")
     return [1 if size is None else size for size in slot.shape]
 
 
