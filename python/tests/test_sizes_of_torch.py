@@ -62,7 +62,8 @@ layers = keras.layers
 class Own(keras.Model):
     def __init__(self):
         super().__init__()
-        self.steps = [layers.Dense(16), layers.BatchNormalization(), layers.Dropout(0.5), layers.Dense(4, trainable=False)]
+        frozen = layers.Dense(4, trainable=False)
+        self.steps = [layers.Dense(16), layers.BatchNormalization(), layers.Dropout(0.5), frozen]
 
     def call(self, x):
         for step in self.steps:
