@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import gc
 import threading
 import weakref
 
@@ -254,10 +253,9 @@ def test_another_thread_does_not_leak_in_and_is_noted_if_it_runs_the_model():
 
 def test_a_report_does_not_keep_the_weights():
     model = perceptron()
-    weight = weakref.ref(model[0].weight)
+    weight = weakref.ref(model[0].weight.untyped_storage())
     report = flopwise.count(model, torch.randn(1, 8))
     del model
-    gc.collect()
     assert weight() is None
     assert report.macs == PERCEPTRON_MACS
 

@@ -1,6 +1,7 @@
 """A count changes nothing, and one that fails says why and leaves nothing behind."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -35,6 +36,14 @@ def test_statistics_flags_and_random_state():
     assert model.training
     assert all(each.grad is None for each in model.parameters())
     assert torch.equal(torch.get_rng_state(), random_state)
+
+
+def test_several_threads_count_one_model():
+    model = nn.Sequential(*(nn.BatchNorm1d(4) for _ in range(20)))
+    original, x = copy.deepcopy(model), torch.randn(3, 4)
+    with ThreadPoolExecutor(3) as pool:
+        assert set(pool.map(lambda _: flopwise.count(model, x).params, range(12))) == {20 * 8}
+    assert_same_state(model, original)
 
 
 class Restless(nn.Module):

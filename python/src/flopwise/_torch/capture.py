@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import inspect
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from types import TracebackType
 from typing import Any
@@ -28,6 +29,11 @@ from .trace import Origin, Traced
 from .undo import Undo
 from .unseen import note_unseen_kernels
 from .weightless import LiteralKeeper, empty_beside
+
+# Two counts of one model would each take the other's changes for its first state. And PyTorch's global flags for
+# dispatch modes stay set if two threads leave their modes in the wrong order.
+_ONE_AT_A_TIME = threading.RLock()
+_without_autograd = getattr(torch._C, "_AutoDispatchBelowADInplaceOrView", torch._C._AutoDispatchBelowAutograd)
 
 
 def source_of(model: Any, args: Sequence[Any], kwargs: dict[str, Any], options: dict[str, Any]) -> _core.Source:
@@ -87,15 +93,15 @@ class _Call:
         self._name = class_name(unwrapped(module)) if module is not None else _function_name(model)
 
     def source(self) -> _core.Source:
-        try:
-            return self._capture()
-        except Error as first:
-            module = self._module
-            if module is None or not refuses_meta(first.__cause__) or not any(p.is_meta for p in module.parameters()):
+        with _ONE_AT_A_TIME, fewer_collections():
+            try:
+                return self._capture()
+            except Error as first:
+                module = self._module
+                if module is not None and refuses_meta(first.__cause__) and any(p.is_meta for p in module.parameters()):
+                    with contextlib.suppress(Error), posing_as_cpu(module, self._values) as values:
+                        return self._with(values)._capture()
                 raise
-            with contextlib.suppress(Error), posing_as_cpu(module, self._values) as values:
-                return self._with(values)._capture()
-            raise
 
     def source_by_batch(self) -> _core.Source:
         """Captures anew for each batch size, with the rows of each input repeated or cut to that many."""
@@ -127,8 +133,7 @@ class _Call:
         return other
 
     def _capture(self) -> _core.Source:
-        with fewer_collections:
-            source = self._attempt(below_autograd=True) or self._attempt(below_autograd=False)
+        source = self._attempt(below_autograd=True) or self._attempt(below_autograd=False)
         assert source is not None
         return source
 
@@ -232,7 +237,7 @@ def _surroundings(mode: CaptureMode, like: Tensor | None, below_autograd: bool) 
         contexts.enter_context(torch.set_grad_enabled(not below_autograd))
         if below_autograd:
             # Composite ops then arrive whole, as in inference mode, but the tensors that are made are ordinary ones.
-            contexts.enter_context(torch._C._AutoDispatchBelowADInplaceOrView())
+            contexts.enter_context(_without_autograd())
         # Autocast remembers its casts of weights. Old ones would hide casts, and ours would cut a later graph.
         torch.clear_autocast_cache()
         contexts.callback(torch.clear_autocast_cache)

@@ -11,6 +11,8 @@ from torch import Tensor
 
 _DEEPEST = 8
 _CLOSED = (str, bytes, int, float, type(None), type, types.ModuleType, types.FunctionType, torch.nn.Module)
+# Their objects lead to the state of the whole process, which no count may put back.
+_SHARED_STATE = ("logging", "threading", "queue", "multiprocessing", "concurrent", "asyncio")
 
 
 def tensors_in(value: Any) -> Iterator[Tensor]:
@@ -39,7 +41,7 @@ def walk(value: Any, name: str) -> Iterator[tuple[str, Any]]:
     seen: set[int] = set()
 
     def visit(item: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
-        if isinstance(item, _CLOSED) or id(item) in seen:
+        if _is_closed(item) or id(item) in seen:
             return
         seen.add(id(item))
         yield path, item
@@ -54,7 +56,7 @@ def replace_tensors(value: Any, change: Callable[[Tensor], Tensor], depth: int =
     """Changes the tensors inside a value. A tuple is made anew, and all other containers are changed in place."""
     if isinstance(value, Tensor):
         return change(value)
-    if isinstance(value, _CLOSED) or depth >= _DEEPEST:
+    if _is_closed(value) or depth >= _DEEPEST:
         return value
     children = list(_children(value))
     items = [replace_tensors(child, change, depth + 1) for _, child in children]
@@ -67,6 +69,10 @@ def replace_tensors(value: Any, change: Callable[[Tensor], Tensor], depth: int =
         elif key in getattr(value, "__dict__", ()):
             vars(value)[key] = item
     return value
+
+
+def _is_closed(value: Any) -> bool:
+    return isinstance(value, _CLOSED) or type(value).__module__.partition(".")[0] in _SHARED_STATE
 
 
 def _children(value: Any) -> Iterable[tuple[Any, Any]]:

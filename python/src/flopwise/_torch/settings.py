@@ -46,7 +46,6 @@ def compiler_off() -> contextlib.AbstractContextManager[Any]:
     return contextlib.nullcontext()
 
 
-@_Shared
 @contextlib.contextmanager
 def fewer_collections() -> Iterator[None]:
     """A trace is no garbage, but would set off full collections, each of which takes longer than most counts."""

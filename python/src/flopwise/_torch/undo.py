@@ -90,6 +90,9 @@ class Undo:
         for table, old in reversed(self._dicts):
             if len(table) != len(old) or (old and any(map(operator.is_not, map(table.get, old), old.values()))):
                 _refill(table, old)
+        # Whatever still refers to this must not keep the model's memory, or the copies.
+        for saved_parts in (self._dicts, self._lists, self._gradients, self._aliases, self._contents):
+            saved_parts.clear()
 
     def _keep(self, container: dict[Any, Any] | list[Any]) -> None:
         if isinstance(container, dict):
