@@ -83,6 +83,9 @@ TEST(TorchTrace, InPlaceOpsTakeNoNewMemory) {
   EXPECT_EQ(memory_profile(graph).peak, 4 * (100 + 1000));
   EXPECT_EQ(graph.total().flops(), 1000 + 3 * 1000);
   EXPECT_EQ(graph.total().bytes_written, 3 * 4 * 1000) << "each of the three kernels writes its result once";
+  const Total halved = retyped(graph, {.activations = ElementType::float16}).total();
+  EXPECT_EQ(halved.bytes_written * 2, graph.total().bytes_written);
+  EXPECT_EQ(halved.bytes_read * 2, graph.total().bytes_read);
 }
 
 TEST(TorchTrace, AWriteThroughAViewFeedsItsBase) {

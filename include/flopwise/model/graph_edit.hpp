@@ -43,6 +43,16 @@ inline bool is_quantized_type(ElementType type) {
   return !is_float(type) && type != ElementType::boolean && bit_size(type) <= 16;
 }
 
+// A node's `cost` by its op's rules, without the bytes of the tensors that stay within a kernel.
+inline Cost outside_kernel(Cost cost, const Node& node, const std::vector<GraphTensor>& tensors) {
+  const auto leave_out = [&](Count& moved, TensorId id) {
+    if (tensors[tensors[id].storage].in_kernel) moved -= std::min(moved, tensors[id].bytes() * node.runs);
+  };
+  node.for_each_source([&](TensorId id) { leave_out(cost.bytes_read, id); });
+  for (const TensorId id : node.outputs) leave_out(cost.bytes_written, id);
+  return cost;
+}
+
 class GraphEdit {
  public:
   explicit GraphEdit(const Graph& graph)
@@ -151,7 +161,7 @@ class GraphEdit {
     const Cost cost =
         settle(node.op.rules().measure(in, specs(node.outputs), own).repeated({node.runs, false}), own.possible, check);
     if (!check.ok()) fail(node.name + ": a count does not fit in 128 bits");
-    return cost;
+    return outside_kernel(cost, node, tensors);
   }
 
   void hold_sources(NodeId id) {

@@ -52,6 +52,7 @@ struct GraphTensor {
   TensorId host = no_id;
   /// Likewise: it stays allocated until that tensor is made, even if nothing reads it any more.
   TensorId held_until = no_id;
+  bool in_kernel = false;  ///< Only passed between nodes that are one kernel of a framework, so it moves no bytes.
 
   /// What the tensor takes to store; 0 if its shape is not known.
   [[nodiscard]] Count bytes() const { return known ? detail::bytes_of(Count(spec.elements()), spec.type) : 0; }

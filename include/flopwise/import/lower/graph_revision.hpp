@@ -14,9 +14,9 @@ struct GraphRevision {
   [[nodiscard]] GraphTensor& tensor(TensorId id) const { return graph.tensors_[id]; }
   [[nodiscard]] std::vector<Scope>& scopes() const { return graph.scopes_; }
   void move_to_scope(NodeId node, ScopeId scope) const { graph.nodes_[node].scope = scope; }
-  void set_traffic(NodeId node, Count read, Count written) const {
-    graph.nodes_[node].cost.bytes_read = read;
-    graph.nodes_[node].cost.bytes_written = written;
+  void set_traffic(NodeId node, const Cost& moved) const {
+    graph.nodes_[node].cost.bytes_read = moved.bytes_read;
+    graph.nodes_[node].cost.bytes_written = moved.bytes_written;
   }
 
   /// Charges each weight and state to its first user, by the role that it now has.

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 #include <span>
 #include <unordered_set>
 #include <utility>
@@ -11,11 +10,11 @@
 
 #include "flopwise/import/lower/graph_revision.hpp"
 #include "flopwise/import/lower/lowering.hpp"
-#include "flopwise/ops/indexing.hpp"
+#include "flopwise/model/graph_edit.hpp"
 
 namespace flopwise::detail {
 
-/// Gathers what is said of runs of nodes, and then writes it into the finished graph. Of two statements about a node,
+/// Gathers what is said of runs of nodes, and then writes it into the finished graph. Of two hosts for a tensor,
 /// the first holds. Nodes of a trial are not in the graph, so statements about them do nothing.
 class Placement {
  public:
@@ -37,30 +36,19 @@ class Placement {
 
   /// The nodes since `from` move no bytes.
   void move_nothing(Mark from) {
-    moved_.resize(graph_.nodes().size());
-    for (NodeId id = from.node; id < moved_.size(); ++id)
-      if (!moved_[id]) moved_[id] = Moved{};
+    for (NodeId id = from.node; id < graph_.nodes().size(); ++id) idle_.push_back(id);
   }
 
-  /// The nodes since `from` are one kernel, which reads what it is given once and writes only its `results`.
+  /// The nodes since `from` are one kernel, which writes only its `results`. The constants that a mapping makes up are
+  /// not read from memory either.
   void fuse(Mark from, std::span<const Value> results) {
-    if (graph_.nodes().size() - from.node < 2) return;
-    moved_.resize(graph_.nodes().size());
-    std::unordered_set<TensorId> kept, read;
+    std::unordered_set<TensorId> kept;
     for (const Value& result : results)
       if (result) kept.insert(storage_of(result));
-    for (NodeId id = from.node; id < moved_.size(); ++id) {
-      const Node& node = graph_.nodes()[id];
-      if (moved_[id] || !node.op || node.op.aliases()) continue;
-      Moved moved;
-      node.for_each_source([&](TensorId source) {
-        const TensorId storage = graph_.tensor(source).storage;
-        if (is_operand(from, storage) && read.insert(storage).second) moved.read += graph_.tensor(source).bytes();
-      });
-      if (node.as<Gather>() != nullptr) moved.read = std::min(moved.read, node.cost.bytes_read);
-      for (const TensorId output : node.outputs)
-        if (kept.contains(output)) moved.written += graph_.tensor(output).bytes();
-      moved_[id] = moved;
+    for (TensorId id = from.tensor; id < graph_.tensors().size(); ++id) {
+      const GraphTensor& tensor = graph_.tensor(id);
+      const bool made = tensor.producer != no_id || (tensor.role == Role::constant && is_made_up(tensor));
+      if (made && tensor.storage == id && !is_placed(id) && !kept.contains(id)) in_kernel_.push_back(id);
     }
   }
 
@@ -90,8 +78,10 @@ class Placement {
     };
     for (TensorId id = 0; id < hosts_.size(); ++id)
       if (hosts_[id]) revision.tensor(id).host = storage(hosts_[id]);
-    for (NodeId id = 0; id < moved_.size(); ++id)
-      if (moved_[id]) revision.set_traffic(id, moved_[id]->read, moved_[id]->written);
+    for (const TensorId id : in_kernel_) revision.tensor(id).in_kernel = true;
+    for (NodeId id = 0; id < graph.nodes().size(); ++id)
+      revision.set_traffic(id, outside_kernel(graph.nodes()[id].cost, graph.nodes()[id], graph.tensors()));
+    for (const NodeId id : idle_) revision.set_traffic(id, {});
     std::vector<TensorId> last_made;  // by each node or one before it
     for (const Node& node : graph.nodes())
       last_made.push_back(!node.outputs.empty() ? node.outputs.back() : last_made.empty() ? no_id : last_made.back());
@@ -100,20 +90,14 @@ class Placement {
   }
 
  private:
-  struct Moved {
-    Count read, written;
-  };
-
   [[nodiscard]] TensorId storage_of(const Value& value) const {
     const TensorId id = GraphWriter::entered(value);
     return id == no_id ? id : graph_.tensor(id).storage;
   }
   [[nodiscard]] bool is_placed(TensorId id) const { return id < hosts_.size() && hosts_[id]; }
 
-  /// The constants that a mapping makes up are none, but a view that is made where it is read is one.
-  [[nodiscard]] bool is_operand(Mark from, TensorId id) const {
-    const GraphTensor& tensor = graph_.tensor(id);
-    return id < from.tensor || is_placed(id) || (tensor.producer == no_id && tensor.role != Role::constant);
+  static bool is_made_up(const GraphTensor& tensor) {
+    return tensor.name.empty() || tensor.name.ends_with("/positions");
   }
 
   void place(TensorId id, const Value& host) {
@@ -123,8 +107,9 @@ class Placement {
   }
 
   const Graph& graph_;
-  std::vector<Value> hosts_;                 // by tensor
-  std::vector<std::optional<Moved>> moved_;  // by node
+  std::vector<Value> hosts_;  // by tensor
+  std::vector<TensorId> in_kernel_;
+  std::vector<NodeId> idle_;
   std::vector<std::pair<Value, NodeId>> held_;
 };
 

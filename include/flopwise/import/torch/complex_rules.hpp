@@ -6,6 +6,7 @@
 
 #include "flopwise/import/lower/fourier_steps.hpp"
 #include "flopwise/import/torch/layout_rules.hpp"
+#include "flopwise/ops/einsum.hpp"
 
 namespace flopwise::detail::aten {
 
@@ -100,6 +101,26 @@ inline Complex complex_scaling(const Call& call, bool divides) {
   return divides ? z / complex_operand(call, 1) : z * complex_operand(call, 1);
 }
 
+inline Complex complex_contraction(const Call& call, std::string_view name) {
+  const auto of_matrices = [&](Key left, Key right) {
+    const Complex a = complex_operand(call, left), b = complex_operand(call, right);
+    return complex_product(a, b, [&](const Value& x, const Value& y) { return matmul(x, y, false, name == "linear"); });
+  };
+  if (name == "mm" || name == "bmm" || name == "matmul" || name == "linear") {
+    const Complex y = of_matrices(0, 1);
+    return call.has("bias") ? y + complex_operand(call, "bias") : y;
+  }
+  if (name == "addmm" && call.is_usual("alpha", 1) && call.is_usual("beta", 1)) {
+    const Complex y = of_matrices(1, 2);
+    return y + complex_operand(call, 0);
+  }
+  const Values factors = call.tensors("tensors");
+  if (name != "einsum" || factors.size() != 2) throw Uncountable("it is not supported on complex numbers");
+  const Complex a = from_pairs(factors[0]), b = from_pairs(factors[1]);
+  const Einsum op(call.text("equation"));
+  return complex_product(a, b, [&](const Value& x, const Value& y) { return call.apply(op, {x, y}); });
+}
+
 /// `name` is that of the op in the table, and `rule` its mapping there.
 inline void lower_complex(Call& call, std::string_view name, const Rule& rule) {
   const auto is_own = [&](const Rule& own) { return &own == &rule; };
@@ -118,9 +139,7 @@ inline void lower_complex(Call& call, std::string_view name, const Rule& rule) {
     const Complex z = complex_operand(call, 0);
     return give_complex(call, from_polar(unary(Unary::exp, z.real), z.imaginary));
   }
-  if (name != "mm" && name != "bmm" && name != "matmul") throw Uncountable("it is not supported on complex numbers");
-  const Complex a = complex_operand(call, 0), b = complex_operand(call, 1);
-  give_complex(call, complex_product(a, b, [](const Value& x, const Value& y) { return matmul(x, y); }));
+  give_complex(call, complex_contraction(call, name));
 }
 
 }  // namespace flopwise::detail::aten

@@ -224,9 +224,9 @@ inline constexpr Rule layout_rules[] = {
     {"unbind", lower_unbind, Form::view},
     {"meshgrid", lower_meshgrid, Form::view},
     {"broadcast_tensors", lower_broadcast_all, Form::view},
-    {"as_strided unfold diagonal linalg_diagonal resize resize_as set", lower_rearranging, Form::view},
+    {"as_strided unfold diagonal linalg_diagonal resize resize_as set _indices _values", lower_rearranging, Form::view},
     {"copy", lower_copy, Form::copy},
-    {"cat concat concatenate", lower_cat, Form::copy},
+    {"cat concat concatenate quantized.cat", lower_cat, Form::copy},
     {"stack", lower_stack, Form::copy},
     {"repeat tile", lower_repeat, Form::copy},
     {"repeat_interleave", lower_repeat_interleave, Form::copy},
@@ -244,7 +244,7 @@ inline constexpr Rule layout_rules[] = {
      "masked_scatter_backward put "
      "max_unpool2d max_unpool3d pad_sequence _pack_padded_sequence _pad_packed_sequence "
      "_pack_padded_sequence_backward fft_fftshift fft_ifftshift _cudnn_rnn_flatten_weight "
-     "_nested_tensor_from_mask to_padded_tensor",
+     "to_mkldnn _to_dense _coalesce _sparse_coo_tensor_with_dims_and_tensors _nested_tensor_from_mask to_padded_tensor",
      lower_rearranging, Form::copy},
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "flopwise/import/torch/call.hpp"
+#include "flopwise/ops/quantize.hpp"
 
 namespace flopwise::detail::aten {
 
@@ -62,6 +63,17 @@ inline void add_scaled(Call& call, Binary function, Key first, Key second) {
 inline void lower_add(Call& call) { add_scaled(call, Binary::add, 0, 1); }
 inline void lower_subtract(Call& call) { add_scaled(call, Binary::subtract, 0, 1); }
 inline void lower_subtract_from(Call& call) { add_scaled(call, Binary::subtract, 1, 0); }
+
+/// PyTorch's quantized kernels work on real numbers: they dequantize each operand, and quantize the result.
+template <Binary Function>
+void lower_quantized_binary(Call& call) {
+  const auto real = [&](Key key) {
+    if (!call.is_tensor(key)) return call.number(call.real(key), ElementType::float32);
+    return call.apply(Dequantize{{.zero_point = 1}}, {stand_in(call.tensor(key))});
+  };
+  const Value a = real(0), y = binary(Function, a, real(1));
+  call.result(call.apply(Quantize{call.type(), {.zero_point = 1}}, {call.named("relu") ? unary(Unary::relu, y) : y}));
+}
 
 inline void lower_divide(Call& call) {
   const std::string_view rounding = call.text("rounding_mode");
@@ -234,14 +246,14 @@ inline void lower_copy_sign(Call& call) {
 
 inline constexpr Rule pointwise_rules[] = {
     {"relu", lower_unary<Unary::relu>},
-    {"relu6", lower_unary<Unary::relu6>},
+    {"relu6 quantized.relu6", lower_unary<Unary::relu6>},
     {"selu", lower_unary<Unary::selu>},
-    {"sigmoid special_expit", lower_unary<Unary::sigmoid>},
+    {"sigmoid special_expit quantized.sigmoid", lower_unary<Unary::sigmoid>},
     {"silu", lower_unary<Unary::silu>},
     {"tanh", lower_unary<Unary::tanh>},
     {"mish", lower_unary<Unary::mish>},
     {"hardsigmoid", lower_unary<Unary::hard_sigmoid>},
-    {"hardswish", lower_unary<Unary::hard_swish>},
+    {"hardswish quantized.hardswish", lower_unary<Unary::hard_swish>},
     {"square", lower_unary<Unary::square>},
     {"reciprocal", lower_unary<Unary::reciprocal>},
     {"rsqrt", lower_unary<Unary::rsqrt>},
@@ -309,6 +321,8 @@ inline constexpr Rule pointwise_rules[] = {
     {"bitwise_xor __xor__ __ixor__", lower_bitwise<Binary::bitwise_xor, Binary::logical_xor>},
     {"bitwise_left_shift __lshift__ __ilshift__", lower_binary<Binary::shift_left>},
     {"bitwise_right_shift __rshift__ __irshift__", lower_binary<Binary::shift_right>},
+    {"quantized.add quantized.add_relu quantized.add_scalar", lower_quantized_binary<Binary::add>},
+    {"quantized.mul quantized.mul_relu quantized.mul_scalar", lower_quantized_binary<Binary::multiply>},
     {"copysign", lower_copy_sign},
     {"addcmul", lower_add_combined<Binary::multiply>},
     {"addcdiv", lower_add_combined<Binary::divide>},
@@ -324,7 +338,7 @@ inline constexpr Rule pointwise_rules[] = {
     {"clamp clip", lower_clamp},
     {"hardtanh", lower_hardtanh},
     {"gelu", lower_gelu},
-    {"leaky_relu", lower_leaky_relu},
+    {"leaky_relu quantized.leaky_relu", lower_leaky_relu},
     {"rrelu rrelu_with_noise", lower_rrelu},
     {"elu celu", lower_elu},
     {"softplus", lower_softplus},

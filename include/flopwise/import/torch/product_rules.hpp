@@ -182,12 +182,22 @@ inline void lower_scaled_product(Call& call) {
 }
 
 /// Offsets cut a matrix into groups, each of which meets one matrix of the other factor. However they fall, the work
-/// is that of one product of matrices.
+/// is that of one product of matrices. Every group is taken to be read.
 inline void lower_grouped_product(Call& call) {
   Value a = call.tensor(0), b = call.tensor(1);
-  if (a.rank() != b.rank()) (a.rank() > b.rank() ? a : b) = selected(stand_in(a.rank() > b.rank() ? a : b), 0, 0);
+  Value& stacked = a.rank() > b.rank() ? a : b;
+  if (a.rank() != b.rank()) stacked = selected(copy_of(stand_in(stacked)), 0, 0);
   const Value y = rescaled(call, cast(matmul(a, b), call.type()));
   call.result(y.rank() == call.rank() ? y : rearranged({y}, call.shape()));
+}
+
+/// Substitution takes a product and a difference for each element beside the diagonal and each right-hand side.
+inline void lower_triangular_solve(Call& call) {
+  const Value matrix = stand_in(call.tensor()), sides = call.tensor("B");
+  const Length count = divide_down(call.shape().elements() * (matrix.length(-1) - 1), 2);
+  const Value known = picked(sides, {count}), rest = known - picked(matrix, {count}) * known;
+  const Value solved = rearranged({rest, sides}, call.shape());
+  call.result(call.flag("unitriangular") ? solved : solved / 1);
 }
 
 inline void lower_quantize(Call& call) {
@@ -205,7 +215,7 @@ inline void lower_fake_quantize(Call& call) {
 inline constexpr Rule product_rules[] = {
     {"linear", lower_linear},
     {"mm bmm mv dot vdot matmul linalg_matmul _int_mm", lower_matmul},
-    {"addmm addmv baddbmm addbmm", lower_added_product},
+    {"addmm addmv baddbmm addbmm _sparse_addmm", lower_added_product},
     {"outer ger", lower_outer},
     {"addr", lower_added_outer},
     {"linalg_vecdot", lower_vector_dot},
@@ -216,6 +226,7 @@ inline constexpr Rule product_rules[] = {
     {"_trilinear", lower_trilinear},
     {"einsum", lower_einsum, Form::several_kernels},
     {"_scaled_mm _weight_int8pack_mm", lower_scaled_product},
+    {"linalg_solve_triangular", lower_triangular_solve},
     {"_grouped_mm _scaled_grouped_mm transformers.grouped_mm_fallback", lower_grouped_product},
     {"quantize_per_tensor quantize_per_channel quantized_decomposed.quantize_per_tensor "
      "quantized_decomposed.quantize_per_channel",
