@@ -9,9 +9,9 @@ import flopwise
 
 torch = pytest.importorskip("torch")
 
-from torch import nn  # noqa: E402
-from torch.nn import functional  # noqa: E402
-from torch_peer import peer_flops  # noqa: E402
+from torch import nn
+from torch.nn import functional
+from torch_peer import peer_flops
 
 aten = torch.ops.aten
 

@@ -148,6 +148,22 @@ TEST(TorchTrace, ARealRunHoldsMemoryUntilItIsReleased) {
   EXPECT_EQ(memory_profile(p.giving(c)).peak, 3 * 400);
 }
 
+TEST(TorchTrace, WhatARealRunOnlyOverwritesIsStillThere) {
+  Program p;
+  const TensorIndex gradient = p.input({100});
+  p.call("aten.zero_", {self(gradient)}, gradient);
+  p.trace.releases.emplace();
+  const Graph graph = graph_of_trace(p.trace, {});
+  EXPECT_EQ(graph.total().state_bytes + memory_profile(graph).peak, 400);
+}
+
+TEST(TorchTrace, ACopyOfAWeightThatIsWrittenToIsAnActivation) {
+  Program p;
+  const TensorIndex x = p.input({10}), weight = p.given(Origin::parameter, "w", {5, 10});
+  const TensorIndex y = p.call("aten.clone", {self(weight)}, p.fresh({5, 10}));
+  EXPECT_EQ(memory_profile(p.giving(p.call("aten.add_", {self(y), tensor("other", x)}, y))).peak, 4 * (10 + 50));
+}
+
 TEST(TorchTrace, TheGradientOfAGroupedConvolutionCostsItsForwardPassForEachResult) {
   Program p;
   const TensorIndex gradient = p.input({1, 8, 4, 4}), x = p.input({1, 8, 6, 6});

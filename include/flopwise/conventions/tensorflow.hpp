@@ -59,6 +59,8 @@ inline Reading tensorflow_reading(const Graph& graph, const Node& node) {
   if (const Attribute* mark = node.attribute("tensorflow.profiled"))
     return tensorflow_graph_reading(node, mark->ints != std::vector<Dim>{0});
   if (node.folded()) return {0};
+  // A view that PyTorch made may be spelled as a gather, but has no indices to compute with.
+  if (node.source_op.starts_with("aten.") && node.cost.flops() + node.cost.bytes_written == 0) return {0};
   Reading reading;
   visit_op(BuiltinOps{}, node, [&](const auto& op) { reading = KerasLowering(graph, node).read(op); });
   if (reading.flops && node.runs != 1) return {0, node.cost.flops() == 0 ? "" : no_loops};

@@ -38,7 +38,7 @@ class Boundary {
       const TracedTensor& tensor = trace_.tensors[index];
       if (tensor.origin != Origin::input) continue;
       if (persists[tensor.memory] && tensors_.owns_memory(index)) {
-        store(index, Role::state);
+        weights_.push_back({store(index, Role::state), &tensor, false});
         continue;
       }
       const Value input = lowering_.input(tensor.name, graph_spec(tensor));

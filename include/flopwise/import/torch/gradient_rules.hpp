@@ -156,7 +156,7 @@ inline void lower_spreading_gradient(Call& call) {
 
 /// Each row that was looked up gets the gradient of its bag.
 inline void lower_embedding_bag_gradient(Call& call) {
-  const Value rows = picked(call.tensor(0), {call.traced("indices").shape.elements(), call.shape().back()});
+  const Value rows = picked(call.tensor(0), {call.traced("indices").shape.elements(), call.shape().at(1)});
   call.result(overwritten(unforeseen(call.lowering(), call.shape(), call.type()), rows, Binary::add));
 }
 

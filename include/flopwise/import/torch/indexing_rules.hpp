@@ -157,7 +157,7 @@ inline void lower_index_update(Call& call) {
 
 inline void lower_one_hot(Call& call) {
   const Lengths shape = call.shape();
-  call.result(call.apply_sized(OneHot{shape.back().sample()}, {call.tensor()}, shape));
+  call.result(call.apply_sized(OneHot{shape.at(shape.size() - 1).sample()}, {call.tensor()}, shape));
 }
 
 /// Each element is compared with zero, unless it is a flag.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -91,6 +92,8 @@ class Interpreter {
       // PyTorch has run the call, so it is the mapping that does not fit, and the shapes to go on with are known.
       list_as_uncounted(call, obstacle.what());
       form = Form::one_kernel;
+    } catch (const std::logic_error&) {
+      refuse_file("the arguments or results of " + in_quotes(lowering_.site().name) + " are not those of its op");
     }
     place_results(call, traced, from, form);
   }
