@@ -42,7 +42,7 @@ inline void lower_table(Call& call) { call.result(unforeseen(call.lowering(), ca
 
 inline Value random_numbers(const Call& call, ElementType type) {
   call.lowering().site().stands_in = true;
-  const Lengths shape = call.shape();
+  Lengths shape = call.shape();
   const RandomFill op(sample_shape(shape), type, call.named("randn") || call.named("normal"));
   return call.lowering().apply_sized(op, {}, [&] { return shape; })[0];
 }

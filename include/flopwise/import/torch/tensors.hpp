@@ -94,9 +94,9 @@ class TensorTable {
     }
     const Placement::Mark from = placement_.mark();
     const bool stood_in = lowering_.site().stands_in;
-    const Value current = entry.transposes
-                              ? permute(value(*entry.transposes), {1, 0})
-                              : cast(rearranged({memory.whole}, graph_shape((*this)[index])), (*this)[index].type);
+    Value current = entry.transposes
+                        ? permute(value(*entry.transposes), {1, 0})
+                        : cast(rearranged({memory.whole}, graph_shape((*this)[index])), (*this)[index].type);
     lowering_.site().stands_in = stood_in;
     make_views(from, memory);
     if (!entry.transposes && lowering_.trial() == nullptr) set(index, current);
