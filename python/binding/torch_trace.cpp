@@ -92,9 +92,12 @@ class CallReader {
   aten::TracedCall call_from(const nb::tuple& fields) {
     const Names& names = names_of(fields[0]);
     aten::TracedCall call{.op = names.op, .scope = nb::cast<std::string>(fields[1])};
-    for (const nb::handle value : nb::cast<nb::list>(fields[2]))
+    const auto by_position = nb::cast<nb::list>(fields[2]);
+    const auto by_name = nb::cast<nb::dict>(fields[3]);
+    call.arguments.reserve(by_position.size() + by_name.size());
+    for (const nb::handle value : by_position)
       call.arguments.push_back(argument_from(value, names.arguments.at(call.arguments.size())));
-    for (const auto [name, value] : nb::cast<nb::dict>(fields[3]))
+    for (const auto [name, value] : by_name)
       call.arguments.push_back(argument_from(value, nb::cast<std::string>(name)));
     for (const nb::handle result : nb::cast<nb::list>(fields[4]))
       call.results.push_back(result.is_none() ? std::nullopt : std::optional(index_of(result)));
@@ -131,6 +134,7 @@ class CallReader {
       argument.tensor = index_of(value);
     } else if (nb::isinstance<nb::list>(value)) {
       argument.kind = Kind::list;
+      argument.items.reserve(nb::len(value));
       for (const nb::handle item : value) argument.items.push_back(argument_from(item, {}));
     } else if (nb::isinstance<nb::str>(value)) {
       argument.kind = Kind::text;
