@@ -55,6 +55,8 @@ TEST_F(TorchFile, RefusesAProgramThatIsMalformed) {
               HasSubstr("read before it is defined"));
   EXPECT_THAT(with("/graph_module/graph/nodes/0/outputs/0/as_tensor/name", "image"), HasSubstr("defined twice"));
   EXPECT_THAT(with("/graph_module/graph/tensor_values/conv2d/dtype", 99), HasSubstr("element type 99"));
+  EXPECT_THAT(with("/graph_module/graph/tensor_values/conv2d/sizes", Json::array_t(65, size("1"))),
+              HasSubstr("64 axes"));
   EXPECT_THAT(with(height, {{"as_int", -4}}), HasSubstr("negative size"));
   EXPECT_THAT(with(height, size("2**62")), HasSubstr("more than 2^63 elements"));
   EXPECT_THAT(with(height, size(std::string(100'000, '('))), HasSubstr("nests deeper than the limit"));

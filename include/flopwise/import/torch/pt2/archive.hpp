@@ -132,7 +132,7 @@ class Archive {
 
   static Dims numbers(const Json& sizes) {
     Dims all;
-    for (const Json& size : list_of(sizes)) all.push_back(integer_of(field(size, "as_int")));
+    for (const Json& size : axes_in(sizes)) all.push_back(integer_of(field(size, "as_int")));
     return all;
   }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -145,7 +146,11 @@ inline Graph import_program(std::string_view text, const Archive* archive, const
   ProgramInputs(program, options, symbols, lowering).bind();
   const Plan plan = Reader(archive, symbols, lowering).read(program);
   lowering.site() = {};
-  return Walker(plan, lowering).run(options);
+  try {
+    return Walker(plan, lowering).run(options);
+  } catch (const std::out_of_range&) {
+    refuse_malformed("node " + in_quotes(lowering.site().name) + " has too short a list or too few axes");
+  }
 }
 
 inline Graph import_archive(const Archive& archive, const ImportOptions& options) {

@@ -70,7 +70,7 @@ class ProgramInputs {
 
   void declare(const std::string& name) {
     std::vector<DeclaredAxis> axes;
-    for (const Json& size : list_of(field(entry_of(graph_, "tensor_values", name), "sizes"))) {
+    for (const Json& size : axes_in(field(entry_of(graph_, "tensor_values", name), "sizes"))) {
       lowering_.spend_bytes(name.size() + operand_bytes);
       axes_.push_back({declared_.size(), axes.size(), &size});
       if (expression_of(size) == nullptr) {

@@ -31,6 +31,11 @@ inline const Json::array_t& list_of(const Json& list) {
   if (!list.is_array()) refuse_malformed("a list is expected, not " + std::string(list.type_name()));
   return list.get_ref<const Json::array_t&>();
 }
+/// The sizes or the strides of a tensor.
+inline const Json::array_t& axes_in(const Json& list) {
+  if (list_of(list).size() > 64) refuse_file("a tensor has more than the limit of 64 axes");
+  return list_of(list);
+}
 inline const std::string& text_of(const Json& text) {
   if (!text.is_string()) refuse_malformed("a string is expected, not " + std::string(text.type_name()));
   return text.get_ref<const std::string&>();

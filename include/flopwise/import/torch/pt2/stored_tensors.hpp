@@ -32,7 +32,7 @@ class StoredTensors {
         return first->second;
       tensor.load = [payload = std::move(*payload)](const Arguments&) { return payload.load(); };
     } else if (is_parameter) {
-      is_read_[index] = false;
+      valueless_[index] = {.readers = &readers_[kind_of(tensor)]};
     }
     trace_.tensors.push_back(std::move(tensor));
     return index;
@@ -51,22 +51,20 @@ class StoredTensors {
 
   /// Is told of each operand, and of the module whose op reads it.
   void note_read(TensorIndex index, std::optional<std::string_view> module) {
-    const auto found = is_read_.find(index);
-    if (found == is_read_.end()) return;
-    found->second = true;
-    if (module) readers_[kind_of(trace_.tensors[index])].emplace(*module);
+    const auto found = valueless_.find(index);
+    if (found == valueless_.end()) return;
+    found->second.is_read = true;
+    if (module) found->second.readers->emplace(*module);
   }
 
   /// Without stored values, the archive does not say which parameters are one. But the graph reads a tied parameter
   /// under only one of its names. So a parameter that nothing reads is tied if its module reads another like it.
   void drop_tied() {
     std::vector<std::string> tied, unread;
-    for (const auto& [index, is_read] : is_read_) {
+    for (const auto& [index, use] : valueless_) {
       TracedTensor& tensor = trace_.tensors[index];
-      if (is_read || tensor.shape.elements().sample() == 0) continue;
-      const auto alike = readers_.find(kind_of(tensor));
-      if (alike == readers_.end()) continue;
-      const bool is_tied = has_module_within(alike->second, tensor.name.substr(0, tensor.name.rfind('.') + 1));
+      if (use.is_read || use.readers->empty() || tensor.shape.elements().sample() == 0) continue;
+      const bool is_tied = has_module_within(*use.readers, tensor.name.substr(0, tensor.name.rfind('.') + 1));
       (is_tied ? tied : unread).push_back(in_quotes(tensor.name));
       if (is_tied) tensor = {.memory = index};
     }
@@ -79,6 +77,12 @@ class StoredTensors {
   }
 
  private:
+  /// Of a parameter without values.
+  struct Use {
+    bool is_read = false;
+    std::set<std::string>* readers = nullptr;  ///< The modules that read one of its kind.
+  };
+
   /// The last part of its name, its type and its shape.
   static std::string kind_of(const TracedTensor& tensor) {
     return tensor.name.substr(tensor.name.rfind('.') + 1) + ' ' + std::string(name_of(tensor.type)) +
@@ -96,8 +100,8 @@ class StoredTensors {
   Trace& trace_;
   const Archive* archive_;
   std::map<std::pair<bool, std::string>, TensorIndex> by_identity_;
-  std::map<TensorIndex, bool> is_read_;                   ///< Of the parameters without values.
-  std::map<std::string, std::set<std::string>> readers_;  ///< The modules that read each kind of those.
+  std::map<TensorIndex, Use> valueless_;
+  std::map<std::string, std::set<std::string>> readers_;
 };
 
 }  // namespace flopwise::detail::aten::pt2

@@ -75,19 +75,28 @@ class SymbolTable {
 
   Lengths shape(const Json& tensor) {
     Lengths lengths;
-    for (const Json& size : list_of(field(tensor, "sizes"))) lengths.push_back(value(size).integer());
+    for (const Json& size : axes_in(field(tensor, "sizes"))) lengths.push_back(value(size).integer());
     element_count(lengths.samples());
     return lengths;
   }
   Dims samples(const Json& sizes) {
     Dims numbers;
-    for (const Json& size : list_of(sizes)) numbers.push_back(sample(size).integer().sample());
+    for (const Json& size : axes_in(sizes)) numbers.push_back(sample(size).integer().sample());
     return numbers;
   }
 
  private:
-  /// A program repeats a few expressions many times. The keys point into its JSON.
-  using Memo = std::unordered_map<std::string_view, std::pair<Number, Guesses>>;
+  struct Outcome {
+    std::optional<Number> number{};
+    std::string obstacle{};  ///< Why there is no number.
+    Guesses guesses{};
+  };
+  /// A program repeats a few texts many times, and may refer to one place any number of times. Both kinds of key point
+  /// into its JSON.
+  struct Memo {
+    std::unordered_map<std::string_view, Outcome> by_text;
+    std::unordered_map<const std::string*, const Outcome*> by_place;
+  };
 
   Number value(const Json& scalar, Memo& memo, bool plain) {
     const std::string* text = expression_of(scalar);
@@ -95,22 +104,37 @@ class SymbolTable {
       const auto [kind, number] = choice_of(scalar);
       return kind == "as_float" ? real_number(real_of(number)) : Length(integer_of(number));
     }
-    auto found = memo.find(*text);
-    if (found == memo.end()) {
-      Guesses guesses;
-      const Number number = evaluate_expression(*text, [&](std::string_view symbol) {
-        const auto known = values_.find(symbol);
-        if (known == values_.end())
-          throw Uncountable("it needs " + in_quotes(symbol) +
-                            ", which depends on data and has no bound; give it with " +
-                            flag_text("--dim", symbol, "N"));
-        if (guessed_.contains(known->first)) guesses.emplace(known->first, known->second.sample());
-        return plain ? known->second.sample() : known->second;
-      });
-      found = memo.emplace(*text, std::pair(number, std::move(guesses))).first;
+    const Outcome*& outcome = memo.by_place[text];
+    if (outcome == nullptr) {
+      const auto known = memo.by_text.find(*text);
+      outcome = known != memo.by_text.end() ? &known->second : &(memo.by_text[*text] = evaluate(*text, plain));
     }
-    used_.insert(found->second.second.begin(), found->second.second.end());
-    return found->second.first;
+    if (!outcome->number) throw Uncountable(outcome->obstacle);
+    used_.insert(outcome->guesses.begin(), outcome->guesses.end());
+    return *outcome->number;
+  }
+
+  [[nodiscard]] Outcome evaluate(const std::string& text, bool plain) const {
+    constexpr std::size_t most_guesses = 32;   // A note has room for no more.
+    constexpr std::size_t most_symbols = 256;  // Algebra on long formulas takes quadratic time.
+    std::size_t symbols = 0;
+    Outcome outcome;
+    const auto lookup = [&](std::string_view symbol) -> Length {
+      const auto known = values_.find(symbol);
+      if (known == values_.end())
+        throw Uncountable("it needs " + in_quotes(symbol) + ", which depends on data and has no bound; give it with " +
+                          flag_text("--dim", symbol, "N"));
+      if (guessed_.contains(known->first) && outcome.guesses.size() < most_guesses)
+        outcome.guesses.emplace(known->first, known->second.sample());
+      if (plain) return known->second.sample();
+      return ++symbols > most_symbols ? known->second.fixed() : known->second;
+    };
+    try {
+      outcome.number = evaluate_expression(text, lookup);
+    } catch (const Uncountable& unknown) {
+      outcome.obstacle = unknown.message();
+    }
+    return outcome;
   }
 
   const Json& ranges_;
