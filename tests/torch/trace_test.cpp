@@ -157,11 +157,27 @@ TEST(TorchTrace, WhatARealRunOnlyOverwritesIsStillThere) {
   EXPECT_EQ(graph.total().state_bytes + memory_profile(graph).peak, 400);
 }
 
-TEST(TorchTrace, ACopyOfAWeightThatIsWrittenToIsAnActivation) {
+TEST(TorchTrace, WhatFollowsFromWeightsAloneIsAnActivation) {
   Program p;
   const TensorIndex x = p.input({10}), weight = p.given(Origin::parameter, "w", {5, 10});
   const TensorIndex y = p.call("aten.clone", {self(weight)}, p.fresh({5, 10}));
-  EXPECT_EQ(memory_profile(p.giving(p.call("aten.add_", {self(y), tensor("other", x)}, y))).peak, 4 * (10 + 50));
+  const TensorIndex sum = p.call("aten.add", {self(y), tensor("other", x)}, p.fresh({5, 10}));
+  EXPECT_EQ(memory_profile(p.giving(sum)).peak, 4 * (10 + 50 + 50));
+}
+
+TEST(TorchTrace, APlainTensorTakesBytesButIsNoWeight) {
+  Program p;
+  const TensorIndex x = p.input({10}), table = p.given(Origin::constant, "table", {10});
+  const Total total = p.giving(p.call("aten.mul", {self(x), tensor("other", table)}, p.fresh({10}))).total();
+  EXPECT_EQ(total.weight_bytes, 4 * 10);
+  EXPECT_EQ(total.params + total.buffers, 0);
+}
+
+TEST(TorchTrace, AnOutTensorThatIsTooSmallIsAllocatedAnew) {
+  Program p;
+  const TensorIndex x = p.input({10}), out = p.call("aten.empty", {numbers("size", {0})}, p.fresh({0}));
+  EXPECT_EQ(memory_profile(p.giving(p.call("aten.exp", {self(x), tensor("out", out)}, p.view_of(out, {10})))).peak,
+            4 * (10 + 10));
 }
 
 TEST(TorchTrace, TheGradientOfAGroupedConvolutionCostsItsForwardPassForEachResult) {

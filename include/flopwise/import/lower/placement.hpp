@@ -77,14 +77,8 @@ class Placement {
       return id == no_id ? id : graph.tensor(id).storage;
     };
     for (const TensorId id : in_kernel_) revision.tensor(id).in_kernel = true;
-    for (TensorId id = 0; id < hosts_.size(); ++id) {
-      if (!hosts_[id]) continue;
-      GraphTensor& tensor = revision.tensor(id);
-      tensor.host = storage(hosts_[id]);
-      // A copy of a weight that activations are written into cannot be made at load.
-      if (tensor.host != no_id && tensor.is_activation() && !tensor.in_kernel)
-        revision.tensor(tensor.host).prepared = false;
-    }
+    for (TensorId id = 0; id < hosts_.size(); ++id)
+      if (hosts_[id]) revision.tensor(id).host = storage(hosts_[id]);
     for (NodeId id = 0; id < graph.nodes().size(); ++id)
       revision.set_traffic(id, outside_kernel(graph.nodes()[id].cost, graph.nodes()[id], graph.tensors()));
     for (const NodeId id : idle_) revision.set_traffic(id, {});

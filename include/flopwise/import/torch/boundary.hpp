@@ -21,11 +21,12 @@ class Boundary {
     for (TensorIndex index = 0; index < trace_.tensors.size(); ++index) {
       const TracedTensor& tensor = trace_.tensors[index];
       if (tensor.origin == Origin::made || tensor.origin == Origin::input) continue;
-      const Role role = tensor.origin == Origin::parameter  ? Role::parameter
-                        : tensor.origin == Origin::constant ? Role::constant
-                                                            : Role::buffer;
-      // Counters, positions and masks take bytes, but are no weights of the model.
-      const bool weighs = tensor.origin != Origin::buffer || holds_weights(tensor.type);
+      const bool plain = tensor.origin == Origin::constant;
+      const Role role = tensor.origin == Origin::parameter                            ? Role::parameter
+                        : plain && tensor.shape.elements().sample() <= small_constant ? Role::constant
+                                                                                      : Role::buffer;
+      // Counters, positions, masks and plain tensors take bytes, but are no weights of the model.
+      const bool weighs = !plain && (tensor.origin != Origin::buffer || holds_weights(tensor.type));
       const Value value = store(index, role);
       if (!weighs) lowering_.weight_facts().padded.push_back({value, 0});
       if (role != Role::constant && (weighs || trace_.releases)) weights_.push_back({value, &tensor, weighs});
@@ -55,7 +56,8 @@ class Boundary {
     note_frozen();
     if (trace_.releases) hold_memories(ends);
     charge_unread_weights();
-    lowering_.weight_facts().weights_change = trace_.releases.has_value();
+    // PyTorch prepares nothing at load: what follows from weights alone is computed, and stored, at every call.
+    lowering_.weight_facts().weights_change = true;
     Graph graph = std::move(lowering_).finish();
     placement_.apply(graph);
     graph.set_name(trace_.name);

@@ -85,6 +85,7 @@ class Interpreter {
     try {
       lower(call, traced, rule);
       if (call.is_put_off()) return;
+      if ((call.has("out") && !call.named("backward")) || call.named("resize")) make_room(traced);
       settle_results(call, traced, from, form);
     } catch (const Refusal&) {
       throw;
@@ -123,6 +124,12 @@ class Interpreter {
     if (complex) return lower_complex(call, base_name(traced.op), *rule);
     if (flattened && (rule->form == Form::view || rule->form == Form::copy)) return lower_rearranging(call);
     rule->lower(call);
+  }
+
+  /// PyTorch enlarges the storage of an `out=` tensor that is too small.
+  void make_room(const TracedCall& traced) {
+    for (const auto& result : traced.results)
+      if (result && !tensors_.has_value(*result) && tensors_.outgrows_memory(*result)) tensors_.reallocate(*result);
   }
 
   /// Whether the call allocated that result.

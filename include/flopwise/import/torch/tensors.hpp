@@ -115,6 +115,18 @@ class TensorTable {
     entries_[index] = {std::move(value), {}, memory.writes, entries_[index].read};
   }
 
+  /// Whether it is larger than what its storage was allocated for.
+  [[nodiscard]] bool outgrows_memory(TensorIndex index) const {
+    const Value& earlier = memory_of(index).host;
+    return earlier && graph_spec((*this)[index]).elements() > earlier.sample_spec().elements();
+  }
+  /// Lets a storage be allocated anew for that tensor, and frees what it had.
+  void reallocate(TensorIndex index) {
+    Memory& memory = memories_[(*this)[index].memory];
+    if (trace_.releases) placement_.hold(memory.host, placement_.mark());
+    memory = {.owner = index, .writes = memory.writes + 1};
+  }
+
   /// The same after a call has written into it, so that every other view of its storage now follows from this value.
   void write(TensorIndex index, const Value& value) {
     if (lowering_.trial() != nullptr) return set(index, value);
