@@ -1,4 +1,5 @@
 // Files that are damaged, lie, or are something else.
+#include <flopwise/import/formula.hpp>
 #include <map>
 
 #include "torch_files/fixtures.hpp"
@@ -62,6 +63,20 @@ TEST_F(TorchFile, RefusesAProgramThatIsMalformed) {
   EXPECT_THAT(with(height, size(std::string(100'000, '('))), HasSubstr("nests deeper than the limit"));
   EXPECT_THAT(refusal(fixture("classifier"), {.limits = {.nodes = 5}}), HasSubstr("the limit of 5 nodes"));
   EXPECT_THAT(refusal(fixture("decoder"), {.limits = {.nesting = 1}}), HasSubstr("nest deeper than the limit of 1"));
+}
+
+TEST_F(TorchFile, GivesNoFormulaForASizeOfTooManyTerms) {
+  // Two factors of 70 terms each, which are 1 at the sizes that are tried.
+  const auto lengthen = [](Json& program) {
+    Json& size = graph_in(program)["tensor_values"]["matmul"]["sizes"][0]["as_expr"]["expr_str"];
+    const std::string rows = size;
+    std::string factor = "*(1";
+    for (int i = 1000; i < 1070; ++i) factor += '+' + rows + "//" + std::to_string(i);
+    size = rows + factor + ')' + factor + ')';
+  };
+  const std::filesystem::path path = edited("guarded", lengthen);
+  EXPECT_EQ(macs_of(import_model(path, {.batch = 3})), 3 * 16);
+  EXPECT_THAT([&] { import_formula(path); }, testing::ThrowsMessage<Error>(HasSubstr("fixes the size")));
 }
 
 TEST_F(TorchFile, DoesNotTrustAShapeThatItsOpCannotGive) {

@@ -44,7 +44,19 @@ class Number {
   }
   [[nodiscard]] bool holds() const { return real_ ? fixed_real() != 0 : integer_ != 0; }
 
+  /// About how many terms its formula has once it is multiplied out, but for a constant one.
+  [[nodiscard]] double terms() const { return real().shadow == nullptr ? 0 : terms_; }
+  [[nodiscard]] Number with_terms(double terms) const {
+    Number same = *this;
+    same.terms_ = terms;
+    return same;
+  }
+  [[nodiscard]] Number fixed() const {
+    return real_ ? Number(Shadows::Real{fixed_real(), nullptr}) : Length(integer_.fixed());
+  }
+
  private:
+  double terms_ = 1;
   Length integer_;
   std::optional<Shadows::Real> real_;
 };
@@ -92,10 +104,8 @@ inline Number power_of(const Number& base, const Number& exponent) {
     return real_number(std::pow(base.fixed_real(), exponent.fixed_real()));
   const std::int64_t times = exponent.integer().fixed();
   if (times > 63) fail_import("a size is raised to the power " + std::to_string(times));
-  // High powers of a sum have very many terms, and no real size has one.
-  const Length factor = times > 4 ? base.integer().fixed() : base.integer();
   Length power = 1;
-  for (std::int64_t i = 0; i < times; ++i) power *= factor;
+  for (std::int64_t i = 0; i < times; ++i) power *= base.integer();
   return power;
 }
 inline bool are_equal(const Number& a, const Number& b) {
@@ -154,6 +164,19 @@ inline const std::map<std::string_view, Function>& functions() {
   return table;
 }
 
+/// A short product of sums can have any number of terms. Past a limit its operands are fixed, so there is no formula.
+inline Number apply_within_limit(std::string_view name, const Function& function, Numbers operands) {
+  constexpr double most_terms = 4096;
+  double terms = 0;
+  for (const Number& operand : operands) terms += operand.terms();
+  if (name == "Mul" || name == "*" || name == "%" || name.ends_with("Mod"))
+    terms += operands[0].terms() * operands[1].terms();
+  if (name.starts_with("Pow") || name == "**") terms = std::pow(terms + 1, std::abs(operands[1].real().sample));
+  if (terms > most_terms)
+    for (Number& operand : operands) operand = operand.fixed();
+  return function.apply(operands).with_terms(terms);
+}
+
 /// Throws `Uncountable` for a function that is not in the table.
 inline Number apply_function(std::string_view name, const Numbers& operands) {
   const auto found = functions().find(name);
@@ -162,9 +185,9 @@ inline Number apply_function(std::string_view name, const Numbers& operands) {
   const Function& function = found->second;
   if (operands.empty() || (function.operands != 0 && function.operands != operands.size()))
     refuse_file("the function " + in_quotes(name) + " in a size has " + std::to_string(operands.size()) + " operands");
-  if (function.operands != 0) return function.apply(operands);
+  if (function.operands != 0) return apply_within_limit(name, function, operands);
   Number all = operands[0];
-  for (std::size_t i = 1; i < operands.size(); ++i) all = function.apply({all, operands[i]});
+  for (std::size_t i = 1; i < operands.size(); ++i) all = apply_within_limit(name, function, {all, operands[i]});
   return all;
 }
 
