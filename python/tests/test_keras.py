@@ -249,3 +249,23 @@ def test_training_goes_on_if_the_callback_cannot_count(keras, caplog):
     assert len(history.history["loss"]) == 2
     assert callback.report is None
     assert caplog.text.count("could not count") == 1
+
+
+def test_an_activation_of_the_user_under_a_name_of_keras(keras):
+    def relu(x):
+        return x @ tf.ones((16, 16))
+
+    assert flopwise.count(perceptron(keras, [keras.layers.Activation(relu)])).macs == PERCEPTRON_MACS + 16 * 16
+
+
+def test_a_function_counts_the_layers_that_it_calls_in_their_roles(keras):
+    models = [perceptron(keras), perceptron(keras)]
+    models[0].layers[0].trainable = False
+    report = flopwise.count(lambda x: models[0](x), tf.ones((1, 8)))
+    assert (report.params, report.buffers) == (16 * 4 + 4, 8 * 16 + 16)
+
+
+def test_the_states_of_a_traced_layer_are_no_parameters(keras):
+    layer = keras.layers.LSTM(8, stateful=True)
+    layer(tf.ones((2, 5, 8)))
+    assert flopwise.count(layer, tf.ones((2, 5, 8))).params == 4 * 8 * (8 + 8 + 1)

@@ -156,3 +156,42 @@ def test_an_interrupt_passes_through():
 def test_an_error_in_a_block_passes_through():
     with pytest.raises(RuntimeError, match="cannot be multiplied"), flopwise.counting():
         nn.Linear(8, 4)(torch.randn(1, 7))
+
+
+def test_what_a_function_changes_before_it_calls_its_model():
+    model = nn.Sequential(nn.Linear(4, 4), nn.Dropout())
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    model(torch.ones(4)).sum().backward()
+    gradient = model[0].weight.grad
+
+    def step(x):
+        optimizer.zero_grad()
+        model.eval().double()(x.double()).sum().backward()
+
+    flopwise.count(step, torch.ones(4))
+    assert model[0].weight.grad is gradient
+    assert (model.training, model[0].weight.dtype, gradient.dtype) == (True, torch.float32, torch.float32)
+
+
+def test_hooks_strides_and_frozen_weights():
+    class Meddling(nn.Linear):
+        def forward(self, x):
+            self.register_forward_hook(lambda module, args, y: 2 * y)
+            return x.t_() @ self.weight.requires_grad_(False)
+
+    model, x = Meddling(2, 2), torch.arange(4.0).view(2, 2)
+    flopwise.count(model, x)
+    assert x.tolist() == [[0, 1], [2, 3]]
+    assert model.weight.requires_grad
+    assert not model._forward_hooks
+
+
+def test_a_step_that_asks_for_autograd_runs_once_and_with_it():
+    model, batches = nn.Linear(4, 2), iter([torch.ones(3, 4), torch.ones(100, 4)])
+
+    def step():
+        loss = model(next(batches)).sum()
+        if loss.requires_grad:
+            loss.backward()
+
+    assert flopwise.count(step).macs == 2 * 3 * 4 * 2

@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from types import FunctionType
 from typing import Any
 
 from . import _core
@@ -94,6 +95,8 @@ def _config(model: Any, can_trace: bool) -> str | None:
     for layer in _layers(model):
         if "call" in vars(layer) and _is_replaced(layer):
             return None
+        if _has_users_activation(layer):
+            return None
         if can_trace and not _is_stock(type(layer)) and not _runs_its_layers(layer):
             return None
         if _has_stock_base(layer, "Model") and not _runs_its_layers(layer):
@@ -103,6 +106,13 @@ def _config(model: Any, can_trace: bool) -> str | None:
     except Exception:  # noqa: BLE001 - a custom layer may have no config, and Keras has no one error for that
         return None
     return text if '"layers"' in text else None
+
+
+def _has_users_activation(layer: Any) -> bool:
+    """A config keeps only a function's name, which may be that of one of Keras's own."""
+    owners = (layer, getattr(layer, "cell", None))
+    functions = (getattr(owner, name, None) for owner in owners for name in ("activation", "recurrent_activation"))
+    return any(isinstance(each, FunctionType) and _is_users(each.__module__ or "") for each in functions)
 
 
 def _is_replaced(layer: Any) -> bool:
@@ -209,11 +219,7 @@ def _trace(model: Any, backend: str, call: Call, options: dict[str, Any]) -> _co
 def _trace_in_tensorflow(model: Any, call: Call) -> _core.Source:
     from . import _tensorflow
 
-    def weights() -> list[_tensorflow.Weight]:
-        trained = {id(weight) for weight in model.trainable_weights}
-        return [_tensorflow.weight_of(weight)._replace(trained=id(weight) in trained) for weight in model.weights]
-
-    return _tensorflow.trace(model.name, model, call, weights)
+    return _tensorflow.trace(model.name, model, call, lambda: _tensorflow.weights_of_layer(model))
 
 
 def _trace_in_torch(model: Any, call: Call, options: dict[str, Any]) -> _core.Source:

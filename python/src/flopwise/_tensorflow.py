@@ -11,6 +11,7 @@ import tensorflow as tf
 from . import _core
 from ._calls import Call, Slot, blaming, traced, with_slots
 from ._errors import UsageError
+from ._reach import named_objects
 
 # The values of a float constant above this size decide no shape, so they are left out.
 _LARGEST_COPIED_CONSTANT = 1 << 16
@@ -22,6 +23,7 @@ class Weight(NamedTuple):
     variable: Any
     name: str
     trained: bool
+    owned: bool = True  # If not, it counts only if it is read.
 
 
 def source_of(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], options: dict[str, Any]) -> _core.Source:
@@ -35,7 +37,12 @@ def source_of(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], opti
     function = _function_of(model, name, options, has_examples=bool(args or kwargs))
 
     def weights() -> list[Weight]:
-        return [weight_of(variable) for variable in model.variables] if isinstance(model, tf.Module) else []
+        # A variable does not know that its Keras layer is frozen, so the layers that can be found come first.
+        layers = (each for each in named_objects(getattr(model, "python_function", model)) if _is_layer(each))
+        found = [weight for layer in layers for weight in weights_of_layer(layer)]
+        if isinstance(model, tf.Module):
+            return found + [weight_of(variable) for variable in model.variables]
+        return [weight._replace(owned=False) for weight in found]
 
     if not args and not call.slots():
         if isinstance(function, tf.types.experimental.ConcreteFunction):
@@ -103,6 +110,18 @@ def weight_of(variable: Any) -> Weight:
     return Weight(variable, variable.name.removesuffix(":0"), variable.trainable)
 
 
+def weights_of_layer(layer: Any) -> list[Weight]:
+    """Those of a Keras layer or model. The states of a recurrent layer are variables too, but are never trained."""
+    trained = {id(weight) for weight in layer.trainable_weights}
+    states = tf.nest.flatten([getattr(inner, "states", None) for inner in layer._flatten_layers()])
+    variables = [*layer.weights, *(state for state in states if isinstance(state, tf.Variable))]
+    return [weight_of(variable)._replace(trained=id(variable) in trained) for variable in variables]
+
+
+def _is_layer(value: Any) -> bool:
+    return hasattr(type(value), "_flatten_layers") and value.built
+
+
 def _handles(variable: Any) -> list[Any]:
     """A mirrored variable has a handle on each device."""
     return [copy.handle for copy in getattr(variable, "values", None) or [variable]]
@@ -140,9 +159,9 @@ def _declare_variables(meta: Any, captured: Mapping[str, Any], weights: Sequence
     taken = {node.name for node in meta.graph_def.node}
     seen: set[int] = set()
     names: list[str] = []
-    for variable, wanted, trained in weights:
+    for variable, wanted, trained, owned in weights:
         handles = [id(handle) for handle in _handles(variable)]
-        if not seen.isdisjoint(handles):
+        if not seen.isdisjoint(handles) or (not owned and placeholders.keys().isdisjoint(handles)):
             continue
         seen.update(handles)
         name = stem = _node_name(wanted)

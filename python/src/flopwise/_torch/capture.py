@@ -17,6 +17,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from .. import _core
 from .._errors import Error, UsageError
+from .._reach import named_objects, names_in
 from .examples import example_of, positional_names, shapes_by_name, signature_of
 from .exported import source_of_program, source_with_open_sizes
 from .fakes import posing_as_cpu, refuses_meta
@@ -33,6 +34,7 @@ from .weightless import LiteralKeeper, empty_beside
 # Two counts of one model would each take the other's changes for its first state. And PyTorch's global flags for
 # dispatch modes stay set if two threads leave their modes in the wrong order.
 _ONE_AT_A_TIME = threading.RLock()
+_AUTOGRAD_CALLS = frozenset(["backward", "autograd"])
 _without_autograd = getattr(torch._C, "_AutoDispatchBelowADInplaceOrView", torch._C._AutoDispatchBelowAutograd)
 
 
@@ -133,7 +135,10 @@ class _Call:
         return other
 
     def _capture(self) -> _core.Source:
-        source = self._attempt(below_autograd=True) or self._attempt(below_autograd=False)
+        # Code that names autograd may branch on it, or have effects that must not happen twice.
+        code = self._model.forward if isinstance(self._model, Module) else self._model
+        first = None if names_in(code) & _AUTOGRAD_CALLS else self._attempt(below_autograd=True)
+        source = first or self._attempt(below_autograd=False)
         assert source is not None
         return source
 
@@ -162,6 +167,9 @@ class _Call:
     def _run(self, mode: CaptureMode, undo: Undo, below_autograd: bool) -> dict[str, Traced]:
         if self._module is not None:
             mode.scopes.enter_tree(self._module, "")
+        else:
+            for each in named_objects(self._model):
+                undo.keep_ahead(each)
         values = self._values
         undo.keep_nest(values)
         like = mode.scopes.weightless_weight

@@ -8,11 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import Module
+from torch.nn.parameter import UninitializedTensorMixin
 
 from .nests import walk
 from .tensors import is_weightless, is_wrapper, unobserved
 
-_HOOKS_AND_FLAGS = frozenset(vars(Module())) - {"_parameters", "_buffers", "_modules"}
+_HOOKS = frozenset(["_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"])
+_LEFT_ALONE = frozenset(vars(Module())) - {"_parameters", "_buffers", "_modules"} - _HOOKS
 _CONTAINERS = (dict, list)
 
 
@@ -21,7 +23,7 @@ class Undo:
         self._dicts: list[tuple[dict[Any, Any], dict[Any, Any]]] = []
         self._lists: list[tuple[list[Any], list[Any]]] = []
         self._gradients: list[tuple[Tensor, Tensor | None]] = []
-        self._aliases: list[tuple[Tensor, Tensor]] = []
+        self._aliases: list[tuple[Tensor, Tensor, bool]] = []
         self._contents: dict[int, tuple[object, Tensor, Tensor]] = {}
         self._generators = {torch.default_generator: torch.default_generator.get_state()}
         if torch.cuda.is_initialized():
@@ -36,9 +38,23 @@ class Undo:
         """Of this module alone. A flag that says "my weights are rescaled" must go back along with the weights."""
         attributes = vars(module)
         self._dicts.append((attributes, attributes.copy()))
-        for name in attributes.keys() - _HOOKS_AND_FLAGS:
+        for name in attributes.keys() - _LEFT_ALONE:
             if isinstance(attributes[name], _CONTAINERS):
                 self._keep(attributes[name])
+
+    def keep_ahead(self, value: Any) -> None:
+        """A module or an optimizer that a function may change before any hook sees it, as `zero_grad` does."""
+        tensors: list[Tensor] = []
+        if isinstance(value, Module):
+            for module in value.modules():
+                self.keep_attributes(module)
+            tensors = [*value.parameters(), *value.buffers()]
+        elif isinstance(value, torch.optim.Optimizer):
+            tensors = [tensor for group in value.param_groups for tensor in group["params"]]
+        for tensor in tensors:
+            if not isinstance(tensor, UninitializedTensorMixin):
+                self.keep_gradient(tensor)
+                self.keep_layout(tensor)
 
     def keep_nest(self, value: Any) -> None:
         """Of all the containers inside a value, such as the layers of a cache."""
@@ -55,7 +71,7 @@ class Undo:
     def keep_layout(self, tensor: Tensor) -> None:
         """Its shape and its storage, which `resize_` or an assignment to `data` replaces."""
         if type(tensor) in (Tensor, torch.nn.Parameter) and tensor.layout is torch.strided and not tensor.is_nested:
-            self._aliases.append((tensor, tensor.data))
+            self._aliases.append((tensor, tensor.data, tensor.requires_grad))
 
     def keep_values(self, tensor: Tensor) -> None:
         """Copies a storage before the first write to it."""
@@ -76,9 +92,11 @@ class Undo:
             for _, target, saved in reversed(self._contents.values()):
                 with torch.inference_mode(target.is_inference()):
                     target.copy_(saved)
-            for tensor, alias in self._aliases:
+            for tensor, alias, requires_grad in reversed(self._aliases):
                 if not _same_place(tensor, alias):
                     tensor.data = alias
+                if tensor.requires_grad != requires_grad and tensor.is_leaf:
+                    tensor.requires_grad = requires_grad
             for tensor, gradient in reversed(self._gradients):
                 if tensor.grad is not gradient:
                     tensor.grad = gradient
@@ -102,7 +120,8 @@ class Undo:
 
 
 def _same_place(tensor: Tensor, alias: Tensor) -> bool:
-    return tensor.data_ptr() == alias.data_ptr() and tensor.shape == alias.shape and tensor.dtype is alias.dtype
+    same_layout = tensor.shape == alias.shape and tensor.stride() == alias.stride() and tensor.dtype is alias.dtype
+    return same_layout and tensor.data_ptr() == alias.data_ptr()
 
 
 def _refill(container: dict[Any, Any], saved: dict[Any, Any]) -> None:
