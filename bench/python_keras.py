@@ -7,23 +7,13 @@ import argparse
 import importlib
 import sys
 import time
-from collections.abc import Callable
 from typing import Any
 
 import flopwise
 
 
-def best_seconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def tensorflow_recipe(model: Any) -> int:
-    """Traces, freezes and profiles, as the answers to TensorFlow's issue 32809 do."""
+    """Traces, freezes and profiles, which is TensorFlow's own way to this number."""
     tf = importlib.import_module("tensorflow")
     constants = importlib.import_module("tensorflow.python.framework.convert_to_constants")
     concrete = tf.function(model).get_concrete_function(tf.TensorSpec((1, *model.input_shape[1:])))
@@ -34,23 +24,23 @@ def tensorflow_recipe(model: Any) -> int:
 
 def check(keras: Any, name: str, flags: argparse.Namespace) -> bool:
     model = getattr(keras.applications, name)(weights=None)
-    sizes = {"input": (1, 224, 224, 3)} if model.input_shape[1] is None else {}
+    sizes: dict[str, Any] = {"input": (1, 224, 224, 3)} if model.input_shape[1] is None else {}
     start = time.perf_counter()
     report = flopwise.count(model, **sizes)
     first = time.perf_counter() - start
-    assert isinstance(report, flopwise.Report)
     right = report.complete and report.params + report.buffers == model.count_params()
     route = "trace" if any("traced" in note for note in report.notes) else "config"
     line = f"{name:20} {report.macs:>15,} MACs  by {route:6} {first * 1e3:7.0f} ms"
     if flags.trace:
         # A keyword that the config cannot answer for asks for a trace.
         traced = flopwise.count(model, kwargs={"mask": None}, **sizes)
-        assert isinstance(traced, flopwise.Report)
         totals = [(r.complete, r.macs, r.params, r.buffers) for r in (report, traced)]
         right = right and totals[0] == totals[1]
         line += "  the trace agrees" if totals[0] == totals[1] else f"  the trace differs: {totals}"
     if flags.recipe:
-        recipe = best_seconds(lambda: tensorflow_recipe(model), 1)
+        start = time.perf_counter()
+        tensorflow_recipe(model)
+        recipe = time.perf_counter() - start
         line += f"  the recipe takes {recipe:.1f} s, {recipe / first:.0f} times as long"
     print(line + ("" if right else "  WRONG"), flush=True)
     keras.backend.clear_session()
