@@ -194,7 +194,7 @@ def test_a_list_of_layers_does_not_keep_the_sizes_of_its_first_call(keras, trace
 
 
 def test_export_says_that_the_weights_are_not_the_models(keras, tmp_path):
-    with pytest.warns(UserWarning, match="not its weights"):
+    with pytest.warns(UserWarning, match="from a seed"):
         flopwise.export(perceptron(keras), tmp_path / "mlp.onnx")
     assert flopwise.count(tmp_path / "mlp.onnx").macs == PERCEPTRON_MACS
 

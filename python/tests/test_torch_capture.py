@@ -260,6 +260,12 @@ def test_a_report_does_not_keep_the_weights():
     assert report.macs == PERCEPTRON_MACS
 
 
+def test_export_warns_of_weights_without_values(tmp_path):
+    with pytest.warns(UserWarning, match="from a seed"):
+        flopwise.export(nn.Linear(5, 1, device="meta"), tmp_path / "layer.onnx", torch.randn(1, 5))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_export_writes_the_models_own_weights(tmp_path):
     layer = nn.Linear(5, 1, bias=False)
     flopwise.export(layer, tmp_path / "layer.onnx", torch.randn(1, 5))

@@ -6,6 +6,7 @@ import contextlib
 import logging
 import os
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
@@ -154,11 +155,20 @@ def predict(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **opti
     return _checked(_filled(Prediction(), _run("predict", [model], example_inputs, kwargs, options)))
 
 
+def _gives_weights(model: Any) -> bool:
+    torch_capture = sys.modules.get(f"{__package__}._torch")
+    return torch_capture is not None and torch_capture.gives_all_weights(model)
+
+
 def export(
     model: Any, file: str | os.PathLike[str], /, *example_inputs: Any, kwargs: Keywords = None, **options: Any
 ) -> list[str]:
-    """Writes a model as ONNX, and returns the notes on it. A live model's weights are not read, so that warns."""
+    """Writes a model as ONNX, and returns the notes on it. It warns if a live model's weights may be left out."""
     run = _run("export", [model], example_inputs, kwargs, options | {"file": file})
-    if not isinstance(model, (str, bytes, os.PathLike)) and options.get("weights") != "none":
-        warnings.warn(f"{file} has the model's ops, but not its weights: they were filled in from a seed", stacklevel=2)
+    if (
+        not isinstance(model, (str, bytes, os.PathLike))
+        and options.get("weights") != "none"
+        and not _gives_weights(model)
+    ):
+        warnings.warn(f"{file} has the model's ops, but weights that were not read come from a seed", stacklevel=2)
     return [line.removeprefix("note: ") for line in run.outcome.messages]

@@ -14,6 +14,7 @@ from torch.nn import Module
 
 from .._errors import UsageError
 from .scopes import unwrapped
+from .tensors import is_weightless
 
 _BY_POSITION = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 _INTEGER_NAME = re.compile(r"(^|_)(ids?|idx|tokens?|indices|labels|attention_mask)$")
@@ -31,6 +32,16 @@ def signature_of(model: Any) -> inspect.Signature | None:
 
 def is_keras(model: Any) -> bool:
     return any(base.__module__.startswith("keras.") for base in type(model).__mro__)
+
+
+def gives_all_weights(model: Any) -> bool:
+    """Whether it is a module or an exported program of which a capture can read every weight."""
+    if isinstance(model, Module):
+        if is_keras(model) or any("_packed_params" in vars(each) for each in model.modules()):
+            return False
+    elif not isinstance(model, torch.export.ExportedProgram):
+        return False
+    return not any(is_weightless(each) or each.is_complex() for each in (*model.parameters(), *model.buffers()))
 
 
 def positional_names(signature: inspect.Signature | None, count: int) -> list[str]:
