@@ -9,6 +9,7 @@
 #include "flopwise/import.hpp"
 #include "flopwise/model/fuse.hpp"
 #include "flopwise/model/retype.hpp"
+#include "flopwise/model/tensor_parallel.hpp"
 #include "flopwise/text/strings.hpp"
 #include "flopwise/text/units.hpp"
 #include "hdf5_guard.hpp"
@@ -107,6 +108,7 @@ Graph trace_zoo_model(const ZooEntry& entry, const ModelFlags& flags) {
       entry.name, zoo_settings(entry, options, flags.last_token),
       [&](const ZooEntry& /*entry*/, const auto& model) { graph = trace(with_types(types, model), input); });
   graph.set_name(std::string(entry.name));
+  graph.set_facts(entry.facts);
   if (const auto cached = options.dims.find("cached"); cached != options.dims.end())
     graph.add_note("This step finds " + detail::counted_noun(cached->second, "position") + " in the cache.");
   if (flags.last_token) graph.add_note("Logits are computed for the last token only.");
@@ -202,6 +204,7 @@ void ModelFlags::add_options_to(CLI::App& app) {
   add("--bias-type", bias_type, "TYPE", "That of its biases, such as int32 (default: that of the weights)");
   add("--activation-type", activation_type, "TYPE", "That of its activations alone");
   add("--cache-type", cache_type, "TYPE", "That of its key/value cache alone");
+  add("--tensor-parallel", tensor_parallel, "N", "Give the figures of one of N devices that share each layer");
   app.add_flag("--last-token", last_token, "Compute a language model's logits for the last token only")->group("Model");
   app.add_flag("--fuse", fuse, "Fold batch norm and padding, and fuse activations and quantized ops, as engines do")
       ->group("Model");
@@ -292,6 +295,8 @@ Graph ModelFlags::load(const std::string& name) const {
   if (fuse) graph = flopwise::fuse(graph);
   // Fusing comes first, since it recognises quantized groups by the file's own types.
   if (!built_in && (types.weights || types.activations || types.state || types.biases)) graph = retyped(graph, types);
+  if (!tensor_parallel.empty())
+    graph = flopwise::tensor_parallel(graph, parse_one_size(tensor_parallel, "--tensor-parallel"));
   return graph;
 }
 

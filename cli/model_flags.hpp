@@ -28,6 +28,7 @@ struct ModelFlags {
   std::string bias_type;
   std::string activation_type;
   std::string cache_type;
+  std::string tensor_parallel;
   bool last_token = false;
   bool fuse = false;
 

@@ -16,6 +16,7 @@ struct ZooEntry {
   Shape<> input{1, 3, 224, 224};  ///< Unless `--input` says otherwise.
   bool tokens = false;            ///< The input holds token ids.
   bool decodes = false;           ///< It has a key/value cache, and so takes `ZooSettings`.
+  ModelFacts facts{};
 };
 
 /// The settings of a language model that decodes.
@@ -40,12 +41,13 @@ void for_each_zoo_model(const ZooSettings<D>& settings, Visit&& visit) {
   visit(ZooEntry{"swin_t", "Swin-T"}, zoo::swin_t<D>());
   visit(ZooEntry{"unet", "U-Net", {1, 3, 256, 256}}, zoo::unet<D>());
   visit(ZooEntry{"retinanet", "RetinaNet, ResNet-50 with a feature pyramid", {1, 3, 800, 800}}, zoo::retinanet<D>());
-  visit(ZooEntry{"bert_base", "BERT-base", {1, 128}, true}, zoo::bert_base<D>());
-  visit(ZooEntry{"gpt2", "GPT-2", {1, 1024}, true, true},
+  visit(ZooEntry{"bert_base", "BERT-base", {1, 128}, true, false, {.context = 512, .residual_dropout = true}},
+        zoo::bert_base<D>());
+  visit(ZooEntry{"gpt2", "GPT-2", {1, 1024}, true, true, {1024, true, true}},
         zoo::gpt2<D>({.cached = settings.cached, .last_token = settings.last_token}));
-  visit(ZooEntry{"llama3_8b", "Llama 3 8B", {1, 2048}, true, true},
+  visit(ZooEntry{"llama3_8b", "Llama 3 8B", {1, 2048}, true, true, {.context = 8192}},
         zoo::llama3_8b<D>({.cached = settings.cached, .last_token = settings.last_token}));
-  visit(ZooEntry{"mixtral_8x7b", "Mixtral 8x7B", {1, 2048}, true, true},
+  visit(ZooEntry{"mixtral_8x7b", "Mixtral 8x7B", {1, 2048}, true, true, {.context = 32768}},
         zoo::mixtral_8x7b<D>({.cached = settings.cached, .last_token = settings.last_token}));
   visit(ZooEntry{"mamba_130m", "Mamba 130M", {1, 2048}, true, true},
         zoo::mamba_130m<D>({.cached = settings.cached, .last_token = settings.last_token}));

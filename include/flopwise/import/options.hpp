@@ -37,6 +37,7 @@ struct ImportOptions {
   /// `--value NAME=V`: the values of a small input, such as a sample rate or a flag, in row-major order.
   std::map<std::string, std::vector<double>> values{};
   detail::Symbols* symbols = nullptr;  ///< Set by `import_formula`. Not part of the interface.
+  bool last_token = false;             ///< `--last-token`: a language model's logits for the last position only.
 };
 
 }  // namespace flopwise

@@ -31,6 +31,14 @@ struct Port {
   TensorId tensor = no_id;
 };
 
+/// What a published model says of itself beyond its layers.
+struct ModelFacts {
+  std::optional<Dim> context{};  ///< The longest sequence that it was made for.
+  /// These two describe its code in transformers, and matter only to a training step on that engine.
+  bool spells_out_gelu = false;   ///< Its tanh form of GELU is written as elementary ops, which each keep a tensor.
+  bool residual_dropout = false;  ///< Each branch passes through dropout before it is added.
+};
+
 /// Every node of a model with its op, shapes, scope and cost, in an order in which they can run.
 /// `trace` and the importers make one. Write `Graph`: like the classes that make one, this is a template only so that
 /// a file which keeps no graph compiles none of it.
@@ -61,6 +69,9 @@ class BasicGraph {
   /// cost less, so an incomplete total is no lower bound.
   [[nodiscard]] bool assumes_worst_case() const { return worst_case_; }
   void assume_worst_case() { worst_case_ = true; }
+
+  [[nodiscard]] const ModelFacts& facts() const { return facts_; }
+  void set_facts(const ModelFacts& facts) { facts_ = facts; }
 
   [[nodiscard]] const GraphTensor& tensor(TensorId id) const { return tensors_.at(id); }
 
@@ -148,6 +159,7 @@ class BasicGraph {
     graph.notes_ = notes_;
     graph.noted_ = noted_;
     graph.worst_case_ = worst_case_;
+    graph.facts_ = facts_;
     graph.outputs_ = std::move(new_outputs);
     for (GraphTensor& entry : new_tensors) graph.append(std::move(entry));
     for (Node& node : new_nodes) graph.append(std::move(node));
@@ -216,6 +228,7 @@ class BasicGraph {
   List<std::string> notes_;
   detail::NameMap<detail::Later<bool, Deferred>, std::string> noted_;
   bool worst_case_ = false;
+  ModelFacts facts_;
 };
 
 /// See `BasicGraph`.
