@@ -33,6 +33,16 @@ class TensorData {
   [[nodiscard]] virtual bool read(std::span<double> values) const = 0;
 };
 
+/// How a quantized weight is stored: `bytes` for each `elements`, with its scales and zero points. As that is a ratio,
+/// it also holds for a part of the weight.
+struct Packing {
+  const char* format = "";  ///< Such as "Q4_K" or "AWQ".
+  Dim bytes = 0;
+  Dim elements = 0;  ///< 0 if the weight is not packed.
+
+  explicit operator bool() const { return elements > 0; }
+};
+
 /// A tensor of a graph.
 struct GraphTensor {
   std::string name{};
@@ -53,9 +63,16 @@ struct GraphTensor {
   /// Likewise: it stays allocated until that tensor is made, even if nothing reads it any more.
   TensorId held_until = no_id;
   bool in_kernel = false;  ///< Only passed between nodes that are one kernel of a framework, so it moves no bytes.
+  Packing packing{};       ///< If set, it gives the weight's size, and `spec.type` is only the nearest plain type.
 
   /// What the tensor takes to store; 0 if its shape is not known.
-  [[nodiscard]] Count bytes() const { return known ? detail::bytes_of(Count(spec.elements()), spec.type) : 0; }
+  [[nodiscard]] Count bytes() const {
+    if (!known) return 0;
+    const Count elements = spec.elements();
+    return packing ? ceil_div(elements * packing.bytes, packing.elements) : detail::bytes_of(elements, spec.type);
+  }
+  /// The name of its packed format, or else of its element type.
+  [[nodiscard]] std::string_view type_name() const { return packing ? packing.format : name_of(spec.type); }
   /// Whether it is a parameter or a buffer.
   [[nodiscard]] bool is_weight() const { return role == Role::parameter || role == Role::buffer; }
   /// The elements that it is charged for, as a weight or state.

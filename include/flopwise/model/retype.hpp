@@ -10,18 +10,30 @@
 #include <vector>
 
 #include "flopwise/model/graph_edit.hpp"
+#include "flopwise/model/packed_reads.hpp"
 #include "flopwise/model/rescaling.hpp"
 
 namespace flopwise {
 namespace detail {
 
+// How one weight is to be stored.
+struct WeightFormat {
+  ElementType type = ElementType::float32;
+  Packing packing{};
+};
+
+// By tensor id. A weight without a format gets the type of its kind.
+using WeightFormats = std::vector<std::optional<WeightFormat>>;
+
 class Retyper {
  public:
-  Retyper(const Graph& graph, const ElementTypes& types)
+  Retyper(const Graph& graph, const ElementTypes& types, WeightFormats formats = {})
       : edit_(graph),
         types_(types),
+        formats_(std::move(formats)),
         from_file_(std::ranges::any_of(graph.nodes(), [](const Node& node) { return !node.source_op.empty(); })),
         facts_(graph.tensors().size()) {
+    formats_.resize(facts_.size());
     if (!types_.biases) types_.biases = types_.weights;
     for (const Port& port : graph.outputs()) facts_[port.tensor].use = Use::number;
   }
@@ -32,8 +44,10 @@ class Retyper {
     for (const Node& node : edit_.nodes) follow_unscaled(node);
     for (NodeId id = edit_.nodes.size(); id-- > 0;) study(edit_.nodes[id]);
     for (const Node& node : edit_.nodes) follow_quantized(node);
-    for (TensorId id = 0; id < facts_.size(); ++id)
-      if (edit_.tensors[id].producer == no_id) change(id, stored_type(id));
+    for (TensorId id = 0; id < facts_.size(); ++id) {
+      if (edit_.tensors[id].producer != no_id) continue;
+      formats_[id] ? change(id, formats_[id]->type, formats_[id]->packing) : change(id, stored_type(id));
+    }
     for (Node& node : edit_.nodes) retype(node);
     return std::move(edit_).finish();
   }
@@ -163,14 +177,15 @@ class Retyper {
     return edit_.tensors[id].role == Role::state ? types_.state : types_.activations;
   }
 
-  void change(TensorId id, std::optional<ElementType> type) {
-    if (type && is_quantity(id)) set_type(id, *type);
+  void change(TensorId id, std::optional<ElementType> type, const Packing& packing = {}) {
+    if (type && is_quantity(id)) set_type(id, *type, packing);
   }
 
   // As in a trace, an integer type that is not explicit stands for real numbers.
-  void set_type(TensorId id, ElementType type) {
+  void set_type(TensorId id, ElementType type, const Packing& packing) {
     GraphTensor& tensor = edit_.tensors[id];
-    if (tensor.spec.type == type) return;
+    if (tensor.spec.type == type && !tensor.packing && !packing) return;
+    tensor.packing = packing;
     if (is_float(tensor.spec.type) && !tensor.is_weight() && tensor.role != Role::state)
       tensor.spec.explicit_type = false;
     tensor.spec.type = type;
@@ -181,10 +196,12 @@ class Retyper {
     for (const TensorId id : node.outputs) {
       const GraphTensor& tensor = edit_.tensors[id];
       if (tensor.storage != id) {
-        if (facts_[tensor.storage].changed) set_type(id, edit_.spec(tensor.storage).type);
+        const GraphTensor& viewed = edit_.tensors[tensor.storage];
+        if (facts_[tensor.storage].changed) set_type(id, viewed.spec.type, viewed.packing);
       } else if (from_file_ && edit_.is_fixed(id) && !is_one_of(OpList<Dequantize, Cast, Quantize>{}, node)) {
         // What is rearranged or computed from stored tensors stays of their type.
-        if (node.op && facts_[node.inputs[0]].changed) change(id, edit_.spec(node.inputs[0]).type);
+        if (node.op && facts_[node.inputs[0]].changed)
+          change(id, edit_.spec(node.inputs[0]).type, edit_.tensors[node.inputs[0]].packing);
       } else if (node.as<Quantize>() != nullptr && edit_.is_fixed(id)) {
         change(id, weight_type(id));
       } else {
@@ -194,7 +211,9 @@ class Retyper {
     bool changed = std::ranges::any_of(node.outputs, [&](TensorId id) { return facts_[id].changed; });
     if (changed) name_result_type(node);
     node.for_each_source([&](TensorId id) { changed = changed || facts_[id].changed; });
-    if (changed && node.op && node.cost.bytes_read + node.cost.bytes_written != 0) edit_.recount_bytes(node);
+    if (!changed || !node.op || node.cost.bytes_read + node.cost.bytes_written == 0) return;
+    edit_.recount_bytes(node);
+    if (const auto bytes = packed_bytes_read(node, edit_.tensors)) node.cost.bytes_read = *bytes;
   }
 
   void name_result_type(Node& node) const {
@@ -210,6 +229,7 @@ class Retyper {
 
   GraphEdit edit_;
   ElementTypes types_;
+  WeightFormats formats_;
   bool from_file_;
   std::vector<Facts> facts_;
 };
@@ -220,7 +240,8 @@ class Retyper {
 /// memory and the statistic "integer_macs" follow; the counts of arithmetic stay.
 ///
 /// Floating-point and quantized weights, activations and state change. Indices, sizes, masks, scales and zero points do
-/// not, nor does a kind of tensor whose type is not set; but biases follow the weights. For a graph from `trace` the
+/// not, nor does a kind of tensor whose type is not set; but biases follow the weights, and a weight that gets a type
+/// loses its `packing`. For a graph from `trace` the
 /// result is that of tracing `with_types(types, model)`, except that it also overrides a `with_types` inside the model.
 [[nodiscard]] inline Graph retyped(const Graph& graph, const ElementTypes& types) {
   std::string list;
