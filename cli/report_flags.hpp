@@ -9,7 +9,7 @@
 #include "command.hpp"
 #include "flopwise/report/comparison.hpp"
 #include "flopwise/report/options.hpp"
-#include "flopwise/report/pattern.hpp"
+#include "flopwise/text/pattern.hpp"
 #include "output_flags.hpp"
 
 namespace flopwise::cli {

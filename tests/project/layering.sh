@@ -4,7 +4,7 @@
 # shellcheck source=tests/project/common.sh
 source "$(dirname "$0")/common.sh"
 
-layers=(core ops model flopwise text symbolic search conventions zoo latency report eigen import export)
+layers=(core ops model flopwise text training symbolic search conventions zoo latency report eigen import export)
 
 # A header belongs to its top folder, and an umbrella header to the folder of its name.
 rank_of() {

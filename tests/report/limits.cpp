@@ -1,6 +1,6 @@
 // Patterns and lists of notes that would take too long to run or to read.
 #include <flopwise/report/notes.hpp>
-#include <flopwise/report/pattern.hpp>
+#include <flopwise/text/pattern.hpp>
 #include <regex>
 
 #include "graphs.hpp"

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "flopwise/report/pattern.hpp"
+#include "flopwise/text/pattern.hpp"
 #include "report/graphs.hpp"
 
 namespace report_test {

@@ -48,11 +48,12 @@ class GradientFlow {
   using Flags = Later<std::vector<bool>, Deferred>;
 
  public:
-  GradientFlow(const BasicGraph<Deferred>& graph, const BackwardOptions& options)
+  // Every parameter is trained, unless `trained` says by tensor which are.
+  GradientFlow(const BasicGraph<Deferred>& graph, const BackwardOptions& options, const Flags* trained = nullptr)
       : graph_(&graph), needs_(graph.tensors().size()), reached_(needs_.size()), saved_(needs_.size()) {
     for (TensorId id = 0; id < needs_.size(); ++id) {
       const Role role = graph.tensor(id).role;
-      needs_[id] = role == Role::parameter || (role == Role::input && options.input_gradients && continuous(id));
+      needs_[id] = (trained != nullptr ? (*trained)[id] : role == Role::parameter) || (role == Role::input && options.input_gradients && continuous(id));
     }
     for (const Node& node : graph.nodes()) {
       bool any = false;
@@ -62,7 +63,24 @@ class GradientFlow {
     for (const Port& port : graph.outputs()) reached_[port.tensor] = needs_[port.tensor];
   }
 
-  // Nodes are asked last to first.
+  // Calls `rule(node's id, step)` for each node that the gradient passes through, last to first. It says whether the
+  // node has a rule.
+  template <class Rule>
+  Later<BackwardPass, Deferred> run(Rule&& rule) {
+    Later<BackwardPass, Deferred> pass;
+    pass.nodes.resize(graph_->nodes().size());
+    for (NodeId id = graph_->nodes().size(); id-- > 0;) {
+      const Node& node = graph_->nodes()[id];
+      if (!passes(node)) continue;
+      auto one = step(node);
+      if (!rule(id, one)) pass.missing.push_back(id);
+      pass.nodes[id] = finish(node, one);
+      pass.total += pass.nodes[id];
+    }
+    return pass;
+  }
+
+ private:
   [[nodiscard]] bool passes(const Node& node) const {
     for (const TensorId id : node.outputs)
       if (reached_[id]) return !node.setup && node.runs > 0;
@@ -109,7 +127,6 @@ class GradientFlow {
     return result;
   }
 
- private:
   // Indices, masks and quantized values have no gradient. An integer type that only stands for the activations' does.
   [[nodiscard]] bool continuous(TensorId id) const {
     const GraphTensor& tensor = graph_->tensor(id);
@@ -148,17 +165,9 @@ bool run_backward_rule(OpList<Ops...> ops, const Node& node, BackwardStep& step)
 template <class... Custom>
 [[nodiscard]] BackwardPass backward_pass(const Graph& graph, const BackwardOptions& options = {}) {
   detail::GradientFlow<detail::DeferredBy<Custom...>> flow(graph, options);
-  detail::Later<BackwardPass, detail::DeferredBy<Custom...>> pass;
-  pass.nodes.resize(graph.nodes().size());
-  for (NodeId id = graph.nodes().size(); id-- > 0;) {
-    const Node& node = graph.nodes()[id];
-    if (!flow.passes(node)) continue;
-    auto step = flow.step(node);
-    if (!detail::run_backward_rule(OpList<Custom...>{} + BuiltinOps{}, node, step)) pass.missing.push_back(id);
-    pass.nodes[id] = flow.finish(node, step);
-    pass.total += pass.nodes[id];
-  }
-  return pass;
+  return flow.run([&](NodeId id, auto& step) {
+    return detail::run_backward_rule(OpList<Custom...>{} + BuiltinOps{}, graph.nodes()[id], step);
+  });
 }
 
 /// The cost of a model's backward pass. An op without a backward rule is an error.

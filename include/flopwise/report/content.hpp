@@ -11,7 +11,7 @@
 #include "flopwise/model/transformer_layers.hpp"
 #include "flopwise/report/figures.hpp"
 #include "flopwise/report/options.hpp"
-#include "flopwise/report/pattern.hpp"
+#include "flopwise/text/pattern.hpp"
 
 namespace flopwise::detail {
 

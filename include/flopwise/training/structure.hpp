@@ -1,0 +1,161 @@
+// What training needs to recognise in any graph: its weights, its repeated blocks and the projections of its attention.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "flopwise/model/graph_edit.hpp"
+#include "flopwise/text/pattern.hpp"
+
+namespace flopwise::detail::training {
+
+// Which tensors follow from the model's inputs, and not from stored ones alone.
+inline std::vector<bool> follows_inputs(const Graph& graph) {
+  std::vector<bool> follows(graph.tensors().size());
+  for (TensorId id = 0; id < follows.size(); ++id) follows[id] = graph.tensor(id).role == Role::input;
+  for (const Node& node : graph.nodes()) {
+    const bool any = is_executed(node) && std::ranges::any_of(node.inputs, [&](TensorId id) { return follows[id]; });
+    for (const TensorId id : node.outputs) follows[id] = any;
+  }
+  return follows;
+}
+
+inline std::vector<bool> scopes_matching(const Graph& graph, const NamePattern& pattern) {
+  std::vector<bool> matching(graph.scopes().size());
+  for (ScopeId id = 1; id < matching.size(); ++id) matching[id] = pattern.found_in(graph.scopes()[id].path);
+  return matching;
+}
+
+// For each scope, the outermost chosen one that it lies in, or `no_id`.
+inline std::vector<ScopeId> outermost(const Graph& graph, const std::vector<bool>& chosen) {
+  std::vector<ScopeId> outer(chosen.size(), no_id);
+  for (ScopeId id = 1; id < outer.size(); ++id) {
+    const ScopeId above = outer[graph.scopes()[id].parent];
+    outer[id] = above != no_id || !chosen[id] ? above : id;
+  }
+  return outer;
+}
+
+// The nodes whose name, or one of whose scopes, has a match.
+inline std::vector<bool> nodes_matching(const Graph& graph, const NamePattern& pattern) {
+  const std::vector<ScopeId> outer = outermost(graph, scopes_matching(graph, pattern));
+  std::vector<bool> matching;
+  for (const Node& node : graph.nodes()) matching.push_back(outer[node.scope] != no_id || pattern.found_in(node.name));
+  return matching;
+}
+
+// A block is a numbered scope with at least two products. Blocks are of one family if they lie equally deep and their
+// names differ only in the number. The repeated ones are the families that have two blocks with the same ops and
+// shapes, which tells a ResNet's blocks from its stages. A model without such twins has all its blocks.
+inline std::vector<bool> repeated_blocks(const Graph& graph) {
+  const std::vector<Scope>& scopes = graph.scopes();
+  std::vector<std::size_t> products(scopes.size()), contents(scopes.size()), depths(scopes.size());
+  for (const Node& node : graph.nodes()) {
+    if (node.cost.macs == 0 || node.setup) continue;
+    ++products[node.scope];
+    contents[node.scope] += std::hash<std::string>{}(std::string(node.op_name()) + to_string(node.cost.macs));
+  }
+  for (ScopeId id = scopes.size(); id-- > 1;) {
+    products[scopes[id].parent] += products[id];
+    contents[scopes[id].parent] += contents[id];
+  }
+  using Family = std::pair<std::size_t, std::string_view>;
+  std::vector<std::pair<ScopeId, Family>> blocks;
+  std::map<Family, std::set<std::pair<ScopeId, std::size_t>>> seen;
+  std::set<Family> repeated;
+  for (ScopeId id = 1; id < scopes.size(); ++id) {
+    depths[id] = depths[scopes[id].parent] + 1;
+    const std::string_view name = scopes[id].name;
+    const std::size_t stem = name.find_last_not_of("0123456789") + 1;
+    if (stem == name.size() || products[id] < 2) continue;
+    const Family& family = blocks.emplace_back(id, Family{depths[id], name.substr(0, stem)}).second;
+    if (!seen[family].emplace(scopes[id].parent, contents[id]).second) repeated.insert(family);
+  }
+  std::vector<bool> chosen(scopes.size());
+  for (const auto& [id, family] : blocks) chosen[id] = repeated.empty() || repeated.contains(family);
+  return chosen;
+}
+
+// Nodes that run one after another.
+struct NodeRange {
+  NodeId first = no_id;
+  NodeId last = 0;
+};
+
+// The run of each outermost chosen scope, in order, from its first to its last node that works on activations. A file
+// may put unnamed nodes between those, and may prepare the scope's weights much earlier. Runs that overlap are joined.
+inline std::vector<NodeRange> ranges_of(const Graph& graph, const std::vector<bool>& chosen) {
+  const std::vector<ScopeId> outer = outermost(graph, chosen);
+  const std::vector<bool> follows = follows_inputs(graph);
+  const auto scope_of = [&](const Node& node) {
+    return !node.outputs.empty() && follows[node.outputs[0]] ? outer[node.scope] : no_id;
+  };
+  std::vector<NodeId> last(chosen.size());
+  for (NodeId id = 0; id < graph.nodes().size(); ++id)
+    if (const ScopeId scope = scope_of(graph.nodes()[id]); scope != no_id) last[scope] = id;
+  std::vector<NodeRange> ranges;
+  for (NodeId id = 0; id < graph.nodes().size(); ++id) {
+    const ScopeId scope = scope_of(graph.nodes()[id]);
+    if (scope == no_id) continue;
+    if (ranges.empty() || ranges.back().last < id) ranges.push_back({id, id});
+    ranges.back().last = std::max(ranges.back().last, last[scope]);
+  }
+  return ranges;
+}
+
+// Whether the node multiplies activations by a stored matrix along their last axis.
+inline bool is_projection(const Graph& graph, const Node& node, const std::vector<bool>& follows) {
+  if (node.setup || node.inputs.empty() || !follows[node.inputs[0]]) return false;
+  if (node.as<Linear<>>() != nullptr) return true;
+  const auto* product = node.as<MatMul>();
+  return product != nullptr && !product->transpose_a && !follows[node.inputs[1]] &&
+         graph.tensor(node.inputs[1]).spec.rank() == 2;
+}
+
+// Whether the node is attention, or one of its two products where a file spells it out.
+inline bool attends(const Node& node, const std::vector<bool>& follows) {
+  return is_one_of(OpList<Attention<>, LinearAttention<>>{}, node) ||
+         (is_one_of(OpList<MatMul, Einsum>{}, node) && node.inputs.size() == 2 && follows[node.inputs[0]] &&
+          follows[node.inputs[1]]);
+}
+
+// The projections that lead to attention, or follow it, with no other product between them.
+inline std::vector<bool> attention_projections(const Graph& graph) {
+  const std::vector<bool> follows = follows_inputs(graph);
+  const std::vector<Node>& nodes = graph.nodes();
+  const auto stops = [](const Node& node) { return node.cost.macs != 0 && node.as<CausalConv1D>() == nullptr; };
+  std::vector<bool> chosen(nodes.size()), before(follows.size()), after(follows.size());
+  for (NodeId id = nodes.size(); id-- > 0;) {
+    const bool leads = std::ranges::any_of(nodes[id].outputs, [&](TensorId out) { return before[out]; });
+    chosen[id] = leads && is_projection(graph, nodes[id], follows);
+    if (attends(nodes[id], follows) || (leads && is_executed(nodes[id]) && !stops(nodes[id])))
+      for (const TensorId in : nodes[id].inputs) before[in] = true;
+  }
+  for (NodeId id = 0; id < nodes.size(); ++id) {
+    const bool trails = std::ranges::any_of(nodes[id].inputs, [&](TensorId in) { return after[in]; });
+    chosen[id] = chosen[id] || (trails && is_projection(graph, nodes[id], follows));
+    if (attends(nodes[id], follows) || (trails && is_executed(nodes[id]) && !stops(nodes[id])))
+      for (const TensorId out : nodes[id].outputs) after[out] = true;
+  }
+  return chosen;
+}
+
+// Whether the model predicts each token from those before it, and from nothing else.
+inline bool is_causal_language_model(const Graph& graph) {
+  bool causal = false;
+  for (const Node& node : graph.nodes()) {
+    const auto* attention = node.as<Attention<>>();
+    if (attention != nullptr && attention->options.causal == Causal::none) return false;
+    causal = causal || attention != nullptr || is_one_of(OpList<SelectiveScan<>, LinearAttention<>>{}, node);
+  }
+  return causal;
+}
+
+}  // namespace flopwise::detail::training
