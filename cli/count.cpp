@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "fit_search.hpp"
 #include "flopwise/report/report.hpp"
 #include "flopwise/report/sweep_plot.hpp"
 #include "flopwise/report/sweep_report.hpp"
@@ -59,9 +60,7 @@ class CountCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
     model_.add_to(app);
-    std::vector<std::string> formats(detail::format_names.begin(), detail::format_names.end());
-    formats.emplace_back("svg");
-    report_.add_to(app, std::move(formats));
+    report_.add_to(app, {detail::format_names.begin(), detail::format_names.end()});
     app.add_option("--statistics", statistics_, "Print only name=value lines, such as flops,weight_parameters")
         ->type_name("NAMES")
         ->group("Report")
@@ -80,10 +79,14 @@ class CountCommand : public Command {
   }
 
  private:
-  [[nodiscard]] Exit count_once(const ReportOptions& options) const {
-    if (report_.output().format() == "svg")
-      throw UsageError("svg plots a sweep, so give a list such as --batch 1,8,64; --format dot draws the graph");
-    const auto graph = std::make_shared<const Graph>(model_.load());
+  [[nodiscard]] Exit count_once(ReportOptions options) const {
+    if (options.format == Format::svg && !options.train)
+      throw UsageError(
+          "svg plots a sweep or a training step, so give a list such as --batch 1,8,64, or --train; --format dot draws "
+          "the graph");
+    const auto graph = std::make_shared<Graph>(model_.load());
+    if (const auto& memory = total_memory_cap().limit; memory && graph->total().complete)
+      options.fit = seek_fit(model_, *graph, options, *memory);
     const Report result = report(*graph, options);
     const Statistics totals = result.totals();
     if (Outcome* outcome = Invocation::current().outcome()) {
@@ -133,15 +136,30 @@ class CountCommand : public Command {
   // The exit status of the worst point. A single count is a sweep without axes.
   [[nodiscard]] Exit verdict(const Sweep& result) const {
     // A filter may leave the uncounted nodes out of the sums, but not out of the peak.
+    const bool caps_memory = activation_cap().limit || total_memory_cap().limit;
     const bool complete =
-        result.complete() && (!budgets_.back().limit || std::ranges::all_of(result.points, &SweepPoint::peak_complete));
+        result.complete() && (!caps_memory || std::ranges::all_of(result.points, &SweepPoint::peak_complete));
     if (!complete)
       complain(result.model + " is incomplete: some nodes could not be counted, so totals are " +
                detail::totals_with_gaps(result.worst_case()));
     bool within = true;
     for (const BudgetFlag& budget : budgets_) within = budget.admits(result) && within;
+    if (within) warn_of_total_memory(result);
     return !within ? Exit::over_budget : complete ? Exit::complete : Exit::incomplete;
   }
+
+  // --max-memory is easily taken for a cap on everything.
+  void warn_of_total_memory(const Sweep& result) const {
+    const BudgetFlag& cap = activation_cap();
+    Count most;
+    for (const SweepPoint& point : result.points) most = std::max(most, *point.totals.find("memory_bytes"));
+    if (cap.limit && most > *cap.limit && !total_memory_cap().limit)
+      complain("note: the total memory is " + detail::readable_bytes(most) + ", above " + cap.flag + ' ' + cap.given +
+               ", which caps only the activations; --max-total-memory caps it all");
+  }
+
+  [[nodiscard]] const BudgetFlag& activation_cap() const { return budgets_[3]; }
+  [[nodiscard]] const BudgetFlag& total_memory_cap() const { return budgets_[4]; }
 
   // "name=value" for each name of --statistics.
   [[nodiscard]] std::vector<std::string> named_totals(Statistics totals) const {
@@ -161,10 +179,11 @@ class CountCommand : public Command {
   ModelFlags model_;
   ReportFlags report_;
   std::string statistics_;
-  std::array<BudgetFlag, 4> budgets_{{{"--max-flops", "flops", "FLOP", "FLOPs"},
+  std::array<BudgetFlag, 5> budgets_{{{"--max-flops", "flops", "FLOP", "FLOPs"},
                                       {"--max-macs", "macs", "MAC", "MACs"},
                                       {"--max-params", "params", "param", "params"},
-                                      {"--max-memory", "peak_activation_bytes", "B", "bytes of peak activations"}}};
+                                      {"--max-memory", "peak_activation_bytes", "B", "bytes of peak activations"},
+                                      {"--max-total-memory", "memory_bytes", "B", "bytes of total memory"}}};
 };
 
 Registered<CountCommand> count_command("count", "Report a model's FLOPs, MACs, parameters and memory (the default)");

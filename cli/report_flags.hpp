@@ -9,8 +9,8 @@
 #include "command.hpp"
 #include "flopwise/report/comparison.hpp"
 #include "flopwise/report/options.hpp"
-#include "flopwise/text/pattern.hpp"
 #include "output_flags.hpp"
+#include "training_flags.hpp"
 
 namespace flopwise::cli {
 
@@ -55,6 +55,7 @@ class ReportFlags {
          })
       option->group("Report");
     add_basics_to(app, std::move(formats));
+    training_.add_to(app);
   }
 
   /// Writes a comparison where the flags say, and gives the exit status. `compare` must own its graphs.
@@ -81,8 +82,8 @@ class ReportFlags {
   [[nodiscard]] ReportOptions options() const {
     ReportOptions options = options_;
     options.view = !view_.empty() ? view_named(view_) : depth_.empty() ? View::op : View::scope;
-    if (const std::string format = output_.format(); format != "svg")  // which only a sweep has
-      options.format = named<Format>(detail::format_names, format);
+    options.format = named<Format>(detail::format_names, output_.format());
+    options.train = training_.options();
     options.convention = *parse_convention(convention_);
     if (!sort_.empty()) options.sort = named<SortBy>(detail::sort_names, sort_);
     if (!min_flops_.empty()) options.min_flops = parse_amount(min_flops_, "FLOP", "--min-flops");
@@ -100,17 +101,9 @@ class ReportFlags {
     return static_cast<Enum>(std::find(names.begin(), names.end(), name) - names.begin());
   }
 
-  static void check_pattern(const std::string& flag, const std::string& pattern) {
-    if (pattern.empty()) return;
-    try {
-      static_cast<void>(detail::NamePattern(pattern));
-    } catch (const Error& error) {
-      throw UsageError(flag + ": " + error.what());
-    }
-  }
-
   ReportOptions options_;  // those that need no reading
   OutputFlags output_;
+  TrainingFlags training_;
   std::string view_;
   std::string convention_ = "executed";
   std::vector<std::string> excluded_;

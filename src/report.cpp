@@ -2,6 +2,7 @@
 #include "flopwise/report/diff_inl.hpp"
 #include "flopwise/report/latency_report_inl.hpp"
 #include "flopwise/report/report_inl.hpp"
+#include "flopwise/training/step_inl.hpp"
 
 namespace flopwise {
 
@@ -10,6 +11,8 @@ template BackwardPass backward_pass<>(const Graph&, const BackwardOptions&);
 
 namespace detail {
 
+template bool run_rule_of<>(const Node&, BackwardStep&);
+template TrainingStep plan_step<>(const Graph&, const TrainingOptions&, RuleRunner);
 template std::shared_ptr<const ReportBody> report_on<>(std::shared_ptr<const Graph>, const ReportOptions&, ReportRules);
 template Comparison diff_of<>(const Graph&, const Graph&, const ReportOptions&, ReportRules);
 template Comparison conventions_of<>(const Graph&, const ReportOptions&, ReportRules);

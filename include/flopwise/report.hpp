@@ -6,5 +6,7 @@
 #include "flopwise/report/diff.hpp"
 #include "flopwise/report/latency_report.hpp"
 #include "flopwise/report/report.hpp"
+#include "flopwise/report/step_plot.hpp"
 #include "flopwise/report/sweep_plot.hpp"
 #include "flopwise/report/sweep_report.hpp"
+#include "flopwise/training.hpp"

@@ -54,8 +54,6 @@ nb::dict totals_of(const cli::Outcome& outcome) {
   const Statistics& totals = outcome.totals;
   nb::dict all;
   for (const auto& [name, value] : totals) all[lenient_text(name)] = exact_int(value);
-  if (const auto peak = totals.find("peak_activation_bytes"); peak && !totals.find("memory_bytes"))
-    all["memory_bytes"] = exact_int(*totals.find("weight_bytes") + *totals.find("state_bytes") + *peak);
   return all;
 }
 

@@ -7,11 +7,13 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/conventions/count_as.hpp"
 #include "flopwise/model/memory_profile.hpp"
 #include "flopwise/model/transformer_layers.hpp"
 #include "flopwise/report/figures.hpp"
 #include "flopwise/report/options.hpp"
 #include "flopwise/text/pattern.hpp"
+#include "flopwise/training/result.hpp"
 
 namespace flopwise::detail {
 
@@ -25,6 +27,8 @@ struct NodeReadings {
 
   std::array<std::vector<Reading>, all_conventions.size()> by_convention{};  // empty where the report needs none
   std::vector<Gradient> backward{};
+  std::shared_ptr<const TrainingStep> step{};  // if the report is of one
+  Count idle_params{};                         // of the experts that a token skips
 
   [[nodiscard]] std::vector<Reading>& under(Convention convention) {
     return by_convention[static_cast<std::size_t>(convention)];
@@ -48,7 +52,7 @@ class ReportContent {
     for (const NodeId id : chosen_) add_up(id);
     total_ = total_.for_one_of(samples_);
     if (total_.statistics.find("expert_params") && chosen_.size() == graph_->nodes().size())
-      total_.statistics.add("active_params", active_params(*graph_));
+      total_.statistics.add("active_params", total_.cost.params - readings_.idle_params);
   }
 
   [[nodiscard]] const Graph& graph() const { return *graph_; }
@@ -81,6 +85,42 @@ class ReportContent {
   // Always of the whole graph. An uncounted node may hold memory that we do not see.
   [[nodiscard]] Figure peak() const {
     return {memory_.peak / samples_, graph_->total().complete ? Known::exactly : with_gaps()};
+  }
+
+  // Null unless the report is of a training step. The figures of a step are always of the whole graph.
+  [[nodiscard]] const TrainingStep* step() const { return readings_.step.get(); }
+
+  [[nodiscard]] Figure of_step(Count value) const { return {value, step()->complete() ? Known::exactly : with_gaps()}; }
+
+  // What the step holds at its peak. Activations and temporaries are the parts that the samples share out.
+  [[nodiscard]] StepMemory step_peak() const {
+    StepMemory memory = step()->peak();
+    memory.activations /= samples_;
+    memory.temporaries /= samples_;
+    return memory;
+  }
+
+  // Weights, state and peak activations together; or the peak of a training step.
+  [[nodiscard]] Figure total_memory() const {
+    if (step() != nullptr) return of_step(step_peak().total());
+    return {total_.cost.weight_bytes + total_.cost.state_bytes + peak().value, peak().known};
+  }
+
+  // Other tools count no update.
+  struct StepFlops {
+    Count recomputed;
+    Count update;
+    Count all;
+  };
+  [[nodiscard]] StepFlops step_flops() const {
+    const Convention convention = options_.convention;
+    Count again = backward_flops(convention, step()->recomputed);
+    Count once = backward_flops(convention, step()->backward.total);
+    for (NodeId id = 0; id < graph_->nodes().size(); ++id) once += node(id).setup ? 0 : flops_of(id, convention).value;
+    for (const StepMoment& moment : step()->moments)
+      if (moment.phase == StepPhase::recompute) again += flops_of(moment.node, convention).value;
+    const Count update = convention == Convention::executed ? step()->update_flops : 0;
+    return {again / samples_, update / samples_, (once + again + update) / samples_};
   }
 
   // TensorFlow's profiler does not tell setup work from a step's, so its total holds both.
@@ -126,9 +166,16 @@ class ReportContent {
   void for_each_total(Visit&& visit) const {
     total_.for_each_figure(options_.backward, visit);
     visit("peak_activation_bytes", peak());
+    visit("memory_bytes", total_memory());
     if (!options_.backward) return;
     visit("backward_macs", backward_macs());
     visit("saved_activation_bytes", saved_bytes());
+    if (step() == nullptr) return;
+    const StepFlops flops = step_flops();
+    visit("trained_params", of_step(step()->backward.total.params));
+    visit("recomputed_flops", of_step(flops.recomputed));
+    visit("update_flops", of_step(flops.update));
+    visit("step_flops", of_step(flops.all));
   }
 
  private:

@@ -9,6 +9,7 @@
 #include "flopwise/conventions.hpp"
 #include "flopwise/report/comparison.hpp"
 #include "flopwise/report/options.hpp"
+#include "flopwise/training/step.hpp"
 
 namespace flopwise {
 
@@ -19,14 +20,15 @@ extern template BackwardPass backward_pass<>(const Graph&, const BackwardOptions
 
 namespace detail {
 
-// The only two steps of a report that depend on a user's own ops.
+// The only steps of a report that depend on a user's own ops.
 struct ReportRules {
   ConventionCount (*count_as)(Convention, const Graph&);
   BackwardPass (*backward_pass)(const Graph&, const BackwardOptions&);
+  RuleRunner run_rule;
 };
 
 template <class... Custom>
-inline constexpr ReportRules report_rules{&count_as<Custom...>, &backward_pass<Custom...>};
+inline constexpr ReportRules report_rules{&count_as<Custom...>, &backward_pass<Custom...>, &run_rule_of<Custom...>};
 
 // What a `Report` holds. Its members mean the same.
 struct ReportBody {

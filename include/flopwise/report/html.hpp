@@ -49,6 +49,7 @@ inline void write_page_data(std::ostream& out, const ReportContent& content) {
     json.key("layers").array([&] {
       for (const ReportRow& row : all_rows(content, View::layer)) json.array([&] { write_layer(row); });
     });
+    if (content.step() != nullptr) return;
     json.key("memory").array([&] {
       const auto write_moment = [&](std::string_view name, Count bytes) {
         json.array([&] {
@@ -92,9 +93,14 @@ inline void write_html_report(std::ostream& out, const ReportContent& content) {
 <section><div class="bar"><h2>Cost by scope</h2><span id="measures"></span></div>
 <div id="flame"></div><p id="flame-caption" class="caption"></p></section>
 <div class="pair">
-<section><h2>Activation memory over the run</h2>
+)";
+  if (content.step() != nullptr)
+    out << "<section><h2>Memory over the training step</h2>\n" << plot::StepPlot(*content.step()).draw(true);
+  else
+    out << R"(<section><h2>Activation memory over the run</h2>
 <svg id="memory" role="img" aria-label="Bytes of activations alive at each layer"></svg>
-<p id="memory-caption" class="caption"></p></section>
+<p id="memory-caption" class="caption"></p>)";
+  out << R"(</section>
 <section id="conventions"><h2>FLOPs by each tool's convention</h2>
 )";
   conventions_table(content, [](Figure flops) { return flops.shown(readable_count); }).write_html(out);

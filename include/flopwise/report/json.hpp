@@ -69,6 +69,29 @@ inline void write_json_row(JsonWriter& json, const ReportContent& content, View 
   json.key("complete").boolean(row.figures.complete());
 }
 
+inline void write_json_step(JsonWriter& json, const ReportContent& content, const TrainingOptions& options) {
+  const StepMoment& peak = content.step()->moments[content.step()->peak_moment];
+  json.key("optimizer").text(name_of(options.optimizer));
+  json.key("engine").text(name_of(options.engine));
+  json.key("peak_phase").text(phase_names[static_cast<std::size_t>(peak.phase)]);
+  peak.node == no_id ? json.key("peak_layer").null() : json.key("peak_layer").text(content.node(peak.node).name);
+  json.key("at_peak").object([&] {
+    for (const MemoryPart& part : memory_parts) json.key(part.key).integer(content.step_peak().*part.bytes);
+  });
+}
+
+inline void write_json_fit(JsonWriter& json, const MemoryFit& fit) {
+  const auto write = [&](const std::string& key, const std::optional<Fitting>& found) {
+    constexpr std::array bounds{"memory", "model", "none"};
+    if (!found) return;
+    json.key(key).integer(found->size);
+    json.key(key + "_bound").text(bounds[static_cast<std::size_t>(found->bound)]);
+  };
+  json.key("memory_bytes").integer(fit.memory_bytes);
+  write("longest_context", fit.context);
+  write("largest_batch", fit.batch);
+}
+
 // The members that describe the model as a whole. A total is an integer even if it is incomplete.
 inline void write_json_overview(JsonWriter& json, const ReportContent& content) {
   const Graph& graph = content.graph();
@@ -91,6 +114,9 @@ inline void write_json_overview(JsonWriter& json, const ReportContent& content) 
   });
   const NodeId peak_node = content.memory().peak_node;
   peak_node == no_id ? json.key("peak_layer").null() : json.key("peak_layer").text(content.node(peak_node).name);
+  if (const auto& train = content.options().train)
+    json.key("training").object([&] { write_json_step(json, content, *train); });
+  if (const auto& fit = content.options().fit) json.key("fit").object([&] { write_json_fit(json, *fit); });
   json.key("folded_nodes").integer(content.folded_nodes());
   if (const Figures& setup = content.setup(); setup.nodes > 0)
     json.key("setup").object([&] {

@@ -10,6 +10,8 @@
 
 #include "flopwise/conventions/reading.hpp"
 #include "flopwise/model/liveness.hpp"
+#include "flopwise/report/fit.hpp"
+#include "flopwise/training/options.hpp"
 
 namespace flopwise {
 
@@ -31,6 +33,7 @@ enum class Format : std::uint8_t {
   markdown,  ///< Totals and rows, with exact counts.
   dot,       ///< The graph for Graphviz, clustered by scope and shaded by FLOPs.
   html,      ///< One self-contained page.
+  svg,       ///< The memory over a training step. It needs `train`.
 };
 
 /// The order of rows. Counts sort with the largest first.
@@ -49,13 +52,15 @@ struct ReportOptions {
   Count min_flops{};                             ///< Hide rows with fewer FLOPs. Totals keep them.
   std::optional<SortBy> sort{};                  ///< By default the view's own order.
   MemoryOptions memory{};                        ///< For the peak of activations.
+  std::optional<TrainingOptions> train{};        ///< Report a whole training step. This implies `backward`.
+  std::optional<MemoryFit> fit{};                ///< What `largest_fitting` found, to be shown with the totals.
 };
 
 namespace detail {
 
 // In the order of the enumerators.
 inline constexpr std::array view_names{"op", "scope", "layer", "code", "graph", "weights"};
-inline constexpr std::array format_names{"table", "json", "csv", "markdown", "dot", "html"};
+inline constexpr std::array format_names{"table", "json", "csv", "markdown", "dot", "html", "svg"};
 inline constexpr std::array sort_names{"order", "flops", "macs", "params", "bytes", "name"};
 
 }  // namespace detail

@@ -111,6 +111,7 @@ function drawFlame() {
 function drawMemory() {
   const chart = byId("memory");
   const moments = data.memory;
+  if (!moments) return; // A training step's plot is in the page already.
   const draw = (tag, attributes, text = "") => {
     const shape = chart.appendChild(document.createElementNS(chart.namespaceURI, tag));
     for (const [key, value] of Object.entries(attributes)) shape.setAttribute(key, value);

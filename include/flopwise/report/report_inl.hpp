@@ -10,24 +10,31 @@
 
 namespace flopwise::detail {
 
-inline ReportContent report_content(std::shared_ptr<const Graph> graph, const ReportOptions& options, ReportRules rules,
+inline ReportContent report_content(std::shared_ptr<const Graph> graph, ReportOptions options, ReportRules rules,
                                     bool every_convention = false) {
+  if (options.format == Format::svg && !options.train) fail("svg plots the memory of a training step, so it needs one");
   NodeReadings readings;
+  readings.idle_params = graph->total().params - active_params(*graph);
+  if (options.train) {
+    readings.step = std::make_shared<const TrainingStep>(plan_step(*graph, *options.train, rules.run_rule));
+    graph = {readings.step, &readings.step->graph};
+    options.backward = true;
+  }
   for (const Convention convention : all_conventions)
     if (convention == options.convention || every_convention || options.format == Format::html)
       readings.under(convention) = rules.count_as(convention, *graph).nodes;
   if (options.backward) {
-    const BackwardPass pass = rules.backward_pass(*graph, {});
+    const BackwardPass pass = readings.step ? readings.step->backward : rules.backward_pass(*graph, {});
     for (const Backward& node : pass.nodes)
       readings.backward.push_back({backward_flops(options.convention, node), node.macs, node.saved_bytes});
     for (const NodeId id : pass.missing) readings.backward[id].flops.reset();
   }
-  return {std::move(graph), options, std::move(readings)};
+  return {std::move(graph), std::move(options), std::move(readings)};
 }
 
 // `diff` and `compare_conventions` have no other formats.
 inline void require_tabular(Format format) {
-  if (format == Format::dot || format == Format::html)
+  if (format == Format::dot || format == Format::html || format == Format::svg)
     fail("a comparison is written as a table, JSON, CSV or Markdown");
 }
 
@@ -72,6 +79,7 @@ class GraphReport final : public ReportBody {
       case Format::markdown: write_markdown_report(out, content_); break;
       case Format::dot: DotWriter(out, content_).write(); break;
       case Format::html: write_html_report(out, content_); break;
+      case Format::svg: write_svg(out, *content_.step()); break;
     }
   }
 

@@ -8,6 +8,7 @@
 
 #include "flopwise/report/notes.hpp"
 #include "flopwise/report/rows.hpp"
+#include "flopwise/report/step_plot.hpp"
 #include "flopwise/report/text_table.hpp"
 
 namespace flopwise::detail {
@@ -50,12 +51,62 @@ inline std::string statistic_label(std::string name) {
   return name;
 }
 
+inline SummaryLine summary_line(std::string label, Figure figure, std::string (*spell)(Count), std::string remark) {
+  return {std::move(label), figure.shown(spell), figure.shown(with_commas), std::move(remark)};
+}
+
+inline void add_inference_memory(std::vector<SummaryLine>& lines, const ReportContent& content) {
+  const Figures& total = content.total();
+  const bool stateful = total.cost.state_bytes != 0;
+  const NodeId peak_node = content.memory().peak_node;
+  lines.push_back(summary_line("Weights", total.of_cost(total.cost.weight_bytes), readable_bytes, ""));
+  if (stateful)
+    lines.push_back(
+        summary_line("Cache", total.of_cost(total.cost.state_bytes), readable_bytes, "state kept between calls"));
+  lines.push_back(summary_line("Peak activations", content.peak(), readable_bytes,
+                               "at " + (peak_node == no_id ? "the inputs" : content.node(peak_node).name)));
+  lines.push_back(summary_line("Total memory", content.total_memory(), readable_bytes,
+                               stateful ? "weights, cache and peak activations" : "weights and peak activations"));
+}
+
+inline void add_training_step(std::vector<SummaryLine>& lines, const ReportContent& content) {
+  const TrainingStep& step = *content.step();
+  const ReportContent::StepFlops flops = content.step_flops();
+  if (flops.recomputed != 0)
+    lines.push_back(summary_line("Recomputed FLOPs", content.of_step(flops.recomputed), readable_count,
+                                 "spent again to keep less"));
+  lines.push_back(summary_line("Step FLOPs", content.of_step(flops.all), readable_count,
+                               "all passes, and " + with_commas(flops.update) + " for the update"));
+  lines.push_back(summary_line("Trained params", content.of_step(step.backward.total.params), readable_count, ""));
+  for (const MemoryPart& part : memory_parts)
+    lines.push_back(
+        summary_line(part.label, content.of_step(content.step_peak().*part.bytes), readable_bytes, "at the peak"));
+  lines.push_back(summary_line("Total memory", content.total_memory(), readable_bytes,
+                               "the step's peak: " + moment_text(step, step.moments[step.peak_moment])));
+}
+
+inline void add_fit(std::vector<SummaryLine>& lines, const ReportContent& content, const MemoryFit& fit) {
+  const auto add = [&](const char* label, const Fitting& found, const std::string& more) {
+    const std::string memory = readable_bytes(fit.memory_bytes);
+    const std::string remark = found.size == 0                ? "none fits in " + memory
+                               : found.bound == Bound::memory ? "that fits in " + memory
+                               : found.bound == Bound::model  ? "that the model takes; it fits in " + memory
+                                                              : "that was tried; it fits in " + memory;
+    lines.push_back(summary_line(label, {found.size}, readable_count, remark + more));
+  };
+  const std::optional<Dim> made_for = content.graph().facts().context;
+  if (fit.context)
+    add("Longest context", *fit.context,
+        made_for && *made_for < fit.context->size ? "; the model was made for " + with_commas(*made_for) : "");
+  if (fit.batch) add("Largest batch", *fit.batch, "");
+}
+
 inline std::vector<SummaryLine> summary_lines(const ReportContent& content) {
   const Figures& total = content.total();
   const Cost& cost = total.cost;
   std::vector<SummaryLine> lines;
   const auto add = [&](std::string label, Figure figure, std::string (*spell)(Count), std::string remark) {
-    lines.push_back({std::move(label), figure.shown(spell), figure.shown(with_commas), std::move(remark)});
+    lines.push_back(summary_line(std::move(label), figure, spell, std::move(remark)));
   };
   add("FLOPs", total.forward(), readable_count, convention_meaning(content.options().convention));
   add("MACs", total.of_cost(cost.macs), readable_count, "in convolutions and matrix products");
@@ -63,11 +114,7 @@ inline std::vector<SummaryLine> summary_lines(const ReportContent& content) {
       cost.buffers == 0 ? "" : "and " + counted_noun(cost.buffers, "buffer element"));
   for (const auto& [name, value] : total.statistics)
     add(statistic_label(name), total.of_cost(value), readable_count, "");
-  add("Weights", total.of_cost(cost.weight_bytes), readable_bytes, "");
-  if (cost.state_bytes != 0) add("Cache", total.of_cost(cost.state_bytes), readable_bytes, "state kept between calls");
-  const NodeId peak_node = content.memory().peak_node;
-  add("Peak activations", content.peak(), readable_bytes,
-      "at " + (peak_node == no_id ? "the inputs" : content.node(peak_node).name));
+  if (content.step() == nullptr) add_inference_memory(lines, content);
   const std::optional<double> intensity = total.intensity();
   add("Bytes moved", total.traffic(), readable_bytes,
       intensity ? "arithmetic intensity " + three_digits(*intensity) + " FLOPs/byte" : "");
@@ -76,6 +123,8 @@ inline std::vector<SummaryLine> summary_lines(const ReportContent& content) {
         "with " + content.backward_macs().shown(with_commas) + " MACs");
     add("Kept for backward", content.saved_bytes(), readable_bytes, "activations");
   }
+  if (content.step() != nullptr) add_training_step(lines, content);
+  if (const auto& fit = content.options().fit) add_fit(lines, content, *fit);
   if (content.setup().nodes > 0)
     add("Setup FLOPs", content.setup().forward(), readable_count,
         "executed by " + counted_noun(content.setup().nodes, "node") + " of initializers, savers or trial steps; " +
@@ -96,7 +145,7 @@ inline std::vector<std::string> report_notes(const ReportContent& content) {
         (whole_flops == 0
              ? ""
              : ", with " + percent(content.total().flops, whole_flops / content.samples()) + " of the FLOPs") +
-        "; the peak is of them all.");
+        (content.step() != nullptr ? "; the step's figures are of them all." : "; the peak is of them all."));
     if (const std::size_t outside = content.graph().uncounted().size() - content.total().without_cost; outside > 0)
       notes.push_back("The filters leave out " + counted_noun(outside, "uncounted node") + ".");
   }

@@ -15,6 +15,10 @@ bool run_rule_of(const Node& node, BackwardStep& step) {
   return run_backward_rule(OpList<Custom...>{} + BuiltinOps{}, node, step);
 }
 
+#ifdef FLOPWISE_COMPILED
+extern template bool run_rule_of<>(const Node&, BackwardStep&);
+#endif
+
 template <class = void>
 TrainingStep plan_step(const Graph& graph, const TrainingOptions& options, RuleRunner run_rule);
 

@@ -1,0 +1,101 @@
+// The flags that describe a training step.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "arguments.hpp"
+#include "command.hpp"
+#include "flopwise/text/pattern.hpp"
+#include "flopwise/training/options.hpp"
+
+namespace flopwise::cli {
+
+/// Refuses a regular expression that is malformed or past a limit, naming its flag.
+inline void check_pattern(const std::string& flag, const std::string& pattern) {
+  if (pattern.empty()) return;
+  try {
+    static_cast<void>(detail::NamePattern(pattern));
+  } catch (const Error& error) {
+    throw UsageError(flag + ": " + error.what());
+  }
+}
+
+/// The flags as they were typed. An empty text is a flag that was not given.
+class TrainingFlags {
+ public:
+  void add_to(CLI::App& app) {
+    const auto choice = [&](const char* flag, std::string& value, const auto& words, const char* help) {
+      return add_choice(app, flag, value, {words.begin(), words.end()}, help);
+    };
+    const auto add = [&](const char* flag, auto& value, const char* kind, const char* help) {
+      return app.add_option(flag, value, help)->type_name(kind)->allow_extra_args(false);
+    };
+    CLI::Option* train =
+        choice("--train", optimizer_, detail::optimizer_names, "Count a training step with")->group("Training");
+    checkpointing_ = add("--checkpoint", checkpoint_, "[REGEX]", "Recompute these scopes (default: repeated blocks)");
+    checkpointing_->expected(0, 1);
+    CLI::Option* lora = add("--lora", lora_, "RANK", "Freeze the model, and train adapters of this rank");
+    CLI::Option* shards = add("--shards", shards_, "N", "Give the figures of one of N devices that share the state");
+    for (CLI::Option* option : {
+             choice("--engine", engine_, detail::execution_names, "How the ops are run"),
+             add("--autocast", autocast_, "TYPE", "Run products in bfloat16 or float16, on float32 master weights"),
+             checkpointing_,
+             add("--freeze", frozen_, "REGEX", "Do not train the layers whose name matches; repeatable"),
+             lora,
+             add("--lora-layers", lora_layers_, "REGEX", "Adapt these linear layers (default: those of attention)")
+                 ->needs(lora),
+             app.add_flag("--keep-scores", keep_scores_, "Attention is not fused, and keeps its probabilities"),
+             shards,
+             choice("--sharded", sharded_, detail::sharded_names, "Share the state up to the")->needs(shards),
+         })
+      option->group("Training")->needs(train);
+  }
+
+  /// The flags, read. Without `--train` there are none.
+  [[nodiscard]] std::optional<TrainingOptions> options() const {
+    if (optimizer_.empty()) return std::nullopt;
+    TrainingOptions options{.optimizer = named<Optimizer>(detail::optimizer_names, optimizer_),
+                            .engine = named<Execution>(detail::execution_names, engine_),
+                            .frozen = joined(frozen_, "|"),
+                            .lora_layers = lora_layers_,
+                            .keep_scores = keep_scores_,
+                            .sharded = named<Sharded>(detail::sharded_names, sharded_)};
+    if (!autocast_.empty()) options.autocast = parse_type(autocast_, "--autocast");
+    // A flag's "true" and "false" are how Python's keywords arrive.
+    if (checkpointing_->count() > 0 && checkpoint_ != "false")
+      options.checkpoint = checkpoint_ == "true" ? "" : checkpoint_;
+    if (!lora_.empty()) options.lora = parse_positive(lora_, "--lora");
+    if (!shards_.empty()) options.shards = parse_positive(shards_, "--shards");
+    check_pattern("--checkpoint", checkpoint_);
+    for (const std::string& pattern : frozen_) check_pattern("--freeze", pattern);
+    check_pattern("--lora-layers", lora_layers_);
+    return options;
+  }
+
+ private:
+  template <class Enum, class Names>
+  static Enum named(const Names& names, const std::string& name) {
+    return static_cast<Enum>(place_among({names.begin(), names.end()}, name, "choice"));
+  }
+
+  static Dim parse_positive(const std::string& text, const std::string& flag) {
+    const Dim size = parse_size(text, flag);
+    if (size == 0) throw UsageError(flag + " must be at least 1");
+    return size;
+  }
+
+  std::string optimizer_;
+  std::string engine_ = "fused";
+  std::string autocast_;
+  std::string checkpoint_;
+  CLI::Option* checkpointing_ = nullptr;
+  std::vector<std::string> frozen_;
+  std::string lora_;
+  std::string lora_layers_;
+  bool keep_scores_ = false;
+  std::string shards_;
+  std::string sharded_ = "optimizer";
+};
+
+}  // namespace flopwise::cli
