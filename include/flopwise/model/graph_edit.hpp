@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "flopwise/model/graph_builder.hpp"
+#include "flopwise/model/packed_reads.hpp"
 #include "flopwise/ops/builtin.hpp"
 
 namespace flopwise::detail {
@@ -158,9 +159,10 @@ class GraphEdit {
     const auto own =
         typed_totals(declared.list, {}, [&](std::size_t i) { return spec(node.weights.at(i).tensor).type; });
     Checker<Dim> check;
-    const Cost cost =
+    Cost cost =
         settle(node.op.rules().measure(in, specs(node.outputs), own).repeated({node.runs, false}), own.possible, check);
     if (!check.ok()) fail(node.name + ": a count does not fit in 128 bits");
+    if (const auto bytes = packed_bytes_read(node, tensors)) cost.bytes_read = *bytes;
     return outside_kernel(cost, node, tensors);
   }
 
