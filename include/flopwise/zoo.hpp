@@ -17,6 +17,7 @@
 #include "flopwise/zoo/mobilenet.hpp"
 #include "flopwise/zoo/resnet.hpp"
 #include "flopwise/zoo/retinanet.hpp"
+#include "flopwise/zoo/stack.hpp"
 #include "flopwise/zoo/swin.hpp"
 #include "flopwise/zoo/unet.hpp"
 #include "flopwise/zoo/vgg.hpp"

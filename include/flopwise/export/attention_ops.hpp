@@ -27,6 +27,8 @@ class AttentionWriter {
         scale_(options_.scale.value_or(1 / std::sqrt(static_cast<double>(s_.key_size)))) {}
 
   void write() {
+    if (options_.cached && options_.latent_size)
+      throw Unwritable("its cached latent vectors are never expanded, so no engine can run it as it is counted");
     const Name q = by_head(0, s_.heads, s_.key_size);
     Pair fresh{by_head(1, s_.kv_heads, s_.key_size), by_head(2, s_.kv_heads, s_.value_size)};
     const Pair past = take_cache();

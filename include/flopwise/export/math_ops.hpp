@@ -76,10 +76,14 @@ inline void write(const Experts<>& op, Call& call) {
   Builder& file = call.file;
   const Names best = file.op_with_outputs(2, "TopK", {call.real(1), file.integers({op.options.active})});
   const auto through = [&](const char* weight, const Name& columns) {
-    return file.op("MatMul", {file.op("Gather", {call.weight(weight), best[1]}), columns});
+    const Name product = file.op("MatMul", {file.op("Gather", {call.weight(weight), best[1]}), columns});
+    if (!op.options.bias) return product;
+    const Name bias = file.op("Gather", {call.weight((std::string(weight) + "_bias").c_str()), best[1]});
+    return file.op("Add", {product, file.unsqueeze(bias, {-1})});
   };
   const Name x = file.unsqueeze(call.real(), {-3, -1});
   Name units = apply_function(file, op.options.activation, through(op.options.gated ? "gate" : "up", x));
+  if (op.options.squared) units = file.op("Mul", {units, units});
   if (op.options.gated) units = file.op("Mul", {units, through("up", x)});
   const Name shares = file.unsqueeze(file.op("Softmax", {best[0]}), {-2, -1});
   call.give(file.reduce("ReduceSum", file.op("Mul", {through("down", units), shares}), {-3, -1}, false));

@@ -58,6 +58,9 @@ class BasicGraph {
   [[nodiscard]] const std::vector<Scope>& scopes() const { return scopes_; }
   [[nodiscard]] const std::vector<Port>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Port>& outputs() const { return outputs_; }
+  void rename_input(std::size_t index, const std::string& name) {
+    tensors_[inputs_.at(index).tensor].name = inputs_[index].name = name;
+  }
 
   /// What a reader of the counts should know, such as a batch size that was assumed.
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }

@@ -22,6 +22,9 @@ struct LatentAttentionOptions {
   bool causal = true;
   bool bias = false;  ///< Of the output, and of the projections to `query_rank`, `kv_rank` and the rotating key.
   double rotary_base = 10000;
+  /// If false, the usual form is not charged for expanding cached positions. Its count is then a bound below both
+  /// forms.
+  bool expands_cache = true;
 };
 
 /// Multi-head latent attention on [batch, positions, width]: `x | LatentAttention(128, {.query_rank = 1536})`.
@@ -67,6 +70,7 @@ struct LatentAttention {
       const E earlier(options.cached.value_or(0));
       check.at_least(earlier, E(0), "the number of cached positions is {0}, but cannot be negative");
       check.sum(earlier, x.spec.shape[1]);
+      check.sum(E(options.kv_rank), E(options.rotary_size));
       check.product(E(heads), check.sum(E(options.head_size), E(options.rotary_size)));
       check.product(E(heads), E(options.value_size));
     });
@@ -88,6 +92,13 @@ struct LatentAttention {
 
   [[nodiscard]] constexpr Causal alignment() const { return options.causal ? Causal::bottom_right : Causal::none; }
 
+  // With nothing cached there is nothing to leave out, and the form that an engine can run has the same count.
+  [[nodiscard]] constexpr bool expands_cache() const {
+    if constexpr (std::is_same_v<D, Dim>)
+      if (Dim(options.cached.value_or(0)) == 0) return true;
+    return options.expands_cache;
+  }
+
   // Joins the two parts of each head, and packs the heads.
   template <class X>
   static constexpr X packed(const X& plain, const X& rotary) {
@@ -98,7 +109,8 @@ struct LatentAttention {
   [[nodiscard]] constexpr X expanding(const X& query, const X& rotary_query, X latent, X rotary_key) const {
     using E = typename X::Dimension;
     const E count(heads), size(options.head_size), turning(options.rotary_size);
-    if (options.cached) {
+    const bool expands = expands_cache();
+    if (options.cached && expands) {
       latent = latent | SequenceCache<D>(*options.cached);
       rotary_key = rotary_key | SequenceCache<D>(*options.cached);
     }
@@ -106,7 +118,12 @@ struct LatentAttention {
     const X shared = detail::by_head(rotary_key, E(1), turning) | Expand<E>(key.shape().with(3, turning));
     const X keys = packed(key, shared);
     const X values = latent | scope("value", Linear<E>(count * E(options.value_size), {.bias = false}));
-    return call(Attention<D>({.causal = alignment(), .heads = heads}), packed(query, rotary_query), keys, values);
+    AttentionOptions<D> attend{.causal = alignment(), .heads = heads};
+    if (options.cached && !expands) {
+      attend.cached = options.cached;
+      attend.latent_size = D(options.kv_rank) + D(options.rotary_size);
+    }
+    return call(Attention<D>(attend), packed(query, rotary_query), keys, values);
   }
 
   // All heads share one key for each position: the latent vector and the rotating part. The former is the value too.

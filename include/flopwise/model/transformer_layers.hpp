@@ -220,7 +220,8 @@ struct MixtureOfExperts {
   FLOPWISE_INLINE constexpr X operator()(const X& x) const {
     const ExpertOptions<D>& o = experts.options;
     require(x, o.shared_hidden || !o.shared_gate, "shared_gate is set without shared_hidden");
-    const Experts<D> routed(experts.hidden, {o.experts, o.active, o.activation, o.gated});
+    require(x, !o.shared_hidden || (!o.bias && !o.squared), "shared experts take neither bias nor squared");
+    const Experts<D> routed(experts.hidden, {o.experts, o.active, o.activation, o.gated, {}, false, o.bias, o.squared});
     const X y = call(routed, x, x | scope("router", Linear<D>(o.experts, {.bias = false})));
     return o.shared_hidden ? y + (x | scope("shared", [this](const X& tokens) { return shared(tokens); })) : y;
   }

@@ -35,6 +35,9 @@ struct AttentionOptions {
   std::optional<Size<D>> chunk{};     ///< A query sees only keys of its own block of this many positions.
   Sink sink = Sink::none;
   bool values_in_keys = false;  ///< Each value is the leading part of its key, so the cache holds only the keys.
+  /// If set, the cache holds one vector of this size for each position, which stands for the keys and values of all
+  /// heads. Making them from it is not counted.
+  std::optional<Size<D>> latent_size{};
 };
 
 /// The sizes of one use of `Attention`.
@@ -98,6 +101,10 @@ struct Attention {
     const AttentionSizes<E> s = sizes(in);
     if (options.sink == Sink::learned) own.param("sinks", Shape<E>(s.heads));
     if (!options.cached) return;
+    if (options.latent_size) {
+      own.state("latent_cache", Shape<E>(s.batch.elements(), E(1), within_reach(s.keys), E(*options.latent_size)));
+      return;
+    }
     own.state("key_cache", Shape<E>(s.batch.elements(), s.kv_heads, within_reach(s.keys), s.key_size));
     if (options.values_in_keys) return;
     own.state("value_cache", Shape<E>(s.batch.elements(), s.kv_heads, within_reach(s.keys), s.value_size));
@@ -133,7 +140,8 @@ struct Attention {
     if (!options.cached) return;
     const AttentionSizes<E> s = sizes(in);
     const N width = options.values_in_keys ? N(s.key_size) : N(s.key_size) + N(s.value_size);
-    const N position = N(s.batch.elements()) * N(s.kv_heads) * width;
+    const N position =
+        N(s.batch.elements()) * (options.latent_size ? N(E(*options.latent_size)) : N(s.kv_heads) * width);
     bytes.read_state(position * N(options.chunk ? into_chunk(E(*options.cached)) : still_cached<E>()));
     bytes.write_state(position * N(within_reach(s.new_keys)));
   }
@@ -252,6 +260,7 @@ struct Attention {
     check.equal(k[-2], v[-2], "there are {0} keys but {1} values");
     if (options.values_in_keys)
       check.at_least(s.key_size, s.value_size, "a key of size {0} cannot hold a value of {1}");
+    if (options.latent_size) check.positive(E(*options.latent_size), "the latent size is {0}, but must be positive");
     // Packed widths are taken as they are, so that a formula holds no quotient of them.
     s.query_width = options.heads ? q[-1] : check.product(s.heads, s.key_size);
     s.result_width = options.heads && !options.kv_heads ? v[-1] : check.product(s.heads, s.value_size);

@@ -19,6 +19,8 @@ struct ExpertOptions {
   /// Of `MixtureOfExperts` alone: the hidden size of all the experts that every token visits, together.
   std::optional<Size<D>> shared_hidden{};
   bool shared_gate = false;  ///< Their result is scaled by the sigmoid of one more linear unit, as in Qwen2-MoE.
+  bool bias = false;         ///< Each matrix of an expert has a bias.
+  bool squared = false;      ///< The activation's result is squared.
 };
 
 /// Takes tokens [..., width] and a router's scores [..., experts]. Each token goes through the `active` experts
@@ -39,6 +41,12 @@ struct Experts {
   template <class N, class E>
   [[nodiscard]] FLOPWISE_INLINE constexpr N expert_size(const Shape<E>& x) const {
     return N(x[-1]) * N(E(hidden)) * N(options.gated ? 3 : 2);
+  }
+
+  /// The biases of one expert.
+  template <class N, class E>
+  [[nodiscard]] FLOPWISE_INLINE constexpr N bias_size(const Shape<E>& x) const {
+    return options.bias ? N(E(hidden)) * N(options.gated ? 2 : 1) + N(x[-1]) : N(0);
   }
 
   /// How many times a token meets an expert.
@@ -66,6 +74,10 @@ struct Experts {
     own.param("up", Shape<E>(E(options.experts), E(hidden), width));
     own.param("down", Shape<E>(E(options.experts), width, E(hidden)));
     if (options.gated) own.param("gate", Shape<E>(E(options.experts), E(hidden), width));
+    if (!options.bias) return;
+    own.bias("up_bias", Shape<E>(E(options.experts), E(hidden)));
+    own.bias("down_bias", Shape<E>(E(options.experts), width));
+    if (options.gated) own.bias("gate_bias", Shape<E>(E(options.experts), E(hidden)));
   }
 
   // For each visit: a pass over the scores to pick the expert, the five operations of softmax, the expert itself,
@@ -82,6 +94,8 @@ struct Experts {
             .compares = n * N(E(options.experts)) + n,
             .transcendentals = n};
     detail::facts(options.activation.function).charge(work, units);
+    if (options.squared) work.multiplies += units;
+    if (options.bias) work.adds += n * bias_size<N>(in[0].shape);
   }
 
   // An expert is read once if any token visits it. Routing is taken to spread the tokens as widely as it can.
@@ -90,12 +104,14 @@ struct Experts {
     const E tokens = in[0].shape.elements(0, in[0].rank() - 1);
     bytes.read(in[0]);
     bytes.read(in[1]);
-    bytes.read_weights(N(minimum(E(options.experts), tokens * E(options.active))) * expert_size<N>(in[0].shape));
+    const N visited(minimum(E(options.experts), tokens * E(options.active)));
+    bytes.read_weights(visited * (expert_size<N>(in[0].shape) + bias_size<N>(in[0].shape)));
   }
 
   void statistics(Statistics& named, Specs<Dim> in, Specs<Dim> /*out*/) const {
-    named.add("expert_params", expert_size<Count>(in[0].shape) * Dim(options.experts));
-    named.add("active_expert_params", expert_size<Count>(in[0].shape) * Dim(options.active));
+    const Count each = expert_size<Count>(in[0].shape) + bias_size<Count>(in[0].shape);
+    named.add("expert_params", each * Dim(options.experts));
+    named.add("active_expert_params", each * Dim(options.active));
   }
 };
 

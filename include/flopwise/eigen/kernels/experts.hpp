@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <vector>
 
 #include "flopwise/eigen/kernels/common.hpp"
@@ -28,11 +29,14 @@ std::vector<Dim> best_experts(Strip<const S> scores, Dim count) {
   return chosen;
 }
 
-// One row times an expert's matrix of experts x outputs x inputs.
+// One row times an expert's matrix of experts x outputs x inputs, plus its bias if the op has one.
 template <class S>
-NdArray<S> through_expert(MatrixView<const S> x, const NdArray<S>& weights, Dim expert) {
+NdArray<S> through_expert(MatrixView<const S> x, KernelCall<S>& call, const std::string& name, Dim expert) {
+  const NdArray<S>& weights = call.weight(name);
   NdArray<S> y(Shape{weights.size(1)});
   contract(y.matrix(1, y.size()), x, weights.matrix(weights.size(1), weights.size(2), expert).transposed());
+  if (const NdArray<S>* bias = call.find_weight(name + "_bias"))
+    for (Dim i = 0; i < y.size(); ++i) y[i] += (*bias)[expert * y.size() + i];
   return y;
 }
 
@@ -53,13 +57,14 @@ void kernel(const Experts<>& op, KernelCall<S>& call) {
     visit = 0;
     for (const Dim expert : chosen) {
       const MatrixView<const S> row = x.matrix(1, width, token);
-      NdArray<S> units = detail::through_expert(row, call.weight(op.options.gated ? "gate" : "up"), expert);
+      NdArray<S> units = detail::through_expert(row, call, op.options.gated ? "gate" : "up", expert);
       for (S& unit : units) unit = detail::apply(op.options.activation, unit);
+      for (Dim i = 0; op.options.squared && i < units.size(); ++i) units[i] = units[i] * units[i];
       if (op.options.gated) {
-        const NdArray<S> up = detail::through_expert(row, call.weight("up"), expert);
+        const NdArray<S> up = detail::through_expert(row, call, "up", expert);
         for (Dim i = 0; i < units.size(); ++i) units[i] *= up[i];
       }
-      const NdArray<S> result = detail::through_expert<S>(units.matrix(1, units.size()), call.weight("down"), expert);
+      const NdArray<S> result = detail::through_expert<S>(units.matrix(1, units.size()), call, "down", expert);
       for (Dim i = 0; i < width; ++i) y[token * width + i] += shares[visit] * result[i];
       ++visit;
     }
