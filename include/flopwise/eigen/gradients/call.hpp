@@ -1,9 +1,9 @@
-// Gradient kernels execute what the contractions' backward rules count, so that tests can hold the rules to them:
+// Gradient kernels execute what the backward rules count, so that tests can hold the rules to them:
 //
 //     template <class S> void gradient_kernel(const Op& op, GradientCall<S>& call);
 //
 // An op that keeps values from inside its forward pass also has `keep_for_gradients(op, call)`, which stands for that
-// pass and is not counted.
+// pass and is not counted. `call.forward` has been run, so it holds the outputs too.
 #pragma once
 
 #include <cstddef>
