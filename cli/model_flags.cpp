@@ -7,6 +7,7 @@
 
 #include "arguments.hpp"
 #include "flopwise/import.hpp"
+#include "flopwise/model/block_types.hpp"
 #include "flopwise/model/fuse.hpp"
 #include "flopwise/model/retype.hpp"
 #include "flopwise/model/tensor_parallel.hpp"
@@ -23,6 +24,20 @@ namespace {
 std::optional<ElementType> element_type_flag(const std::string& flag, const std::string& given) {
   if (given.empty()) return std::nullopt;
   return parse_type(given, flag);
+}
+
+// --weight-type takes GGUF's types too. Llama.cpp's mixtures have names such as Q4_K_M, and rules for each tensor.
+std::optional<ElementType> weight_type_flag(const std::string& given) {
+  if (find_block_type(given) != nullptr) return std::nullopt;
+  if (const auto type = parse_element_type(given)) return type;
+  if (const BlockType* main = find_block_type(given.substr(0, given.rfind('_'))); main != nullptr && main->elements > 1)
+    throw UsageError("--weight-type: " + given + " is a mixture of types; count its GGUF file, or give " + main->name);
+  std::vector<std::string> names;
+  for (const auto& entry : detail::element_type_names) names.emplace_back(entry.name);
+  const std::string plain = joined(names);
+  for (const BlockType& type : block_types) names.emplace_back(type.name);
+  throw UsageError("--weight-type: \"" + given + "\" is not one of " + plain + ", or a type of GGUF such as Q4_K" +
+                   suggestion(given, names));
 }
 
 bool is_list(const std::string& sizes) { return sizes.find(',') != std::string::npos; }
@@ -133,8 +148,10 @@ void check_input_layer(const Graph& graph, const std::string& given) {
 }
 
 Graph import_model_file(const std::string& path, const ModelFlags& flags) {
-  if (flags.last_token) throw UsageError("--last-token is for built-in models; a file is counted as it is");
-  const ImportOptions options = flags.import_options();
+  if (flags.last_token && (Invocation::current().source(path) != nullptr || !is_hub_model(path)))
+    throw UsageError("--last-token is for built-in models, configs and GGUF; any other file is counted as it is");
+  ImportOptions options = flags.import_options();
+  options.last_token = flags.last_token;
   return file_importer(path)(options);
 }
 
@@ -200,7 +217,7 @@ void ModelFlags::add_options_to(CLI::App& app) {
   add("--output", outputs, "NAME", "Count only what feeds this tensor; repeatable");
   add("--signature", signature, "NAME", "A SavedModel's signature (default: serving_default)");
   add("--type", all_types, "TYPE", "Count the model in this element type, such as bfloat16 or int8");
-  add("--weight-type", weight_type, "TYPE", "That of its weights alone");
+  add("--weight-type", weight_type, "TYPE", "That of its weights alone, which may be one of GGUF's, such as Q4_K");
   add("--bias-type", bias_type, "TYPE", "That of its biases, such as int32 (default: that of the weights)");
   add("--activation-type", activation_type, "TYPE", "That of its activations alone");
   add("--cache-type", cache_type, "TYPE", "That of its key/value cache alone");
@@ -281,8 +298,8 @@ ElementTypes ModelFlags::element_types() const {
   const auto own = [&](const char* flag, const std::string& given) {
     return given.empty() ? all : element_type_flag(flag, given);
   };
-  return {own("--weight-type", weight_type), own("--activation-type", activation_type), own("--cache-type", cache_type),
-          element_type_flag("--bias-type", bias_type)};
+  return {weight_type.empty() ? all : weight_type_flag(weight_type), own("--activation-type", activation_type),
+          own("--cache-type", cache_type), element_type_flag("--bias-type", bias_type)};
 }
 
 Graph ModelFlags::load(const std::string& name) const {
@@ -295,6 +312,7 @@ Graph ModelFlags::load(const std::string& name) const {
   if (fuse) graph = flopwise::fuse(graph);
   // Fusing comes first, since it recognises quantized groups by the file's own types.
   if (!built_in && (types.weights || types.activations || types.state || types.biases)) graph = retyped(graph, types);
+  if (find_block_type(weight_type) != nullptr) graph = with_block_type(graph, weight_type, types.biases);
   if (!tensor_parallel.empty())
     graph = flopwise::tensor_parallel(graph, parse_one_size(tensor_parallel, "--tensor-parallel"));
   return graph;

@@ -53,8 +53,22 @@ void for_each_entry(const fs::path& folder, Visit visit) {
     visit(entry->path());
 }
 
-// What TensorFlow and Keras save in a model's folder. Other files there, such as an earlier report, may be replaced.
+// The shards of a published model and their index. An index may name shards in folders of their own.
+void protect_shards(const fs::path& folder) {
+  const auto protect = [](const fs::path& part) {
+    const std::string name = part.filename().string();
+    if (name.ends_with(".safetensors") || name.ends_with(".safetensors.index.json") || name.ends_with(".gguf"))
+      protect_input(part.string(), "a part of the model");
+  };
+  for_each_entry<fs::directory_iterator>(folder, [&](const fs::path& entry) {
+    protect(entry);
+    for_each_entry<fs::directory_iterator>(entry, protect);
+  });
+}
+
+// What a framework saves in a model's folder. Other files there, such as an earlier report, may be replaced.
 void protect_folder(const fs::path& folder) {
+  protect_shards(folder);
   const auto protect = [](const fs::path& part) { protect_input(part.string(), "a part of the model"); };
   for (const char* name : {"saved_model.pb", "saved_model.pbtxt", "keras_metadata.pb", "fingerprint.pb", "config.json",
                            "metadata.json", "model.weights.h5", "model.weights.npz", "model.weights.json"})
@@ -108,6 +122,8 @@ void protect_model(const std::string& path) {
   for (const fs::path& file : {fs::absolute(path), fs::canonical(path, ignored)}) {
     if (file.stem() == "saved_model" || file.filename() == "config.json") protect_folder(file.parent_path());
     if (file.extension() == ".meta") protect_checkpoint(file);
+    const bool has_shards = file.extension() == ".gguf" || file.filename().string().ends_with(".index.json");
+    if (has_shards) protect_shards(file.parent_path());
   }
   protect_external_data(path);
 }

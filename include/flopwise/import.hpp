@@ -1,4 +1,5 @@
-// Model files as graphs: ONNX, TensorFlow, Keras and PyTorch. Needs protozero and nlohmann-json.
+// Model files as graphs: ONNX, TensorFlow, Keras, PyTorch and published language models.
+// Needs protozero and nlohmann-json.
 #pragma once
 
 #include <exception>
@@ -7,6 +8,7 @@
 
 #include "flopwise/core/result.hpp"
 #include "flopwise/import/device.hpp"
+#include "flopwise/import/hub.hpp"
 #include "flopwise/import/io/format.hpp"
 #include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/keras.hpp"
@@ -17,10 +19,14 @@
 
 namespace flopwise {
 
-/// The graph of a model file of any supported format, recognised by its content, or of the folder of a SavedModel or a
-/// Keras model. Throws `Error` for a bad file or options. Nodes that cannot be counted are no error: the graph lists
-/// them.
+/// The graph of a model file of any supported format, recognised by its content, or of the folder of a SavedModel, a
+/// Keras model or a published language model. Throws `Error` for a bad file or options. Nodes that cannot be counted
+/// are no error: the graph lists them.
 inline Graph import_model(const std::filesystem::path& path, const ImportOptions& options = {}) {
+  if (is_hub_model(path)) return import_hub(path, options);
+  if (options.last_token)
+    detail::fail_import(
+        "last_token is for a language model's config, folder or GGUF file; a graph is counted as it is");
   if (detail::keras::is_keras_folder(path)) return import_keras(path, options);
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return import_tensorflow(path, options);
   switch (model_format(detail::MappedFile(path).bytes())) {

@@ -116,7 +116,7 @@ TEST_F(Count, AMistakeIsOneLineWithItsStatus) {
            {"resnet18 --max-flops ''", 2, "empty"},
            {"resnet18 --max-flops 1e99", 2, "too large"},
            {"resnet18 --statistics flop", 2, "did you mean flops?"},
-           {classifier + "--last-token", 2, "a file is counted as it is"},
+           {classifier + "--last-token", 2, "file is counted as it is"},
            {classifier + "--input_layer imgae", 1, "which has image"},
            {"diff resnet18", 2, "AFTER"},
        }) {

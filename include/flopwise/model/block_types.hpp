@@ -123,7 +123,9 @@ inline std::vector<Dim> quantized_rows(const Graph& graph) {
 ///
 /// It follows `llama-quantize --pure`. Vectors, routers, position tables and the kernels and rates of state-space
 /// layers are float32. A matrix whose rows the block does not divide gets the type's `fallback`, or else float16.
-[[nodiscard]] inline Graph with_block_type(const Graph& graph, std::string_view name) {
+/// `biases` gives those another type than float32.
+[[nodiscard]] inline Graph with_block_type(const Graph& graph, std::string_view name,
+                                           std::optional<ElementType> biases = {}) {
   const BlockType* type = find_block_type(name);
   if (type == nullptr) detail::fail("there is no block type \"" + std::string(name) + '"');
   const std::vector<Dim> rows = detail::quantized_rows(graph);
@@ -139,7 +141,7 @@ inline std::vector<Dim> quantized_rows(const Graph& graph) {
     if (substitutes.find(chosen.name) == std::string::npos)
       substitutes.append(substitutes.empty() ? "" : " or ").append(chosen.name);
   }
-  Graph result = detail::Retyper(graph, {.weights = ElementType::float32}, std::move(formats)).run();
+  Graph result = detail::Retyper(graph, {.weights = ElementType::float32, .biases = biases}, std::move(formats)).run();
   result.add_note(std::string("counted as if its matrices were ") + type->name +
                   "; vectors, routers and position tables are float32, as in llama.cpp");
   if (undivided > 0)

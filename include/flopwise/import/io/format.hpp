@@ -6,6 +6,7 @@
 
 #include "flopwise/import/io/failure.hpp"
 #include "flopwise/import/io/proto.hpp"
+#include "flopwise/text/word_list.hpp"
 
 namespace flopwise {
 
@@ -19,12 +20,29 @@ enum class ModelFormat : std::uint8_t {
   keras_hdf5,       ///< An `.h5` file.
   torch_archive,    ///< A `.pt2` zip archive of `torch.export.save`.
   torch_json,       ///< The program in such an archive, `models/model.json`.
+  hub_config,       ///< The `config.json` of a Hugging Face model.
+  safetensors,
+  safetensors_index,  ///< `model.safetensors.index.json`
+  gguf,
 };
 
 namespace detail {
 
+/// A safetensors file opens with the length of its JSON header. A length that is false must not hide the format, so
+/// one that no real header has is enough if a tensor's entry follows.
+inline bool is_safetensors(std::string_view bytes) {
+  if (bytes.size() < 10 || bytes[8] != '{') return false;
+  if (little_endian(bytes.substr(0, 8)) < (1U << 30)) return true;
+  const bool binary = std::ranges::any_of(bytes.substr(0, 8), [](char c) { return c == '\0' || c == '\xff'; });
+  const std::string_view start = bytes.substr(8, 4096);
+  return binary && (start.find("\"data_offsets\"") != start.npos || start.starts_with("{\"__metadata__\"") ||
+                    start.starts_with("{}"));
+}
+
 /// Refuses the files that people mistake for a countable model, saying what to do instead.
 inline void refuse_foreign_format(std::string_view bytes) {
+  // The length of a header may look like a pickle's first bytes.
+  if (is_safetensors(bytes)) return;
   using namespace std::string_view_literals;
   struct Signature {
     std::size_t offset;
@@ -40,7 +58,7 @@ inline void refuse_foreign_format(std::string_view bytes) {
       {0, "\x80\x05", pickle},
       {4, "TFL3", "a TensorFlow Lite model; count the SavedModel or Keras file that it was converted from"},
       {4, "ORTM", "an onnxruntime .ort model; count the ONNX file that it was converted from"},
-      {0, "GGUF", "a GGUF file, which holds weights but no graph; export the model to ONNX"},
+      {0, "tjgg", "in the GGML format that came before GGUF; convert it with llama.cpp"},
       {0, "\x93NUMPY", "a NumPy array, not a model"},
       {0, "\x1f\x8b", "a gzip archive; unpack it first"},
       {0, "\x28\xb5\x2f\xfd", "a Zstandard archive; unpack it first"},
@@ -51,8 +69,6 @@ inline void refuse_foreign_format(std::string_view bytes) {
   for (const Signature& known : signatures)
     if (bytes.size() > known.offset && bytes.substr(known.offset).starts_with(known.magic))
       fail_import("the file is " + std::string(known.cause));
-  if (bytes.size() > 9 && bytes.substr(8, 2) == "{\"" && little_endian(bytes.substr(0, 8)) < (1U << 30))
-    fail_import("the file is in safetensors format, which holds weights but no graph; export the model to ONNX");
   if (bytes.ends_with("\x57\xfb\x80\x8b\x24\x75\x47\xdb"))
     fail_import(
         "the file is the index of a TensorFlow checkpoint, without a graph; count the .meta file or SavedModel");
@@ -76,6 +92,28 @@ inline ModelFormat zip_format(std::string_view bytes) {
   fail_import("the file is a zip archive, but not a Keras or PyTorch one; unpack it first");
 }
 
+/// JSON objects differ by their outermost keys, of which the first telling one decides.
+inline ModelFormat json_format(std::string_view text) {
+  long depth = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    depth += int{text[at] == '{' || text[at] == '['} - int{text[at] == '}' || text[at] == ']'};
+    if (text[at] != '"') continue;
+    const std::size_t begin = ++at;
+    for (; at < text.size() && text[at] != '"'; ++at)
+      if (text[at] == '\\') ++at;
+    if (depth != 1 || at >= text.size()) continue;
+    const std::size_t next = text.find_first_not_of(" \t\r\n", at + 1);
+    if (next == std::string_view::npos || text[next] != ':') continue;
+    const std::string_view key = text.substr(begin, at - begin);
+    if (key == "graph_module") return ModelFormat::torch_json;
+    if (key == "weight_map") return ModelFormat::safetensors_index;
+    if (has_word("class_name keras_version", key)) break;
+    if (has_word("model_type architectures transformers_version hidden_size vocab_size num_hidden_layers", key))
+      return ModelFormat::hub_config;
+  }
+  return ModelFormat::keras_json;
+}
+
 inline ModelFormat text_format(std::string_view text) {
   for (;;) {
     text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n\v\f")));
@@ -83,9 +121,7 @@ inline ModelFormat text_format(std::string_view text) {
     text.remove_prefix(std::min(text.size(), text.find('\n')));
   }
   if (text.empty()) fail_import("the file is empty but for blanks and comments");
-  if (text.starts_with('{'))
-    return text.substr(0, 32).find("\"graph_module\"") != std::string_view::npos ? ModelFormat::torch_json
-                                                                                 : ModelFormat::keras_json;
+  if (text.starts_with('{')) return json_format(text);
   const std::string_view word = text.substr(0, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_"));
   for (const std::string_view field : {"node", "library", "versions", "version", "debug_info", "meta_info_def",
                                        "graph_def", "saved_model_schema_version", "meta_graphs"})
@@ -125,6 +161,8 @@ inline bool looks_like_text(std::string_view bytes) {
 inline ModelFormat model_format(std::string_view bytes) {
   if (bytes.empty()) detail::fail_import("the file is empty");
   detail::refuse_foreign_format(bytes);
+  if (detail::is_safetensors(bytes)) return ModelFormat::safetensors;
+  if (bytes.starts_with("GGUF")) return ModelFormat::gguf;
   if (bytes.starts_with("PK\x03\x04")) return detail::zip_format(bytes);
   if (bytes.starts_with("\x89HDF\r\n\x1a\n")) return ModelFormat::keras_hdf5;
   if (bytes.starts_with("\xef\xbb\xbf")) return detail::text_format(bytes.substr(3));

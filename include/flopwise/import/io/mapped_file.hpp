@@ -46,6 +46,13 @@ class MappedFile {
 #endif
   }
 
+  /// Asks for read-ahead, which a header of megabytes needs.
+  void expect_reading_in_order() const {
+#ifdef POSIX_MADV_SEQUENTIAL
+    if (!bytes_.empty()) ::posix_madvise(const_cast<char*>(bytes_.data()), bytes_.size(), POSIX_MADV_SEQUENTIAL);
+#endif
+  }
+
  private:
   [[noreturn]] static void refuse(const std::filesystem::path& path, const std::string& cause) {
     fail_import("cannot read " + in_quotes(path.string()) + ": " + cause);
