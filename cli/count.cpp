@@ -87,6 +87,11 @@ class CountCommand : public Command {
     const auto graph = std::make_shared<Graph>(model_.load());
     if (const auto& memory = total_memory_cap().limit; memory && graph->total().complete)
       options.fit = seek_fit(model_, *graph, options, *memory);
+    // A table ends up beside standard error, which has this note already. A document should carry its own.
+    if (activation_cap().limit && statistics_.empty() && options.format != Format::table &&
+        options.format != Format::csv)
+      if (const auto note = note_on_total_memory(*report(*graph, options).totals().find("memory_bytes")))
+        graph->add_note(*note);
     const Report result = report(*graph, options);
     const Statistics totals = result.totals();
     if (Outcome* outcome = Invocation::current().outcome()) {
@@ -144,18 +149,18 @@ class CountCommand : public Command {
                detail::totals_with_gaps(result.worst_case()));
     bool within = true;
     for (const BudgetFlag& budget : budgets_) within = budget.admits(result) && within;
-    if (within) warn_of_total_memory(result);
+    Count most;
+    for (const SweepPoint& point : result.points) most = std::max(most, *point.totals.find("memory_bytes"));
+    if (const auto note = note_on_total_memory(most); note && within) complain("note: " + *note);
     return !within ? Exit::over_budget : complete ? Exit::complete : Exit::incomplete;
   }
 
   // --max-memory is easily taken for a cap on everything.
-  void warn_of_total_memory(const Sweep& result) const {
+  [[nodiscard]] std::optional<std::string> note_on_total_memory(Count total) const {
     const BudgetFlag& cap = activation_cap();
-    Count most;
-    for (const SweepPoint& point : result.points) most = std::max(most, *point.totals.find("memory_bytes"));
-    if (cap.limit && most > *cap.limit && !total_memory_cap().limit)
-      complain("note: the total memory is " + detail::readable_bytes(most) + ", above " + cap.flag + ' ' + cap.given +
-               ", which caps only the activations; --max-total-memory caps it all");
+    if (!cap.limit || total <= *cap.limit || total_memory_cap().limit) return std::nullopt;
+    return "The total memory is " + detail::readable_bytes(total) + ", above " + cap.flag + ' ' + cap.given +
+           ", which caps only the activations; --max-total-memory caps it all.";
   }
 
   [[nodiscard]] const BudgetFlag& activation_cap() const { return budgets_[3]; }

@@ -1,4 +1,5 @@
 # Runs PROGRAM, and compares what it prints with expected.txt in the working directory, if there is one.
+# With MAY_ADD_LINES, it may print other lines among the expected ones.
 execute_process(COMMAND ${PROGRAM} OUTPUT_VARIABLE printed COMMAND_ERROR_IS_FATAL ANY)
 
 function(trim_lines name)
@@ -11,6 +12,20 @@ if(EXISTS ${CMAKE_CURRENT_BINARY_DIR}/expected.txt)
   file(READ ${CMAKE_CURRENT_BINARY_DIR}/expected.txt expected)
   trim_lines(expected)
   trim_lines(printed)
+  if(MAY_ADD_LINES)
+    # A semicolon would split a line in CMake's lists.
+    string(REPLACE ";" "<semicolon>" expected "${expected}")
+    string(REPLACE ";" "<semicolon>" printed "${printed}")
+    string(REGEX MATCHALL "[^\n]*\n" lines "${printed}\n")
+    set(printed "")
+    foreach(line IN LISTS lines)
+      string(FIND "\n${expected}\n" "\n${line}" position)
+      if(position GREATER_EQUAL 0)
+        string(APPEND printed "${line}")
+      endif()
+    endforeach()
+    trim_lines(printed)
+  endif()
   if(NOT printed STREQUAL expected)
     message(NOTICE "The page says:\n${expected}\n\nThe program prints:\n${printed}\n")
     message(FATAL_ERROR "The output in the manual is out of date")

@@ -32,7 +32,7 @@ inline RowCells exact_cells(const ReportContent& content, const ReportRow& row) 
   if (lists_nodes(view)) line.text("op", is_total ? "" : std::string(content.node(row.first).op_name()));
   if (view == View::weights) {
     line.text("shape", shapes(row_outputs));
-    line.text("type", is_total ? "" : std::string(name_of(content.graph().tensor(row.weight).spec.type)));
+    line.text("type", is_total ? "" : std::string(content.graph().tensor(row.weight).type_name()));
     line.number("uses", is_total ? "" : std::to_string(row.figures.nodes));
     row.figures.for_each_figure(false, [&](const char* key, Figure figure) {
       if (is_weight_field(key)) add_figure(key, figure);

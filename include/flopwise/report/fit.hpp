@@ -35,7 +35,7 @@ struct MemoryFit {
 
 /// The greatest size from 1 up at which `bytes_at(size)` is at most `limit`. That function gives a
 /// `std::optional<Count>` which never falls as the size grows, and is empty where the model takes no such size.
-/// `start` is a size that it takes. Memory is nearly linear in a size, so a few calls are enough; at worst it is 90.
+/// `start` is a size that it takes. Memory is nearly linear in a size, so a few calls are enough; at worst it is 120.
 template <class BytesAt>
 [[nodiscard]] Fitting largest_fitting(Count limit, Dim start, BytesAt&& bytes_at) {
   struct Sample {

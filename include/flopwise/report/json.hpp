@@ -26,7 +26,7 @@ inline void write_shapes(JsonWriter& json, const Graph& graph, std::span<const T
 inline void write_named_tensor(JsonWriter& json, const std::string& name, const GraphTensor& tensor) {
   json.key("name").text(name);
   write_shape(json.key("shape"), tensor);
-  tensor.known ? json.key("type").text(name_of(tensor.spec.type)) : json.key("type").null();
+  tensor.known ? json.key("type").text(tensor.type_name()) : json.key("type").null();
 }
 
 // What follows from the counts, and the named statistics, which are absent where no op defines them.

@@ -85,6 +85,8 @@ class SweepPlot {
   void write() {
     std::vector<SweepColumn> panels{{"flops", "FLOPs"}, {"peak_activation_bytes", "Peak activations", true}};
     if (is_ever_above_zero(sweep_, "state_bytes")) panels.push_back({"state_bytes", "Cache", true});
+    if (is_ever_above_zero(sweep_, "step_flops"))
+      panels = {{"step_flops", "Step FLOPs"}, {"memory_bytes", "Total memory", true}};
     const std::vector<std::string> remarks = sweep_remarks(sweep_);
     const double panels_end = panel_width * static_cast<double>(panels.size());
     const double width = panels_end + (lines_.size() > 1 ? 200 : 20);
@@ -172,8 +174,8 @@ class SweepPlot {
 
 }  // namespace detail::plot
 
-/// Plots FLOPs, the peak of activations and any cache against the axis with the most sizes. Each combination of the
-/// other axes is a line.
+/// Plots FLOPs, the peak of activations and any cache against the axis with the most sizes; of a training step, its
+/// FLOPs and its total memory. Each combination of the other axes is a line.
 inline void write_svg(std::ostream& out, const Sweep& sweep) {
   if (sweep.axes.empty() || sweep.points.empty()) detail::fail("the sweep has no points to plot");
   std::ostringstream text;

@@ -47,7 +47,7 @@ inline RowCells readable_weight_cells(const ReportContent& content, const Report
   RowCells line;
   line.text("Weight", row.name);
   line.text("Shape", weight ? to_string(weight->spec.shape) : "");
-  line.text("Type", weight ? std::string(name_of(weight->spec.type)) : "");
+  line.text("Type", weight ? std::string(weight->type_name()) : "");
   line.number("Uses", weight ? with_commas(row.figures.nodes) : "");
   line.number("Params", row.figures.of_cost(cost.params).shown(readable_count));
   line.number("Buffers", row.figures.of_cost(cost.buffers).shown(readable_count));

@@ -61,8 +61,9 @@ inline void require_trainable(const Graph& graph, const std::vector<bool>& train
   for (TensorId id = 0; id < trained.size(); ++id) {
     const GraphTensor& weight = graph.tensor(id);
     if (!trained[id] || !weight.known) continue;
-    if (!is_float(weight.spec.type) || weight.bytes() < Count(weight.spec.elements()) * 2)
-      fail(weight.name + " is quantized, so it cannot be trained; give a --weight-type such as bfloat16, or use --lora");
+    if (weight.packing || !is_float(weight.spec.type) || bit_size(weight.spec.type) < 16)
+      fail(weight.name +
+           " is quantized, so it cannot be trained; give a --weight-type such as bfloat16, or use --lora");
   }
 }
 

@@ -15,6 +15,9 @@ target_precompile_headers(core PRIVATE <flopwise/flopwise.hpp>)
 # All are header-only but those that read files, whose readers would take longer to compile than all the rest.
 set(reading_files examples/evolution manual/importing_1 manual/onnx_1 manual/tensorflow_1)
 
+# A report for people may gain totals, but each line that it had must stay as it was.
+set(printing_reports manual/command_1)
+
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${RELEASE} ${RELEASE}/*/*.cpp)
 foreach(source IN LISTS sources)
   string(REGEX REPLACE "[.]cpp$" "" program ${source})
@@ -33,7 +36,8 @@ foreach(source IN LISTS sources)
   else()
     configure_file(${RELEASE}/${program}.txt ${target}.run/expected.txt COPYONLY)
     add_test(NAME ${target} WORKING_DIRECTORY ${target}.run
-             COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${target}> -P ${root}/tests/docs/run.cmake)
+             COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${target}>
+                     -DMAY_ADD_LINES=$<IN_LIST:${program},${printing_reports}> -P ${root}/tests/docs/run.cmake)
   endif()
 endforeach()
 
