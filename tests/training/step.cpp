@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <flopwise/model/retype.hpp>
 #include <flopwise/report.hpp>
 #include <flopwise/zoo.hpp>
 
@@ -98,6 +99,16 @@ TEST(TrainingStep, ALossOfTheModelsOwnIsKept) {
   const Graph graph =
       trace([](auto x, auto y) { return call(SquaredError{}, x | Linear(3), y); }, Shape{2, 5}, Shape{2, 3});
   EXPECT_EQ(training_step(graph).graph.nodes().size(), graph.nodes().size());
+}
+
+TEST(TrainingStep, AnOutputThatOnlyShowsHiddenStatesGetsNoLoss) {
+  const Graph graph = trace(
+      [](auto x) {
+        const auto hidden = x | Linear(7);
+        return std::array{hidden | Permute(1, 0), hidden | Linear(3), hidden | Linear(2)};
+      },
+      Shape{2, 5});
+  EXPECT_THAT(training_step(graph).graph.notes(), testing::Contains(HasSubstr("on 2 of 3 outputs")));
 }
 
 TEST(TrainingStep, LayersAreInTrainingMode) {

@@ -16,7 +16,8 @@ namespace flopwise::detail::training {
 // The op that stands for the node's in training, or none if it is the same. Nothing is cached between steps.
 inline AnyOp op_in_training(const Node& node) {
   const auto refuse_cache = [&](Dim cached) {
-    if (cached > 0) fail("a training step has no cache, but " + node.name + " has " + to_string(Count(cached)) + " cached");
+    if (cached > 0)
+      fail("a training step has no cache, but " + node.name + " has " + to_string(Count(cached)) + " cached");
   };
   AnyOp changed;
   if (const auto* dropout = node.as<Dropout>(); dropout != nullptr && dropout->rate > 0)
@@ -84,12 +85,13 @@ inline std::vector<Port> own_losses(const Graph& graph) {
   return losses;
 }
 
-// A cross-entropy on each output that is made of floats. Classes lie along the channels of an image, and otherwise
-// along the last axis. An output of unknown shape stays, so that the gradient still reaches what comes before it.
+// A cross-entropy on each final output that is made of floats. Classes lie along the channels of an image, and
+// otherwise along the last axis. An output of unknown shape stays, so that the gradient still reaches what comes before
+// it.
 inline std::vector<Port> add_losses(Rewriter& rewriter, const Graph& graph, bool in_float32) {
   const std::vector<bool> follows = follows_inputs(graph);
   std::vector<Port> losses;
-  for (const Port& port : graph.outputs()) {
+  for (const Port& port : final_outputs(graph)) {
     const GraphTensor& output = graph.tensor(port.tensor);
     if (!output.known) losses.push_back(port);
     if (!output.known || !follows[port.tensor] || !output.is_activation() || !is_float(output.spec.type)) continue;
@@ -133,7 +135,9 @@ inline Graph forward_pass(const Graph& graph, const TrainingOptions& options) {
   Graph result = std::move(rewriter).finish(losses);
   if (adds_loss)
     result.add_note("The loss is a cross-entropy on " +
-                    (losses.size() == 1 ? "the output" : "each of " + counted_noun(losses.size(), "output")) +
+                    (graph.outputs().size() == 1
+                         ? "the output"
+                         : std::to_string(losses.size()) + " of " + counted_noun(graph.outputs().size(), "output")) +
                     (in_float32 ? ", in float32." : "."));
   if (options.lora)
     result.add_note("LoRA of rank " + std::to_string(*options.lora) + " adapts " +

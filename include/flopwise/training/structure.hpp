@@ -60,7 +60,8 @@ inline std::vector<bool> repeated_blocks(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
     if (node.cost.macs == 0 || node.setup) continue;
     ++products[node.scope];
-    contents[node.scope] += std::hash<std::string>{}(std::string(node.op_name()) + to_string(node.cost.macs));
+    const std::string shape = to_string(graph.tensor(node.outputs.at(0)).spec.shape);
+    contents[node.scope] += std::hash<std::string>{}(std::string(node.op_name()) + shape);
   }
   for (ScopeId id = scopes.size(); id-- > 1;) {
     products[scopes[id].parent] += products[id];
@@ -145,6 +146,29 @@ inline std::vector<bool> attention_projections(const Graph& graph) {
       for (const TensorId out : nodes[id].outputs) after[out] = true;
   }
   return chosen;
+}
+
+// The outputs that the model ends in. Others only show what it computes further with, such as a cache or hidden states.
+inline std::vector<Port> final_outputs(const Graph& graph) {
+  const std::vector<Node>& nodes = graph.nodes();
+  const std::vector<bool> follows = follows_inputs(graph);
+  const auto computes = [](const Node& node) { return node.cost.flops() != 0; };
+  std::vector<bool> inner(follows.size());
+  const auto is_inner = [&](TensorId id) { return follows[id] && inner[id]; };
+  for (NodeId id = nodes.size(); id-- > 0;) {
+    if (!is_executed(nodes[id]) || nodes[id].outputs.empty()) continue;
+    // What leads only to indices or masks, as the scores before an argmax do, is still an end.
+    const bool goes_on = computes(nodes[id]) && is_float(graph.tensor(nodes[id].outputs[0]).spec.type);
+    if (goes_on || std::ranges::any_of(nodes[id].outputs, is_inner))
+      for (const TensorId source : nodes[id].inputs) inner[source] = true;
+  }
+  for (const Node& node : nodes)
+    if (node.op && !computes(node) && !node.inputs.empty() && std::ranges::all_of(node.inputs, is_inner))
+      for (const TensorId result : node.outputs) inner[result] = true;
+  std::vector<Port> ends = graph.outputs();
+  std::erase_if(ends, [&](const Port& port) { return is_inner(port.tensor); });
+  const auto is_real = [&](const Port& port) { return is_float(graph.tensor(port.tensor).spec.type); };
+  return std::ranges::any_of(ends, is_real) ? ends : graph.outputs();
 }
 
 // Whether the model predicts each token from those before it, and from nothing else.
