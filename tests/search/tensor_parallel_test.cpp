@@ -169,6 +169,48 @@ TEST(TensorParallel, FollowsHeadsThroughReshapes) {
   }
 }
 
+// A cache of a fixed length that is an input, as exported decoders have.
+TEST(TensorParallel, SplitsACacheThatIsGiven) {
+  const auto decoder = [](Dim heads) {
+    const auto model = [=](auto x, auto past) {
+      const auto by_head = [&] { return x | Linear(heads * 6) | Reshape(2, 5, heads, 6) | Permute(0, 2, 1, 3); };
+      const auto places = x | Zeros(Shape{5});
+      const auto keys = call(Scatter{.axis = 2, .indexing = Indexing::slices}, past, places, by_head());
+      return call(Attention<>(), by_head(), keys, keys) | Permute(0, 2, 1, 3) | Flatten{2} | Linear(24);
+    };
+    return trace(model, sequence, Shape{2, heads, 16, 6});
+  };
+  expect_same(tensor_parallel(decoder(8), 4), decoder(2));
+}
+
+TEST(TensorParallel, FollowsWeightsThatAreComputedOrShared) {
+  const auto mlp = [](Dim hidden) {
+    const auto model = [=](auto x) {
+      const auto matrix = [&](Dim rows, Dim columns) {
+        const auto blocks = parameter(x, Shape{rows, columns / 4, 4}) | Flatten{1};
+        return call(Dequantize{{.axis = 1, .block = 4}}, blocks, buffer(x, Shape{rows, columns / 4})) | Permute(1, 0);
+      };
+      const auto up = matrix(hidden, 24), down = matrix(24, hidden);
+      for (int use = 0; use < 2; ++use) x += call(MatMul{}, call(MatMul{}, x | RMSNorm{}, up) | ReLU{}, down);
+      return x;
+    };
+    return trace(model, sequence);
+  };
+  expect_same(tensor_parallel(mlp(32), 4), mlp(8));
+  EXPECT_THAT(refusal(mlp(24), 4), HasSubstr("a size of 6 cannot be split evenly"));  // Its blocks.
+}
+
+TEST(TensorParallel, SplitsExpertsThatAreBatchedProducts) {
+  const auto experts = [](Dim hidden) {
+    const auto model = [=](auto x) {
+      const auto [gate, up] = call(MatMul{}, x, parameter(x, Shape{2, 24, 2 * hidden})) | SplitInto<2>(-1);
+      return call(MatMul{}, (gate | SiLU{}) * up, parameter(x, Shape{2, hidden, 24}));
+    };
+    return trace(model, sequence);
+  };
+  expect_same(tensor_parallel(experts(32), 4), experts(8));
+}
+
 TEST(TensorParallel, RefusesSizesThatDoNotDivide) {
   EXPECT_EQ(refusal(llama(8, 4, 42, 101), 3),
             "block1/attention/Attention: 8 heads cannot be split evenly over 3 devices");

@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "flopwise/model/parallel/collectives.hpp"
+#include "flopwise/model/parallel/idle_weights.hpp"
 #include "flopwise/model/parallel/plan.hpp"
 #include "flopwise/model/parallel/resize.hpp"
 
@@ -18,7 +18,8 @@ namespace detail::parallel {
 // Carries out a plan. Every op that it changes runs its own rules again, and has to arrive at the planned shapes.
 class Splitter {
  public:
-  Splitter(const Graph& graph, Dim devices) : edit_(graph), plan_(edit_, devices), devices_(devices) {
+  Splitter(const Graph& graph, Dim devices)
+      : edit_(graph), plan_(edit_, devices), devices_(devices), scopes_(graph.scopes()) {
     if (!plan_.splits_heads && !plan_.splits_mlps && !plan_.splits_experts)
       plan_.refuse(graph.name(),
                    plan_.unknown_op.empty() ? "it has no attention, scan, MLP or experts" : plan_.unknown_op);
@@ -26,6 +27,7 @@ class Splitter {
 
   Graph run() && {
     resize_ops();
+    if (cut_idle_weights(edit_, scopes_, plan_)) resize_ops();
     const Region& split = plan_.regions.kept();
     for (const auto& [id, cuts] : split.cuts) shrink(edit_.tensors[id], cuts);
     for (NodeId id = 0; id < edit_.nodes.size(); ++id) {
@@ -149,6 +151,7 @@ class Splitter {
   GraphEdit edit_;
   Plan plan_;
   Dim devices_;
+  const std::vector<Scope>& scopes_;
   std::map<NodeId, AnyOp> ops_;
 };
 

@@ -21,8 +21,11 @@ class Plan {
     for (NodeId id = 0; id < edit.nodes.size(); ++id) {
       if (!edit.is_live(id)) continue;
       if (const auto* op = edit.nodes[id].as<Experts<>>()) split_experts(id, *op);
-      if (projections_.contains(id) && !tried_.contains(id)) split_before(id);
+      if (projections_.contains(id) && !projections_.at(id).batched) split_before(id);
     }
+    // A batched product that belongs to no heads may be the last of a stack of experts.
+    for (const auto& [id, projection] : projections_)
+      if (projection.batched && !regions.share(id).touched) split_before(id);
     for (NodeId id = 0; id < edit.nodes.size(); ++id)
       if (edit.is_live(id)) require_heads_split(id);
   }
@@ -132,7 +135,7 @@ class Plan {
   void split_before(NodeId last) {
     const Projection& projection = projections_.at(last);
     const Dim size = edit_.spec(projection.input).shape[projection.input_axis];
-    if (size < 2) return;
+    if (size < 2 || tried_.contains(last)) return;
     regions.cut(projection.input, projection.input_axis, even_cut(size, devices_));
     const Region& region = regions.spread();
     NodeId mixer = no_id;

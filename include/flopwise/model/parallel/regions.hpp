@@ -44,6 +44,7 @@ class Regions {
 
   [[nodiscard]] Cuts cuts(TensorId id) const { return latest(&Region::cuts, id); }
   [[nodiscard]] Share share(NodeId id) const { return latest(&Region::shares, id); }
+  [[nodiscard]] bool is_read(TensorId id) const { return !readers_[id].empty(); }
   [[nodiscard]] const Region& kept() const { return kept_; }
 
   // Adds to the region on trial. `spread` then follows it.
@@ -59,7 +60,7 @@ class Regions {
                       " cannot be split evenly over " + std::to_string(devices_) + " devices";
     all[axis] = wanted;
     trial_.cuts[id] = all;
-    waiting_.push_back(id);
+    waiting_.emplace_back(id, settled_);
   }
   void cut(TensorId id, const Cuts& wanted) {
     for (int axis = 0; axis < max_rank; ++axis) cut(id, axis, wanted[axis]);
@@ -78,11 +79,12 @@ class Regions {
         cut_as_its_pieces(id, axis);
         continue;
       }
-      const TensorId id = waiting_.back();
+      const auto [id, settled] = waiting_.back();
       waiting_.pop_back();
       const NodeId source = edit_.tensors[id].producer;
-      if (source != no_id && is_executed(edit_.nodes[source])) visit(source, id);
-      for (const NodeId reader : readers_[id]) visit(reader, id);
+      if (source != no_id && source != settled && is_executed(edit_.nodes[source])) visit(source, id);
+      for (const NodeId reader : readers_[id])
+        if (reader != settled) visit(reader, id);
     }
     return trial_;
   }
@@ -131,6 +133,8 @@ class Regions {
     std::vector<TensorId> tensors = node.inputs;
     tensors.insert(tensors.end(), node.outputs.begin(), node.outputs.end());
     const Cuts all = cuts(from);
+    // A node with many tensors treats them all alike, so they need not each come back to it.
+    if (!is_product(node) && tensors.size() > 4) settled_ = id;
     for (std::size_t place = 0; place < tensors.size(); ++place)
       for (int axis = 0; tensors[place] == from && axis < max_rank; ++axis) {
         if (!all[axis]) continue;
@@ -140,6 +144,7 @@ class Regions {
         else if (admits(id, *ties, *label))
           cut_tied(tensors, *ties, *label, all[axis], shape(from)[axis]);
       }
+    settled_ = no_id;
   }
 
   // Notes what cutting the axes of a label makes of the node. False if it cannot be done.
@@ -241,7 +246,8 @@ class Regions {
   std::vector<std::vector<NodeId>> readers_;
   Region kept_;
   Region trial_;
-  std::vector<TensorId> waiting_;
+  std::vector<std::pair<TensorId, NodeId>> waiting_;  // Newly cut tensors, each with a node that need not see it.
+  NodeId settled_ = no_id;
   std::set<std::pair<TensorId, int>> fused_;
   std::set<std::pair<TensorId, int>> joined_;
 };

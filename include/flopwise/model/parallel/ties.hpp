@@ -50,8 +50,8 @@ class TieFinder {
     using ByElement = OpList<Pointwise, Elementwise, Where, Dropout, TrainingDropout, Cast, Identity, Expand<>, Zeros<>,
                              Parameter<>, Buffer<>, LayerNorm, RMSNorm>;
     using Others = OpList<Linear<>, MatMul, Einsum, Permute, Concat, Split<>, Slice<>, Pad<>, Roll<>, Tile, Stack,
-                          Triangle, Softmax, LogSoftmax, CumSum, Reduce, Gather, Embedding<>, Quantize, Dequantize,
-                          RotaryEmbedding<>, CausalConv1D, SequenceCache<>>;
+                          Triangle, Softmax, LogSoftmax, CumSum, Reduce, Gather, Scatter, Embedding<>, Quantize,
+                          Dequantize, RotaryEmbedding<>, CausalConv1D, SequenceCache<>>;
     if (is_one_of(ByElement{}, node_) || visit_op(Others{}, node_, [&](const auto& op) { tie(op); })) return ties_;
     return std::nullopt;
   }
@@ -143,6 +143,12 @@ class TieFinder {
       input(0)[axis] = axis == at ? spare : result()[axis < at ? axis : axis + rank(1) - 1];
     for (int axis = 0; axis < rank(1); ++axis) input(1)[axis] = result()[at + axis];
   }
+  // A cache of a fixed length is written in this way.
+  void tie(const Scatter& op) {
+    if (op.indexing == Indexing::tuples || rank(2) != rank(0)) return keep_all_whole();
+    keep_whole(op.axis);
+    if (op.indexing == Indexing::slices) input(1) = {};
+  }
   void tie(const Embedding<>& /*op*/) {
     for (int axis = 0; axis < rank(); ++axis) input()[axis] = result()[axis];
   }
@@ -176,13 +182,14 @@ inline std::optional<std::size_t> projected_input(const GraphEdit& edit, const N
   return edit.is_fixed(node.inputs[0]) ? 1 : 0;
 }
 
-// A product of an activation with one matrix of weights.
+// A product of an activation with weights.
 struct Projection {
   TensorId input = no_id;
   int input_axis = -1;   // The first that it sums over.
   int output_axis = -1;  // The first that the weights bring.
   Dim inputs = 1;
   Dim units = 1;
+  bool batched = false;  // It has a matrix for each head or expert.
 };
 
 inline std::optional<Projection> as_projection(const GraphEdit& edit, const Node& node) {
@@ -200,7 +207,7 @@ inline std::optional<Projection> as_projection(const GraphEdit& edit, const Node
       found.input_axis = axis;
       found.inputs *= x[axis];
     } else if (last == 2 && x[axis] > 1 && ties->has(1 - *at, *label)) {
-      return std::nullopt;  // It has a matrix for each head.
+      found.batched = true;
     }
   }
   for (int axis = y.rank(); axis-- > 0;)
