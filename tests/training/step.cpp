@@ -179,6 +179,15 @@ TEST(TrainingStep, PyTorchHoldsThreeFloat32CopiesOfTheLogits) {
   EXPECT_EQ((pytorch.activations + pytorch.temporaries) / logits, 12);
 }
 
+TEST(TrainingStep, PyTorchKeepsAMaskAndRepeatedKeysForAWindow) {
+  const auto saved = [](Dim window) {
+    const MultiHeadAttention attention(4, {.kv_heads = 1, .causal = Causal::top_left, .window = window});
+    return training_step(trace(attention, Shape{2, 100, 32}), {.engine = Execution::pytorch})
+        .backward.total.saved_bytes;
+  };
+  EXPECT_EQ(saved(10) - saved(1000), 4 * 2 * 100 * (100 + 3 * 2 * 8));
+}
+
 TEST(TrainingStep, EachLevelOfShardingDividesOneMorePart) {
   const auto at_update = [](Sharded level) {
     const StepMemory memory = training_step(four_blocks(), {.shards = 8, .sharded = level}).moments.back().memory;

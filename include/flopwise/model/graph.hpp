@@ -34,9 +34,10 @@ struct Port {
 /// What a published model says of itself beyond its layers.
 struct ModelFacts {
   std::optional<Dim> context{};  ///< The longest sequence that it was made for.
-  /// These two describe its code in transformers, and matter only to a training step on that engine.
+  /// These three describe its code in transformers, and matter only to a training step on that engine.
   bool spells_out_gelu = false;   ///< Its tanh form of GELU is written as elementary ops, which each keep a tensor.
   bool residual_dropout = false;  ///< Each branch passes through dropout before it is added.
+  bool norms_scale_in_float32 = false;  ///< Its RMS norms apply their weight before they return to the narrow type.
 };
 
 /// Every node of a model with its op, shapes, scope and cost, in an order in which they can run.

@@ -1,5 +1,5 @@
 // The one analysis of lifetimes: each tensor lives from its birth to its true last use. `peak_memory`,
-// `memory_profile`, the executor and the engine's arena all replay their steps on it.
+// `memory_profile`, a training step, the executor and the engine's arena all replay their steps on it.
 #pragma once
 
 #include <array>

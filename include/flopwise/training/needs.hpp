@@ -12,8 +12,8 @@
 namespace flopwise::detail::training {
 
 struct Needs {
-  bool has_gradient = false;    // If not, all else is empty.
-  std::vector<bool> wanted{};   // For each input and then each weight, whether it gets a gradient.
+  bool has_gradient = false;   // If not, all else is empty.
+  std::vector<bool> wanted{};  // For each input and then each weight, whether it gets a gradient.
   std::vector<TensorId> kept{};
   Count inner{};             // Bytes that are kept and are no tensor of the graph.
   Count forward_scratch{};   // Bytes that it needs only during its forward run,
@@ -24,6 +24,18 @@ struct Needs {
 };
 
 inline Count float32_bytes(Count elements) { return bytes_of(elements, ElementType::float32); }
+
+// PyTorch's fused kernels know no window or chunk. transformers gives them a mask instead, and then repeats the keys
+// and values for every head. Each call turns a boolean mask into floats of its own, and keeps those.
+inline Count explicit_mask_bytes(const Attention<>& op, const BackwardStep& step) {
+  const auto sizes = op.sizes(std::span(step.in));
+  const ElementType type = step.out[0].type;
+  if (step.in.size() > 3) return only_if(!is_float(step.in[3].type), bytes_of(Count(step.in[3].elements()), type));
+  const auto is_shorter = [&](const auto& reach) { return reach && Dim(*reach) <= sizes.keys; };
+  if (!is_shorter(op.options.window) && !is_shorter(op.options.chunk)) return 0;
+  const Count repeated = Count(sizes.heads - sizes.kv_heads) * (sizes.key_size + sizes.value_size);
+  return bytes_of(Count(sizes.batch.elements()) * sizes.keys * (repeated + sizes.queries), type);
+}
 
 // Fused attention keeps its operands, its result and one logarithm for each query. The backward pass forms the
 // probabilities again: for each pair a product with the key, the scale, a subtraction and an exp.
@@ -45,6 +57,7 @@ inline void attention_needs(const Attention<>& op, const Node& node, const Backw
   const auto pairs = op.visible_pairs<Count>(sizes);
   needs.kept.push_back(node.outputs[0]);
   needs.inner = float32_bytes(sizes.rows<Count>());
+  if (options.engine == Execution::pytorch) needs.inner += explicit_mask_bytes(op, step);
   needs.recomputed.macs = pairs * sizes.key_size;
   needs.recomputed.dense_macs = all_pairs * sizes.key_size;
   needs.recomputed.multiplies = needs.recomputed.adds = needs.recomputed.transcendentals = pairs;
@@ -63,19 +76,20 @@ inline void scan_needs(const Node& node, Needs& needs) {
 
 // transformers writes an RMS norm as elementary ops on a float32 copy of the input. It keeps that copy, and for the
 // weight's gradient the normalized input. Going back, three float32 tensors are alive at once.
-inline void spelled_norm_needs(const Node& node, const BackwardStep& step, Needs& needs) {
+inline void spelled_norm_needs(const Node& node, const BackwardStep& step, bool scales_in_float32, Needs& needs) {
   const Count elements = step.in[0].elements();
   const bool copies = step.in[0].type != ElementType::float32;
   needs.kept.clear();
   if (step.wants(0) && !copies) needs.kept = {node.inputs[0]};
   needs.inner = only_if(step.wants(0) && copies, float32_bytes(elements)) +
-                only_if(step.wants_weight("weight"), bytes_of(elements, step.in[0].type));
+                only_if(step.wants_weight("weight"),
+                        scales_in_float32 ? float32_bytes(elements) : bytes_of(elements, step.in[0].type));
   needs.forward_scratch = float32_bytes(elements);
   needs.backward_scratch = only_if(step.wants(0), float32_bytes(elements) * 3);
 }
 
-// 0.5 x (1 + tanh(c (x + d x^3))) keeps x, 0.5 x, the tanh and 1 + tanh. Autocast takes the power, and so all but 0.5 x,
-// to float32.
+// 0.5 x (1 + tanh(c (x + d x^3))) keeps x, 0.5 x, the tanh and 1 + tanh. Autocast takes the power, and so all but 0.5
+// x, to float32.
 inline void spelled_gelu_needs(const BackwardStep& step, bool autocast, Needs& needs) {
   const Count elements = step.in[0].elements();
   const Count one = bytes_of(elements, step.in[0].type);
@@ -106,7 +120,7 @@ inline bool adds_branch(const Graph& graph, const Node& node) {
 
 inline void pytorch_needs(const Graph& graph, const Node& node, const BackwardStep& step, bool autocast, Needs& needs) {
   const auto* pointwise = node.as<Pointwise>();
-  if (node.as<RMSNorm>() != nullptr) spelled_norm_needs(node, step, needs);
+  if (node.as<RMSNorm>() != nullptr) spelled_norm_needs(node, step, graph.facts().norms_scale_in_float32, needs);
   if (node.as<CrossEntropy>() != nullptr) spelled_loss_needs(node, step, autocast, needs);
   if (pointwise != nullptr && pointwise->function == Unary::gelu_tanh && graph.facts().spells_out_gelu)
     spelled_gelu_needs(step, autocast, needs);

@@ -123,6 +123,11 @@ inline void add_notes(Graph& graph, const Schedule& schedule, const TrainingOpti
                    ", on copies of float32 master weights.");
   if (has(OpList<Attention<>>{}) && !options.keep_scores)
     graph.add_note("Attention is fused: it keeps no scores, and forms them again in the backward pass.");
+  const std::vector<bool> follows = follows_inputs(graph);
+  if (has(OpList<Softmax>{}) && std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+        return node.as<Attention<>>() == nullptr && attends(node, follows);
+      }))
+    graph.add_note("The model spells attention out as products and a softmax, so it keeps its scores.");
   if (has(OpList<SelectiveScan<>, LinearAttention<>>{}))
     graph.add_note("Scans are taken to be fused kernels, which keep only their inputs and run again.");
   if (!schedule.checkpoints.empty()) {

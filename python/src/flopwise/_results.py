@@ -78,7 +78,7 @@ class Report(Result):
 
     @property
     def totals(self) -> dict[str, int]:
-        """All totals by their JSON keys, with `memory_bytes` and the ops' own statistics."""
+        """All totals by their JSON keys, with the ops' own statistics."""
         return self._outcome.totals
 
     @property
@@ -133,7 +133,7 @@ class Report(Result):
 
     @property
     def memory_bytes(self) -> int:
-        """Weights, state and peak activations together."""
+        """Weights, state and peak activations together. With `train`, the peak of the step."""
         return self.totals["memory_bytes"]
 
     @property

@@ -11,6 +11,8 @@ from . import _core, _torch
 
 def source_of(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], options: dict[str, Any]) -> _core.Source:
     """The source of a module or a function."""
+    if options.get("train") is not None and options.get("engine") is None:
+        options["engine"] = "pytorch"
     given = options.get("input")
     if given is None and options.get("batch") is not None:
         return _torch.source_of(model, args, dict(kwargs), options)
