@@ -94,6 +94,15 @@ TEST(TensorParallel, KeepsNormsPositionsAndTheBiasesOfSums) {
   EXPECT_EQ(bert.statistic("all_gathers"), std::nullopt);
 }
 
+TEST(TensorParallel, AStreamAsWideAsTheVocabularyIsNoLogits) {
+  const auto encoder = [](Dim vocabulary, Dim hidden) {
+    return trace(Sequential{Embedding(vocabulary, 24), [=](auto x) { return x + (x | GatedMLP(hidden)); }}, tokens);
+  };
+  expect_same(tensor_parallel(encoder(24, 40), 2), encoder(12, 20));
+  const auto chooser = [](auto ids) { return ids | Embedding(50, 24) | GatedMLP(40) | Linear(50) | ArgMax{}; };
+  EXPECT_THAT(refusal(trace(chooser, tokens), 2), HasSubstr("cannot split the vocabulary"));
+}
+
 TEST(TensorParallel, SplitsEachExpertAndCopiesTheRouter) {
   const auto mixture = [](Dim hidden, Dim shared) {
     return trace(MixtureOfExperts(hidden, {.experts = 6, .shared_hidden = shared, .shared_gate = true}), sequence);

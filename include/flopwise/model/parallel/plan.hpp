@@ -67,7 +67,7 @@ class Plan {
     return edit_.is_fixed(node.inputs[0]) && table.rank() == 2 && learned ? table[0] : 0;
   }
 
-  // The products with so many units that no other product follows.
+  // The products with so many units that neither another product follows, nor a sum with another branch.
   [[nodiscard]] std::vector<NodeId> last_products(Dim units) const {
     std::vector<NodeId> found;
     std::vector<bool> feeds_product(edit_.tensors.size());
@@ -77,7 +77,9 @@ class Plan {
       const bool feeds = std::ranges::any_of(node.outputs, [&](TensorId output) { return feeds_product[output]; });
       const auto projection = projections_.find(id);
       if (!feeds && projection != projections_.end() && projection->second.units == units) found.push_back(id);
-      if (feeds || node.cost.macs != 0) node.for_each_source([&](TensorId source) { feeds_product[source] = true; });
+      const bool joins = std::ranges::count_if(node.inputs, [&](TensorId input) { return !edit_.is_fixed(input); }) > 1;
+      if (feeds || node.cost.macs != 0 || (joins && applies(node, Binary::add)))
+        node.for_each_source([&](TensorId source) { feeds_product[source] = true; });
     }
     return found;
   }
