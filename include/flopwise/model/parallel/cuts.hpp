@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "flopwise/core/checker.hpp"
+#include "flopwise/core/count.hpp"
 
 namespace flopwise::detail::parallel {
 
