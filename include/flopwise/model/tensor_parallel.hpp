@@ -41,7 +41,8 @@ class Splitter {
     const std::string note = summary();
     Graph result = std::move(edit_).finish();
     result.add_note(note);
-    if (!plan_.unknown_op.empty()) result.add_note("a layer may be whole on each device because " + plan_.unknown_op);
+    if (!plan_.unknown_op.empty())
+      result.add_note("A layer may be whole on each device, because " + plan_.unknown_op + ".");
     return result;
   }
 
@@ -141,11 +142,11 @@ class Splitter {
       whole += tensor.charged_elements();
       if (largest == nullptr || tensor.charged_elements() > largest->charged_elements()) largest = &tensor;
     }
-    std::string text = "the figures are those of one of " + std::to_string(devices_) + " devices, which split " + split;
+    std::string text = "This is one of " + std::to_string(devices_) + " devices. Split among them: " + split + ".";
     if (largest != nullptr)
-      text += "; each holds a copy of " + to_string(whole) + " other weights, of which the largest tensor is " +
-              largest->name;
-    return text + "; exchanges between devices are statistics, and take no time or memory here";
+      text +=
+          " Each has a copy of " + to_string(whole) + " other weights, whose largest tensor is " + largest->name + ".";
+    return text + " Exchanges between devices take no time or memory in these figures.";
   }
 
   GraphEdit edit_;
