@@ -1,6 +1,7 @@
 // The definitions of what hub.hpp declares.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -57,6 +58,11 @@ inline Graph graph_of_gguf(GgufFile file, const ImportOptions& options) {
   HubModel model = read_config(gguf_config(file, *architecture));
   // The notes speak of a config that the user never wrote. The tensors check what it assumes.
   model.notes.clear();
+  // The converter drops BERT's pooler, even before a classifier. Other layers in that place it calls "cls".
+  if (model.encoder && std::ranges::count(file.tensors, "cls.weight", &StoredTensor::name) == 0) {
+    model.encoder->head.pooler.reset();
+    model.encoder->head.transform.reset();
+  }
   Graph graph = trace_model(model, options);
   graph.add_note("Activations and the cache are taken to be float16, the type of llama.cpp's cache.");
   const bool predicts = json_member(file.metadata, (name + ".nextn_predict_layers").c_str()) > 0;

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
 
-from . import _core
+from . import _core, _hub
 from ._errors import OverBudget, UsageError, warn_incomplete
 from ._flags import words_of
 from ._models import resolve
@@ -30,6 +30,16 @@ class _Run(NamedTuple):
 
 
 def _run(
+    subcommand: str, models: Sequence[Any], args: tuple[Any, ...], kwargs: Keywords, options: dict[str, Any]
+) -> _Run:
+    with contextlib.ExitStack() as folders:
+        # With example inputs a name is a mistake, which is reported without a fetch.
+        fetch = not args and not kwargs
+        local = [folders.enter_context(_hub.fetched(x)) if fetch and _hub.is_hub_name(x) else x for x in models]
+        return _run_locally(subcommand, local, args, kwargs, options)
+
+
+def _run_locally(
     subcommand: str, models: Sequence[Any], args: tuple[Any, ...], kwargs: Keywords, options: dict[str, Any]
 ) -> _Run:
     names: list[str] = []
@@ -100,10 +110,10 @@ def count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **option
 def count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Report | Sweep:
     """What a model costs.
 
-    `model` is a path, the name of a built-in model, or a live model or function of PyTorch, Keras or TensorFlow. A
-    live one is called with `example_inputs` and `kwargs`. Each flag of the command is a keyword, as in
-    `convention="pytorch"`, `input=(1, 3, 224, 224)`, `dim={"T": 128}` or `max_flops=600e6`, and `file` stands for `-o`.
-    A list of sizes in `batch` or `dim` gives a `Sweep`.
+    `model` is a path, the name of a built-in model or of one on the Hugging Face Hub, or a live model or function of
+    PyTorch, Keras or TensorFlow. A live one is called with `example_inputs` and `kwargs`. Each flag of the command is a
+    keyword, as in `convention="pytorch"`, `input=(1, 3, 224, 224)`, `dim={"T": 128}` or `max_flops=600e6`, and `file`
+    stands for `-o`. A list of sizes in `batch` or `dim` gives a `Sweep`.
 
     Raises `Error` if the model cannot be counted, and warns with `IncompleteWarning` if only a part of it can.
     """

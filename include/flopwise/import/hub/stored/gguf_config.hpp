@@ -143,7 +143,7 @@ inline void nemotron(const GgufModel& model, Json& config) {
   config["hybrid_override_pattern"] = pattern;
 }
 
-// The converter writes DistilBERT and RoBERTa under this architecture too, and drops a pooler without a classifier.
+// The converter writes DistilBERT and RoBERTa under this architecture too.
 inline void bert(const GgufModel& model, Json& config) {
   config["max_position_embeddings"] = model.rows("position_embd.weight");
   if (model.has("token_types.weight")) {

@@ -61,6 +61,7 @@ class Matcher {
       (place.layer < 0 ? rest : layers[{place.side, place.layer}]).wanted.push_back(&weight);
       depth_ = std::max(depth_, place.layer + 1);
     }
+    has_pooler_ = uses_pooler();
     const bool two_stacks = has_two_stacks(wanted_);
     for (const StoredWeight& weight : stored_) {
       const Place place = place_of_name(weight.name, two_stacks);
@@ -79,6 +80,7 @@ class Matcher {
         share(pool);
     }
     match(rest);
+    drop_absent_buffers(rest);
     share(rest);
     return std::move(result_);
   }
@@ -94,10 +96,26 @@ class Matcher {
     std::vector<Placed> stored;
   };
 
+  // The layer before a classifier is BERT's pooler, unless the checkpoint has another for it.
+  [[nodiscard]] bool uses_pooler() const {
+    const auto has = [&](std::string_view role) {
+      return std::ranges::any_of(wanted_, [&](const GraphWeight& weight) { return weight.place.roles == role; });
+    };
+    const auto is_transform = [](const StoredWeight& weight) {
+      return place_of_name(weight.name, false).roles == "transform";
+    };
+    return has("pooler") || (has("transform") && std::ranges::none_of(stored_, is_transform));
+  }
+
   [[nodiscard]] const char* known_extra(const StoredWeight& weight, const Place& place) const {
     if (is_in_tower(weight.name)) return "vision or audio tower";
     if (is_in_prediction_layer(weight.name) || (prediction_layers_ && place.layer >= depth_))
       return "layers that predict further tokens";
+    // Early checkpoints of T5 have a table of position biases in their first cross-attention, which nothing reads.
+    if (place.roles == "positions" && place.part == Part::cross_attention) return "masks and position constants";
+    const bool in_pooler = weight.name.find("pooler.") != std::string::npos;
+    if ((in_pooler && !has_pooler_) || weight.name.starts_with("cls.seq_relationship."))
+      return "heads that this architecture does not use";
     if (weight.is_scale) return "scales of activations";
     return is_derived(weight.name) ? "masks and position constants" : nullptr;
   }
@@ -173,6 +191,16 @@ class Matcher {
     });
   }
 
+  // A buffer that a checkpoint leaves out, such as BART's bias on the logits, is zeros and takes no bytes.
+  void drop_absent_buffers(Pool& pool) {
+    std::erase_if(pool.wanted, [&](const GraphWeight* weight) {
+      const GraphTensor& tensor = graph_.tensor(weight->id);
+      if (tensor.role != Role::buffer || !weight->place.bias) return false;
+      result_.formats[weight->id] = WeightFormat{tensor.spec.type, {"not stored", 0, 1}};
+      return true;
+    });
+  }
+
   [[nodiscard]] bool is_copy(const Placed& stored) const {
     if (stored.place.layer >= 0 || !has_word("embedding head", stored.place.roles)) return false;
     const auto table =
@@ -220,6 +248,7 @@ class Matcher {
   std::vector<StoredWeight> stored_;
   bool prediction_layers_;
   Dim depth_ = 0;
+  bool has_pooler_ = false;
   Matching result_;
 };
 

@@ -75,6 +75,9 @@ inline std::string_view roles_of_module(std::string_view name) {
       {"fc2_latent_proj ffn_latent_up", "widen"},
       {"gate router ffn_gate_inp exp_probs_b e_score_correction_bias", "router"},
       {"shared_expert_gate ffn_gate_inp_shexp", "share"},
+      {"relative_attention_bias attn_rel_b", "positions"},
+      {"pooler.dense", "pooler transform"},
+      {"transform.dense lm_head.dense vocab_transform classifier.dense pre_classifier cls", "transform"},
       {"embed_tokens token_embd wte word_embeddings embed_in tok_embeddings shared embeddings", "embedding"},
       {"lm_head output embed_out proj_out predictions.decoder lm_head.decoder vocab_projector", "head"},
   };
@@ -111,6 +114,8 @@ inline Place place_of_name(std::string_view name, bool two_stacks) {
   if (steps.size() > 1) place.roles = roles_of_module(std::string(steps[steps.size() - 2]).append(".").append(last));
   if (last.ends_with("_proj_bias")) last.remove_suffix(5);
   if (place.roles.empty()) place.roles = roles_of_module(last);
+  // T5's first layer holds the table of position biases, which all layers use.
+  if (place.roles == "positions" && place.layer == 0 && place.part != Part::cross_attention) place.layer = -1;
   return place;
 }
 
@@ -161,7 +166,9 @@ inline std::vector<GraphWeight> weights_of(const Graph& graph) {
       const std::string_view label = slot.name;
       GraphWeight weight{slot.tensor, place_of_scope(graph, node), slot.shape};
       weight.place.bias = label.ends_with("bias") || (tensor.role == Role::buffer && slot.shape.rank() == 1);
-      weight.is_factor = !weight.place.bias && is_one_of(OpList<Linear<>, Experts<>>{}, node);
+      // An encoder that does not run in a step holds its matrices as plain parameters.
+      const bool idle = node.as<Parameter<>>() != nullptr && weight.place.layer >= 0 && slot.shape.rank() == 2;
+      weight.is_factor = idle || (!weight.place.bias && is_one_of(OpList<Linear<>, Experts<>>{}, node));
       if (node.as<Experts<>>() != nullptr) {
         weight.place.part = Part::routed_experts;
         weight.place.roles = label.substr(0, label.find('_'));

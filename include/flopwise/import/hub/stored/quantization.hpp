@@ -129,6 +129,7 @@ inline Scheme compressed_tensors(const Json& config, Dim scale_bits) {
   scheme.bytes_per_matrix = (packed ? 16 : 0) + (json_member(inputs, "dynamic") == false ? scale_bits / 8 : 0);
   if (real && bits == 4) {
     scheme = strategy == "tensor_group" ? nvfp4 : QuantizationScheme{"MXFP4", ElementType::float4, 4, 1, 32, 8};
+    if (strategy == "tensor_group" && inputs.is_null()) scheme.bytes_per_matrix = 4;
   } else if (strategy == "block") {
     set_tile(scheme, weights, "block_structure");
   } else if (has_word("tensor channel group", strategy)) {
@@ -195,7 +196,10 @@ class SkippedModules {
     for (const char* wildcard : {"re:", "^", "$", "\\d+", "[0-9]+", "\\"}) replace_all(name, wildcard, "*");
     const std::vector<std::string_view> steps = split_at(name, ".*");
     if (steps.empty() || is_in_tower(name) || is_in_prediction_layer(name)) return;
-    const Place place = place_of_name(name, two_stacks);
+    Place place = place_of_name(name, two_stacks);
+    // Only a fused module holds the gate too.
+    if (place.roles == "up gate" && name.find("gate_up") == std::string::npos && steps.back() != "Wi")
+      place.roles = "up";
     const std::string last = in_lower_case(steps.back());
     const bool names_container = part_of_module(steps.back()) || (place.layer >= 0 && as_index(last));
     if (name.find_first_of("()[]|+?") == std::string::npos && (!place.roles.empty() || names_container)) {

@@ -35,9 +35,9 @@ struct StoredWeight {
 
 /// Tensors that a checkpoint saves although they follow from the config.
 inline bool is_derived(std::string_view name) {
-  for (const std::string_view end :
-       {".attn.bias", ".attention.bias", ".masked_bias", "position_ids", "token_type_ids", "inv_freq",
-        "rope_freqs.weight", "rope_factors_long.weight", "rope_factors_short.weight", "attn_rot_embd.weight"})
+  for (const std::string_view end : {".attn.bias", ".attention.bias", ".masked_bias", "position_ids", "token_type_ids",
+                                     "inv_freq", "rope_freqs.weight", "rope_factors_long.weight",
+                                     "rope_factors_short.weight", "attn_rot_embd.weight", "coder.version"})
     if (name.ends_with(end)) return true;
   return false;
 }
@@ -113,7 +113,8 @@ class WeightGrouper {
       const bool words = !is_float(values->type) && bit_size(values->type) > 8 && (named_packed || !companions.empty());
       if (!nibbles && !words) {
         result.row = values->shape.size() > 1 ? values->shape.back() : 0;
-        result.opaque = named_packed || (values->type == ElementType::uint8 && !is_derived(values->name));
+        result.opaque = named_packed || (!is_float(values->type) && values->type != ElementType::int8 &&
+                                         *values->format == 0 && !is_derived(values->name) && values->shape.size() > 1);
         return result;
       }
       const Dim bits = nibbles ? 4 : bits_by_zeros() > 0 ? bits_by_zeros() : given_bits;
