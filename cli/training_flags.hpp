@@ -47,7 +47,8 @@ class TrainingFlags {
                  ->needs(lora),
              app.add_flag("--keep-scores", keep_scores_, "Attention is not fused, and keeps its probabilities"),
              shards,
-             choice("--sharded", sharded_, detail::sharded_names, "Share the state up to the")->needs(shards),
+             choice("--sharded", sharded_, detail::sharded_names, "What is shared, with all listed before it")
+                 ->needs(shards),
          })
       option->group("Training")->needs(train);
   }

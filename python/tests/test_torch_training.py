@@ -76,5 +76,11 @@ def test_a_live_module_peaks_as_its_step_does(frozen):
     x, y = torch.randn(8, 3, 64, 64), torch.randint(10, (8,))
     report = flopwise.count(model, x, train="adamw")
     assert report.to_dict()["training"]["engine"] == "pytorch"
+    # MemTracker cannot follow a parameter that is frozen, but it can a buffer.
+    for module in model.modules():
+        for name, weight in list(module.named_parameters(recurse=False)):
+            if not weight.requires_grad:
+                delattr(module, name)
+                module.register_buffer(name, weight.data)
     peak = later_peak(model, lambda: torch.nn.functional.cross_entropy(model(x), y), x, y)
     assert report.memory_bytes == pytest.approx(peak, rel=0.02)

@@ -78,8 +78,9 @@ class StepPlot {
     for (int line = 0; line * spacing <= peak_; ++line) {
       out_ << R"(<path stroke="#8b949e" opacity="0.3" d="M)" << left << ' ' << y(line * spacing) << 'H' << right
            << "\"/>\n";
-      write_text(out_, left - 8, y(line * spacing) + 4, "text-anchor=\"end\"",
-                 in_units(line * spacing, 1024, {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"}));
+      write_text(
+          out_, left - 8, y(line * spacing) + 4, "text-anchor=\"end\"",
+          line == 0 ? "0" : in_units(line * spacing, 1024, {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"}));
     }
   }
 
