@@ -9,6 +9,7 @@
 #include "flopwise/symbolic.hpp"
 #include "flopwise/text/escape.hpp"
 #include "flopwise/text/json_writer.hpp"
+#include "invocation.hpp"
 #include "model_flags.hpp"
 #include "output_flags.hpp"
 #include "zoo_models.hpp"
@@ -19,7 +20,7 @@ namespace {
 class FormulaCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
-    add_model(app, "MODEL", flags_.model, "A model file, or a name from \"flopwise list\"");
+    add_model(app, "MODEL", flags_.model, "A model file or folder, a config.json, or a name from \"flopwise list\"");
     const auto add_list = [&](const char* flag, std::vector<std::string>& list, const char* type, const char* help) {
       app.add_option(flag, list, help)->type_name(type)->allow_extra_args(false);
     };
@@ -27,7 +28,7 @@ class FormulaCommand : public Command {
              "Numbers and names, such as Bx3xHxW (default: a name for each open axis)");
     app.add_option("--batch", flags_.batch, "The size of the leading axis: a number or a name")->type_name("N");
     add_list("--dim", flags_.dims, "NAME=N",
-             "A number or a name for a file's named axis, or for the tokens in a built-in model's cache (cached=N)");
+             "A number or a name for a file's named axis, or for the tokens in a language model's cache (cached=N)");
     add_list("--value", flags_.values, "NAME=V", "The value of a file's small input, such as a sample rate or a flag");
     add_list("--output", flags_.outputs, "NAME", "Count only what feeds this tensor or node of a file");
     app.add_option("--signature", flags_.signature, "A SavedModel's signature, if not serving_default")
@@ -70,9 +71,13 @@ class FormulaCommand : public Command {
   }
 
   [[nodiscard]] ImportedFormula of_file() const {
-    if (flags_.last_token) throw UsageError("--last-token is for built-in models that decode");
+    if (flags_.last_token && (Invocation::current().source(flags_.model) != nullptr || !is_hub_model(flags_.model)))
+      throw UsageError("--last-token is for built-in models, configs and GGUF");
     const ImportOptions plain = flags_.import_options_without_sizes();
-    FormulaOptions options{.outputs = plain.outputs, .signature = plain.signature, .values = plain.values};
+    FormulaOptions options{.outputs = plain.outputs,
+                           .signature = plain.signature,
+                           .values = plain.values,
+                           .last_token = flags_.last_token};
     for (const std::string& text : flags_.inputs) options.inputs.push_back(parse_input(text));
     if (!flags_.batch.empty()) options.batch = size_or_symbol(flags_.batch, "--batch");
     for (const std::string& text : flags_.dims) {

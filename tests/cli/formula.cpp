@@ -1,6 +1,7 @@
 // flopwise formula. The counts of ResNet-50 are torchvision's.
 #include <gmock/gmock.h>
 
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <tuple>
@@ -36,6 +37,15 @@ TEST(FormulaCommand, ADecodeStepIsLinearInTheCache) {
   const auto report = nlohmann::json::parse(run_formula("gpt2 --input 1x1 --dim cached=C --format json").out);
   EXPECT_THAT(report.at("macs").get<std::string>(), testing::StartsWith(std::to_string(12 * 2 * 768) + "*C + "));
   EXPECT_EQ(report.at("requires"), nlohmann::json::array({"C <= 1023"}));
+}
+
+// A config that gives no sizes is GPT-2 itself.
+TEST(FormulaCommand, AConfigHasTheFormulaOfItsZooModel) {
+  std::ofstream("formula_config.json") << R"({"model_type": "gpt2"})";
+  const std::string flags = " --input Bx4 --dim cached=C --last-token --format json";
+  const auto config = nlohmann::json::parse(run_formula("formula_config.json" + flags).out);
+  const auto built_in = nlohmann::json::parse(run_formula("gpt2" + flags).out);
+  for (const char* key : {"flops", "macs", "params", "requires"}) EXPECT_EQ(config.at(key), built_in.at(key));
 }
 
 TEST(FormulaCommand, MistakesAreNamed) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/formula/of_config.hpp"
 #include "flopwise/import/formula/options.hpp"
 #include "flopwise/import/formula/recorder.hpp"
 #include "flopwise/symbolic/evaluate.hpp"
@@ -23,6 +24,7 @@ class FormulaSearch {
   /// Each failure that names a requirement tells how to choose the next sample.
   ImportedFormula run() && {
     const std::vector<DeclaredInput> declared = find_inputs();
+    if (options_.last_token) fail_import("--last-token is for built-in models and configs that decode");
     inputs_ = SymbolicBinder(declared, options_).bind();
     declared_count_ = declared.size();
     if (inputs_.symbols.size() > most_symbols)
@@ -193,7 +195,11 @@ class FormulaSearch {
 
 template <class Deferred>
 ImportedFormula formula_of_import(const Importer& import, const FormulaOptions& options) {
-  return FormulaSearch<Deferred>(import, options).run();
+  try {
+    return FormulaSearch<Deferred>(import, options).run();
+  } catch (const FoundConfig& found) {
+    return formula_of_config<Later<Expr, Deferred>>(found.config, options);
+  }
 }
 
 }  // namespace flopwise::detail

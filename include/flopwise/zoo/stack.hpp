@@ -100,7 +100,7 @@ struct StackBlocks {
 
 template <class D>
 constexpr bool ties_head(const StackOptions<D>& o) {
-  return o.tied && o.head.predicts == Prediction::vocabulary && o.embedding.source == Source::tokens;
+  return o.tied && o.head.predicts == HeadOutput::vocabulary && o.embedding.source == Source::tokens;
 }
 
 template <class D, class X>
@@ -124,21 +124,22 @@ constexpr X stack_head(const X& states, const StackOptions<D>& o, const std::opt
   return states | scope("head", [&](const X& x) { return predicted(x, o, ties_head(o) ? table : std::nullopt); });
 }
 
+// The models are not inlined into a count: with every kind of block at every call, that takes minutes to compile.
 template <class D, class X>
-constexpr X whole_stack(const X& input, const StackOptions<D>& o, bool causal) {
+[[gnu::noinline]] constexpr X whole_stack(const X& input, const StackOptions<D>& o, bool causal) {
   const std::optional<X> table = ties_head(o) ? std::optional(token_table(input, o)) : std::nullopt;
   return stack_head(stack_states(input, StackBlocks<D, X>{&o, causal}, table), o, table);
 }
 
 // The head's result, and the pooler's if there is one.
 template <class D, class X>
-constexpr SmallVector<X, 2> stack_outputs(const X& input, const StackOptions<D>& o, bool causal) {
+[[gnu::noinline]] constexpr SmallVector<X, 2> stack_outputs(const X& input, const StackOptions<D>& o, bool causal) {
   SmallVector<X, 2> outputs;
   outputs.push_back(whole_stack(input, o, causal));
   if (!o.head.pooler) return outputs;
-  const bool plain = o.head.predicts == Prediction::states && o.head.pooling == Pooling::all && !o.last_token;
+  const bool plain = o.head.predicts == HeadOutput::states && o.head.pooling == HeadInput::all && !o.last_token;
   require(input, plain, "a pooler needs a head that gives the states of all positions");
-  const auto pool = [&](const X& x) { return transformed(pooled(x, Pooling::first), *o.head.pooler, o.norm); };
+  const auto pool = [&](const X& x) { return transformed(pooled(x, HeadInput::first), *o.head.pooler, o.norm); };
   outputs.push_back(input.ok() ? outputs[0] | scope("pooler", pool) : input);
   return outputs;
 }
@@ -169,7 +170,7 @@ struct EncoderDecoder {
   EncoderDecoderOptions<D> options;
 
   template <TensorHandle X>
-  constexpr X operator()(const X& source, const X& tokens) const {
+  [[gnu::noinline]] constexpr X operator()(const X& source, const X& tokens) const {
     const StackOptions<D>& o = options.decoder;
     const bool shares = options.shared_embedding && options.encoder.embedding.source == Source::tokens;
     const std::optional<X> table = shares || ties_head(o) ? std::optional(token_table(tokens, o)) : std::nullopt;

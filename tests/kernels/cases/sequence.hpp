@@ -98,11 +98,19 @@ inline Sample draw_experts(Draw& d) {
   const Dim active = d.size(1, experts);
   const Dim hidden = d.size();
   const bool gated = d.flag();
+  const bool bias = d.flag();
+  const bool squared = d.flag();
   const Shape<> x = d.shape(1, 2);
   const Dim visits = x.with(-1, active).elements();
-  return {Experts(hidden, {.experts = experts, .active = active, .gated = gated}),
+  return {Experts(hidden, {.experts = experts, .active = active, .gated = gated, .bias = bias, .squared = squared}),
           {x, x.with(-1, experts)},
-          {{"n", visits}, {"w", x[-1]}, {"h", hidden}, {"e", experts}, {"gated", gated}}};
+          {{"n", visits},
+           {"w", x[-1]},
+           {"h", hidden},
+           {"e", experts},
+           {"gated", gated},
+           {"bias", bias},
+           {"squared", squared}}};
 }
 
 inline Sample draw_recurrent(Draw& d, Cell cell) {
@@ -179,7 +187,8 @@ inline void add_transformer_cases(Cases& cases) {
     return Sample{Embedding(rows, d.size()), {TensorSpec(d.shape(0, 3), ElementType::int64)}};
   });
   cases.add({.op = "RotaryEmbedding", .adds = "r", .multiplies = "2 r", .where = "r: elements that turn"}, draw_rotary);
-  cases.add({"Experts", "(2 + gated) n w h", "n (2 + w + h)", "n (w + gated h)", "n (1 + h)", "n (e + 1)", "n (1 + h)",
+  cases.add({"Experts", "(2 + gated) n w h", "n (2 + w + h + bias (w + h + gated h))", "n (w + gated h + squared h)",
+             "n (1 + h)", "n (e + 1)", "n (1 + h)",
              "with SiLU; n: tokens times active experts; w: width; h: hidden size; e: experts"},
             draw_experts);
 }

@@ -31,6 +31,7 @@ struct FormulaOptions {
   std::string signature{};
   ImportLimits limits{};
   std::map<std::string, std::vector<double>> values{};
+  bool last_token = false;
 };
 
 /// The formulas of a model file. Each of the three carries all the requirements on the symbols.

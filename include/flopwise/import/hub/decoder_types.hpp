@@ -273,7 +273,8 @@ inline constexpr std::array decoder_types{
               "vocab_size=151936 hidden_size=2048 intermediate_size=6144 num_hidden_layers=24 num_key_value_heads=4 "
               "max_position_embeddings=32768 attention_bias use_sliding_window sliding_window=4096 "
               "num_experts|num_local_experts=128 num_experts_per_tok=8 moe_intermediate_size=768 "
-              "decoder_sparse_step=1 mlp_only_layers use_qk_norm==true ~max_window_layers ~norm_topk_prob",
+              "decoder_sparse_step=1 mlp_only_layers use_qk_norm==true qkv_bias==false "
+              "shared_expert_intermediate_size==0 ~max_window_layers ~norm_topk_prob",
               [](Draft& d) {
                 qwen3(d);
                 d.slide_in_all();

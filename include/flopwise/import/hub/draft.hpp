@@ -50,7 +50,9 @@ struct Draft {
     options.tied = keys.flag("tie_word_embeddings");
     options.norm.epsilon = keys.number("norm_eps", options.norm.epsilon);
     if (keys.declares("num_hidden_layers")) set_depth(keys.size("num_hidden_layers", 1, most_layers));
-    options.hidden = keys.optional_size("intermediate_size").value_or(4 * options.width);
+    options.hidden = keys.has("intermediate_size") || keys.has_default("intermediate_size")
+                         ? keys.size("intermediate_size")
+                         : 4 * options.width;
     if (keys.declares("hidden_act")) read_activation("hidden_act");
     options.mlp.bias = keys.flag("mlp_bias");
     if (keys.declares("num_attention_heads")) read_attention();
@@ -120,7 +122,7 @@ struct Draft {
   }
 
   [[nodiscard]] Dim labels() const {
-    if (!keys.has("id2label")) return keys.size("num_labels");
+    if (keys.config().contains("num_labels") || !keys.has("id2label")) return keys.size("num_labels");
     if (!keys.value("id2label").is_object() || keys.value("id2label").empty())
       keys.refuse("id2label", "an object with an entry for each class");
     return static_cast<Dim>(keys.value("id2label").size());
@@ -129,15 +131,15 @@ struct Draft {
   /// The head of the task in its plainest form: one linear layer.
   void plain_head() {
     zoo::HeadStyle& head = options.head;
-    if (task == Task::none || task == Task::encoder_only) head = {.predicts = zoo::Prediction::states};
-    if (task == Task::sequence) classify(labels(), zoo::Pooling::last, false);
-    if (task == Task::tokens) classify(labels(), zoo::Pooling::all, keys.flag("token_classification_bias"));
-    if (task == Task::answers) classify(2, zoo::Pooling::all, true);
+    if (task == Task::none || task == Task::encoder_only) head = {.predicts = zoo::HeadOutput::states};
+    if (task == Task::sequence) classify(labels(), zoo::HeadInput::last, false);
+    if (task == Task::tokens) classify(labels(), zoo::HeadInput::all, keys.flag("token_classification_bias"));
+    if (task == Task::answers) classify(2, zoo::HeadInput::all, true);
   }
-  void classify(Dim classes, zoo::Pooling pooling, bool bias) {
-    options.head = {.predicts = zoo::Prediction::classes, .classes = classes, .pooling = pooling, .bias = bias};
+  void classify(Dim classes, zoo::HeadInput pooling, bool bias) {
+    options.head = {.predicts = zoo::HeadOutput::classes, .classes = classes, .pooling = pooling, .bias = bias};
   }
-  [[nodiscard]] bool predicts_tokens() const { return options.head.predicts == zoo::Prediction::vocabulary; }
+  [[nodiscard]] bool predicts_tokens() const { return options.head.predicts == zoo::HeadOutput::vocabulary; }
 
   /// The options, with the shortest pattern that gives the layers' kinds.
   [[nodiscard]] zoo::StackOptions<> finished() {
@@ -193,7 +195,7 @@ struct Draft {
     mixture.experts = keys.size("num_experts");
     mixture.active = keys.size("num_experts_per_tok", 1, mixture.experts);
     if (keys.declares("moe_intermediate_size")) mixture.hidden = keys.size("moe_intermediate_size");
-    if (keys.declares("shared_expert_intermediate_size"))
+    if (keys.has_default("shared_expert_intermediate_size"))
       mixture.shared_hidden = keys.size("shared_expert_intermediate_size");
     if (const Dim shared = keys.optional_size("n_shared_experts", 0).value_or(0); shared > 0)
       mixture.shared_hidden = shared * mixture.hidden.value_or(options.hidden);

@@ -31,7 +31,7 @@ inline void bert_like(Draft& d, const Pointwise& transform, bool pooler) {
   if (d.task == Task::none && pooler) o.head.pooler = {.activation = tanh_function};
   if (d.task == Task::answers) o.head.classes = d.labels();
   if (d.task == Task::sequence) {
-    d.classify(d.labels(), zoo::Pooling::first, true);
+    d.classify(d.labels(), zoo::HeadInput::first, true);
     o.head.transform = {.activation = transform};
   }
   if (d.predicts_tokens())
@@ -64,7 +64,7 @@ inline void modernbert(Draft& d) {
   const std::string& pooling = keys.text("classifier_pooling");
   if (pooling != "cls" && pooling != "mean") keys.unsupported("classifier_pooling");
   if (d.task == Task::sequence)
-    d.classify(d.labels(), pooling == "cls" ? zoo::Pooling::first : zoo::Pooling::mean, true);
+    d.classify(d.labels(), pooling == "cls" ? zoo::HeadInput::first : zoo::HeadInput::mean, true);
   if (d.task == Task::answers) o.head.classes = d.labels();
   if (d.task == Task::masked) o.head.bias = keys.flag("decoder_bias");
   o.head.transform = {.activation = d.activation("classifier_activation", keys.text("classifier_activation")),
@@ -88,7 +88,7 @@ inline void vit(Draft& d) {
                  .positions = (image[0] / patch) * (image[1] / patch) + 1,
                  .channels = keys.size("num_channels"),
                  .patch = patch};
-  if (d.task == Task::sequence) d.classify(d.labels(), zoo::Pooling::first, true);
+  if (d.task == Task::sequence) d.classify(d.labels(), zoo::HeadInput::first, true);
   if (d.task == Task::none)
     o.head.pooler = {keys.optional_size("pooler_output_size"), d.activation("pooler_act", keys.text("pooler_act"))};
 }
@@ -164,7 +164,7 @@ inline void whisper(Draft& d) {
     if (keys.flag("use_weighted_layer_sum")) keys.unsupported("use_weighted_layer_sum");
     d.causal = false;
     d.model.facts.context.reset();
-    d.classify(d.labels(), zoo::Pooling::mean, true);
+    d.classify(d.labels(), zoo::HeadInput::mean, true);
     o.head.transform = {.size = keys.size("classifier_proj_size")};
     o.head.transforms_all = true;
     return;

@@ -42,7 +42,7 @@ inline std::string value_text(const nlohmann::json& value) {
 ///
 ///     name            the key `name`, which is null if the config leaves it out
 ///     name=4096       the same with a default: JSON, or else a bare string
-///     name|other=1    the config may use either spelling
+///     name|other=1    the config may use either spelling; with both, the later holds
 ///     name:other=1    the config spells it `other`, and it is read as `name`
 ///     name==false     no other value is supported
 ///     ~name           it changes no count
@@ -64,6 +64,9 @@ class Keys {
 
   [[nodiscard]] const nlohmann::json& config() const { return *config_; }
 
+  /// A note for each setting that the config gives twice, with different values.
+  [[nodiscard]] const std::vector<std::string>& conflicts() const { return conflicts_; }
+
   /// Whether the lists have a key in this spelling.
   [[nodiscard]] bool knows(std::string_view spelling) const { return known_.contains(spelling); }
 
@@ -75,6 +78,9 @@ class Keys {
   }
   [[nodiscard]] bool has(std::string_view name) const { return !value(name).is_null(); }
   [[nodiscard]] bool declares(std::string_view name) const { return entries_.contains(name); }
+  [[nodiscard]] bool has_default(std::string_view name) const {
+    return declares(name) && !entries_.at(name).usual.is_null();
+  }
 
   /// The key as this config spells it, in quotes.
   [[nodiscard]] std::string spelling(std::string_view name) const {
@@ -178,8 +184,9 @@ class Keys {
       const auto found = config_->find(spelling);
       if (found == config_->end() || (found->is_null() && entry.given != nullptr)) continue;
       if (entry.given != nullptr && !entry.given->is_null() && *entry.given != *found)
-        fail_import(in_quotes(entry.spelling) + " is " + value_text(*entry.given) + " but " + in_quotes(spelling) +
-                    " is " + value_text(*found) + ", though they are two names for one setting");
+        conflicts_.push_back(in_quotes(entry.spelling) + " and " + in_quotes(spelling) +
+                             " are one setting, but differ. As in transformers, it is the latter's " +
+                             value_text(*found) + '.');
       entry.spelling = spelling;
       entry.given = &*found;
     }
@@ -193,6 +200,7 @@ class Keys {
   const nlohmann::json* config_;
   std::map<std::string_view, Entry> entries_;
   std::set<std::string_view> known_;
+  std::vector<std::string> conflicts_;
 };
 
 }  // namespace flopwise::detail::hub

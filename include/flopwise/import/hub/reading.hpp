@@ -108,6 +108,7 @@ inline ModelConfig read_stacks(const nlohmann::json& config, const ModelType& ty
   Draft draft{Keys(config, {common_keys, type.family, type.keys}), task, std::move(model)};
   const Keys& keys = draft.keys;
   check_unknown_keys(keys, std::string(type.name), draft.model.notes);
+  for (const std::string& conflict : keys.conflicts()) draft.model.notes.push_back(conflict);
   read_element_type(keys, draft.model);
   draft.read_usual();
   draft.plain_head();
@@ -115,6 +116,7 @@ inline ModelConfig read_stacks(const nlohmann::json& config, const ModelType& ty
     draft.options.tied = outer->flag("tie_word_embeddings");
   if (outer != nullptr && task == Task::sequence) draft.options.head.classes = Draft{*outer, task, {}}.labels();
   type.adjust(draft);
+  if (outer != nullptr && !draft.causal) keys.unsupported("use_bidirectional_attention");
   const zoo::StackOptions<> options = draft.finished();
 
   model = std::move(draft.model);
@@ -122,7 +124,7 @@ inline ModelConfig read_stacks(const nlohmann::json& config, const ModelType& ty
   const bool labels_assumed = task != Task::answers && !(outer != nullptr ? *outer : keys).has("id2label");
   const bool mixture = std::ranges::count(draft.kinds, zoo::FeedForward::experts, &zoo::LayerKind::mlp) > 0;
   const auto matters = [&](std::string_view name) {
-    if (name == "num_labels") return options.head.predicts == zoo::Prediction::classes && labels_assumed;
+    if (name == "num_labels") return options.head.predicts == zoo::HeadOutput::classes && labels_assumed;
     if (name == "classifier_proj_size") return task == Task::sequence;
     if (matches(name, "*window*")) return options.window.has_value();
     return mixture || !(matches(name, "*expert*") || matches(name, "moe_*"));

@@ -13,18 +13,19 @@ namespace flopwise::detail::hub {
 
 /// Keys of tokenizers, generation, training and tools, which change no count. A star stands for any text.
 inline constexpr std::string_view harmless_keys =
-    "_* *_token_id *_token_ids *_token_index *dropout* *pdrop *layerdrop *_eps *_epsilon *version init_* initializer_* "
-    "summary_* time_step_* mask_time_* mask_feature_* mtp_* num_mtp_layers num_nextn_predict_layers *_loss_coef "
-    "aux_loss_alpha seq_aux router_jitter_noise output_* return_dict* *rope_theta rope_interleave* "
-    "rope_local_base_freq *_penalty *suppress_tokens forced_* force_bos_token_to_be_generated bad_words_ids do_sample "
-    "early_stopping temperature top_k top_p typical_p num_beams num_beam_groups num_return_sequences "
-    "*no_repeat_ngram_size remove_invalid_values max_length min_length max_new_tokens prefix generation_config "
-    "model_max_length max_seq_len max_seq_length max_sequence_length seq_length original_max_position_embeddings "
-    "use_cache cache_implementation attn_implementation gradient_checkpointing* chunk_size_feed_forward torchscript "
-    "use_bfloat16 tf_legacy_loss tokenizer_class processor_class task_specific_params finetuning_task problem_type "
-    "label2id is_encoder_decoder pretraining_tp ep_size num_logits_to_keep quantization_config quantization "
-    "compression_config transformers.js_config custom_pipelines unsloth_* sbert_* sentence_transformers "
-    "is_llama_config name_or_path model_name";
+    "_* *_token_id *_token_ids *_token_index *dropout* *pdrop *layerdrop *_eps *_epsilon *version init_* "
+    "initializer_* summary_* time_step_* mask_time_* mask_feature_* mtp_* num_mtp_layers num_nextn_predict_layers "
+    "*_loss_coef aux_loss_alpha seq_aux router_jitter_noise output_attentions output_hidden_states output_past "
+    "output_router_logits output_scores return_dict* *rope_theta rope_interleave* rope_local_base_freq *_penalty "
+    "*suppress_tokens forced_* force_bos_token_to_be_generated bad_words_ids do_sample early_stopping temperature "
+    "top_k top_p typical_p num_beams num_beam_groups num_return_sequences *no_repeat_ngram_size remove_invalid_values "
+    "max_length min_length max_new_tokens prefix generation_config model_max_length max_seq_len max_seq_length "
+    "max_sequence_length seq_length original_max_position_embeddings use_cache cache_implementation "
+    "attn_implementation gradient_checkpointing* chunk_size_feed_forward torchscript use_bfloat16 tf_legacy_loss "
+    "tokenizer_class processor_class task_specific_params finetuning_task problem_type label2id is_encoder_decoder "
+    "pretraining_tp ep_size num_logits_to_keep quantization_config quantization compression_config "
+    "transformers.js_config custom_pipelines unsloth_* sbert_* sentence_transformers is_llama_config name_or_path "
+    "model_name";
 
 /// Words in the names of keys that decide sizes, weights or caches in some model.
 inline constexpr std::string_view shaping_words =

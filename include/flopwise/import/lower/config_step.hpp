@@ -65,7 +65,7 @@ class ConfigStep {
       : config_(&config), inputs_(std::move(inputs)), last_token_(options.last_token) {
     if (!options.signature.empty()) fail_import("--signature is for SavedModels, and this is a config");
     if (!options.values.empty()) fail_import("--value is for files with a graph; no count of a config depends on one");
-    if (last_token_ && (!config.decoder || config.decoder->head.predicts != zoo::Prediction::vocabulary))
+    if (last_token_ && (!config.decoder || config.decoder->head.predicts != zoo::HeadOutput::vocabulary))
       fail_import("--last-token is for models that decode; " + config.architecture + " does not");
     take_shapes(options.inputs);
     if (options.batch && options.dims.contains("B"))

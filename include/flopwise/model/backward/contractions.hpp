@@ -115,17 +115,23 @@ void backward_rule(const Experts<>& op, detail::Step auto& step) {
   const auto visits = op.template visits<Count>(x);
   const Count units = visits * Dim(op.hidden);
   const Count results = visits * x[-1];
-  const bool inner = step.wants(0) || step.wants_weight("up") || step.wants_weight("gate");
+  const bool inner = step.wants(0) || step.wants_weight("up") || step.wants_weight("gate") ||
+                     step.wants_weight("up_bias") || step.wants_weight("gate_bias");
   const int products = int{inner} + (step.wants(0) ? (op.options.gated ? 2 : 1) : 0) + int{step.wants_weight("up")} +
                        int{step.wants_weight("gate")} + int{step.wants_weight("down")};
   step.work.macs = units * x[-1] * products;
   step.work.multiplies = results + detail::only_if(inner && op.options.gated, units * 2);
   if (inner) detail::derivative_of(op.options.activation.function).work.charge(step.work, units);
+  if (inner && op.options.squared) step.work.multiplies += units * 2;
+  if (op.options.bias)
+    step.work.adds += units * (int{step.wants_weight("up_bias")} + int{step.wants_weight("gate_bias")}) +
+                      detail::only_if(step.wants_weight("down_bias"), results);
   if (step.wants(1)) {
     step.work.multiplies += results + visits * 2;
     step.work.adds += results + visits * 2;
   }
-  step.keep(units * (op.options.gated ? 3 : 2) + visits + detail::only_if(step.wants(1), results));
+  step.keep(units * ((op.options.gated ? 3 : 2) + int{op.options.squared}) + visits +
+            detail::only_if(step.wants(1), results));
   if (step.wants_weight("up") || step.wants_weight("gate")) step.keep_input(0);
 }
 

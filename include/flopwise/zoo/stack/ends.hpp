@@ -72,11 +72,11 @@ constexpr X embedded(const X& input, const StackOptions<D>& o, const std::option
 }
 
 template <class X>
-constexpr X pooled(const X& x, Pooling pooling) {
+constexpr X pooled(const X& x, HeadInput pooling) {
   using E = typename X::Dimension;
-  if (pooling == Pooling::all) return x;
-  if (pooling == Pooling::mean) return x | Reduce{Reduction::mean, {1}};
-  return token_at(x, pooling == Pooling::first ? E(0) : x.shape()[1] - E(1)) | Flatten{};
+  if (pooling == HeadInput::all) return x;
+  if (pooling == HeadInput::mean) return x | Reduce{Reduction::mean, {1}};
+  return token_at(x, pooling == HeadInput::first ? E(0) : x.shape()[1] - E(1)) | Flatten{};
 }
 
 template <class X>
@@ -98,9 +98,9 @@ constexpr X predicted(X x, const StackOptions<D>& o, const std::optional<X>& tab
   if (!head.transforms_all) x = pooled(x, head.pooling);
   if (head.transform) x = x | scope("transform", [&](const X& y) { return transformed(y, *head.transform, o.norm); });
   if (head.transforms_all) x = pooled(x, head.pooling);
-  if (head.predicts == Prediction::states) return x;
+  if (head.predicts == HeadOutput::states) return x;
 
-  const E units = head.predicts == Prediction::classes ? E(head.classes) : E(o.vocabulary);
+  const E units = head.predicts == HeadOutput::classes ? E(head.classes) : E(o.vocabulary);
   const bool learned_bias = head.bias && !head.fixed_bias;
   x = times(x, head.input_scale);
   x = table ? tied_logits(x, *table) : x | Linear<E>(units, {learned_bias});

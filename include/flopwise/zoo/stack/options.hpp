@@ -125,7 +125,7 @@ struct EmbeddingStyle {
 };
 
 /// The positions that reach a head.
-enum class Pooling : std::uint8_t { all, first, last, mean };
+enum class HeadInput : std::uint8_t { all, first, last, mean };
 
 /// A linear layer, with an activation and a norm if wanted.
 struct DenseStyle {
@@ -136,12 +136,12 @@ struct DenseStyle {
 };
 
 /// What a head gives.
-enum class Prediction : std::uint8_t { states, vocabulary, classes };
+enum class HeadOutput : std::uint8_t { states, vocabulary, classes };
 
 struct HeadStyle {
-  Prediction predicts = Prediction::vocabulary;
+  HeadOutput predicts = HeadOutput::vocabulary;
   Dim classes = 2;
-  Pooling pooling = Pooling::all;
+  HeadInput pooling = HeadInput::all;
   std::optional<DenseStyle> transform{};  ///< Before the last linear layer.
   bool transforms_all = false;            ///< The transform comes before the pooling, not after it.
   bool bias = false;                      ///< Of the last linear layer.
