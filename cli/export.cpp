@@ -45,7 +45,7 @@ class ExportCommand : public Command {
   [[nodiscard]] Graph load() const {
     const ElementTypes types = model_.element_types();
     if (!model_.model.empty() && !is_built_in(model_.model) &&
-        (types.weights || types.activations || types.state || types.biases))
+        (types.weights || !model_.weight_type.empty() || types.activations || types.state || types.biases))
       throw UsageError("--type and its kin change only what a file counts as; export converts no values");
     return model_.load();
   }

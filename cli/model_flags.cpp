@@ -147,7 +147,19 @@ void check_input_layer(const Graph& graph, const std::string& given) {
               "; to start at another tensor, give its shape with --input_shape_override");
 }
 
+// Whether a path that does not exist has the form OWNER/NAME, and neither a folder's name nor a file's ending.
+bool looks_like_hub_name(const std::filesystem::path& path) {
+  std::error_code ignored;
+  const std::string ending = path.extension().string();
+  const bool ends_as_file = ending.size() > 1 && (ending[1] < '0' || ending[1] > '9');
+  return std::distance(path.begin(), path.end()) == 2 && path.is_relative() && path.has_filename() && !ends_as_file &&
+         !std::filesystem::exists(path.parent_path(), ignored);
+}
+
 Graph import_model_file(const std::string& path, const ModelFlags& flags) {
+  if (looks_like_hub_name(path))
+    throw Error("cannot read " + detail::in_quotes(path) + ": no such file. For a model on a hub, download its " +
+                "config.json, or give this name to flopwise.count in Python");
   if (flags.last_token && (Invocation::current().source(path) != nullptr || !is_hub_model(path)))
     throw UsageError("--last-token is for built-in models, configs and GGUF; any other file is counted as it is");
   ImportOptions options = flags.import_options();

@@ -76,6 +76,10 @@ TEST(Gguf, SplitFiles) {
   const fs::path second = write(folder / "m-00002-of-00002.gguf", part(with_layer({}), 1));
   for (const fs::path& path : {first, second, folder}) EXPECT_EQ(import_model(path).total().weight_bytes, bytes);
 
+  write(folder / "config.json", R"({"model_type": "llama"})");
+  EXPECT_EQ(import_model(folder).total().weight_bytes, bytes);
+  fs::remove(folder / "config.json");
+
   EXPECT_THAT(refusal(write(folder / "renamed.gguf", content(first))), HasSubstr("one of 2 parts"));
   EXPECT_THAT(refusal(folder), HasSubstr("2 sets of weights"));
   write(second, part(Gguf{}.tensor("x", {1}, f32), 1));
@@ -111,6 +115,7 @@ TEST(Gguf, BadHeadersGetOneLine) {
   const std::pair<std::string, const char*> cases[] = {
       {good.substr(0, 40), "ends at byte 40, in its metadata"},
       {good.substr(0, good.size() - 1), "in its tensor table"},
+      {"GGML" + good.substr(4), "not in GGUF format"},
       {llama().header(1), "version 1"},
       {llama().header(3U << 24U), "big-endian"},
       {start + number(1ULL << 60U) + number(0), "claims 1152921504606846976 tensors"},
@@ -172,6 +177,9 @@ TEST(Gguf, ConvertedModelsCostWhatTheirConfigsDo) {
     EXPECT_EQ(from_file.params, model["params"].get<Dim>() - dropped * (64 + 1));
     EXPECT_EQ(from_file.weight_bytes, model["bytes"].get<Dim>());
     EXPECT_EQ(from_file.macs, from_config.macs - 2 * dropped * 64);
+    if (dropped == 0) {
+      EXPECT_EQ(from_file.flops(), from_config.flops());
+    }
     EXPECT_EQ(from_file.state_bytes, from_config.state_bytes);
     EXPECT_THAT(graph.notes(), Contains(HasSubstr("agree with the count")));
   }

@@ -129,6 +129,8 @@ TEST(Safetensors, BadHeadersGetOneLine) {
       {good.substr(0, 30), "but only 22 follow"},
       {good.substr(0, good.size() - 1), "bytes of tensors, but only"},
       {number(1ULL << 50U) + good.substr(8), "more than the limit of 100 MB"},
+      {good.substr(0, 5), "ends before its header"},
+      {number(1ULL << 40U) + "rubbish", "not in safetensors format"},
       {number(20) + good.substr(8), "header is truncated"},
       {entry(R"("dtype":"F32","shape":[3],"data_offsets":[0,8])"), "needs 12 bytes"},
       {entry(R"("dtype":"F7","shape":[1],"data_offsets":[0,1])"), "unknown dtype 'F7'"},

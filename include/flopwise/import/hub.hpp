@@ -23,7 +23,7 @@ Graph graph_of_bytes(std::string_view bytes, const ImportOptions& options);
 /// Whether a file or folder is one for `import_hub`. Throws `Error` for a file that is no model at all.
 inline bool is_hub_model(const std::filesystem::path& path) {
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return detail::hub::is_hub_folder(path);
-  const ModelFormat format = model_format(detail::MappedFile(path).bytes());
+  const ModelFormat format = detail::hub::format_of_file(path, detail::MappedFile(path).bytes());
   return format == ModelFormat::hub_config || format == ModelFormat::safetensors ||
          format == ModelFormat::safetensors_index || format == ModelFormat::gguf;
 }

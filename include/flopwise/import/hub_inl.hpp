@@ -77,13 +77,16 @@ inline Graph graph_of_folder(const std::filesystem::path& folder, const ImportOp
     return graph_of_gguf(read_gguf(only_set(folder, sets)), options);
   }
   const nlohmann::json config = parse_config(MappedFile(folder / "config.json").bytes());
-  const HubModel model = read_config(config);
   const std::optional<Checkpoint> checkpoint = read_safetensors_folder(folder);
   if (!checkpoint) {
+    const std::vector<std::string> sets = weight_sets(folder, ".gguf");
+    if (sets.size() == 1) return graph_of_gguf(read_gguf(folder / sets[0]), options);
     Graph graph = graph_of_config(config, options);
-    graph.add_note("The folder has no safetensors weights, so their bytes follow from the config.");
+    graph.add_note(sets.empty() ? "The folder has no safetensors weights, so their bytes follow from the config."
+                                : "The folder has several GGUF files, so the bytes follow from the config. Name one.");
     return graph;
   }
+  const HubModel model = read_config(config);
   Graph graph = trace_model(model, options);
   const std::optional<ElementType> type = model.type ? std::nullopt : computing_type(*checkpoint);
   if (type) graph.add_note("The element type is that of the stored weights, " + std::string(name_of(*type)) + '.');
@@ -112,11 +115,12 @@ template <class>
 Graph graph_of_path(const std::filesystem::path& path, const ImportOptions& options) {
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return graph_of_folder(path, options);
   const MappedFile file(path);
-  const ModelFormat format = model_format(file.bytes());
+  const ModelFormat format = format_of_file(path, file.bytes());
   if (format == ModelFormat::gguf) return graph_of_gguf(read_gguf(path), options);
   if (format == ModelFormat::safetensors_index) return graph_of_safetensors(read_safetensors_index(path), options);
-  Graph graph = graph_of_bytes<void>(file.bytes(), options);
-  if (const auto shard = shard_name(path); shard && shard->count > 1 && format == ModelFormat::safetensors)
+  if (format != ModelFormat::safetensors) return graph_of_bytes<void>(file.bytes(), options);
+  Graph graph = graph_of_safetensors({safetensors_table(file.bytes())}, options);
+  if (const auto shard = shard_name(path); shard && shard->count > 1)
     graph.add_note("This is only shard " + std::to_string(shard->number) + " of " + std::to_string(shard->count) +
                    "; the folder or its index gives them all.");
   return graph;

@@ -56,7 +56,7 @@ def fetched(model: str) -> Iterator[str]:
 
 def _write_headers(folder: Path, shards: Mapping[str, Any]) -> None:
     """The shards get names of our own, so that a repository cannot choose where we write."""
-    weight_map = {}
+    weight_map: dict[str, str] = {}
     for number, name in enumerate(sorted(shards), 1):
         file = f"model-{number:05}-of-{len(shards):05}.safetensors"
         tensors = shards[name].tensors

@@ -24,6 +24,14 @@ inline std::vector<std::string> names_ending(const std::filesystem::path& folder
   return names;
 }
 
+/// As `model_format`. But a binary file with one of these endings goes to that reader, which can say what is wrong.
+inline ModelFormat format_of_file(const std::filesystem::path& path, std::string_view bytes) {
+  const bool is_marked = bytes.starts_with("GGUF") || is_safetensors(bytes) || bytes.starts_with("PK");
+  if (is_marked || looks_like_text(bytes)) return model_format(bytes);
+  if (path.extension() == ".gguf") return ModelFormat::gguf;
+  return path.extension() == ".safetensors" ? ModelFormat::safetensors : model_format(bytes);
+}
+
 /// Whether a folder is a published language model. Keras has a config.json too, so its content decides.
 inline bool is_hub_folder(const std::filesystem::path& path) {
   std::error_code ignored;

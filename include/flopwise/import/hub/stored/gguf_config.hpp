@@ -29,7 +29,7 @@ void windows(const GgufModel& model, Json& config) {
   if (window > 0) config[chunked ? "attention_chunk_size" : FullFirst ? "local_attention" : "sliding_window"] = window;
   for (Dim layer = 0; layer < layers; ++layer) {
     const Json& listed = pattern.is_array() ? pattern[static_cast<std::size_t>(layer)] : no_json();
-    const bool local = pattern.is_array() ? listed == true || listed == 1
+    const bool local = pattern.is_array() ? (listed.is_boolean() ? listed.get<bool>() : listed != 0)
                                           : period == 0 || layer % period != (FullFirst ? 0 : period - 1);
     config["layer_types"].push_back(!local || window == 0 ? "full_attention"
                                     : chunked             ? "chunked_attention"
@@ -57,6 +57,12 @@ inline void llama(const GgufModel& model, Json& config) {
     config["attention_bias"] = model.any_layer_has("attn_q.bias");
     config["mlp_bias"] = model.any_layer_has("ffn_up.bias");
   }
+}
+
+// As in llama.cpp, the model of 128 experts is known not to normalize its queries and keys.
+inline void llama4(const GgufModel& model, Json& config) {
+  windows<4>(model, config);
+  config["use_qk_norm"] = model.size("expert_count") != 128;
 }
 
 inline void rotary_share(const GgufModel& model, Json& config) {
@@ -220,7 +226,7 @@ inline const GgufArchitecture* find_architecture(std::string_view name) {
        "HEADS GROUPS intermediate_size=expert_feed_forward_length intermediate_size_mlp=feed_forward_length "
        "num_local_experts=expert_count num_experts_per_tok=expert_used_count "
        "interleave_moe_layer_step=interleave_moe_layer_step",
-       windows<4>},
+       llama4},
       {"granite", "granite", "DECODER attention_bias@attn_q.bias mlp_bias@ffn_up.bias"},
       {"olmo2", "olmo2", "DECODER", olmo2},
       {"qwen2", "qwen2", "DECODER"},
