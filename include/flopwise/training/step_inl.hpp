@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "flopwise/training/autocast.hpp"
+#include "flopwise/training/entry.hpp"
 #include "flopwise/training/forward_pass.hpp"
 #include "flopwise/training/replay.hpp"
-#include "flopwise/training/step.hpp"
 
 namespace flopwise::detail {
 namespace training {
