@@ -41,6 +41,7 @@ TEST(ConfigReading, WhatIsUnknownIsNotGuessedAt) {
            {{{"num_local_experts", 8}}, "'num_local_experts' is unknown"},
            {{{"sliding_window", 8}}, "'sliding_window' is unknown"},
            {{{"num_kv_shared_layers", 1}}, "'num_kv_shared_layers' is unknown"},
+           {{{"hiddenSize", 32}}, "'hiddenSize' is unknown"},
            {{{"audio_config", {{"depth", 2}}}}, "'audio_config' is unknown"},
            {{{"add_cross_attention", true}}, "only false is supported"},
            {{{"hidden_act", "xielu"}}, "'hidden_act' is \"xielu\""},
@@ -101,8 +102,9 @@ TEST(ConfigReading, GivesTheModelsFacts) {
   const ModelFacts gpt2 = parse_model_config(R"({"model_type": "gpt2"})").facts, plain = traced(llama).facts();
   EXPECT_EQ(gpt2.context, 1024);
   EXPECT_TRUE(gpt2.spells_out_gelu && gpt2.residual_dropout);
-  EXPECT_FALSE(plain.spells_out_gelu || plain.residual_dropout);
+  EXPECT_FALSE(plain.spells_out_gelu || plain.residual_dropout || plain.norms_scale_in_float32);
   EXPECT_EQ(parse_model_config(R"({"model_type": "roberta", "max_position_embeddings": 514})").facts.context, 512);
+  EXPECT_TRUE(parse_model_config(R"({"model_type": "gemma3"})").facts.norms_scale_in_float32);
   const Json yarn{{"rope_type", "yarn"}, {"factor", 4.0}, {"original_max_position_embeddings", 64}};
   EXPECT_EQ(traced(with(llama, {{"rope_scaling", yarn}})).facts().context, 256);
 }

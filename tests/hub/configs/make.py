@@ -22,10 +22,10 @@ Config = dict[str, Any]
 
 ENDINGS = """Model TextModel ForCausalLM LMHeadModel ForMaskedLM ForSequenceClassification TextForSequenceClassification
     ForTokenClassification ForQuestionAnswering ForConditionalGeneration ForImageClassification ForAudioClassification
-    EncoderModel""".split()
-TYPES = """bart bert deepseek_v3 distilbert falcon gemma gemma2 gemma3 gemma3_text glm4_moe gpt2 gpt_neox gpt_oss granite
-    llama llama4 llama4_text mamba mamba2 mistral mixtral modernbert nemotron_h olmo2 opt phi phi3 qwen2 qwen2_moe qwen3
-    qwen3_5_moe qwen3_5_moe_text qwen3_moe qwen3_next qwen3_vl roberta starcoder2 t5 vit whisper""".split()
+    EncoderModel"""
+TYPES = """bart bert deepseek_v3 distilbert falcon gemma gemma2 gemma3 gemma3_text glm4_moe gpt2 gpt_neox gpt_oss
+    granite llama llama4 llama4_text mamba mamba2 mistral mixtral modernbert nemotron_h olmo2 opt phi phi3 qwen2
+    qwen2_moe qwen3 qwen3_5_moe qwen3_5_moe_text qwen3_moe qwen3_next qwen3_vl roberta starcoder2 t5 vit whisper"""
 SCANS = {"mamba", "mamba2", "nemotron_h", "qwen3_next", "qwen3_5_moe_text"}
 
 # Values for the keys that a config class has. Sizes are always given, as the defaults are large.
@@ -58,7 +58,8 @@ CHOICES: dict[str, list[Any]] = {
     _remove_final_layer_norm layer_norm_elementwise_affine multi_query scale_embedding alibi""": [True, False],
     "sliding_window attention_chunk_size local_attention": [4, 5, 6],
     "max_window_layers first_k_dense_replace n_shared_experts": [0, 1, 2],
-    "decoder_sparse_step interleave_moe_layer_step no_rope_layer_interval type_vocab_size num_decoder_layers": [1, 2, 3],
+    "decoder_sparse_step interleave_moe_layer_step no_rope_layer_interval": [1, 2, 3],
+    "type_vocab_size num_decoder_layers": [1, 2, 3],
     "conv_kernel linear_conv_kernel_dim num_channels": [2, 3],
     "mlp_only_layers moe_layers": [[0], [1, 3]],
     "max_position_embeddings n_positions max_target_positions": [40, 64],
@@ -208,7 +209,7 @@ def measure(given: Config, rng: random.Random) -> Config:
 def classes_of(model_type: str) -> list[str]:
     config = transformers.CONFIG_MAPPING[model_type]
     stem = config.__name__.removesuffix("Config").removesuffix("Text")
-    found = [getattr(transformers, stem + ending, None) for ending in ENDINGS]
+    found = [getattr(transformers, stem + ending, None) for ending in ENDINGS.split()]
     return [kind.__name__ for kind in found if kind is not None and kind.config_class is config]
 
 
@@ -216,7 +217,7 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     torch.set_grad_enabled(False)
     rng = random.Random(int(sys.argv[1]))
-    for model_type in TYPES * int(sys.argv[2]):
+    for model_type in TYPES.split() * int(sys.argv[2]):
         for name in classes_of(model_type):
             config = random_config(model_type, rng) | {"architectures": [name]}
             if "Classification" in name and rng.random() < 0.7:

@@ -25,7 +25,7 @@ inline Port output_named(const Graph& graph, const std::string& name) {
 
 inline void note_step(Graph& graph, const HubModel& model, const ConfigStep<Dim>& step) {
   for (const ConfigInput<Dim>& input : step.inputs())
-    if (!input.given && input.axes.back() != "" && !(step.cached() && input.axes.back() == "T"))
+    if (!input.given && !input.axes.back().empty() && !(step.cached() && input.axes.back() == "T"))
       graph.add_note(in_quotes(input.name) + " is taken to be " + dims_text(input.shape) + "; --input sets it.");
   if (const auto cached = step.cached())
     graph.add_note("This step finds " + counted_noun(*cached, "position") + " in the cache.");

@@ -4,7 +4,9 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "flopwise/import/hub/draft.hpp"
 
@@ -34,6 +36,7 @@ inline void qwen_biases(Draft& d, bool bias) {
 inline void qwen3(Draft& d) { d.options.attention.norm = zoo::QueryKeyNorm::each_head; }
 
 inline void qwen3_next(Draft& d) {
+  d.model.facts.norms_scale_in_float32 = true;
   qwen3(d);
   d.options.attention.gated = d.options.mixture.shared_gate = true;
   d.keys.require_multiple("linear_num_value_heads", "linear_num_key_heads");
@@ -47,6 +50,7 @@ inline void qwen3_next(Draft& d) {
 }
 
 inline void gemma(Draft& d) {
+  d.model.facts.norms_scale_in_float32 = true;
   d.options.embedding.scale = std::sqrt(static_cast<double>(d.options.width));
   d.causal = !d.keys.flag("use_bidirectional_attention");
 }
@@ -99,6 +103,7 @@ inline void granite(Draft& d) {
 }
 
 inline void gpt_oss(Draft& d) {
+  d.model.facts.norms_scale_in_float32 = true;
   d.options.attention.sink = Sink::learned;
   d.options.mixture.bias = true;
   d.slide_where([](Dim layer) { return layer % 2 == 0; });
@@ -219,6 +224,7 @@ inline constexpr std::array decoder_types{
               [](Draft& d) {
                 d.options.attention.norm = zoo::QueryKeyNorm::all_heads;
                 d.options.norm.place = zoo::NormPlace::after_branch;
+                d.model.facts.norms_scale_in_float32 = true;
               }},
     ModelType{"phi", "Phi", "CNST", llama_keys,
               "vocab_size=51200 hidden_size=2048 intermediate_size=8192 num_hidden_layers=24 hidden_act=gelu_new "

@@ -41,6 +41,20 @@ inline bool matches(std::string_view key, std::string_view pattern) {
   return open_start ? key.ends_with(core) : open_end ? key.starts_with(core) : key == core;
 }
 
+/// "hiddenSize" and "Hidden-Size" have the same words as "hidden_size".
+inline std::string in_snake_case(std::string_view key) {
+  std::string text;
+  bool after_small_letter = false;
+  for (const char c : key) {
+    const char lower = in_lower_case(c);
+    const bool letter = lower >= 'a' && lower <= 'z';
+    if (!letter || (after_small_letter && lower != c)) text += '_';
+    if (letter) text += lower;
+    after_small_letter = letter && lower == c;
+  }
+  return text;
+}
+
 /// Refuses an unknown key that is switched on and whose name says that it shapes the network. Other unknown keys are
 /// named in a note, since published configs are full of what their tools left there.
 inline void check_unknown_keys(const Keys& keys, const std::string& model_type, std::vector<std::string>& notes) {
@@ -53,7 +67,7 @@ inline void check_unknown_keys(const Keys& keys, const std::string& model_type, 
     const nlohmann::json& value = item.value();
     if (keys.knows(key) || value.empty()) continue;
     if (std::ranges::any_of(harmless, [&](std::string_view pattern) { return matches(key, pattern); })) continue;
-    const std::string lower = in_lower_case(trimmed(key));
+    const std::string lower = in_snake_case(key);
     const bool shapes = std::ranges::any_of(
         words_of(lower, '_'), [&](std::string_view word) { return std::ranges::count(shaping, word) > 0; });
     if (shapes && value != false && value != 0)
