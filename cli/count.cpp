@@ -73,6 +73,8 @@ class CountCommand : public Command {
 
   Exit run() override {
     const ReportOptions options = report_.options();
+    if (model_.model.empty() && options.train && !options.train->checkpoint.value_or("").empty())
+      throw UsageError("give a MODEL before --checkpoint, which takes the word after it for a pattern");
     for (BudgetFlag& budget : budgets_) budget.read();
     std::vector<SweepAxis> axes = model_.sweep_axes();
     return axes.empty() ? count_once(options) : count_sweep(std::move(axes), options);
@@ -160,7 +162,7 @@ class CountCommand : public Command {
     const BudgetFlag& cap = activation_cap();
     if (!cap.limit || total <= *cap.limit || total_memory_cap().limit) return std::nullopt;
     return "The total memory is " + detail::readable_bytes(total) + ", above " + cap.flag + ' ' + cap.given +
-           ", which caps only the activations; --max-total-memory caps it all.";
+           ", which caps only the activations of inference; --max-total-memory caps it all.";
   }
 
   [[nodiscard]] const BudgetFlag& activation_cap() const { return budgets_[3]; }

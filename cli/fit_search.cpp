@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "arguments.hpp"
+#include "flopwise/ops/indexing.hpp"
 #include "flopwise/report/report.hpp"
 #include "invocation.hpp"
 
@@ -45,7 +46,7 @@ std::optional<Variable> batch_of(const ModelFlags& flags, const Graph& graph) {
   if (graph.inputs().empty() || first_shape(graph).rank() == 0) return std::nullopt;
   const Dim batch = first_shape(graph)[0];
   return Variable{"largest batch", batch, [=](Dim size) {
-                    ModelFlags other = without_dims(flags, {"B"});
+                    ModelFlags other = without_dims(flags, {"B", "batch", "batch_size"});
                     other.inputs.clear();
                     for (InputShape input : flags.import_options().inputs) {
                       if (!input.shape.empty() && input.shape[0] == batch) input.shape[0] = size;
@@ -78,8 +79,26 @@ std::optional<Variable> context_of(const ModelFlags& flags, const Graph& graph, 
                     other.inputs.clear();
                     for (const Port& port : ports) other.inputs.push_back(input_word(port.name, {batch, fresh}));
                     if (caches) other.dims.push_back("cached=" + std::to_string(size - fresh));
-                    return other.load();
+                    Graph result = other.load();
+                    require_rows_for_positions(result);
+                    return result;
                   }};
+}
+
+// A file's positions are a range that is looked up in a table. Counting needs only their number, but past the table's
+// end the model would fail.
+void require_rows_for_positions(const Graph& graph) {
+  for (const Node& node : graph.nodes()) {
+    const auto* lookup = node.as<Gather>();
+    if (lookup == nullptr || lookup->indexing != Indexing::slices) continue;
+    const GraphTensor& table = graph.tensor(node.inputs[0]);
+    const GraphTensor& indices = graph.tensor(node.inputs[1]);
+    if (!indices.data || !graph.tensor(table.storage).is_weight()) continue;
+    std::vector<double> rows(static_cast<std::size_t>(indices.spec.elements()));
+    const auto is_past_end = [&](double row) { return row >= static_cast<double>(table.spec.shape[lookup->axis]); };
+    if (indices.data->read(rows) && std::ranges::any_of(rows, is_past_end))
+      throw Error(node.name + " reads past the end of its table");
+  }
 }
 
 }  // namespace
@@ -91,7 +110,7 @@ MemoryFit seek_fit(const ModelFlags& flags, Graph& graph, ReportOptions options,
     return fit;
   }
   options.format = Format::table;
-  options.per_sample = false;
+  options.scope = options.exclude = "";
   const auto seek = [&](const std::optional<Variable>& variable) -> std::optional<Fitting> {
     if (!variable) return std::nullopt;
     const auto bytes_at = [&](Dim size) {

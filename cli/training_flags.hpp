@@ -33,6 +33,7 @@ class TrainingFlags {
     };
     CLI::Option* train =
         choice("--train", optimizer_, detail::optimizer_names, "Count a training step with")->group("Training");
+    train->excludes("--fuse");
     checkpointing_ = add("--checkpoint", checkpoint_, "[REGEX]", "Recompute these scopes (default: repeated blocks)");
     checkpointing_->expected(0, 1);
     CLI::Option* lora = add("--lora", lora_, "RANK", "Freeze the model, and train adapters of this rank");
@@ -58,7 +59,7 @@ class TrainingFlags {
     if (optimizer_.empty()) return std::nullopt;
     TrainingOptions options{.optimizer = named<Optimizer>(detail::optimizer_names, optimizer_),
                             .engine = named<Execution>(detail::execution_names, engine_),
-                            .frozen = joined(frozen_, "|"),
+                            .frozen = frozen_,
                             .lora_layers = lora_layers_,
                             .keep_scores = keep_scores_,
                             .sharded = named<Sharded>(detail::sharded_names, sharded_)};

@@ -19,6 +19,7 @@ SIZES = {
     "intermediate_size": 192,
     "vocab_size": 300,
 }
+EXPERTS = {"num_experts": 8, "num_experts_per_tok": 4, "moe_intermediate_size": 32}
 
 
 def later_peak(model, loss, *alive):
@@ -45,7 +46,10 @@ def language_model(model_type, folder, checkpoint, **more):
 
 
 @pytest.mark.parametrize("checkpoint", [False, True])
-@pytest.mark.parametrize(("model_type", "more"), [("llama", {}), ("qwen3", {}), ("mistral", {"sliding_window": 32})])
+@pytest.mark.parametrize(
+    ("model_type", "more"),
+    [("llama", {}), ("qwen3", {}), ("mistral", {"sliding_window": 32}), ("gemma", {}), ("qwen3_moe", EXPERTS)],
+)
 def test_a_config_peaks_as_its_model_does(tmp_path, model_type, more, checkpoint):
     model, x = language_model(model_type, tmp_path, checkpoint, **more)
     model.to(torch.bfloat16)
@@ -66,6 +70,23 @@ def test_a_config_has_the_products_of_a_real_step(tmp_path, checkpoint):
         tmp_path, input=x.shape, train="sgd", checkpoint=checkpoint, keep_scores=True, convention="pytorch"
     )
     assert report.totals["step_flops"] == counter.get_total_flops() - rotary_table
+
+
+def test_a_live_model_checkpoints_if_it_was_told_to(tmp_path):
+    model, x = language_model("llama", tmp_path, checkpoint=True)
+    keywords = {"labels": x, "use_cache": False}
+    report = flopwise.count(model, x, kwargs=keywords, train="adamw")
+    assert report.memory_bytes == pytest.approx(later_peak(model, lambda: model(x, **keywords).loss, x), rel=0.03)
+
+
+def test_types_and_lists_of_patterns_are_keywords():
+    spelled = flopwise.count(
+        "resnet18", train="sgd", autocast="bfloat16", checkpoint="stage1|stage2", freeze="stem|head"
+    )
+    given = flopwise.count(
+        "resnet18", train="sgd", autocast=torch.bfloat16, checkpoint=["stage1", "stage2"], freeze=["stem", "head"]
+    )
+    assert given.totals == spelled.totals
 
 
 @pytest.mark.parametrize("frozen", [False, True])

@@ -47,6 +47,26 @@ TEST(MemoryCommand, OnlyTheCapOnTheTotalFailsOnWeightsAndCache) {
   EXPECT_EQ(command(decoding + "1024,131072 --max-total-memory 24GiB").status, 4);
 }
 
+TEST(MemoryCommand, NoFilterLetsAModelFit) {
+  for (const char* flags : {"--exclude Attention", "--scope 'block1$'", "--batch 4 --per-sample"})
+    EXPECT_EQ(command(decoding + "131072 --max-total-memory 24GiB " + flags).status, 4) << flags;
+  EXPECT_EQ(command("resnet18 --batch 32 --train adamw --per-sample --max-total-memory 500MiB").status, 4);
+}
+
+TEST(MemoryCommand, FilesKeepTheirLimitsAndTheirLoops) {
+  SKIP_WITHOUT_REFERENCE();
+  const auto file = [](const char* name) { return '\'' + (support::reference_dir / name).string() + '\''; };
+  const json fit =
+      document(file("onnx/gpt2.onnx") + " --dim sequence=128 --dim batch=2 --max-total-memory 8GiB").at("fit");
+  EXPECT_EQ(fit.at("longest_context"), 1024);
+  EXPECT_GT(fit.at("largest_batch"), 2);
+  EXPECT_THAT(command(file("tensorflow/lenet_training_v1_batch8.meta") + " --train sgd").err,
+              HasSubstr("has a backward pass of its own"));
+  // Every product has two gradients: those on the carried state of the loops too.
+  const json totals = document(file("tensorflow/lstm_keras3_while.pb") + " --batch 8 --train sgd").at("totals");
+  EXPECT_EQ(totals.at("backward_macs"), 2 * totals.at("macs").get<std::int64_t>());
+}
+
 TEST(MemoryCommand, SaysTheLongestContextAndTheLargestBatch) {
   const json report = document(decoding + "4095 --max-total-memory 24GiB");
   const auto activations = report.at("totals").at("peak_activation_bytes").get<std::int64_t>();
@@ -76,8 +96,9 @@ TEST(MemoryCommand, TheLargestBatchIsTheLastToPass) {
 }
 
 TEST(MemoryCommand, TrainingFlagsNeedTrain) {
-  for (const char* flags : {"--lora 8", "--checkpoint", "--autocast bfloat16", "--train adam", "--train sgd --lora 0",
-                            "--train sgd --sharded weights", "--train sgd --freeze '('", "--format svg"})
+  for (const char* flags :
+       {"--lora 8", "--checkpoint", "--autocast bfloat16", "--train adam", "--train sgd --lora 0",
+        "--train sgd --sharded weights", "--train sgd --freeze '('", "--format svg", "--train sgd --fuse"})
     EXPECT_EQ(command(std::string("resnet18 ") + flags).status, 2) << flags;
   EXPECT_THAT(command("resnet18 --train sgd --checkpoint --format svg").out, testing::StartsWith("<svg"));
   EXPECT_THAT(command("diff resnet18 resnet50 --train sgd").out, HasSubstr("step_flops"));

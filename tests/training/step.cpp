@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <flopwise/model/fuse.hpp>
 #include <flopwise/model/retype.hpp>
 #include <flopwise/report.hpp>
 #include <flopwise/zoo.hpp>
@@ -80,7 +81,7 @@ TEST(TrainingStep, GradientsAppearOneByOne) {
 }
 
 TEST(TrainingStep, FrozenLayersHaveNoGradientOrState) {
-  const TrainingStep step = training_step(two_layers(), {.frozen = "^first"});
+  const TrainingStep step = training_step(two_layers(), {.frozen = {"^first"}});
   EXPECT_EQ(step.graph.total().params, all_weights);
   EXPECT_EQ(step.backward.total.params, second_weights);
   EXPECT_EQ(step.backward.total.macs, 8 * second_weights);
@@ -92,7 +93,7 @@ TEST(TrainingStep, ATiedWeightIsFrozenAndCountedOnce) {
                             TensorSpec<>(Shape{1, 4}, ElementType::int64));
   const Count params = graph.total().params;
   EXPECT_EQ(training_step(graph).moments.back().memory.gradients, 4 * params);
-  EXPECT_EQ(training_step(graph, {.frozen = "^embedding"}).backward.total.params, params - (1000 + 1024) * 8);
+  EXPECT_EQ(training_step(graph, {.frozen = {"^embedding"}}).backward.total.params, params - (1000 + 1024) * 8);
 }
 
 TEST(TrainingStep, ALossOfTheModelsOwnIsKept) {
@@ -131,6 +132,19 @@ TEST(TrainingStep, CheckpointsKeepTheirInputsAndRunAgain) {
   EXPECT_EQ(whole.peak().total() - step.peak().total(), 3 * wide);
   EXPECT_EQ(phase_macs(training_step(four_blocks(), {.checkpoint = "block[12]"}), StepPhase::recompute),
             2 * 1000 * 16 * 64);
+}
+
+TEST(TrainingStep, EachCallOfASharedBlockIsACheckpoint) {
+  const Graph graph = trace(
+      [](auto x) {
+        const auto up = parameter(x, Shape{16, 64}), down = parameter(x, Shape{64, 16});
+        for (int i = 0; i < 4; ++i)
+          x = x | scope("shared", [&](auto y) { return y + call(MatMul{}, call(MatMul{}, y, up) | ReLU{}, down); });
+        return x;
+      },
+      Shape{1000, 16});
+  EXPECT_EQ(training_step(graph, {.checkpoint = "shared"}).backward.total.saved_bytes,
+            training_step(four_blocks(), {.checkpoint = ""}).backward.total.saved_bytes);
 }
 
 TEST(TrainingStep, RepeatedBlocksAreNotStages) {
@@ -206,11 +220,13 @@ TEST(TrainingStep, RefusesWhatWouldBeASilentNoOp) {
   const auto refusal = [](const Graph& graph, const TrainingOptions& options, const char* words) {
     EXPECT_THAT([&] { static_cast<void>(training_step(graph, options)); }, ThrowsMessage<Error>(HasSubstr(words)));
   };
-  refusal(two_layers(), {.frozen = "third"}, "no trained weight");
-  refusal(two_layers(), {.frozen = "."}, "no weight to train");
+  refusal(two_layers(), {.frozen = {"third"}}, "no trained weight");
+  refusal(two_layers(), {.frozen = {"first", "third"}}, "no trained weight");
+  refusal(fuse(two_layers()), {}, "fused for inference");
+  refusal(two_layers(), {.frozen = {"."}}, "no weight to train");
   refusal(two_layers(), {.checkpoint = ""}, "no numbered blocks");
   refusal(two_layers(), {.checkpoint = "third"}, "no scope");
-  refusal(two_layers(), {.lora = 4}, "has no attention");
+  refusal(two_layers(), {.lora = 4}, "beside attention");
   refusal(two_layers(), {.lora = 4, .lora_layers = "third"}, "no linear layer");
   refusal(two_layers(), {.lora = 0}, "at least 1");
   refusal(two_layers(), {.shards = 0}, "at least 1");

@@ -50,15 +50,27 @@ class GradientFlow {
  public:
   // Every parameter is trained, unless `trained` says by tensor which are.
   GradientFlow(const BasicGraph<Deferred>& graph, const BackwardOptions& options, const Flags* trained = nullptr)
-      : graph_(&graph), needs_(graph.tensors().size()), reached_(needs_.size()), saved_(needs_.size()) {
+      : graph_(&graph),
+        needs_(graph.tensors().size()),
+        reached_(needs_.size()),
+        saved_(needs_.size()),
+        carried_(needs_.size()) {
     for (TensorId id = 0; id < needs_.size(); ++id) {
       const Role role = graph.tensor(id).role;
-      needs_[id] = (trained != nullptr ? (*trained)[id] : role == Role::parameter) || (role == Role::input && options.input_gradients && continuous(id));
+      needs_[id] = (trained != nullptr ? (*trained)[id] : role == Role::parameter) ||
+                   (role == Role::input && options.input_gradients && continuous(id));
     }
-    for (const Node& node : graph.nodes()) {
-      bool any = false;
-      node.for_each_source([&](TensorId id) { any = any || needs_[id]; });
-      for (const TensorId id : node.outputs) needs_[id] = any && !node.folded() && continuous(id);
+    // What a loop carries needs a gradient if its next value does. Each further round follows that through one more
+    // carried value, and real loops are done after two.
+    constexpr int most_rounds = 16;
+    for (int round = 0, found = 1; found > 0 && round < most_rounds; ++round) {
+      spread_needs();
+      found = 0;
+      for (const Carried& value : graph.carried()) {
+        if (!needs_[value.next] || needs_[value.first]) continue;
+        needs_[value.first] = carried_[value.first] = true;
+        ++found;
+      }
     }
     for (const Port& port : graph.outputs()) reached_[port.tensor] = needs_[port.tensor];
   }
@@ -81,9 +93,16 @@ class GradientFlow {
   }
 
  private:
+  void spread_needs() {
+    for (const Node& node : graph_->nodes()) {
+      const bool any = has_trained_source(node);
+      for (const TensorId id : node.outputs) needs_[id] = carried_[id] || (any && !node.folded() && continuous(id));
+    }
+  }
+
   [[nodiscard]] bool passes(const Node& node) const {
     for (const TensorId id : node.outputs)
-      if (reached_[id]) return !node.setup && node.runs > 0;
+      if (reached_[id] && (!carried_[id] || has_trained_source(node))) return !node.setup && node.runs > 0;
     return false;
   }
 
@@ -127,6 +146,12 @@ class GradientFlow {
     return result;
   }
 
+  [[nodiscard]] bool has_trained_source(const Node& node) const {
+    bool any = false;
+    node.for_each_source([&](TensorId id) { any = any || needs_[id]; });
+    return any;
+  }
+
   // Indices, masks and quantized values have no gradient. An integer type that only stands for the activations' does.
   [[nodiscard]] bool continuous(TensorId id) const {
     const GraphTensor& tensor = graph_->tensor(id);
@@ -144,6 +169,7 @@ class GradientFlow {
   Flags needs_;    // computed from something that is trained
   Flags reached_;  // has been given a gradient
   Flags saved_;
+  Flags carried_;  // needs a gradient only for the later trips of a loop
 };
 
 template <class... Ops>

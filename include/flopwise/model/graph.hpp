@@ -34,10 +34,19 @@ struct Port {
 /// What a published model says of itself beyond its layers.
 struct ModelFacts {
   std::optional<Dim> context{};  ///< The longest sequence that it was made for.
-  /// These three describe its code in transformers, and matter only to a training step on that engine.
+  /// These four describe its code in transformers, and matter only to a training step on that engine.
   bool spells_out_gelu = false;   ///< Its tanh form of GELU is written as elementary ops, which each keep a tensor.
   bool residual_dropout = false;  ///< Each branch passes through dropout before it is added.
   bool norms_scale_in_float32 = false;  ///< Its RMS norms apply their weight before they return to the narrow type.
+  bool attention_dropout = false;       ///< Attention's probabilities pass through dropout.
+  std::string untrained{};              ///< The name of a node whose parameter is never trained.
+  bool holds_gradients = false;         ///< The graph has a backward pass of its own.
+};
+
+/// A value that a loop hands from trip to trip, where one trip of the graph stands for all.
+struct Carried {
+  TensorId first = no_id;  ///< What the trip reads.
+  TensorId next = no_id;   ///< What later trips read in its place.
 };
 
 /// Every node of a model with its op, shapes, scope and cost, in an order in which they can run.
@@ -76,6 +85,10 @@ class BasicGraph {
 
   [[nodiscard]] const ModelFacts& facts() const { return facts_; }
   void set_facts(const ModelFacts& facts) { facts_ = facts; }
+
+  /// What the loops of an imported graph carry. A gradient flows back through these.
+  [[nodiscard]] const std::vector<Carried>& carried() const { return carried_; }
+  void add_carried(const Carried& value) { carried_.push_back(value); }
 
   [[nodiscard]] const GraphTensor& tensor(TensorId id) const { return tensors_.at(id); }
 
@@ -164,6 +177,7 @@ class BasicGraph {
     graph.noted_ = noted_;
     graph.worst_case_ = worst_case_;
     graph.facts_ = facts_;
+    graph.carried_ = carried_;
     graph.outputs_ = std::move(new_outputs);
     for (GraphTensor& entry : new_tensors) graph.append(std::move(entry));
     for (Node& node : new_nodes) graph.append(std::move(node));
@@ -233,6 +247,7 @@ class BasicGraph {
   detail::NameMap<detail::Later<bool, Deferred>, std::string> noted_;
   bool worst_case_ = false;
   ModelFacts facts_;
+  List<Carried> carried_;
 };
 
 /// See `BasicGraph`.

@@ -92,19 +92,14 @@ class ReportContent {
 
   [[nodiscard]] Figure of_step(Count value) const { return {value, step()->complete() ? Known::exactly : with_gaps()}; }
 
-  // What the step holds at its peak. Activations and temporaries are the parts that the samples share out.
-  [[nodiscard]] StepMemory step_peak() const {
-    StepMemory memory = step()->peak();
-    memory.activations /= samples_;
-    memory.temporaries /= samples_;
-    return memory;
-  }
-
-  // Weights, state and peak activations together; or the peak of a training step.
+  // Weights, state and peak activations together; or the peak of a training step. It says whether the model fits, so
+  // it is of the whole graph and the whole batch whatever the options.
   [[nodiscard]] Figure total_memory() const {
-    if (step() != nullptr) return of_step(step_peak().total());
-    return {total_.cost.weight_bytes + total_.cost.state_bytes + peak().value, peak().known};
+    if (step() != nullptr) return of_step(step()->peak().total());
+    const Total whole = graph_->total();
+    return {whole.weight_bytes + whole.state_bytes + memory_.peak, peak().known};
   }
+  [[nodiscard]] bool shows_a_part() const { return samples_ != 1 || chosen_.size() < graph_->nodes().size(); }
 
   // Other tools count no update.
   struct StepFlops {

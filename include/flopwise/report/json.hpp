@@ -76,7 +76,7 @@ inline void write_json_step(JsonWriter& json, const ReportContent& content, cons
   json.key("peak_phase").text(phase_names[static_cast<std::size_t>(peak.phase)]);
   peak.node == no_id ? json.key("peak_layer").null() : json.key("peak_layer").text(content.node(peak.node).name);
   json.key("at_peak").object([&] {
-    for (const MemoryPart& part : memory_parts) json.key(part.key).integer(content.step_peak().*part.bytes);
+    for (const MemoryPart& part : memory_parts) json.key(part.key).integer(peak.memory.*part.bytes);
   });
 }
 

@@ -66,7 +66,9 @@ inline void add_inference_memory(std::vector<SummaryLine>& lines, const ReportCo
   lines.push_back(summary_line("Peak activations", content.peak(), readable_bytes,
                                "at " + (peak_node == no_id ? "the inputs" : content.node(peak_node).name)));
   lines.push_back(summary_line("Total memory", content.total_memory(), readable_bytes,
-                               stateful ? "weights, cache and peak activations" : "weights and peak activations"));
+                               content.shows_a_part() ? "of the whole model and batch"
+                               : stateful             ? "weights, cache and peak activations"
+                                                      : "weights and peak activations"));
 }
 
 inline void add_training_step(std::vector<SummaryLine>& lines, const ReportContent& content) {
@@ -79,8 +81,7 @@ inline void add_training_step(std::vector<SummaryLine>& lines, const ReportConte
                                "all passes, and " + with_commas(flops.update) + " for the update"));
   lines.push_back(summary_line("Trained params", content.of_step(step.backward.total.params), readable_count, ""));
   for (const MemoryPart& part : memory_parts)
-    lines.push_back(
-        summary_line(part.label, content.of_step(content.step_peak().*part.bytes), readable_bytes, "at the peak"));
+    lines.push_back(summary_line(part.label, content.of_step(step.peak().*part.bytes), readable_bytes, "at the peak"));
   lines.push_back(summary_line("Total memory", content.total_memory(), readable_bytes,
                                "the step's peak: " + moment_text(step, step.moments[step.peak_moment])));
 }
@@ -150,7 +151,7 @@ inline std::vector<std::string> report_notes(const ReportContent& content) {
       notes.push_back("The filters leave out " + counted_noun(outside, "uncounted node") + ".");
   }
   if (content.options().per_sample)
-    notes.push_back("Counts are per sample: all but the weights are divided by a batch of " +
+    notes.push_back("Counts are per sample: all but the weights and the total memory are divided by a batch of " +
                     to_string(content.samples()) + " and rounded down.");
   return notes;
 }

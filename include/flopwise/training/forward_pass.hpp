@@ -55,8 +55,10 @@ inline std::vector<bool> adapted_nodes(const Graph& graph, const TrainingOptions
   for (NodeId id = 0; id < chosen.size(); ++id)
     chosen[id] = chosen[id] && is_projection(graph, graph.nodes()[id], follows);
   if (std::ranges::count(chosen, true) == 0)
-    fail(named ? "no linear layer of " + graph.name() + " matches \"" + abridged(options.lora_layers) + '"'
-               : graph.name() + " has no attention; name the linear layers that get adapters with --lora-layers");
+    fail(named
+             ? "no linear layer of " + graph.name() + " matches \"" + abridged(options.lora_layers) +
+                   "\"; --view layer has the names"
+             : graph.name() + " has no linear layer beside attention; name those that get adapters with --lora-layers");
   return chosen;
 }
 
@@ -114,6 +116,17 @@ inline bool has_narrow_logits(const Graph& graph, const TrainingOptions& options
          });
 }
 
+inline void note_unadapted(Graph& result, const Graph& graph, const std::vector<bool>& adapted,
+                           const NamePattern& pattern) {
+  const std::vector<bool> matching = nodes_matching(graph, pattern);
+  const std::vector<bool> follows = follows_inputs(graph);
+  for (NodeId id = 0; id < matching.size(); ++id) {
+    const Node& node = graph.nodes()[id];
+    if (matching[id] && !adapted[id] && node.cost.macs != 0 && !attends(node, follows))
+      result.add_note("The pattern also matches " + std::string(node.op_name()) + " layers, which get no adapters.");
+  }
+}
+
 inline Graph forward_pass(const Graph& graph, const TrainingOptions& options) {
   const std::vector<bool> adapted = adapted_nodes(graph, options);
   Rewriter rewriter(graph);
@@ -142,6 +155,7 @@ inline Graph forward_pass(const Graph& graph, const TrainingOptions& options) {
   if (options.lora)
     result.add_note("LoRA of rank " + std::to_string(*options.lora) + " adapts " +
                     counted_noun(std::ranges::count(adapted, true), "linear layer") + "; all else is frozen.");
+  if (!options.lora_layers.empty()) note_unadapted(result, graph, adapted, NamePattern(options.lora_layers));
   return result;
 }
 

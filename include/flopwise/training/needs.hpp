@@ -37,27 +37,36 @@ inline Count explicit_mask_bytes(const Attention<>& op, const BackwardStep& step
   return bytes_of(Count(sizes.batch.elements()) * sizes.keys * (repeated + sizes.queries), type);
 }
 
+inline bool keeps_scores(const Attention<>& op, const TrainingOptions& options) {
+  return options.keep_scores || (options.engine == Execution::pytorch && op.options.sink == Sink::learned);
+}
+
 // Fused attention keeps its operands, its result and one logarithm for each query. The backward pass forms the
 // probabilities again: for each pair a product with the key, the scale, a subtraction and an exp.
 // Written out, it keeps the probabilities of masked pairs too, and has as many scores and gradients for a moment.
 inline void attention_needs(const Attention<>& op, const Node& node, const BackwardStep& step,
-                            const TrainingOptions& options, Needs& needs) {
+                            const TrainingOptions& options, bool dropout, Needs& needs) {
   const auto sizes = op.sizes(std::span(step.in));
   const auto all_pairs = op.unmasked_pairs<Count>(sizes);
   const ElementType type = step.out[0].type;
   needs.keep_all_inputs(node);
-  if (options.keep_scores) {
+  if (keeps_scores(op, options)) {
     // transformers takes the softmax in float32, and keeps that beside its narrow copy.
     const bool widened = options.engine == Execution::pytorch && bit_size(type) < 32;
     needs.inner = bytes_of(all_pairs, type) + only_if(widened, float32_bytes(all_pairs));
     needs.forward_scratch = needs.inner;
     needs.backward_scratch = widened ? float32_bytes(all_pairs) * 2 - bytes_of(all_pairs, type) : needs.inner * 2;
+    // Dropout keeps its mask, and the product with the values keeps what it gave.
+    if (dropout)
+      needs.inner += bytes_of(all_pairs, ElementType::boolean) + only_if(!widened, bytes_of(all_pairs, type));
     return;
   }
   const auto pairs = op.visible_pairs<Count>(sizes);
   needs.kept.push_back(node.outputs[0]);
   needs.inner = float32_bytes(sizes.rows<Count>());
   if (options.engine == Execution::pytorch) needs.inner += explicit_mask_bytes(op, step);
+  // The gradient of a trained bias on the scores is written out for every sample and head before it is summed.
+  needs.backward_scratch = only_if(step.wants(3), bytes_of(all_pairs, type));
   needs.recomputed.macs = pairs * sizes.key_size;
   needs.recomputed.dense_macs = all_pairs * sizes.key_size;
   needs.recomputed.multiplies = needs.recomputed.adds = needs.recomputed.transcendentals = pairs;
@@ -109,6 +118,17 @@ inline void spelled_loss_needs(const Node& node, const BackwardStep& step, bool 
   needs.backward_scratch = one;
 }
 
+// transformers copies each token for every expert that it visits, and a trained expert keeps that copy. Its gate keeps
+// the activation beside the product. Two more tensors of the copies' size are alive while it runs.
+inline void grouped_experts_needs(const Experts<>& op, const BackwardStep& step, Needs& needs) {
+  const auto visits = op.visits<Count>(step.in[0].shape);
+  const Count copies = bytes_of(visits * step.in[0].shape[-1], step.out[0].type);
+  const Count units = bytes_of(visits * Dim(op.hidden), step.out[0].type);
+  needs.inner +=
+      only_if(step.wants_weight("up"), copies) + only_if(op.options.gated && step.wants_weight("down"), units);
+  needs.forward_scratch = needs.backward_scratch = copies * 2;
+}
+
 // Whether the node adds a branch that ends in a product to the stream of activations.
 inline bool adds_branch(const Graph& graph, const Node& node) {
   if (!applies(node, Binary::add)) return false;
@@ -121,6 +141,7 @@ inline bool adds_branch(const Graph& graph, const Node& node) {
 inline void pytorch_needs(const Graph& graph, const Node& node, const BackwardStep& step, bool autocast, Needs& needs) {
   const auto* pointwise = node.as<Pointwise>();
   if (node.as<RMSNorm>() != nullptr) spelled_norm_needs(node, step, graph.facts().norms_scale_in_float32, needs);
+  if (const auto* experts = node.as<Experts<>>()) grouped_experts_needs(*experts, step, needs);
   if (node.as<CrossEntropy>() != nullptr) spelled_loss_needs(node, step, autocast, needs);
   if (pointwise != nullptr && pointwise->function == Unary::gelu_tanh && graph.facts().spells_out_gelu)
     spelled_gelu_needs(step, autocast, needs);
@@ -132,7 +153,7 @@ inline void pytorch_needs(const Graph& graph, const Node& node, const BackwardSt
 inline Needs needs_of(const Graph& graph, const Node& node, const BackwardStep& step, const TrainingOptions& options) {
   Needs needs{.has_gradient = true, .wanted = step.wanted(), .kept = step.kept(), .inner = step.inner_bytes()};
   if (const auto* attention = node.as<Attention<>>()) {
-    attention_needs(*attention, node, step, options, needs);
+    attention_needs(*attention, node, step, options, graph.facts().attention_dropout, needs);
     static_cast<Cost&>(needs.recomputed) = needs.recomputed.repeated(node.runs);
     needs.recomputed.dense_macs *= node.runs;
   }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "flopwise/core/dim.hpp"
 #include "flopwise/core/element_type.hpp"
@@ -29,18 +30,19 @@ enum class Execution : std::uint8_t {
 /// What is divided among devices that train on different samples. Each level includes those before it.
 enum class Sharded : std::uint8_t { optimizer, gradients, weights };
 
-/// The options of `training_step`. A pattern is a regular expression, which is sought in the names of layers and scopes.
+/// The options of `training_step`. A pattern is a regular expression, which is sought in the names of layers and
+/// scopes.
 struct TrainingOptions {
   Optimizer optimizer = Optimizer::adamw;
   Execution engine = Execution::fused;
   std::optional<ElementType> autocast{};  ///< Products run in this type, and trained weights are float32 masters.
   /// The scopes that keep only their inputs, and run again in the backward pass. Empty for each repeated block.
   std::optional<std::string> checkpoint{};
-  std::string frozen{};       ///< The layers whose weights are not trained.
-  std::optional<Dim> lora{};  ///< Freezes the model, and trains adapters of this rank.
-  std::string lora_layers{};  ///< The linear layers that get adapters. Empty for the projections of attention.
-  bool keep_scores = false;   ///< Attention writes out its probabilities and keeps them, instead of being fused.
-  Dim shards = 1;             ///< The figures are those of one of so many devices.
+  std::vector<std::string> frozen{};  ///< The layers whose weights are not trained.
+  std::optional<Dim> lora{};          ///< Freezes the model, and trains adapters of this rank.
+  std::string lora_layers{};          ///< The linear layers that get adapters. Empty for the projections of attention.
+  bool keep_scores = false;  ///< Attention writes out its probabilities and keeps them, instead of being fused.
+  Dim shards = 1;            ///< The figures are those of one of so many devices.
   Sharded sharded = Sharded::optimizer;
 };
 

@@ -29,31 +29,49 @@ inline void check_options(const Graph& graph, const TrainingOptions& options) {
   if (options.shards < 1) fail("the number of shards must be at least 1, not " + std::to_string(options.shards));
   if (options.autocast && (!is_float(*options.autocast) || bit_size(*options.autocast) != 16))
     fail("autocast takes float16 or bfloat16, not " + std::string(name_of(*options.autocast)));
-  for (const Node& node : graph.nodes())
+  if (graph.facts().holds_gradients)
+    fail(graph.name() + " has a backward pass of its own; count it as it is, or name its logits with --output");
+  for (const Node& node : graph.nodes()) {
     if (node.cost.macs != 0 && !node.setup && !is_float(graph.tensor(node.outputs.at(0)).spec.type))
       fail(node.name + " gives integers, which have no gradient; train the model with activations of a float type");
+    if (node.op.aliases() && !node.inputs.empty() && !is_view(node))
+      fail(node.name + " is fused for inference, and overwrites what its gradient needs; train the graph unfused");
+  }
+}
+
+// The stored tensors that the chosen nodes read. A file's layer may read its weight through a transpose or a cast that
+// is named otherwise.
+inline std::vector<bool> weights_of(const Graph& graph, const std::vector<bool>& chosen) {
+  const std::vector<bool> follows = follows_inputs(graph);
+  std::vector<bool> read(follows.size());
+  for (NodeId id = chosen.size(); id-- > 0;) {
+    const Node& node = graph.nodes()[id];
+    if (chosen[id] || std::ranges::any_of(node.outputs, [&](TensorId result) { return read[result]; }))
+      node.for_each_source([&](TensorId source) { read[source] = !follows[source]; });
+  }
+  return read;
 }
 
 // The parameters that are trained, by tensor. `model` lacks the adapters that `graph` has.
 inline std::vector<bool> trained_weights(const Graph& model, const Graph& graph, const TrainingOptions& options) {
-  std::vector<bool> trained(graph.tensors().size());
-  for (TensorId id = options.lora ? model.tensors().size() : 0; id < trained.size(); ++id)
-    trained[id] = graph.tensor(id).role == Role::parameter && graph.tensor(id).owner != no_id;
-  if (options.frozen.empty()) return trained;
-  const NamePattern pattern(options.frozen);
-  const std::vector<bool> matching = nodes_matching(graph, pattern);
-  const std::vector<bool> follows = follows_inputs(graph);
-  // A file's layer may read its weight through a transpose or a cast that is named otherwise.
-  std::vector<bool> frozen(trained.size());
-  for (NodeId id = matching.size(); id-- > 0;) {
-    const Node& node = graph.nodes()[id];
-    if (matching[id] || std::ranges::any_of(node.outputs, [&](TensorId result) { return frozen[result]; }))
-      node.for_each_source([&](TensorId source) { frozen[source] = !follows[source]; });
+  std::vector<bool> trainable(graph.tensors().size());
+  for (TensorId id = options.lora ? model.tensors().size() : 0; id < trainable.size(); ++id)
+    trainable[id] = graph.tensor(id).role == Role::parameter && graph.tensor(id).owner != no_id;
+  if (const Node* node = graph.facts().untrained.empty() ? nullptr : graph.find(graph.facts().untrained))
+    for (const WeightSlot& slot : node->weights) trainable[slot.tensor] = false;
+  std::vector<bool> trained = trainable;
+  for (const std::string& text : options.frozen) {
+    const NamePattern pattern(text);
+    const std::vector<bool> read = weights_of(graph, nodes_matching(graph, pattern));
+    bool any = false;
+    for (TensorId id = 0; id < trained.size(); ++id) {
+      if (!trainable[id] || !(read[id] || pattern.found_in(graph.tensor(id).name))) continue;
+      trained[id] = false;
+      any = true;
+    }
+    if (!any)
+      fail("no trained weight of " + graph.name() + " matches \"" + abridged(text) + "\"; --view layer has the names");
   }
-  const std::vector<bool> before = trained;
-  for (TensorId id = 0; id < trained.size(); ++id)
-    trained[id] = trained[id] && !frozen[id] && !pattern.found_in(graph.tensor(id).name);
-  if (trained == before) fail("no trained weight of " + graph.name() + " matches \"" + abridged(options.frozen) + '"');
   return trained;
 }
 
@@ -121,8 +139,17 @@ inline void add_notes(Graph& graph, const Schedule& schedule, const TrainingOpti
   if (options.autocast)
     graph.add_note("Products run in " + std::string(name_of(*options.autocast)) +
                    ", on copies of float32 master weights.");
-  if (has(OpList<Attention<>>{}) && !options.keep_scores)
-    graph.add_note("Attention is fused: it keeps no scores, and forms them again in the backward pass.");
+  if (std::ranges::any_of(graph.nodes(), [](const Node& node) { return !node.source_op.empty(); }))
+    graph.add_note(
+        "The step has the layers that were exported or captured. It lacks any batch norm that was folded, "
+        "any dropout that was off, and the model's own checkpointing.");
+  for (const Node& node : graph.nodes()) {
+    const auto* attention = node.as<Attention<>>();
+    if (attention == nullptr || options.keep_scores) continue;
+    graph.add_note(keeps_scores(*attention, options)
+                       ? "Attention with sinks keeps its scores, as PyTorch has no fused kernel for it."
+                       : "Attention is fused: it keeps no scores, and forms them again in the backward pass.");
+  }
   const std::vector<bool> follows = follows_inputs(graph);
   if (has(OpList<Softmax>{}) && std::ranges::any_of(graph.nodes(), [&](const Node& node) {
         return node.as<Attention<>>() == nullptr && attends(node, follows);

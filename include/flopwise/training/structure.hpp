@@ -90,23 +90,31 @@ struct NodeRange {
   NodeId last = 0;
 };
 
-// The run of each outermost chosen scope, in order, from its first to its last node that works on activations. A file
-// may put unnamed nodes between those, and may prepare the scope's weights much earlier. Runs that overlap are joined.
+// Each call of an outermost chosen scope, in order, from its first to its last node that works on activations. A file
+// may put unnamed nodes between those, and may prepare the scope's weights much earlier. A call ends where another
+// chosen scope begins, or where its own first weight is read again, as when a shared block runs twice in a row.
 inline std::vector<NodeRange> ranges_of(const Graph& graph, const std::vector<bool>& chosen) {
   const std::vector<ScopeId> outer = outermost(graph, chosen);
   const std::vector<bool> follows = follows_inputs(graph);
-  const auto scope_of = [&](const Node& node) {
-    return !node.outputs.empty() && follows[node.outputs[0]] ? outer[node.scope] : no_id;
-  };
-  std::vector<NodeId> last(chosen.size());
-  for (NodeId id = 0; id < graph.nodes().size(); ++id)
-    if (const ScopeId scope = scope_of(graph.nodes()[id]); scope != no_id) last[scope] = id;
   std::vector<NodeRange> ranges;
+  ScopeId current = no_id;
+  TensorId first_weight = no_id;
   for (NodeId id = 0; id < graph.nodes().size(); ++id) {
-    const ScopeId scope = scope_of(graph.nodes()[id]);
-    if (scope == no_id) continue;
-    if (ranges.empty() || ranges.back().last < id) ranges.push_back({id, id});
-    ranges.back().last = std::max(ranges.back().last, last[scope]);
+    const Node& node = graph.nodes()[id];
+    const ScopeId scope = outer[node.scope];
+    if (scope == no_id || node.outputs.empty() || !follows[node.outputs[0]]) continue;
+    TensorId weight = no_id;
+    node.for_each_source([&](TensorId source) {
+      const GraphTensor& stored = graph.tensor(graph.tensor(source).storage);
+      if (weight == no_id && stored.role == Role::parameter) weight = stored.storage;
+    });
+    if (scope != current || (weight != no_id && weight == first_weight)) {
+      ranges.push_back({id, id});
+      current = scope;
+      first_weight = no_id;
+    }
+    if (first_weight == no_id) first_weight = weight;
+    ranges.back().last = id;
   }
   return ranges;
 }

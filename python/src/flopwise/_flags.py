@@ -9,7 +9,7 @@ from typing import Any
 from ._errors import UsageError
 
 # Each entry of a list is one use of these flags. In any other, a list is one value with commas.
-_REPEATED = frozenset({"output", "exclude", "peak_flops", "input_layer", "input_tensor"})
+_REPEATED = frozenset({"output", "exclude", "freeze", "peak_flops", "input_layer", "input_tensor"})
 
 
 def words_of(options: Mapping[str, Any]) -> list[str]:
@@ -38,12 +38,14 @@ def _uses(keyword: str, value: Any) -> Iterator[str]:
         raise UsageError(f"{keyword} is given a tensor; example inputs go by position, or by name in kwargs={{...}}")
     if keyword == "input":
         yield from _shapes(value)
-    elif keyword == "type" or keyword.endswith("_type"):
+    elif keyword in ("type", "autocast") or keyword.endswith("_type"):
         yield _type_name(value)
     elif isinstance(value, Mapping):
         for name, entry in value.items():
             text = _text(keyword, entry)
             yield text if name is None else f"{_type_name(name) if keyword == 'peak_flops' else name}={text}"
+    elif keyword in ("checkpoint", "lora_layers") and _is_list(value):
+        yield "|".join(_text(keyword, entry) for entry in value)
     elif keyword in _REPEATED and _is_list(value):
         yield from (_text(keyword, entry) for entry in value)
     else:

@@ -9,10 +9,20 @@ from typing import Any
 from . import _core, _torch
 
 
+def _add_training_defaults(model: Any, options: dict[str, Any]) -> None:
+    """A live model is trained by PyTorch, and checkpoints its blocks if transformers or timm was told to."""
+    if options.get("engine") is None:
+        options["engine"] = "pytorch"
+    modules = model.modules() if hasattr(model, "modules") else []
+    switches = ("gradient_checkpointing", "grad_checkpointing")
+    if options.get("checkpoint") is None and any(vars(each).get(name) for each in modules for name in switches):
+        options["checkpoint"] = True
+
+
 def source_of(model: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], options: dict[str, Any]) -> _core.Source:
     """The source of a module or a function."""
-    if options.get("train") is not None and options.get("engine") is None:
-        options["engine"] = "pytorch"
+    if options.get("train") is not None:
+        _add_training_defaults(model, options)
     given = options.get("input")
     if given is None and options.get("batch") is not None:
         return _torch.source_of(model, args, dict(kwargs), options)

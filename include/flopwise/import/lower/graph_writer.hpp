@@ -101,6 +101,7 @@ class GraphWriter {
       builder_.add_note("there are " + std::to_string(notes_.size() - most_notes) + " more assumptions like these");
     Graph graph = std::move(builder_).finish();
     if (guesses_ > 0 || !bounded_.empty() || took_most_trips_) graph.assume_worst_case();
+    for (const Carried& value : carried_) graph.add_carried(value);
     return graph;
   }
 
@@ -177,6 +178,12 @@ class GraphWriter {
   [[nodiscard]] static TensorId entered(const Value& value) {
     const Value::Facts& facts = value.facts();
     return facts.stored ? facts.stored->id : facts.id;
+  }
+
+  /// Says that the later trips of a loop read `next` where the one that was written read `first`.
+  void carry(const Value& first, const Value& next) {
+    if (!is_tensor(first) || !is_tensor(next) || entered(first) == no_id || entered(next) == no_id) return;
+    if (entered(first) != entered(next)) carried_.push_back({entered(first), entered(next)});
   }
 
   /// Gives a tensor that the current node made its name in the file.
@@ -360,6 +367,7 @@ class GraphWriter {
   std::set<std::string> notes_, bounded_;
   std::vector<std::string> bound_flags_;
   Dim unrolled_copies_ = 1;
+  std::vector<Carried> carried_;
 };
 
 }  // namespace flopwise::detail

@@ -89,6 +89,7 @@ class LoopCounter {
     test(typical_);
     repeat(trips.value_or(1));
     Values next = trip(typical_, any_trip());
+    for (std::size_t i = 0; i < next.size(); ++i) lowering_.carry(typical_[i], next[i]);
     repeat(1);
     return next;
   }
@@ -119,9 +120,11 @@ class LoopCounter {
               lowering_.constant(Constant::scalar(integer_in(first_[i]) + group.example * steps_[i]), first_[i].type());
       repeat(group.count);
       test(values);
-      values = trip(values, number(group.example));
-      for (std::size_t i = 0; i < values.size(); ++i)
-        values[i] = typical_[i].has_values() ? typical_[i] : opaque(values[i], typical_[i].facts().foreseen);
+      const Values next = trip(values, number(group.example));
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        if (lowering_.trial() == nullptr) lowering_.carry(values[i], next[i]);
+        values[i] = typical_[i].has_values() ? typical_[i] : opaque(next[i], typical_[i].facts().foreseen);
+      }
     }
     repeat(1);
     test(values);

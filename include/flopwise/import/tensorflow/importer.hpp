@@ -54,10 +54,19 @@ class Importer {
           "arithmetic on activations");
     if (untrained.empty() && std::ranges::any_of(variables, is_parameter))
       lowering_.note("the file does not say which variables are trained: params counts all that may be");
-    return std::move(lowering_).finish();
+    Graph graph = std::move(lowering_).finish();
+    graph.set_facts({.holds_gradients = std::ranges::any_of(graph.nodes(), is_gradient)});
+    return graph;
   }
 
  private:
+  // `tf.gradients` and a gradient tape each put their nodes in a scope of their own.
+  static bool is_gradient(const Node& node) {
+    const std::string path = '/' + node.name;
+    return !node.setup && node.cost.macs != 0 &&
+           (path.find("/gradients/") != std::string::npos || path.find("/gradient_tape/") != std::string::npos);
+  }
+
   // The ops whose constants are a layer's weights, even where such a node is left uncounted.
   static constexpr std::string_view layer_ops[] = {
       "Conv2D",  "Conv3D", "DepthwiseConv2dNative", "Conv2DBackpropInput", "MatMul", "BatchMatMulV2",
