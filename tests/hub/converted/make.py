@@ -25,7 +25,12 @@ ROUTED = {"num_experts_per_tok": 2, "moe_intermediate_size": 48}
 QWEN = ROUTED | {"num_experts": 4, "shared_expert_intermediate_size": 80}
 DEEPSEEK = ROUTED | {"n_routed_experts": 4, "n_shared_experts": 1, "n_group": 1, "topk_group": 1}
 LATENT = {"num_key_value_heads": 4, "kv_lora_rank": 24, "qk_rope_head_dim": 8, "qk_nope_head_dim": 16, "v_head_dim": 12}
-DELTA: dict[str, Any] = {"linear_key_head_dim": 8, "linear_value_head_dim": 12, "linear_num_key_heads": 2, "linear_num_value_heads": 4}
+DELTA: dict[str, Any] = {
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 12,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+}
 DELTA |= {"layer_types": ["linear_attention", "full_attention"]}
 SCAN = {"vocab_size": 96, "hidden_size": 64, "num_hidden_layers": 2, "state_size": 8}
 HYBRID = WIDE | {"ssm_state_size": 8, "mamba_num_heads": 8, "mamba_head_dim": 16, "n_groups": 2}
