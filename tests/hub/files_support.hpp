@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 /// An empty folder for the running test.
 inline fs::path scratch() {
-  const fs::path folder = fs::path("hub_files") / testing::UnitTest::GetInstance()->current_test_info()->name();
+  fs::path folder = fs::path("hub_files") / testing::UnitTest::GetInstance()->current_test_info()->name();
   fs::remove_all(folder);
   fs::create_directories(folder);
   return folder;
@@ -37,7 +37,7 @@ inline std::string content(const fs::path& path) {
 inline std::string refusal(const fs::path& path, const ImportOptions& options = {}) {
   const auto result = try_import_model(path, options);
   if (result) return "(accepted)";
-  const std::string message = result.error().what();
+  std::string message = result.error().what();
   EXPECT_EQ(message.find('\n'), std::string::npos) << message;
   return message;
 }

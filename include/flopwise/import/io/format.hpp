@@ -129,7 +129,7 @@ inline ModelFormat text_format(std::string_view text) {
   if (text.substr(0, 64).find("ir_version") != std::string_view::npos)
     fail_import("the file is ONNX in text form; save it as binary with onnx.save");
   if (text.starts_with('<')) fail_import("the file is HTML or XML, not a model; a download may have failed");
-  fail_import("the file is text, but not a TensorFlow graph or a Keras config");
+  fail_import("the file is text, but not a TensorFlow graph or a Keras config, nor a config.json, which begins with {");
 }
 
 /// ONNX and SavedModel files both open with a version number. A SavedModel then has only field 2, of messages that
