@@ -59,6 +59,22 @@ std::optional<Variable> batch_of(const ModelFlags& flags, const Graph& graph) {
                   }};
 }
 
+// A file's positions are a range that is looked up in a table. Counting needs only their number, but past the table's
+// end the model would fail.
+void require_rows_for_positions(const Graph& graph) {
+  for (const Node& node : graph.nodes()) {
+    const auto* lookup = node.as<Gather>();
+    if (lookup == nullptr || lookup->indexing != Indexing::slices) continue;
+    const GraphTensor& table = graph.tensor(node.inputs[0]);
+    const GraphTensor& indices = graph.tensor(node.inputs[1]);
+    if (!indices.data || !graph.tensor(table.storage).is_weight()) continue;
+    std::vector<double> rows(static_cast<std::size_t>(indices.spec.elements()));
+    const auto is_past_end = [&](double row) { return row >= static_cast<double>(table.spec.shape[lookup->axis]); };
+    if (indices.data->read(rows) && std::ranges::any_of(rows, is_past_end))
+      throw Error(node.name + " reads past the end of its table");
+  }
+}
+
 // A model has a context if all its inputs are batch x tokens, of one size. Where it has a cache, the step keeps its
 // number of new tokens and the cache grows, as in a server that reads a long prompt piece by piece.
 std::optional<Variable> context_of(const ModelFlags& flags, const Graph& graph, bool training) {
@@ -83,22 +99,6 @@ std::optional<Variable> context_of(const ModelFlags& flags, const Graph& graph, 
                     require_rows_for_positions(result);
                     return result;
                   }};
-}
-
-// A file's positions are a range that is looked up in a table. Counting needs only their number, but past the table's
-// end the model would fail.
-void require_rows_for_positions(const Graph& graph) {
-  for (const Node& node : graph.nodes()) {
-    const auto* lookup = node.as<Gather>();
-    if (lookup == nullptr || lookup->indexing != Indexing::slices) continue;
-    const GraphTensor& table = graph.tensor(node.inputs[0]);
-    const GraphTensor& indices = graph.tensor(node.inputs[1]);
-    if (!indices.data || !graph.tensor(table.storage).is_weight()) continue;
-    std::vector<double> rows(static_cast<std::size_t>(indices.spec.elements()));
-    const auto is_past_end = [&](double row) { return row >= static_cast<double>(table.spec.shape[lookup->axis]); };
-    if (indices.data->read(rows) && std::ranges::any_of(rows, is_past_end))
-      throw Error(node.name + " reads past the end of its table");
-  }
 }
 
 }  // namespace
