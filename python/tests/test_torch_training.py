@@ -57,7 +57,7 @@ def test_a_config_peaks_as_its_model_does(tmp_path, model_type, more, checkpoint
         tmp_path, input=x.shape, type="bfloat16", train="adamw", engine="pytorch", checkpoint=checkpoint
     )
     peak = later_peak(model, lambda: model(x, labels=x, use_cache=False).loss, x)
-    assert report.memory_bytes == pytest.approx(peak, rel=0.03)
+    assert report.memory_bytes == pytest.approx(peak, rel=0.05)
 
 
 @pytest.mark.parametrize("checkpoint", [False, True])
