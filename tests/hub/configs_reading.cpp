@@ -92,6 +92,8 @@ TEST(ConfigReading, StatesItsAssumptions) {
                            "the config's bfloat16"})
     EXPECT_THAT(graph.notes(), Contains(HasSubstr(note)));
   EXPECT_EQ(graph.total().weight_bytes, graph.total().params * 2);
+  EXPECT_THAT(graph.notes(), Not(Contains(HasSubstr("no dtype"))));
+  EXPECT_THAT(traced(llama).notes(), Contains(HasSubstr("float32 unless --type")));
 
   const Graph twice = traced(with(t5, {{"num_hidden_layers", 1}}));
   EXPECT_THAT(twice.notes(), Contains(HasSubstr("one setting, but differ")));
@@ -101,10 +103,17 @@ TEST(ConfigReading, StatesItsAssumptions) {
 TEST(ConfigReading, GivesTheModelsFacts) {
   const ModelFacts gpt2 = parse_model_config(R"({"model_type": "gpt2"})").facts, plain = traced(llama).facts();
   EXPECT_EQ(gpt2.context, 1024);
-  EXPECT_TRUE(gpt2.spells_out_gelu && gpt2.residual_dropout);
-  EXPECT_FALSE(plain.spells_out_gelu || plain.residual_dropout || plain.norms_scale_in_float32);
+  EXPECT_TRUE(gpt2.spells_out_gelu && gpt2.residual_dropout && gpt2.attention_dropout);
+  EXPECT_FALSE(plain.spells_out_gelu || plain.attention_dropout || plain.residual_dropout ||
+               plain.norms_scale_in_float32);
   EXPECT_EQ(parse_model_config(R"({"model_type": "roberta", "max_position_embeddings": 514})").facts.context, 512);
   EXPECT_TRUE(parse_model_config(R"({"model_type": "gemma3"})").facts.norms_scale_in_float32);
+  for (const char* architecture : {"WhisperModel", "WhisperForAudioClassification"}) {
+    const Graph whisper = traced({{"model_type", "whisper"}, {"architectures", {architecture}}});
+    const Node* positions = whisper.find(whisper.facts().untrained);
+    ASSERT_NE(positions, nullptr);
+    EXPECT_EQ(positions->cost.params, 1500 * 384);
+  }
   const Json yarn{{"rope_type", "yarn"}, {"factor", 4.0}, {"original_max_position_embeddings", 64}};
   EXPECT_EQ(traced(with(llama, {{"rope_scaling", yarn}})).facts().context, 256);
 }

@@ -9,6 +9,12 @@
 #include "flopwise/zoo/stack/options.hpp"
 
 namespace flopwise {
+namespace detail {
+
+inline constexpr const char* untyped_config_note =
+    "The config gives no dtype, so the element type is float32 unless --type or stored weights give another.";
+
+}  // namespace detail
 
 /// What a `config.json` describes. With only one of its stacks it is a `zoo::encoder` or a `zoo::decoder`, and with
 /// both a `zoo::encoder_decoder`.

@@ -30,6 +30,7 @@ ImportedFormula formula_of_config(const ModelConfig& config, const FormulaOption
                         .macs = total.macs,
                         .params = total.params,
                         .notes = step.notes()};
+  std::erase(found.notes, untyped_config_note);
   for (const ConfigInput<E>& input : step.inputs()) found.inputs.push_back({input.name, input.shape});
   return found;
 }

@@ -60,6 +60,7 @@ struct Draft {
     options.head.softcap = keys.number("final_logit_softcapping", 0);
     model.facts.context = keys.optional_size("max_position_embeddings");
     model.facts.residual_dropout = keys.number("residual_dropout", 0) > 0;
+    model.facts.attention_dropout = keys.number("attention_dropout", 0) > 0;
     if (keys.declares("rope_parameters")) read_rotary();
   }
 

@@ -14,7 +14,8 @@ namespace flopwise::detail::hub {
 inline constexpr std::string_view bert_keys =
     "vocab_size=30522 hidden_size=768 num_hidden_layers=12 num_attention_heads=12 intermediate_size=3072 "
     "hidden_act=gelu max_position_embeddings=512 tie_word_embeddings=true norm_eps:layer_norm_eps=1e-12 "
-    "residual_dropout:hidden_dropout_prob=0.1 position_embedding_type==absolute";
+    "residual_dropout:hidden_dropout_prob=0.1 position_embedding_type==absolute "
+    "attention_dropout:attention_probs_dropout_prob=0.1";
 inline constexpr std::string_view bart_keys =
     "hidden_act:activation_function=gelu scale_embedding tie_word_embeddings=true ~is_decoder";
 
@@ -157,6 +158,9 @@ inline void whisper(Draft& d) {
   zoo::StackOptions<>& o = d.options;
   d.classic(true);
   o.attention.key_bias = false;
+  // The encoder's positions are sinusoids. The node's name is the one that the zoo gives it.
+  if (d.task != Task::causal)
+    d.model.facts.untrained = std::string(d.task == Task::sequence ? "" : "encoder/") + "embedding/Parameter";
   o.embedding = {.source = zoo::Source::audio,
                  .positions = keys.size("max_source_positions"),
                  .channels = keys.size("num_mel_bins")};
@@ -185,7 +189,8 @@ inline constexpr std::array encoder_types{
     ModelType{"distilbert", "DistilBert", "NMSTQ", bert_keys,
               "hidden_size:dim|hidden_size=768 num_hidden_layers:n_layers|num_hidden_layers=6 "
               "num_attention_heads:n_heads|num_attention_heads=12 intermediate_size:hidden_dim=3072 "
-              "hidden_act:activation=gelu residual_dropout:dropout=0.1 ~sinusoidal_pos_embds ~tie_weights_",
+              "hidden_act:activation=gelu residual_dropout:dropout=0.1 ~sinusoidal_pos_embds ~tie_weights_ "
+              "attention_dropout=0.1",
               [](Draft& d) { bert_like(d, {Unary::relu}, false); }},
     ModelType{"modernbert", "ModernBert", "NMSTQ", bert_keys,
               "vocab_size=50368 num_hidden_layers=22 intermediate_size=1152 hidden_act:hidden_activation=gelu "
@@ -193,12 +198,13 @@ inline constexpr std::array encoder_types{
               "local_attention=128 global_attn_every_n_layers=3 layer_types rope_theta:global_rope_theta "
               "rope_parameters classifier_pooling=cls classifier_bias classifier_activation=gelu residual_dropout "
               "~deterministic_flash_attn ~sparse_prediction ~sparse_pred_ignore_index ~reference_compile "
-              "~repad_logits_with_grad ~position_embedding_type",
+              "~repad_logits_with_grad ~position_embedding_type attention_dropout",
               modernbert},
     ModelType{"vit", "ViT", "NS", "",
               "hidden_size=768 num_hidden_layers=12 num_attention_heads=12 head_dim intermediate_size=3072 "
               "hidden_act=gelu image_size=224 patch_size=16 num_channels=3 qkv_bias=true pooler_output_size "
-              "pooler_act=tanh norm_eps:layer_norm_eps residual_dropout:hidden_dropout_prob ~encoder_stride",
+              "pooler_act=tanh norm_eps:layer_norm_eps residual_dropout:hidden_dropout_prob ~encoder_stride "
+              "attention_dropout:attention_probs_dropout_prob",
               vit},
     ModelType{"t5", "T5", "GNESTQ", "",
               "vocab_size=32128 hidden_size:d_model|hidden_size=512 head_dim:d_kv|head_dim=64 "
@@ -206,7 +212,7 @@ inline constexpr std::array encoder_types{
               "num_attention_heads:num_heads|num_attention_heads=8 relative_attention_num_buckets=32 "
               "feed_forward_proj=relu dense_act_fn is_gated_act tie_word_embeddings=true scale_decoder_outputs "
               "norm_eps:layer_norm_epsilon residual_dropout:dropout_rate=0.1 is_decoder==false ~n_positions "
-              "~relative_attention_max_distance",
+              "~relative_attention_max_distance attention_dropout:dropout_rate=0.1",
               t5},
     ModelType{"bart", "Bart", "GNCSQ", bart_keys,
               "vocab_size=50265 hidden_size:d_model|hidden_size=1024 max_position_embeddings=1024 num_labels=3 "

@@ -18,7 +18,7 @@ using HubModel = ModelConfig;
 
 inline constexpr std::string_view common_keys =
     "model_type architectures auto_map dtype torch_dtype id2label num_labels=2 token_classification_bias=true "
-    "add_cross_attention==false tie_encoder_decoder==false";
+    "attention_dropout add_cross_attention==false tie_encoder_decoder==false";
 
 /// A model type that holds a language model under `text_config`, and a vision tower beside it.
 struct WrapperType {
@@ -102,6 +102,11 @@ inline void read_element_type(const Keys& keys, ModelConfig& model) {
     model.notes.push_back(keys.statement(name) + ", which is no floating-point type that is known, and is not used.");
 }
 
+inline bool is_quantized(const nlohmann::json& config) {
+  return std::ranges::any_of(std::array{"quantization_config", "compression_config", "quantization"},
+                             [&](const char* key) { return !json_member(config, key).empty(); });
+}
+
 /// `outer` is the config that holds this one, if any. It has the say on the head.
 inline ModelConfig read_stacks(const nlohmann::json& config, const ModelType& type, Task task, ModelConfig model,
                                const Keys* outer) {
@@ -131,6 +136,9 @@ inline ModelConfig read_stacks(const nlohmann::json& config, const ModelType& ty
   };
   if (const std::string sizes = keys.assumed_sizes(matters); !sizes.empty())
     model.notes.push_back("Sizes that the config leaves out are those of transformers: " + sizes + '.');
+  const bool quantized = is_quantized(config) || (outer != nullptr && is_quantized(outer->config()));
+  // A quantized model's types come with its quantization.
+  if (!model.type && !quantized) model.notes.emplace_back(untyped_config_note);
   if (keys.value("state_type") == "float32" && model.type && model.type != ElementType::float32)
     model.notes.push_back(keys.statement("state_type") + ", but the scans' states are counted in the cache's type.");
   if (json_member(config, "num_nextn_predict_layers") > 0 || json_member(config, "mtp_num_hidden_layers") > 0)
