@@ -114,7 +114,7 @@ inline std::vector<SummaryLine> summary_lines(const ReportContent& content) {
   add("Params", total.of_cost(cost.params), readable_count,
       cost.buffers == 0 ? "" : "and " + counted_noun(cost.buffers, "buffer element"));
   for (const auto& [name, value] : total.statistics)
-    add(statistic_label(name), total.of_cost(value), readable_count, "");
+    add(statistic_label(name), total.of_cost(value), name.ends_with("_bytes") ? readable_bytes : readable_count, "");
   if (content.step() == nullptr) add_inference_memory(lines, content);
   const std::optional<double> intensity = total.intensity();
   add("Bytes moved", total.traffic(), readable_bytes,
