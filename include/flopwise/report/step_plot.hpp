@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "flopwise/report/scatter.hpp"
+#include "flopwise/text/strings.hpp"
 #include "flopwise/training/result.hpp"
 
 namespace flopwise {
