@@ -19,9 +19,9 @@ inline bool runs_narrow(const Node& node) {
 
 inline bool runs_in_float32(const Node& node) {
   if (const auto* op = node.as<Pointwise>()) {
-    for (const Unary function : {Unary::exp, Unary::expm1, Unary::log, Unary::log1p, Unary::power, Unary::square,
-                                 Unary::rsqrt, Unary::reciprocal, Unary::softplus, Unary::acos, Unary::asin,
-                                 Unary::cosh, Unary::sinh, Unary::tan})
+    for (const Unary function :
+         {Unary::exp, Unary::expm1, Unary::log, Unary::log1p, Unary::power, Unary::square, Unary::rsqrt,
+          Unary::reciprocal, Unary::softplus, Unary::acos, Unary::asin, Unary::cosh, Unary::sinh, Unary::tan})
       if (op->function == function) return true;
     return false;
   }
@@ -93,7 +93,8 @@ class Autocast {
     if (weight && stored.bytes() < bytes_of(Count(stored.spec.elements()), narrow_)) return id;
     const auto [copy, first] = copies_.try_emplace({id, type}, no_id);
     if (first || (engine_ == Execution::pytorch && !weight))
-      copy->second = rewriter_.add(reader, reader.name + ".cast" + std::to_string(++casts_[reader.name]), Cast{type}, {id});
+      copy->second =
+          rewriter_.add(reader, reader.name + ".cast" + std::to_string(++casts_[reader.name]), Cast{type}, {id});
     return copy->second;
   }
 

@@ -1,4 +1,5 @@
-// The allocations of a training step, each booked to a part of `StepMemory`, on the library's one analysis of lifetimes.
+// The allocations of a training step, each booked to a part of `StepMemory`, on the library's one analysis of
+// lifetimes.
 #pragma once
 
 #include <cstddef>
