@@ -76,7 +76,7 @@ inline void write(const Experts<>& op, Call& call) {
   Builder& file = call.file;
   const Names best = file.op_with_outputs(2, "TopK", {call.real(1), file.integers({op.options.active})});
   const auto through = [&](const char* weight, const Name& columns) {
-    const Name product = file.op("MatMul", {file.op("Gather", {call.weight(weight), best[1]}), columns});
+    Name product = file.op("MatMul", {file.op("Gather", {call.weight(weight), best[1]}), columns});
     if (!op.options.bias) return product;
     const Name bias = file.op("Gather", {call.weight((std::string(weight) + "_bias").c_str()), best[1]});
     return file.op("Add", {product, file.unsqueeze(bias, {-1})});

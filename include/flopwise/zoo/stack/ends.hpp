@@ -38,7 +38,7 @@ template <class X, class E = typename X::Dimension>
 constexpr X embedded_patches(const X& image, const E& width, const EmbeddingStyle& style) {
   const X patches = image | Conv2D<E>(width, style.patch, {.stride = style.patch}) | Flatten{2} | Permute(0, 2, 1);
   const X token = parameter(image, Shape<E>(1, 1, width)) | Expand<E>(Shape<E>(image.shape()[0], 1, width));
-  const X x = call(Concat{1}, token, patches);
+  X x = call(Concat{1}, token, patches);
   if (style.positions)
     flopwise::detail::require_sizes(x, "patches", [&](Checker<E>& check) {
       check.equal(x.spec.shape[1] - E(1), E(*style.positions - 1), "the image has {0} patches, but the model {1}");
