@@ -170,11 +170,7 @@ inline void add_notes(Graph& graph, const Schedule& schedule, const TrainingOpti
   }
 }
 
-}  // namespace training
-
-template <class>
-TrainingStep plan_step(const Graph& graph, const TrainingOptions& options, RuleRunner run_rule) {
-  using namespace training;
+inline TrainingStep replayed_step(const Graph& graph, const TrainingOptions& options, RuleRunner run_rule) {
   check_options(graph, options);
   TrainingStep step{.graph = forward_pass(graph, options), .backward = {}};
   std::vector<bool> trained = trained_weights(graph, step.graph, options);
@@ -197,6 +193,13 @@ TrainingStep plan_step(const Graph& graph, const TrainingOptions& options, RuleR
                       optimizer_facts[static_cast<std::size_t>(options.optimizer)].flops;
   add_notes(step.graph, schedule, options);
   return step;
+}
+
+}  // namespace training
+
+template <class>
+TrainingStep plan_step(const Graph& graph, const TrainingOptions& options, RuleRunner run_rule) {
+  return training::replayed_step(graph, options, run_rule);
 }
 
 }  // namespace flopwise::detail
