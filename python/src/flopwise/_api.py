@@ -60,8 +60,8 @@ def _run_locally(
     try:
         return _Run(_core.run(subcommand, words, sources), view)
     except UsageError as mistake:
-        if sources and re.fullmatch(r"\w+ has no flag \S+", str(mistake)):
-            raise UsageError(f"{mistake}; keywords for the model go in kwargs={{...}}") from None
+        if sources and (unknown := re.fullmatch(r"(\w+ has no flag [^\s;]+)(.*)", str(mistake))):
+            raise UsageError(f"{unknown[1]}; keywords for the model go in kwargs={{...}}{unknown[2]}") from None
         raise
 
 
