@@ -58,6 +58,12 @@ std::string suggestion(std::string_view given, const std::vector<std::string>& k
 /// The position of a word in a list of choices, for the option that `what` names.
 std::size_t place_among(const std::vector<std::string>& choices, const std::string& word, const std::string& what);
 
+/// The enumerator that a word names. `names` are in the order of the enumerators.
+template <class Enum, class Names>
+Enum named(const Names& names, const std::string& word, const std::string& what) {
+  return static_cast<Enum>(place_among({names.begin(), names.end()}, word, what));
+}
+
 /// The words with `separator` between them.
 std::string joined(const std::vector<std::string>& words, std::string_view separator = ", ");
 

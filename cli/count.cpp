@@ -89,13 +89,14 @@ class CountCommand : public Command {
     const auto graph = std::make_shared<Graph>(model_.load());
     if (const auto& memory = total_memory_cap().limit; memory && graph->total().complete)
       options.fit = seek_fit(model_, *graph, options, *memory);
-    // A table ends up beside standard error, which has this note already. A document should carry its own.
-    if (activation_cap().limit && statistics_.empty() && options.format != Format::table &&
-        options.format != Format::csv)
-      if (const auto note = note_on_total_memory(*report(*graph, options).totals().find("memory_bytes")))
-        graph->add_note(*note);
-    const Report result = report(*graph, options);
+    Report result = report(*graph, options);
     const Statistics totals = result.totals();
+    // A table ends up beside standard error, which has this note already. A document should carry its own.
+    const bool is_document = statistics_.empty() && options.format != Format::table && options.format != Format::csv;
+    if (const auto note = note_on_total_memory(*totals.find("memory_bytes")); note && is_document) {
+      graph->add_note(*note);
+      result = report(*graph, options);
+    }
     if (Outcome* outcome = Invocation::current().outcome()) {
       outcome->totals = totals;
       outcome->notes = result.notes();

@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "arguments.hpp"
 #include "flopwise/ops/indexing.hpp"
 #include "flopwise/report/report.hpp"
 #include "invocation.hpp"
@@ -26,15 +25,14 @@ std::string input_word(const std::string& name, const std::vector<Dim>& shape) {
   return word + ']';
 }
 
-// The same flags with the names in --input's shapes worked out, and without some --dim.
-ModelFlags without_dims(const ModelFlags& flags, const std::vector<std::string>& dropped) {
+// The same flags without the inputs' shapes, and without some --dim.
+ModelFlags without_sizes(const ModelFlags& flags, const std::vector<std::string>& dropped) {
   const ImportOptions options = flags.import_options();
   ModelFlags plain = flags;
   plain.inputs.clear();
   plain.dims.clear();
   plain.shape_override.clear();
   plain.input_layers.clear();
-  for (const InputShape& input : options.inputs) plain.inputs.push_back(input_word(input.name, input.shape));
   for (const auto& [name, size] : options.dims)
     if (std::ranges::count(dropped, name) == 0) plain.dims.push_back(name + '=' + std::to_string(size));
   return plain;
@@ -46,8 +44,7 @@ std::optional<Variable> batch_of(const ModelFlags& flags, const Graph& graph) {
   if (graph.inputs().empty() || first_shape(graph).rank() == 0) return std::nullopt;
   const Dim batch = first_shape(graph)[0];
   return Variable{"largest batch", batch, [=](Dim size) {
-                    ModelFlags other = without_dims(flags, {"B", "batch", "batch_size"});
-                    other.inputs.clear();
+                    ModelFlags other = without_sizes(flags, {"B", "batch", "batch_size"});
                     for (InputShape input : flags.import_options().inputs) {
                       if (!input.shape.empty() && input.shape[0] == batch) input.shape[0] = size;
                       other.inputs.push_back(input_word(input.name, input.shape));
@@ -90,9 +87,8 @@ std::optional<Variable> context_of(const ModelFlags& flags, const Graph& graph, 
   const auto dims = flags.import_options().dims;
   const Dim cached = dims.contains("cached") ? dims.at("cached") : 0;
   return Variable{"longest context", cached + tokens, [=, ports = graph.inputs()](Dim size) {
-                    ModelFlags other = without_dims(flags, {"B", "T", "cached"});
+                    ModelFlags other = without_sizes(flags, {"B", "T", "cached"});
                     const Dim fresh = caches ? std::min(size, tokens) : size;
-                    other.inputs.clear();
                     for (const Port& port : ports) other.inputs.push_back(input_word(port.name, {batch, fresh}));
                     if (caches) other.dims.push_back("cached=" + std::to_string(size - fresh));
                     Graph result = other.load();

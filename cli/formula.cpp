@@ -9,7 +9,6 @@
 #include "flopwise/symbolic.hpp"
 #include "flopwise/text/escape.hpp"
 #include "flopwise/text/json_writer.hpp"
-#include "invocation.hpp"
 #include "model_flags.hpp"
 #include "output_flags.hpp"
 #include "zoo_models.hpp"
@@ -71,7 +70,7 @@ class FormulaCommand : public Command {
   }
 
   [[nodiscard]] ImportedFormula of_file() const {
-    if (flags_.last_token && (Invocation::current().source(flags_.model) != nullptr || !is_hub_model(flags_.model)))
+    if (flags_.last_token && !is_published_model(flags_.model))
       throw UsageError("--last-token is for built-in models, configs and GGUF");
     const ImportOptions plain = flags_.import_options_without_sizes();
     FormulaOptions options{.outputs = plain.outputs,

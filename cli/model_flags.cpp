@@ -160,7 +160,7 @@ Graph import_model_file(const std::string& path, const ModelFlags& flags) {
   if (looks_like_hub_name(path))
     throw Error("cannot read " + detail::in_quotes(path) + ": no such file. For a model on a hub, download its " +
                 "config.json, or give this name to flopwise.count in Python");
-  if (flags.last_token && (Invocation::current().source(path) != nullptr || !is_hub_model(path)))
+  if (flags.last_token && !is_published_model(path))
     throw UsageError("--last-token is for built-in models, configs and GGUF; any other file is counted as it is");
   ImportOptions options = flags.import_options();
   options.last_token = flags.last_token;
@@ -333,6 +333,10 @@ Graph ModelFlags::load(const std::string& name) const {
 bool is_built_in(const std::string& name) {
   if (Invocation::current().source(name) != nullptr) return false;
   return std::ranges::count(zoo_entries(), name, &ZooEntry::name) > 0 || is_bare_word(name);
+}
+
+bool is_published_model(const std::string& name) {
+  return Invocation::current().source(name) == nullptr && is_hub_model(name);
 }
 
 Exit completeness(const Graph& graph) {

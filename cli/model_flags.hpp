@@ -63,6 +63,9 @@ std::function<Graph(const ImportOptions&)> file_importer(const std::string& path
 /// Whether MODEL is to be looked up in the zoo: it is a name from there, or a bare word that names no file.
 bool is_built_in(const std::string& name);
 
+/// Whether MODEL is a config, a model's folder, or a safetensors or GGUF file.
+bool is_published_model(const std::string& name);
+
 /// `Exit::incomplete`, after a line on standard error, if the graph has nodes that are not counted.
 Exit completeness(const Graph& graph);
 

@@ -17,9 +17,7 @@
 namespace flopwise::cli {
 
 /// The view that a word of `--view` names.
-inline View view_named(const std::string& name) {
-  return static_cast<View>(place_among({detail::view_names.begin(), detail::view_names.end()}, name, "view"));
-}
+inline View view_named(const std::string& name) { return named<View>(detail::view_names, name, "view"); }
 
 /// `--format` and `-o FILE`.
 class OutputFlags {

@@ -1,7 +1,6 @@
 // The flags that shape a report, which count, diff and compare share.
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -16,9 +15,7 @@ namespace flopwise::cli {
 
 /// The options with the format and the view of an `Appearance`, where it has them.
 inline ReportOptions appearing_as(const Appearance& as, ReportOptions options) {
-  const auto& formats = detail::format_names;
-  if (!as.format.empty())
-    options.format = static_cast<Format>(place_among({formats.begin(), formats.end()}, as.format, "format"));
+  if (!as.format.empty()) options.format = named<Format>(detail::format_names, as.format, "format");
   if (!as.view.empty()) options.view = view_named(as.view);
   return options;
 }
@@ -82,10 +79,10 @@ class ReportFlags {
   [[nodiscard]] ReportOptions options() const {
     ReportOptions options = options_;
     options.view = !view_.empty() ? view_named(view_) : depth_.empty() ? View::op : View::scope;
-    options.format = named<Format>(detail::format_names, output_.format());
+    options.format = named<Format>(detail::format_names, output_.format(), "format");
     options.train = training_.options();
     options.convention = *parse_convention(convention_);
-    if (!sort_.empty()) options.sort = named<SortBy>(detail::sort_names, sort_);
+    if (!sort_.empty()) options.sort = named<SortBy>(detail::sort_names, sort_, "--sort");
     if (!min_flops_.empty()) options.min_flops = parse_amount(min_flops_, "FLOP", "--min-flops");
     if (!depth_.empty()) options.depth = static_cast<std::size_t>(parse_size(depth_, "--depth"));
     check_pattern("--scope", options.scope);
@@ -96,11 +93,6 @@ class ReportFlags {
   }
 
  private:
-  template <class Enum, class Names>
-  static Enum named(const Names& names, const std::string& name) {
-    return static_cast<Enum>(std::find(names.begin(), names.end(), name) - names.begin());
-  }
-
   ReportOptions options_;  // those that need no reading
   OutputFlags output_;
   TrainingFlags training_;

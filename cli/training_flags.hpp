@@ -57,12 +57,12 @@ class TrainingFlags {
   /// The flags, read. Without `--train` there are none.
   [[nodiscard]] std::optional<TrainingOptions> options() const {
     if (optimizer_.empty()) return std::nullopt;
-    TrainingOptions options{.optimizer = named<Optimizer>(detail::optimizer_names, optimizer_),
-                            .engine = named<Execution>(detail::execution_names, engine_),
+    TrainingOptions options{.optimizer = named<Optimizer>(detail::optimizer_names, optimizer_, "--train"),
+                            .engine = named<Execution>(detail::execution_names, engine_, "--engine"),
                             .frozen = frozen_,
                             .lora_layers = lora_layers_,
                             .keep_scores = keep_scores_,
-                            .sharded = named<Sharded>(detail::sharded_names, sharded_)};
+                            .sharded = named<Sharded>(detail::sharded_names, sharded_, "--sharded")};
     if (!autocast_.empty()) options.autocast = parse_type(autocast_, "--autocast");
     // A flag's "true" and "false" are how Python's keywords arrive.
     if (checkpointing_->count() > 0 && checkpoint_ != "false")
@@ -76,11 +76,6 @@ class TrainingFlags {
   }
 
  private:
-  template <class Enum, class Names>
-  static Enum named(const Names& names, const std::string& name) {
-    return static_cast<Enum>(place_among({names.begin(), names.end()}, name, "choice"));
-  }
-
   static Dim parse_positive(const std::string& text, const std::string& flag) {
     const Dim size = parse_size(text, flag);
     if (size == 0) throw UsageError(flag + " must be at least 1");
