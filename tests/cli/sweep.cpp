@@ -13,9 +13,7 @@ namespace {
 using testing::HasSubstr;
 using testing::StartsWith;
 
-support::Finished command(const std::string& arguments) {
-  return support::run_shell("'" FLOPWISE_COMMAND "' " + arguments);
-}
+using support::command;
 
 TEST(SweepCommand, SeveralListsGiveTheirProduct) {
   // The stem has 64 filters of 3x7x7 at a stride of 2.

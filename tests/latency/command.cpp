@@ -13,9 +13,7 @@ namespace {
 using nlohmann::json;
 using testing::HasSubstr;
 
-support::Finished command(const std::string& arguments) {
-  return support::run_shell("'" FLOPWISE_COMMAND "' " + arguments);
-}
+using support::command;
 
 json json_of(const std::string& arguments) {
   const support::Finished run = command(arguments);

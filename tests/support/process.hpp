@@ -38,6 +38,10 @@ inline Finished run_shell(const std::string& line) {
   return finished;
 }
 
+#ifdef FLOPWISE_COMMAND
+inline Finished command(const std::string& arguments) { return run_shell("'" FLOPWISE_COMMAND "' " + arguments); }
+#endif
+
 inline bool is_installed(const std::string& program) { return run_shell("command -v " + program).status == 0; }
 
 }  // namespace support
