@@ -12,6 +12,7 @@
 
 namespace flopwise {
 namespace detail {
+struct ArenaNeeds;
 struct GraphRevision;
 }  // namespace detail
 
@@ -85,6 +86,11 @@ class BasicGraph {
 
   [[nodiscard]] const ModelFacts& facts() const { return facts_; }
   void set_facts(const ModelFacts& facts) { facts_ = facts; }
+
+  /// The blocks that a TensorFlow Lite file asks of its runtime, or null. A rewritten graph is no longer that file, so
+  /// it has none. Not part of the interface.
+  [[nodiscard]] const SharedRef<detail::ArenaNeeds>& arena_needs() const { return arena_needs_; }
+  void set_arena_needs(SharedRef<detail::ArenaNeeds> needs) { arena_needs_ = std::move(needs); }
 
   /// What the loops of an imported graph carry. A gradient flows back through these.
   [[nodiscard]] const std::vector<Carried>& carried() const { return carried_; }
@@ -248,6 +254,7 @@ class BasicGraph {
   bool worst_case_ = false;
   ModelFacts facts_;
   List<Carried> carried_;
+  SharedRef<detail::ArenaNeeds> arena_needs_;
 };
 
 /// See `BasicGraph`.

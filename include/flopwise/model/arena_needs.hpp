@@ -1,0 +1,43 @@
+// The blocks that a model needs in an arena, with their names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "flopwise/model/arena_block.hpp"
+#include "flopwise/model/node.hpp"
+
+namespace flopwise {
+
+/// What a block of an arena holds.
+struct BlockLabel {
+  std::string name{};       ///< Of its tensor, or for scratch of its node.
+  TensorId tensor = no_id;  ///< In the graph. A block of a TensorFlow Lite file, and scratch, have none.
+};
+
+namespace detail {
+
+// A TensorFlow Lite file says which blocks its runtime needs, so its graph carries these. For any other graph they are
+// worked out from the nodes.
+struct ArenaNeeds {
+  std::vector<ArenaBlock> blocks{};    // one with an offset is placed by the file's offline plan
+  std::vector<BlockLabel> labels{};    // one for each block
+  std::vector<std::string> moments{};  // what runs at each moment from 0 on; -1 is before the first
+  std::vector<std::string> notes{};
+  bool complete = true;       // false if a kernel may ask for more
+  bool offsets_bind = false;  // the file was compiled for its offsets, so no planner may move them
+};
+
+}  // namespace detail
+
+/// The arena of a graph.
+struct GraphArena : ArenaPlan {
+  ArenaOptions options{};
+  Dim tflite_micro_bytes = 0;          ///< What the planner `tflite_micro` takes for the same model.
+  std::vector<BlockLabel> labels{};    ///< One for each block.
+  std::vector<std::string> moments{};  ///< What runs at each moment from 0 on. Moment -1 is before the first.
+  std::vector<std::string> notes{};    ///< What was assumed, and what is left out.
+  bool complete = true;                ///< False if a node may need memory that is not known.
+};
+
+}  // namespace flopwise
