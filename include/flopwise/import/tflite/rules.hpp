@@ -1,0 +1,26 @@
+// The table that maps TensorFlow Lite's ops onto the library's.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+
+#include "flopwise/import/tflite/call.hpp"
+
+namespace flopwise::detail::tflite {
+
+/// Null for an op without a mapping.
+inline const Rule* find_rule(std::string_view op) {
+  static const auto table = [] {
+    std::unordered_map<std::string_view, const Rule*> all;
+    for (const auto family : std::initializer_list<std::span<const Rule>>{})
+      for (const Rule& rule : family)
+        for (const std::string_view name : words_of(rule.ops)) all.emplace(name, &rule);
+    return all;
+  }();
+  const auto found = table.find(op);
+  return found != table.end() ? found->second : nullptr;
+}
+
+}  // namespace flopwise::detail::tflite
