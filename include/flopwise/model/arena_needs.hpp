@@ -24,8 +24,10 @@ struct ArenaNeeds {
   std::vector<BlockLabel> labels{};    // one for each block
   std::vector<std::string> moments{};  // what runs at each moment from 0 on; -1 is before the first
   std::vector<std::string> notes{};
-  bool complete = true;       // false if a kernel may ask for more
-  bool offsets_bind = false;  // the file was compiled for its offsets, so no planner may move them
+  bool complete = true;                     // false if a kernel may ask for more
+  bool offsets_bind = false;                // the file was compiled for its offsets, so no planner may move them
+  std::vector<std::size_t> file_tensors{};  // of each block before the scratch: its place among all the file's tensors
+  std::string unsound{};                    // a note that says why no plan of these blocks may be written into the file
 };
 
 }  // namespace detail

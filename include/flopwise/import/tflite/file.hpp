@@ -12,6 +12,7 @@
 
 #include "flopwise/import/tflite/schema.hpp"
 #include "flopwise/import/tflite/table.hpp"
+#include "flopwise/text/strings.hpp"
 
 namespace flopwise::detail::tflite {
 
@@ -110,7 +111,7 @@ class File {
   /// Old files have only the narrow field, and new ones put 127 there if the code does not fit.
   static std::string op_name(const Table& code) {
     std::string name = builtin_name(std::max<std::int32_t>(code.scalar<std::int8_t>(0), code.scalar<std::int32_t>(3)));
-    return name == "CUSTOM" ? name + ':' + std::string(code.text(1)) : name;
+    return name == "CUSTOM" ? name + ':' + abridged(code.text(1), 200) : name;
   }
 
   /// The verifier knows nothing of bytes past the FlatBuffer.

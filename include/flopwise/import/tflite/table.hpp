@@ -89,6 +89,13 @@ class Table {
     return found;
   }
 
+  /// Where a field that is an offset points to, or null.
+  [[nodiscard]] const void* target(int field) const {
+    if (table_ == nullptr) return nullptr;
+    FlatFile::require(table_->VerifyOffset(file_->verifier(), slot(field)));
+    return table_->GetPointer<const void*>(slot(field));
+  }
+
   [[nodiscard]] Table table(int field) const {
     const std::uint8_t* place = table_ != nullptr ? table_->GetAddressOf(slot(field)) : nullptr;
     return place != nullptr ? at(*file_, position(place)) : Table();
@@ -125,10 +132,8 @@ class Table {
 
   template <class T>
   [[nodiscard]] const flatbuffers::Vector<T>* vector(int field) const {
-    if (table_ == nullptr) return nullptr;
-    FlatFile::require(table_->VerifyOffset(file_->verifier(), slot(field)));
-    const auto* list = table_->GetPointer<const flatbuffers::Vector<T>*>(slot(field));
-    FlatFile::require(file_->verifier().VerifyVector(list));
+    const auto* list = static_cast<const flatbuffers::Vector<T>*>(target(field));
+    FlatFile::require(list == nullptr || file_->verifier().VerifyVector(list));
     return list;
   }
 
