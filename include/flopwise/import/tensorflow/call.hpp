@@ -6,13 +6,11 @@
 #include <string_view>
 #include <vector>
 
-#include "flopwise/import/lower/stand_in_steps.hpp"
+#include "flopwise/import/lower/slicing_steps.hpp"
 #include "flopwise/import/tensorflow/kinds.hpp"
 #include "flopwise/ops/layout.hpp"
 
 namespace flopwise::detail::tf {
-
-using namespace steps;
 
 struct Call {
   Lowering& lowering;
@@ -57,11 +55,7 @@ struct Call {
     return (*this)[i].has_values() ? std::optional(integer(i)) : std::nullopt;
   }
   /// The value of an input that matters only to the executor; 0 if it is not one known number.
-  [[nodiscard]] double level(std::size_t i) const {
-    return i < in.size() && in[i].has_values() && identical(in[i].element_length(), 1)
-               ? known_values(in[i]).shadowed_at(0).sample
-               : 0;
-  }
+  [[nodiscard]] double level(std::size_t i) const { return i < in.size() ? level_of(in[i]) : 0; }
   /// The shape of input `i`, which is required to have from `least` to `most` axes.
   [[nodiscard]] Lengths shape(std::size_t i, std::size_t least = 0, std::size_t most = max_rank) const {
     const Value& x = (*this)[i];
@@ -104,13 +98,5 @@ struct Rule {
   std::string_view ops;  ///< Their names, between spaces.
   Values (*lower)(const Call&);
 };
-
-/// The first or second of each pair in a list of paddings.
-template <class List>
-List every_other(const List& pairs, std::size_t first) {
-  List taken;
-  for (; first < pairs.size(); first += 2) taken.push_back(pairs[first]);
-  return taken;
-}
 
 }  // namespace flopwise::detail::tf

@@ -9,19 +9,9 @@
 
 namespace flopwise::detail::tf {
 
-inline Complex complex_input(const Call& c, std::size_t i) {
-  if (!is_complex(c.any(i))) return as_complex(c[i]);
-  return {c.in[i].items()[0], c.in[i].items()[1]};
-}
+inline Complex complex_input(const Call& c, std::size_t i) { return complex_of(is_complex(c.any(i)) ? c.in[i] : c[i]); }
 
 inline Values complex_result(const Complex& z) { return {complex_value(z)}; }
-
-/// The inputs, with each complex one replaced by its real part (0) or its imaginary part (1).
-inline Values with_part(Values in, std::size_t part) {
-  for (Value& value : in)
-    if (is_complex(value)) value = Value(value.items()[part]);
-  return in;
-}
 
 /// The ops that are linear over the real numbers: their rule for real tensors serves for each part.
 inline constexpr std::string_view partwise_ops =

@@ -1,5 +1,4 @@
-// The tensors that the library has no element type for. A complex tensor is a sequence of its two parts. Text is a
-// handle, with a tensor of numbers beside it that stands in for its shape.
+// The element types of a graph's tensors, among them complex numbers and text.
 #pragma once
 
 #include <cstddef>
@@ -7,40 +6,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
-#include "flopwise/import/lower/fourier_steps.hpp"
+#include "flopwise/import/lower/value_kinds.hpp"
 #include "flopwise/import/tensorflow/attributes.hpp"
 #include "flopwise/import/tensorflow/tensors.hpp"
 
 namespace flopwise::detail::tf {
 
-inline bool is_complex(const Value& value) { return value && value.is_sequence(); }
-inline Value complex_value(const steps::Complex& z) { return z.real.lowering().sequence({z.real, z.imaginary}); }
-/// The real part of a complex tensor, or any other value itself.
-inline const Value& real_part(const Value& value) { return is_complex(value) ? value.items().at(0) : value; }
-
-/// Keeps a second value beside one that has no room for it. Holding the first keeps its address its own.
-inline Value with_companion(Value value, Value companion) {
-  Lowering& lowering = value.lowering();
-  lowering.remembered(&value.facts()) = lowering.sequence({value, std::move(companion)});
-  return value;
-}
-/// No tensor if there is none.
-inline Value companion_of(const Value& value) {
-  const Value& pair = value.lowering().remembered(&value.facts());
-  return pair ? pair.items()[1] : Value{};
-}
-
-inline Value text_value(Lowering& lowering, const Dims& shape) {
-  return with_companion(lowering.handle(), lowering.stored({}, shape, ElementType::int64, Role::constant));
-}
-
-/// A tensor of numbers with the shape of a value of any kind; no tensor if that is not known.
-inline Value shaped_like(const Value& value) {
-  Value numbers = is_opaque_handle(value) ? companion_of(value) : real_part(value);
-  return is_tensor(numbers) ? numbers : Value{};
-}
+using namespace steps;
 
 /// A tensor of a file's `data_type`. `make` is given the element type and, for each part of a complex one, 0 or 1.
 Value of_data_type(Lowering& lowering, std::int64_t data_type, const Dims& shape, const auto& make) {

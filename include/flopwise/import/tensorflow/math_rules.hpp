@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "flopwise/import/lower/image_steps.hpp"
 #include "flopwise/import/tensorflow/call.hpp"
 #include "flopwise/ops/einsum.hpp"
 #include "flopwise/ops/normalization.hpp"
-#include "flopwise/ops/resize.hpp"
 #include "flopwise/ops/running.hpp"
 
 namespace flopwise::detail::tf {
@@ -68,20 +68,18 @@ inline Values lower_batch_norm_gradient(const Call& c) {
   return {for_x * along_channels(c, x, scale * inverse), for_scale, for_offset, mean, variance};
 }
 
-inline Dim neighbours(const Call& c) { return plus(product(c.def.integer("depth_radius", 5), 2), 1); }
+inline Dim depth_radius(const Call& c) { return c.def.integer("depth_radius", 5); }
 
 inline Values lower_response_norm(const Call& c) {
-  const double alpha = c.def.real("alpha", 1) * static_cast<double>(neighbours(c));
-  const LocalResponseNorm norm{neighbours(c), alpha, c.def.real("beta", 0.5), c.def.real("bias", 1),
-                               Layout::channels_last};
-  return {c.apply(norm, {c[0]})};
+  return {response_norm(c[0], depth_radius(c), c.def.real("bias", 1), c.def.real("alpha", 1), c.def.real("beta", 0.5))};
 }
 
 inline Values lower_response_norm_gradient(const Call& c) {
   const Value &gradient = c[0], &x = c[1], &y = c[2];
   const double alpha = c.def.real("alpha", 1), beta = c.def.real("beta", 0.5);
   const auto neighbour_sum = [&](const Value& each) {
-    return reduce(Reduction::sum, picked(each, chained({each.lengths(), {neighbours(c)}})), {-1}, false);
+    return reduce(Reduction::sum, picked(each, chained({each.lengths(), {channels_within(depth_radius(c))}})), {-1},
+                  false);
   };
   const Value scale = neighbour_sum(squared(x)) * alpha + c.def.real("bias", 1);
   const Value spread = neighbour_sum(gradient * y / scale);
@@ -101,15 +99,10 @@ inline Values lower_cross_entropy(const Call& c) {
 
 template <Interpolation Mode>
 Values lower_resize(const Call& c) {
-  ResizeOptions options{.mode = Mode, .alignment = Alignment::asymmetric, .layout = Layout::channels_last};
-  if (c.def.flag("half_pixel_centers")) options.alignment = Alignment::half_pixel;
-  if (c.def.flag("align_corners")) options.alignment = Alignment::align_corners;
-  if (options.alignment == Alignment::asymmetric) options.rounding = NearestRounding::down;
   // Only the nearest neighbour keeps its input's type.
   const ElementType type = Mode == Interpolation::nearest ? c[0].type() : ElementType::float32;
-  const Lengths sides = c.sizes(1, 2);
-  const auto result = [&] { return chained({{c[0].length(0)}, sides, {c[0].length(-1)}}); };
-  return c.lowering.apply_sized(Resize<>(sample_shape(sides), options), {c[0]}, result, {}, type);
+  return {
+      resize_images(c[0], c.sizes(1, 2), Mode, c.def.flag("align_corners"), c.def.flag("half_pixel_centers"), type)};
 }
 
 /// Each element of the gradient is added, weighted, to the pixels that it was interpolated from.
@@ -147,8 +140,7 @@ inline Values lower_scatter_into_zeros(const Call& c) {
 }
 
 inline Values lower_segments(const Call& c) {
-  const Lengths shape = chained({{c.size(2)}, c.shape(0).part(c[1].rank())});
-  return {scatter(c, Indexing::slices, {zeros(c.lowering, shape, c[0].type()), c[1], c[0]})};
+  return {reduce_segments(c[0], c[1], c.size(2), joining(c.def.op).value_or(Binary::add))};
 }
 
 /// The axes over which each of two shapes was broadcast.

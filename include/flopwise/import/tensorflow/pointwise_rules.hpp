@@ -27,12 +27,6 @@ inline Values lower_truncating_division(const Call& c) {
   return {size * unary(Unary::sign, quotient)};
 }
 
-/// The first version of Select also takes a vector as its condition, to choose whole rows.
-inline Values lower_select(const Call& c) {
-  const bool rows = c[0].rank() == 1 && c[1].rank() > 1;
-  return {where(rows ? along_axis(c[0], 0, c[1].rank()) : c[0], c[1], c[2])};
-}
-
 inline Values lower_add_n(const Call& c) {
   if (list_in(c.any(0)) != nullptr) return {c.in[0]};
   Value sum = c[c.in.size() - 1];
@@ -174,7 +168,7 @@ inline constexpr Rule pointwise_rules[] = {
     {"LeakyRelu", [](const Call& c) { return Values{unary(Unary::leaky_relu, c[0], c.def.real("alpha", 0.2))}; }},
     {"TruncateDiv", lower_truncating_division},
     {"SelectV2", [](const Call& c) { return Values{where(c[0], c[1], c[2])}; }},
-    {"Select", lower_select},
+    {"Select", [](const Call& c) { return Values{select_rows(c[0], c[1], c[2])}; }},
     {"AddN AccumulateNV2", lower_add_n},
     {"ClipByValue", [](const Call& c) { return Values{clipped(c[0], c[1], c[2])}; }},
     {"DivNoNan MulNoNan Xdivy Xlogy Xlog1py", lower_guarded},

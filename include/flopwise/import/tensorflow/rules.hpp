@@ -73,13 +73,6 @@ inline const Attribute* profiler_mark(bool profiled) {
 }
 inline bool is_profiled(const Site& site) { return site.mark == profiler_mark(true); }
 
-/// The inputs, with a tensor of numbers for each text and each complex tensor whose shape is known.
-inline Values with_stand_ins(Values in) {
-  for (Value& value : in)
-    if (const Value tensor = shaped_like(value)) value = tensor;
-  return in;
-}
-
 /// The graph handles text, file names and input pipelines with the same ops as numbers. That is no arithmetic, so the
 /// rule is only tried, for its shapes.
 inline Outcome move_text(const Call& c, const Rule& rule) {
