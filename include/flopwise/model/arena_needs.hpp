@@ -40,6 +40,9 @@ struct GraphArena : ArenaPlan {
   std::vector<std::string> moments{};  ///< What runs at each moment from 0 on. Moment -1 is before the first.
   std::vector<std::string> notes{};    ///< What was assumed, and what is left out.
   bool complete = true;                ///< False if a node may need memory that is not known.
+  /// By `TensorId`, with `unplaced` for a tensor that takes no memory here. A view has the offset of what it views.
+  /// Empty for a TensorFlow Lite file, whose blocks are the file's tensors and not the graph's.
+  std::vector<Dim> offsets{};
 };
 
 }  // namespace flopwise

@@ -264,6 +264,8 @@ class Fuser {
   note += detail::QuantizedFuser(edit).run();
   Graph fused = std::move(edit).finish();
   fused.add_note(std::move(note));
+  // TensorFlow Lite Micro runs a file as it is, whatever an engine could fuse.
+  fused.set_arena_needs(graph.arena_needs());
   return fused;
 }
 

@@ -1,5 +1,5 @@
 // The one analysis of lifetimes: each tensor lives from its birth to its true last use. `peak_memory`,
-// `memory_profile`, a training step, the executor and the engine's arena all replay their steps on it.
+// `memory_profile`, a training step, the executor and the arenas all replay their steps on it.
 #pragma once
 
 #include <array>
@@ -90,6 +90,13 @@ class Liveness {
   [[nodiscard]] constexpr auto bytes(Id id) const { return tensors_[id].bytes; }
   [[nodiscard]] constexpr Id last_moment(Id id) const { return tensors_[id].last; }
 
+  // The tensor whose place this one takes, or none. Ask once all uses are known.
+  [[nodiscard]] constexpr Id overwritten_by(Id id) const {
+    const Tensor& tensor = tensors_[id];
+    if (gives_way(tensors_, tensor.first_host, id, tensor.bytes)) return tensor.first_host;
+    return gives_way(tensors_, tensor.second_host, id, tensor.bytes) ? tensor.second_host : none;
+  }
+
   // Calls `visit(moment, bytes alive)` for every moment. False if a sum overflowed. Call it once.
   template <class Visit>
   constexpr bool sweep(Visit&& visit) {
@@ -99,9 +106,7 @@ class Liveness {
     for (Id now = 0, count = size_; now < count; ++now) {
       const Tensor& tensor = tensors[now];
       const Bytes own = tensor.bytes;
-      const auto takes = [&](Id host) {
-        return host != none && tensors[host].last == now && tensors[host].bytes == own;
-      };
+      const auto takes = [&](Id host) { return gives_way(tensors, host, now, own); };
       const Bytes before = alive;
       if (sum_overflows(before, own, alive)) return false;
       visit(now, takes(tensor.first_host) || takes(tensor.second_host) ? before : alive);
@@ -113,6 +118,10 @@ class Liveness {
 
  private:
   static constexpr Id local_capacity = sizeof(Bytes) == sizeof(Dim) ? 768 : 1;
+
+  FLOPWISE_INLINE static constexpr bool gives_way(const Tensor* tensors, Id host, Id now, Bytes bytes) {
+    return host != none && tensors[host].last == now && tensors[host].bytes == bytes;
+  }
 
   FLOPWISE_COLD constexpr void grow() {
     if (heap_.empty()) heap_.assign(local_.begin(), local_.end());

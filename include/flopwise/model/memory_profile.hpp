@@ -15,47 +15,87 @@ struct MemoryProfile {
   std::vector<Count> alive;  ///< While each node runs. A node that allocates nothing repeats the figure before it.
 };
 
+namespace detail {
+
+// Which results take memory of their own, how much and for how long: the rules of `peak_memory`.
+template <class Deferred = void>
+struct SharingRules {
+  const BasicGraph<Deferred>& graph;
+
+  [[nodiscard]] static bool allocates(const Node& node) { return !node.op.aliases(); }
+  [[nodiscard]] TensorId host(TensorId id) const { return graph.tensor(id).host != no_id ? graph.tensor(id).host : id; }
+  [[nodiscard]] TensorId held_until(TensorId id) const { return graph.tensor(id).held_until; }
+  [[nodiscard]] Count bytes(TensorId id) const {
+    return graph.tensor(id).is_activation() ? graph.tensor(id).bytes() : 0;
+  }
+};
+
+// A graph's nodes, replayed on the analysis of lifetimes.
+template <class Deferred = void>
+struct GraphLives {
+  using Lives = Liveness<Later<Wide, Deferred>>;
+  Lives lives;
+  std::vector<typename Lives::Id> ids;                // for each tensor of the graph, the one that it lies in
+  std::vector<Later<TensorId, Deferred>> tensors;     // for each of `lives`, the graph's
+  std::vector<Later<std::size_t, Deferred>> moments;  // how many of `lives` exist after each node
+
+  template <class Rules>
+  void run(const BasicGraph<Deferred>& graph, const Rules& rules, const MemoryOptions& options) {
+    ids.assign(graph.tensors().size(), Lives::none);
+    std::size_t left = graph.inputs().size();
+    for (const Port& port : graph.inputs()) allocate(rules, port.tensor, --left);
+    for (const Node& node : graph.nodes()) {
+      if (is_executed(node)) step(rules, node, options);
+      moments.push_back(lives.size());
+    }
+    for (const Port& port : graph.outputs()) lives.keep(ids[port.tensor]);
+    for (TensorId id = 0; id < ids.size(); ++id) {
+      const TensorId last = rules.held_until(id);
+      const NodeId until = last != no_id ? graph.tensor(last).producer : no_id;
+      if (until != no_id && moments[until] > 0)
+        lives.use_until(ids[id], static_cast<typename Lives::Id>(moments[until] - 1));
+    }
+  }
+
+ private:
+  // A host's memory is allocated with the first tensor that lies in it. The others only mark a moment.
+  template <class Rules>
+  void allocate(const Rules& rules, TensorId id, std::size_t later) {
+    const TensorId host = rules.host(id);
+    const bool first = ids[host] == Lives::none;
+    const auto moment = lives.allocate({first ? rules.bytes(host) : 0, false}, later);
+    tensors.push_back(host);
+    if (first) ids[host] = moment;
+    ids[id] = ids[host];
+    if (!first) lives.use(ids[host]);
+  }
+
+  template <class Rules>
+  void step(const Rules& rules, const Node& node, const MemoryOptions& options) {
+    std::size_t left = node.outputs.size();
+    for (const TensorId id : node.outputs) {
+      if (rules.allocates(node))
+        allocate(rules, id, --left);
+      else
+        ids[id] = ids[node.inputs.empty() ? node.weights.at(0).tensor : node.inputs[0]];
+    }
+    node.for_each_source([&](TensorId id) { lives.use(ids[id]); });
+    if (options.in_place && node.op.in_place())
+      lives.may_overwrite(ids[node.inputs[0]], node.inputs.size() > 1 ? ids[node.inputs[1]] : Lives::none);
+  }
+};
+
+}  // namespace detail
+
 /// Follows a graph's activations from node to node. Tensors of unknown shape take nothing, nor do a cache and what is
 /// prepared from weights.
 template <class Deferred>
 MemoryProfile memory_profile(const BasicGraph<Deferred>& graph, const MemoryOptions& options = {}) {
-  using Lives = detail::Liveness<detail::Later<detail::Wide, Deferred>>;
-  Lives lives;
-  std::vector<typename Lives::Id> ids(graph.tensors().size(), Lives::none);
-  const auto id_of = [&](TensorId id) { return ids[graph.tensor(id).storage]; };
-  const auto allocate = [&](TensorId id, std::size_t later) {
-    // A host's memory is allocated with the first tensor that lies in it. The others only mark a moment.
-    const TensorId host = graph.tensor(id).host != no_id ? graph.tensor(id).host : id;
-    const GraphTensor& tensor = graph.tensor(host);
-    const bool first = ids[host] == Lives::none;
-    const auto moment = lives.allocate({first && tensor.is_activation() ? tensor.bytes() : 0, false}, later);
-    if (first) ids[host] = moment;
-    ids[id] = ids[host];
-    if (!first) lives.use(ids[host]);
-  };
-  std::size_t left = graph.inputs().size();
-  for (const Port& port : graph.inputs()) allocate(port.tensor, --left);
-
-  std::vector<std::size_t> moments;  // how many tensors exist after each node
-  for (const Node& node : graph.nodes()) {
-    const bool runs = detail::is_executed(node);
-    left = runs && !node.op.aliases() ? node.outputs.size() : 0;
-    for (std::size_t i = 0; left > 0; ++i) allocate(node.outputs[i], --left);
-    if (runs) node.for_each_source([&](TensorId id) { lives.use(id_of(id)); });
-    if (runs && options.in_place && node.op.in_place())
-      lives.may_overwrite(id_of(node.inputs[0]), node.inputs.size() > 1 ? id_of(node.inputs[1]) : Lives::none);
-    moments.push_back(lives.size());
-  }
-  for (const Port& port : graph.outputs()) lives.keep(id_of(port.tensor));
-  for (TensorId id = 0; id < ids.size(); ++id) {
-    const TensorId last = graph.tensor(id).held_until;
-    const NodeId until = last != no_id ? graph.tensor(last).producer : no_id;
-    if (until != no_id && moments[until] > 0)
-      lives.use_until(ids[id], static_cast<typename Lives::Id>(moments[until] - 1));
-  }
-
+  detail::GraphLives<Deferred> replay;
+  replay.run(graph, detail::SharingRules<Deferred>{graph}, options);
+  const auto& moments = replay.moments;
   std::vector<detail::Later<Count, Deferred>> alive{0};
-  if (!lives.sweep([&](std::size_t, Count bytes) { alive.push_back(bytes); }))
+  if (!replay.lives.sweep([&](std::size_t, Count bytes) { alive.push_back(bytes); }))
     detail::fail("a count does not fit in 128 bits");
   detail::Later<MemoryProfile, Deferred> profile;
   profile.peak = alive[graph.inputs().size()];

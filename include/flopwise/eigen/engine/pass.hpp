@@ -5,7 +5,8 @@
 #include <string>
 
 #include "flopwise/eigen/engine/jobs.hpp"
-#include "flopwise/model/arena.hpp"
+#include "flopwise/model/block_arena.hpp"
+#include "flopwise/model/liveness.hpp"
 
 namespace flopwise::detail::cpu::engine {
 
@@ -26,6 +27,7 @@ inline double bytes_beside_arena(const Plan& plan) {
 /// The buffers that steps write, which share one arena. Each fills whole cache lines.
 struct Activations {
   using Lives = Liveness<Guarded<Dim>>;
+  static constexpr Dim line_bytes = 64;
   Lives lives;
   std::vector<Lives::Id> ids;  // for each buffer of the plan
 
@@ -35,11 +37,17 @@ struct Activations {
       for (const std::size_t view : step.out)
         if (const std::size_t buffer = plan.views[view].buffer;
             ids[buffer] == Lives::none && !plan.buffers[buffer].fixed)
-          ids[buffer] = lives.allocate(parts(plan.buffers[buffer].size, 16) * 64, 0);
+          ids[buffer] = lives.allocate(plan.buffers[buffer].size * Dim{sizeof(float)}, 0);
       for (const std::size_t view : step.out) use(plan.views[view]);
       plan.for_each_read(step, use);
     }
     for (const std::size_t value : plan.outline.outputs) use(plan.views[plan.view_of[value]]);
+  }
+
+  [[nodiscard]] ArenaPlan layout() const {
+    std::vector<ArenaBlock> blocks;
+    for (Lives::Id id = 0; id < lives.size(); ++id) blocks.push_back({lives.bytes(id), id, lives.last_moment(id)});
+    return plan_arena(blocks, {.alignment = line_bytes});
   }
 };
 
@@ -51,15 +59,15 @@ class Pass {
       if (buffer.size > std::numeric_limits<std::int32_t>::max())
         throw Error("a tensor of " + std::to_string(buffer.size) + " elements is too large to run here");
     const Activations activations(plan_);
-    const Arena layout = first_fit(activations.lives);
-    arena_bytes_ = layout.size;
+    const ArenaPlan layout = activations.layout();
+    arena_bytes_ = layout.bytes;
     if (const double needed = bytes_beside_arena(plan_) + static_cast<double>(arena_bytes_); needed > max_bytes)
       throw Error("running this model in float32 takes " + megabytes(needed) + ", and the limit is " +
                   megabytes(max_bytes));
-    float* const arena = pool_.take(layout.size / Dim{sizeof(float)});
+    float* const arena = pool_.take(layout.bytes / Dim{sizeof(float)});
     for (std::size_t i = 0; i < buffers_.size(); ++i)
       if (const auto id = activations.ids[i]; id != Activations::Lives::none)
-        buffers_[i] = arena + layout.offsets[id] / Dim{sizeof(float)};
+        buffers_[i] = arena + layout.blocks[id].offset / Dim{sizeof(float)};
     const JobContext context{plan_, kernels, sources, pool_, buffers_, tables_};
     for (const Step& step : plan_.steps) jobs_.push_back(make_job(context, step));
     for (const auto* values : {&plan_.outline.inputs, &plan_.outline.outputs})
