@@ -32,6 +32,12 @@ macro(_flopwise_find_import)
     set(includes "${FLOPWISE_PROTOZERO_INCLUDE_DIR}")
     _flopwise_find_reader(LIBZIP zip.h zip)
     _flopwise_find_reader(HDF5 hdf5.h hdf5)
+    # Only its headers are used, and the importer asks the compiler whether they are there.
+    find_path(FLOPWISE_FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h)
+    if(FLOPWISE_FLATBUFFERS_INCLUDE_DIR)
+      list(APPEND includes "${FLOPWISE_FLATBUFFERS_INCLUDE_DIR}")
+      list(APPEND variant FLATBUFFERS)
+    endif()
   endif()
 endmacro()
 

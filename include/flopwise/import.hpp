@@ -1,5 +1,5 @@
-// Model files as graphs: ONNX, TensorFlow, Keras, PyTorch and published language models.
-// Needs protozero and nlohmann-json.
+// Model files as graphs: ONNX, TensorFlow, TensorFlow Lite, Keras, PyTorch and published language models.
+// Needs protozero and nlohmann-json, and for TensorFlow Lite FlatBuffers.
 #pragma once
 
 #include <exception>
@@ -15,6 +15,7 @@
 #include "flopwise/import/onnx.hpp"
 #include "flopwise/import/options.hpp"
 #include "flopwise/import/tensorflow.hpp"
+#include "flopwise/import/tflite.hpp"
 #include "flopwise/import/torch.hpp"
 
 namespace flopwise {
@@ -33,6 +34,7 @@ inline Graph import_model(const std::filesystem::path& path, const ImportOptions
     case ModelFormat::onnx: return import_onnx(path, options);
     case ModelFormat::tensorflow:
     case ModelFormat::tensorflow_text: return import_tensorflow(path, options);
+    case ModelFormat::tflite: return import_tflite(path, options);
     case ModelFormat::torch_archive:
     case ModelFormat::torch_json: return import_torch(path, options);
     default: return import_keras(path, options);

@@ -30,6 +30,7 @@ TEST(ModelFormat, IsRecognisedByContent) {
       {"\xef\xbb\xbf# a graph\r\nnode {}", ModelFormat::tensorflow_text},
       {"\n {\"class_name\": \"Sequential\"}", ModelFormat::keras_json},
       {"PK\x03\x04....metadata.json", ModelFormat::keras_archive},
+      {"\x1c\0\0\0TFL3"s, ModelFormat::tflite},
       {"\x89HDF\r\n\x1a\n", ModelFormat::keras_hdf5},
   };
   for (const auto& [bytes, format] : cases) EXPECT_EQ(model_format(bytes), format) << bytes;
@@ -42,7 +43,6 @@ TEST(ModelFormat, NamesWhatAForeignFileIs) {
       {"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"},
       {"PK\x03\x04....archive/data.pkl", "PyTorch"},
       {"\x80\x02\x8a\x0a", "PyTorch"},
-      {"\x1c\0\0\0TFL3"s, "TensorFlow Lite"},
       {"tjgg\x03", "before GGUF"},
       {"<!DOCTYPE html>", "HTML"},
       {"ir_version: 8\n", "text form"},

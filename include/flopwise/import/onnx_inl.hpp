@@ -11,8 +11,9 @@ template <class>
 Graph graph_of(std::string_view bytes, const std::shared_ptr<const MappedFile>& file,
                const std::filesystem::path& folder, const ImportOptions& options, const OnnxMappings& mappings) {
   if (model_format(bytes) != ModelFormat::onnx)
-    fail_import("the file is not ONNX, but looks like a TensorFlow, Keras or PyTorch model");
-  if (!options.signature.empty()) fail_import("--signature is for SavedModels; an ONNX file has none");
+    fail_import("the file is not ONNX, but looks like a TensorFlow, TensorFlow Lite, Keras or PyTorch model");
+  if (!options.signature.empty())
+    fail_import("--signature is for SavedModels and TensorFlow Lite files; an ONNX file has none");
   const FileModel model = read_model(bytes, options.limits, file.get());
   const auto storage = std::make_shared<const Storage>(Storage{file, folder});
   Graph graph = with_batch_checked(options, [&](const ImportOptions& chosen, BatchCheck& batch) {

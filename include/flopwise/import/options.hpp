@@ -32,7 +32,7 @@ struct ImportOptions {
   std::optional<std::int64_t> batch{};         ///< `--batch N`: every dynamic leading axis.
   std::map<std::string, std::int64_t> dims{};  ///< `--dim NAME=VALUE`: every axis of that name.
   std::vector<std::string> outputs{};          ///< `--output NAME`: count only what feeds these.
-  std::string signature{};                     ///< `--signature`: a SavedModel's, if not `serving_default`.
+  std::string signature{};                     ///< `--signature`: of a SavedModel or a TensorFlow Lite file.
   ImportLimits limits{};
   /// `--value NAME=V`: the values of a small input, such as a sample rate or a flag, in row-major order.
   std::map<std::string, std::vector<double>> values{};

@@ -24,6 +24,7 @@ enum class ModelFormat : std::uint8_t {
   safetensors,
   safetensors_index,  ///< `model.safetensors.index.json`
   gguf,
+  tflite,
 };
 
 namespace detail {
@@ -56,7 +57,6 @@ inline void refuse_foreign_format(std::string_view bytes) {
       {0, "\x80\x03", pickle},
       {0, "\x80\x04", pickle},
       {0, "\x80\x05", pickle},
-      {4, "TFL3", "a TensorFlow Lite model; count the SavedModel or Keras file that it was converted from"},
       {4, "ORTM", "an onnxruntime .ort model; count the ONNX file that it was converted from"},
       {0, "tjgg", "in the GGML format that came before GGUF; convert it with llama.cpp"},
       {0, "\x93NUMPY", "a NumPy array, not a model"},
@@ -140,7 +140,7 @@ inline ModelFormat protobuf_format(std::string_view bytes) {
   const unsigned field = first >> 3U, wire = first & 7U;
   if (wire == 2 && field >= 1 && field <= 5) return ModelFormat::tensorflow;
   if (wire == 2 && field >= 6 && field <= 8) return ModelFormat::onnx;
-  if (first != 0x08) fail_import("the file is not an ONNX, TensorFlow, Keras or PyTorch model");
+  if (first != 0x08) fail_import("the file is not an ONNX, TensorFlow, TensorFlow Lite, Keras or PyTorch model");
   if (bytes.size() < 4 || bytes[2] != 0x12) return ModelFormat::onnx;
   std::size_t at = 3;
   while (at < bytes.size() && static_cast<unsigned char>(bytes[at]) >= 0x80) ++at;
@@ -160,6 +160,7 @@ inline bool looks_like_text(std::string_view bytes) {
 /// Recognises a model file by its content. Throws `Error`, naming what the bytes are instead, if they are no model.
 inline ModelFormat model_format(std::string_view bytes) {
   if (bytes.empty()) detail::fail_import("the file is empty");
+  if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3") return ModelFormat::tflite;
   detail::refuse_foreign_format(bytes);
   if (detail::is_safetensors(bytes)) return ModelFormat::safetensors;
   if (bytes.starts_with("GGUF")) return ModelFormat::gguf;

@@ -6,7 +6,9 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <string_view>
 
+#include "flopwise/core/element_type.hpp"
 #include "flopwise/import/lower/constant.hpp"
 
 namespace flopwise::detail {
@@ -57,6 +59,34 @@ inline void push_decoded(Constant& to, std::uint64_t code, const Encoding& type)
   if (type.is_real()) return to.push(decode_real(code, type));
   const bool is_signed = type.family == Encoding::Family::signed_integer;
   to.push(is_signed ? static_cast<std::int64_t>(code << spare) >> spare : static_cast<std::int64_t>(code));
+}
+
+/// That of any type but float8, which stands for several.
+inline Encoding plain_encoding(ElementType type) {
+  using enum Encoding::Family;
+  switch (type) {
+    case ElementType::boolean: return {boolean, 8};
+    case ElementType::float16: return {ieee, 16, 10, 15};
+    case ElementType::bfloat16: return {ieee, 16, 7, 127};
+    default:
+      return {is_float(type)                     ? ieee
+              : name_of(type).starts_with("int") ? signed_integer
+                                                 : unsigned_integer,
+              bit_size(type)};
+  }
+}
+
+/// The values in little-endian `bytes`, of which there must be enough. Of two in a byte, the first is in the low half.
+inline Constant decoded(std::string_view bytes, const Dims& shape, ElementType type) {
+  const Encoding encoding = plain_encoding(type);
+  Constant values = blank_constant(encoding.kind(), shape);
+  const auto bits = static_cast<std::size_t>(encoding.bits), count = static_cast<std::size_t>(element_count(shape));
+  for (std::size_t at = 0; at < count * bits; at += bits) {
+    std::uint64_t code = 0;
+    for (std::size_t i = (bits + 7) / 8; i-- > 0;) code = code << 8U | static_cast<unsigned char>(bytes[at / 8 + i]);
+    push_decoded(values, code >> at % 8, encoding);
+  }
+  return values;
 }
 
 }  // namespace flopwise::detail

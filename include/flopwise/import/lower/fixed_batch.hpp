@@ -143,7 +143,7 @@ class BatchComparison {
                         flows[node->inputs[0]].has_samples);
     }
     if (!source.has_samples) return {};
-    const bool reshapes = step.last->source_op == "Reshape";
+    const bool reshapes = step.last->source_op == "Reshape" || step.last->source_op == "RESHAPE";
     Flow flow{.has_samples = true, .mover = source.mover};
     // A trace has no node for a reshape that changes nothing.
     if (before != nullptr || reshapes)

@@ -52,6 +52,16 @@ class Placement {
     }
   }
 
+  /// The same for a kernel that needs no memory but that of its `results`: all else lies in the first that is new.
+  void write_only(Mark from, std::span<const Value> results) {
+    if (graph_.nodes().size() < from.node + 2) return;
+    const std::size_t known = in_kernel_.size();
+    fuse(from, results);
+    const auto host = std::ranges::find_if(results, [&](const Value& result) { return is_new(from, result); });
+    for (std::size_t i = known; host != results.end() && i < in_kernel_.size(); ++i)
+      if (graph_.tensor(in_kernel_[i]).role == Role::activation) place(in_kernel_[i], *host);
+  }
+
   /// The value lies in the memory of `host`, if a node since `from` made it.
   void put(Mark from, const Value& value, const Value& host) {
     if (is_new(from, value)) place(storage_of(value), host);

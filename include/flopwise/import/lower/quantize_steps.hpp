@@ -29,4 +29,11 @@ inline Value quantize(const Value& x, const Value& scale, const Value& zero_poin
   return convert(Quantize{type}, x, scale, zero_point, axis, block, type);
 }
 
+/// `x` rounded to the nearest of 256 levels from `low` to `high`.
+inline Value fake_quantize(const Value& x, const Value& low, const Value& high) {
+  const Value step = (high - low) / 255;
+  const Value within = binary(Binary::maximum, binary(Binary::minimum, x, high), low);
+  return unary(Unary::round, (within - low) / step) * step + low;
+}
+
 }  // namespace flopwise::detail::steps

@@ -23,7 +23,14 @@ struct WeightFacts {
     Dim elements = 0;
   };
 
+  /// A stored tensor that takes another number of bytes than its shape and type say.
+  struct Packed {
+    std::shared_ptr<const PendingTensor> tensor;
+    Packing packing;
+  };
+
   std::vector<Undecided> undecided;
+  std::vector<Packed> packed;
   std::vector<Padded> padded;
   /// The contents of packed tensors, for each of which an unpacked one stands in the graph.
   std::vector<const TensorData*> unpacked;

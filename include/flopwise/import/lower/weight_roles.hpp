@@ -95,6 +95,8 @@ inline void mark_prepared(Graph& graph, const DataFlow& flow) {
 inline Graph with_weight_roles(Graph graph, const WeightFacts& facts) {
   if (!facts.undecided.empty()) decide_roles(graph, DataFlow(graph), facts);
   leave_out_padding(graph, facts);
+  for (const auto& [stored, packing] : facts.packed)
+    if (stored->id != no_id) GraphRevision{graph}.tensor(stored->id).packing = packing;
   const DataFlow flow(graph);
   if (!facts.weights_change) mark_prepared(graph, flow);
   recover_scopes(graph, flow, facts);

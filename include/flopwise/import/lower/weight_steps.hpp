@@ -25,6 +25,11 @@ inline void count_only(const Value& tensor, Dim elements) {
     tensor.lowering().weight_facts().padded.push_back({tensor, elements});
 }
 
+/// Says that a stored tensor takes so many `bytes`, in a `format` such as a sparse one.
+inline void stored_in(const Value& stored, const char* format, Dim bytes) {
+  stored.lowering().weight_facts().packed.push_back({stored.facts().stored, {format, bytes, stored.elements()}});
+}
+
 /// What the file holds for a stored tensor or a view of one, with its name. Null for any other tensor.
 inline std::pair<SharedRef<TensorData>, std::string> stored_contents(const Value& x) {
   if (const auto& stored = x.facts().stored) return {stored->contents, stored->name};

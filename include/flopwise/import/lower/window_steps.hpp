@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 
 #include "flopwise/import/lower/math_steps.hpp"
@@ -43,6 +44,23 @@ struct Sliding {
     return numbers;
   }
 };
+
+/// The window with the padding after each axis at which the last of its `places` ends exactly at the edge of `extent`.
+/// Where a stride leaves elements unused, that padding is 0 and `unused` gains their number. Nothing if the window does
+/// not have that many places.
+inline std::optional<Sliding> tight_window(const Sliding& forward, const Lengths& extent, const Lengths& places,
+                                           Dims& unused) {
+  Sliding window = forward.spelled_out(extent.samples());
+  for (std::size_t i = 0; i < extent.size(); ++i) {
+    // The padding that a rule gives is the same for all sizes that the windows overhang by the same amount.
+    const Dim overhang = ((places[i] - 1) * window.stride[i] + window.span(i) - extent[i]).fixed();
+    const Dim after = minus(overhang, window.before[i]);
+    if (after > window.after[i] || minus(window.after[i], after) >= window.stride[i]) return std::nullopt;
+    window.after[i] = std::max<Dim>(after, 0);
+    unused.push_back(minus(window.after[i], after));
+  }
+  return window;
+}
 
 template <int Rank>
 PerAxis<Rank> per_axis(const Dims& values) {

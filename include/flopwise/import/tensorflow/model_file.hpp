@@ -134,6 +134,7 @@ inline ModelFile read_model_file(std::string_view bytes, const std::shared_ptr<c
   if (format != ModelFormat::tensorflow && format != ModelFormat::tensorflow_text)
     fail_import(std::string("the file is ") +
                 (format == ModelFormat::onnx                                                 ? "an ONNX"
+                 : format == ModelFormat::tflite                                             ? "a TensorFlow Lite"
                  : format == ModelFormat::torch_archive || format == ModelFormat::torch_json ? "a PyTorch"
                                                                                              : "a Keras") +
                 " model, not a TensorFlow graph; import_model opens it");

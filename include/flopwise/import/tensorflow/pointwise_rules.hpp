@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "flopwise/import/lower/quantize_steps.hpp"
 #include "flopwise/import/lower/tensor_list.hpp"
 #include "flopwise/import/tensorflow/call.hpp"
 
@@ -52,8 +53,7 @@ inline Values lower_fake_quant(const Call& c) {
     low = along_axis(low, axis, c[0].rank());
     high = along_axis(high, axis, c[0].rank());
   }
-  const Value step = (high - low) / 255;
-  return {unary(Unary::round, (clipped(c[0], low, high) - low) / step) * step + low};
+  return {fake_quantize(c[0], low, high)};
 }
 
 /// Shapes that do not broadcast may be allowed, and then make the tensors unequal as a whole.

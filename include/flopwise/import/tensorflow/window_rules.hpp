@@ -79,22 +79,12 @@ inline Values lower_convolution(const Call& c) {
   return {c.apply(op, {c[0]}, {library_filter(c[1], conv)})};
 }
 
-/// The window with the padding after each axis at which the last of its positions in `result` ends exactly at the edge.
-/// Where a stride leaves elements unused, that padding is 0 and `unused` has their number.
-inline Sliding tight_window(const Call& c, const Sliding& forward, const Lengths& input, const Lengths& result,
-                            Dims& unused) {
-  const Lengths extent = spatial(c, input, input.size()), places = spatial(c, result, input.size());
-  Sliding window = forward.spelled_out(extent.samples());
-  for (std::size_t i = 0; i < extent.size(); ++i) {
-    // The padding that a rule gives is the same for all sizes that the windows overhang by the same amount.
-    const Dim overhang = ((places[i] - 1) * window.stride[i] + window.span(i) - extent[i]).fixed();
-    const Dim after = minus(overhang, window.before[i]);
-    if (after > window.after[i] || minus(window.after[i], after) >= window.stride[i])
-      fail_import("a gradient of " + lengths_text(result) + " does not belong to an input of " + lengths_text(input));
-    window.after[i] = std::max<Dim>(after, 0);
-    unused.push_back(minus(window.after[i], after));
-  }
-  return window;
+inline Sliding gradient_window(const Call& c, const Sliding& forward, const Lengths& input, const Lengths& result,
+                               Dims& unused) {
+  const auto window = tight_window(forward, spatial(c, input, input.size()), spatial(c, result, input.size()), unused);
+  if (!window)
+    fail_import("a gradient of " + lengths_text(result) + " does not belong to an input of " + lengths_text(input));
+  return *window;
 }
 
 /// The gradient for the input is the transposed convolution, which is how Keras spells that layer too.
@@ -107,7 +97,7 @@ inline Values lower_input_gradient(const Call& c) {
         c.channels_first() ? chained({{gradient[0], filter[2]}, input}) : chained({{gradient[0]}, input, {filter[2]}});
   const Convolution conv = describe_convolution(c, input, filter);
   Dims unused;
-  const Sliding window = tight_window(c, conv.window, input, gradient, unused);
+  const Sliding window = gradient_window(c, conv.window, input, gradient, unused);
   const AnyOp op = transposed_op(window, channels(c, input), unused, conv.groups, false);
   return {c.apply(op, {c[2]}, {library_filter(c[1], conv)})};
 }
@@ -123,7 +113,7 @@ inline Values lower_filter_gradient(const Call& c) {
              space = c.channels_first() ? axes_from(2, rank) : axes_from(1, rank - 1);
   const Dim channel_axis = c.channels_first() ? 1 : std::ssize(input) - 1, each = conv.filter[rank - 2];
   Dims unused;
-  Sliding window = tight_window(c, conv.window, input, gradient, unused);
+  Sliding window = gradient_window(c, conv.window, input, gradient, unused);
   window.kernel = spatial(c, gradient, rank).fixed();
   window.layout = Layout::channels_first;
   std::swap(window.stride, window.dilation);
