@@ -87,7 +87,7 @@ inline void write_conventions_json(std::ostream& out, const ReportContent& conte
 
 template <class>
 Comparison conventions_of(const Graph& graph, const ReportOptions& options, ReportRules rules) {
-  require_tabular(options.format);
+  require_tabular(options);
   const ReportOptions used{
       .format = options.format, .per_sample = options.per_sample, .scope = options.scope, .exclude = options.exclude};
   const ReportContent content = report_content(borrowed(graph), used, rules, /*every_convention=*/true);

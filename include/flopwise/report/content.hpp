@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "flopwise/conventions/count_as.hpp"
+#include "flopwise/model/arena_needs.hpp"
 #include "flopwise/model/memory_profile.hpp"
 #include "flopwise/model/transformer_layers.hpp"
 #include "flopwise/report/figures.hpp"
@@ -28,6 +29,7 @@ struct NodeReadings {
   std::array<std::vector<Reading>, all_conventions.size()> by_convention{};  // empty where the report needs none
   std::vector<Gradient> backward{};
   std::shared_ptr<const TrainingStep> step{};  // if the report is of one
+  std::shared_ptr<const GraphArena> arena{};   // if the report has one
   Count idle_params{};                         // of the experts that a token skips
 
   [[nodiscard]] std::vector<Reading>& under(Convention convention) {
@@ -92,12 +94,20 @@ class ReportContent {
 
   [[nodiscard]] Figure of_step(Count value) const { return {value, step()->complete() ? Known::exactly : with_gaps()}; }
 
-  // Weights, state and peak activations together; or the peak of a training step. It says whether the model fits, so
-  // it is of the whole graph and the whole batch whatever the options.
+  // Null unless the report has one. It is always of the whole graph and the whole batch.
+  [[nodiscard]] const GraphArena* arena() const { return readings_.arena.get(); }
+
+  [[nodiscard]] Figure of_arena(Count value) const { return {value, arena()->complete ? Known::exactly : with_gaps()}; }
+
+  [[nodiscard]] bool complete() const { return total_.complete() && (arena() == nullptr || arena()->complete); }
+
+  // Weights, state, and peak activations or the arena together; or the peak of a training step. It says whether the
+  // model fits, so it is of the whole graph and the whole batch whatever the options.
   [[nodiscard]] Figure total_memory() const {
     if (step() != nullptr) return of_step(step()->peak().total());
     const Total whole = graph_->total();
-    return {whole.weight_bytes + whole.state_bytes + memory_.peak, peak().known};
+    const Figure running = arena() != nullptr ? of_arena(arena()->bytes) : Figure{memory_.peak};
+    return {whole.weight_bytes + whole.state_bytes + running.value, whole.complete ? running.known : with_gaps()};
   }
   [[nodiscard]] bool shows_a_part() const { return samples_ != 1 || chosen_.size() < graph_->nodes().size(); }
 
@@ -161,6 +171,10 @@ class ReportContent {
   void for_each_total(Visit&& visit) const {
     total_.for_each_figure(options_.backward, visit);
     visit("peak_activation_bytes", peak());
+    if (arena() != nullptr) {
+      visit("arena_bytes", of_arena(arena()->bytes));
+      visit("arena_lower_bound_bytes", of_arena(arena()->lower_bound));
+    }
     visit("memory_bytes", total_memory());
     if (!options_.backward) return;
     visit("backward_macs", backward_macs());

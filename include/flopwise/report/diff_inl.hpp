@@ -217,7 +217,7 @@ class DiffWriter {
 
 template <class>
 Comparison diff_of(const Graph& before, const Graph& after, const ReportOptions& options, ReportRules rules) {
-  require_tabular(options.format);
+  require_tabular(options);
   const ReportContent a = report_content(borrowed(before), options, rules);
   const ReportContent b = report_content(borrowed(after), options, rules);
   std::ostringstream out;

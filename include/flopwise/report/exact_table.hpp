@@ -62,6 +62,7 @@ inline RowCells exact_cells(const ReportContent& content, const ReportRow& row) 
 
 // There is no row of totals, so that a column can be summed.
 inline void write_csv_report(std::ostream& out, const ReportContent& content) {
+  if (content.options().view == View::arena) return arena_table(*content.arena(), Format::csv).write_csv(out);
   const std::vector<TableColumn> columns = exact_cells(content, {}).columns;
   write_csv_header(out, columns);
   for (const ReportRow& row : shown_rows(content, content.options().view))

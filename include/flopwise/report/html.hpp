@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "flopwise/report/arena_plot.hpp"
 #include "flopwise/report/by_convention.hpp"
 #include "flopwise/report/page.hpp"
 #include "flopwise/report/summary.hpp"
@@ -92,8 +93,11 @@ inline void write_html_report(std::ostream& out, const ReportContent& content) {
 <noscript><p class="note">The charts and the table of layers need JavaScript.</p></noscript>
 <section><div class="bar"><h2>Cost by scope</h2><span id="measures"></span></div>
 <div id="flame"></div><p id="flame-caption" class="caption"></p></section>
-<div class="pair">
 )";
+  if (content.arena() != nullptr)
+    out << "<section><h2>The arena</h2>\n"
+        << plot::ArenaPlot(*content.arena()).draw(content.graph().name(), true) << "</section>\n";
+  out << "<div class=\"pair\">\n";
   if (content.step() != nullptr)
     out << "<section><h2>Memory over the training step</h2>\n" << plot::StepPlot(*content.step()).draw(true);
   else

@@ -92,6 +92,29 @@ inline void write_json_fit(JsonWriter& json, const MemoryFit& fit) {
   write("largest_batch", fit.batch);
 }
 
+inline void write_json_arena(JsonWriter& json, const GraphArena& arena) {
+  json.key("planner").text(name_of(arena.options.planner));
+  json.key("alignment").integer(arena.options.alignment);
+  json.key("bytes").integer(arena.bytes);
+  json.key("lower_bound_bytes").integer(arena.lower_bound);
+  json.key("tflite_micro_bytes").integer(arena.tflite_micro_bytes);
+  json.key("saved_bytes").integer(arena.tflite_micro_bytes - arena.bytes);
+  json.key("complete").boolean(arena.complete);
+  json.key("moments").texts(arena.moments);
+  json.key("blocks").array([&] {
+    for (const std::size_t at : blocks_by_birth(arena))
+      json.object([&] {
+        const ArenaBlock& block = arena.blocks[at];
+        json.key("name").text(arena.labels[at].name);
+        json.key("kind").text(block.scratch ? "scratch" : "tensor");
+        json.key("offset").integer(block.offset);
+        json.key("bytes").integer(block.bytes);
+        json.key("first").integer(block.first);
+        json.key("last").integer(block.last);
+      });
+  });
+}
+
 // The members that describe the model as a whole. A total is an integer even if it is incomplete.
 inline void write_json_overview(JsonWriter& json, const ReportContent& content) {
   const Graph& graph = content.graph();
@@ -103,7 +126,7 @@ inline void write_json_overview(JsonWriter& json, const ReportContent& content) 
   };
   json.key("model").text(graph.name());
   json.key("convention").text(name_of(content.options().convention));
-  json.key("complete").boolean(content.total().complete());
+  json.key("complete").boolean(content.complete());
   if (graph.assumes_worst_case()) json.key("worst_case").boolean(true);
   json.key("per_sample").boolean(content.options().per_sample);
   write_ports("inputs", graph.inputs());
@@ -117,6 +140,7 @@ inline void write_json_overview(JsonWriter& json, const ReportContent& content) 
   if (const auto& train = content.options().train)
     json.key("training").object([&] { write_json_step(json, content, *train); });
   if (const auto& fit = content.options().fit) json.key("fit").object([&] { write_json_fit(json, *fit); });
+  if (content.arena() != nullptr) json.key("arena").object([&] { write_json_arena(json, *content.arena()); });
   json.key("folded_nodes").integer(content.folded_nodes());
   if (const Figures& setup = content.setup(); setup.nodes > 0)
     json.key("setup").object([&] {

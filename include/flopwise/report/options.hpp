@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "flopwise/conventions/reading.hpp"
+#include "flopwise/model/arena_block.hpp"
 #include "flopwise/model/liveness.hpp"
 #include "flopwise/report/fit.hpp"
 #include "flopwise/training/options.hpp"
@@ -23,6 +24,7 @@ enum class View : std::uint8_t {
   code,     ///< Each source line that opens a scope, the dearest first.
   graph,    ///< Each node, with the FLOPs of all that feeds it.
   weights,  ///< Each parameter and buffer.
+  arena,    ///< Each block of the arena, with its offset. It needs `ReportOptions::arena`.
 };
 
 /// How a report is written.
@@ -33,7 +35,7 @@ enum class Format : std::uint8_t {
   markdown,  ///< Totals and rows, with exact counts.
   dot,       ///< The graph for Graphviz, clustered by scope and shaded by FLOPs.
   html,      ///< One self-contained page.
-  svg,       ///< The memory over a training step. It needs `train`.
+  svg,       ///< The memory over a training step, or the arena. It needs `train` or `arena`.
 };
 
 /// The order of rows. Counts sort with the largest first.
@@ -54,12 +56,14 @@ struct ReportOptions {
   MemoryOptions memory{};                        ///< For the peak of activations.
   std::optional<TrainingOptions> train{};        ///< Report a whole training step. This implies `backward`.
   std::optional<MemoryFit> fit{};                ///< What `largest_fitting` found, to be shown with the totals.
+  std::optional<ArenaOptions> arena{};           ///< Plan an arena, which takes the peak's place in the total memory.
 };
 
 namespace detail {
 
 // In the order of the enumerators.
-inline constexpr std::array view_names{"op", "scope", "layer", "code", "graph", "weights"};
+inline constexpr std::array view_names{"op", "scope", "layer", "code", "graph", "weights", "arena"};
+inline constexpr std::array planner_names{"best", "tflite-micro"};
 inline constexpr std::array format_names{"table", "json", "csv", "markdown", "dot", "html", "svg"};
 inline constexpr std::array sort_names{"order", "flops", "macs", "params", "bytes", "name"};
 
@@ -67,5 +71,10 @@ inline constexpr std::array sort_names{"order", "flops", "macs", "params", "byte
 
 /// The view's name, as `--view` takes it.
 constexpr std::string_view name_of(View view) { return detail::view_names[static_cast<std::size_t>(view)]; }
+
+/// The planner's name, as `--arena` takes it.
+constexpr std::string_view name_of(ArenaPlanner planner) {
+  return detail::planner_names[static_cast<std::size_t>(planner)];
+}
 
 }  // namespace flopwise

@@ -16,7 +16,8 @@ class Report {
  public:
   explicit Report(std::shared_ptr<const detail::ReportBody> body) : body_(std::move(body)) {}
 
-  /// False if a node lacks a count, a rule of the convention, or a backward rule that is needed.
+  /// False if a node lacks a count, a rule of the convention, or a backward rule that is needed, or if the arena
+  /// may need more.
   /// The totals are then lower bounds, unless the graph `assumes_worst_case`.
   [[nodiscard]] bool complete() const { return body_->complete(); }
 

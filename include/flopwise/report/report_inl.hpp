@@ -1,6 +1,7 @@
 // The definition of `report_on`.
 #pragma once
 
+#include "flopwise/model/graph_arena.hpp"
 #include "flopwise/report/dot.hpp"
 #include "flopwise/report/entries.hpp"
 #include "flopwise/report/exact_table.hpp"
@@ -12,8 +13,15 @@ namespace flopwise::detail {
 
 inline ReportContent report_content(std::shared_ptr<const Graph> graph, ReportOptions options, ReportRules rules,
                                     bool every_convention = false) {
-  if (options.format == Format::svg && !options.train) fail("svg plots the memory of a training step, so it needs one");
+  if (options.format == Format::svg && !options.train && !options.arena)
+    fail("svg plots the memory of a training step or an arena, so it needs one");
+  if (options.view == View::arena && !options.arena) fail("the arena view needs an arena, so name its planner");
+  if (options.arena && options.train) fail("an arena is planned for inference, and not for a training step");
   NodeReadings readings;
+  if (options.arena) {
+    options.arena->in_place = options.arena->in_place || options.memory.in_place;
+    readings.arena = std::make_shared<const GraphArena>(plan_arena(*graph, *options.arena));
+  }
   readings.idle_params = graph->total().params - active_params(*graph);
   if (options.train) {
     readings.step = std::make_shared<const TrainingStep>(plan_step(*graph, *options.train, rules.run_rule));
@@ -33,9 +41,10 @@ inline ReportContent report_content(std::shared_ptr<const Graph> graph, ReportOp
 }
 
 // `diff` and `compare_conventions` have no other formats.
-inline void require_tabular(Format format) {
-  if (format == Format::dot || format == Format::html || format == Format::svg)
+inline void require_tabular(const ReportOptions& options) {
+  if (options.format == Format::dot || options.format == Format::html || options.format == Format::svg)
     fail("a comparison is written as a table, JSON, CSV or Markdown");
+  if (options.view == View::arena) fail("a comparison has no arena view");
 }
 
 // Lines and tables for people, on a terminal or in Markdown, where each is a paragraph.
@@ -60,7 +69,7 @@ class GraphReport final : public ReportBody {
  public:
   explicit GraphReport(ReportContent content) : content_(std::move(content)) {}
 
-  [[nodiscard]] bool complete() const override { return content_.total().complete(); }
+  [[nodiscard]] bool complete() const override { return content_.complete(); }
   [[nodiscard]] std::vector<std::string> notes() const override { return report_notes(content_); }
 
   [[nodiscard]] Statistics totals() const override {
@@ -79,7 +88,10 @@ class GraphReport final : public ReportBody {
       case Format::markdown: write_markdown_report(out, content_); break;
       case Format::dot: DotWriter(out, content_).write(); break;
       case Format::html: write_html_report(out, content_); break;
-      case Format::svg: write_svg(out, *content_.step()); break;
+      case Format::svg:
+        if (content_.step() != nullptr) return write_svg(out, *content_.step());
+        out << plot::ArenaPlot(*content_.arena()).draw(content_.graph().name(), false);
+        break;
     }
   }
 

@@ -81,6 +81,18 @@ inline void write_text(std::ostream& out, double x, double y, const char* style,
   out << "<text x=\"" << x << "\" y=\"" << y << "\" " << style << '>' << xml_text(text) << "</text>\n";
 }
 
+// Lines across a plot at round numbers of bytes, up to `most`. `y` gives the height of each.
+template <class Height>
+void draw_byte_grid(std::ostream& out, double most, double from, double to, Height y) {
+  const double spacing = std::max(1.0, std::exp2(std::ceil(std::log2(most / 8))));
+  for (int line = 0; line * spacing <= most; ++line) {
+    out << R"(<path stroke="#8b949e" opacity="0.3" d="M)" << from << ' ' << y(line * spacing) << 'H' << to << "\"/>\n";
+    write_text(
+        out, from - 8, y(line * spacing) + 4, "text-anchor=\"end\"",
+        line == 0 ? "0" : in_units(line * spacing, 1024, {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"}));
+  }
+}
+
 inline void write_axes(std::ostream& out, const Figure& figure, const Scale& x, const Scale& y) {
   for (const double tick : x.ticks()) {
     out << "<path stroke=\"#e3e6ea\" d=\"M" << x(tick) << ' ' << top << 'V' << bottom << "\"/>\n";

@@ -55,7 +55,7 @@ class StepPlot {
                (step_.complete() ? "Peak " : "Incomplete. Peak of what is known: ") +
                    readable_bytes(step_.peak().total()) + ", in the " +
                    abridged(moment_text(step_, step_.moments[step_.peak_moment]), 70));
-    draw_grid();
+    draw_byte_grid(out_, peak_, left, right, [&](double bytes) { return y(bytes); });
     for (std::size_t part = memory_parts.size(); part-- > 0;) draw_part(part);
     draw_phases();
     out_ << "<circle r=\"4\" cx=\"" << (x(step_.peak_moment) + x(step_.peak_moment + 1)) / 2 << "\" cy=\"" << y(peak_)
@@ -73,17 +73,6 @@ class StepPlot {
     return left + (right - left) * static_cast<double>(moment) / static_cast<double>(step_.moments.size());
   }
   [[nodiscard]] double y(double bytes) const { return bottom - (bottom - top) * bytes / peak_; }
-
-  void draw_grid() {
-    const double spacing = std::max(1.0, std::exp2(std::ceil(std::log2(peak_ / 8))));
-    for (int line = 0; line * spacing <= peak_; ++line) {
-      out_ << R"(<path stroke="#8b949e" opacity="0.3" d="M)" << left << ' ' << y(line * spacing) << 'H' << right
-           << "\"/>\n";
-      write_text(
-          out_, left - 8, y(line * spacing) + 4, "text-anchor=\"end\"",
-          line == 0 ? "0" : in_units(line * spacing, 1024, {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"}));
-    }
-  }
 
   // Each part is drawn with all below it, and those then cover their share.
   void draw_part(std::size_t part) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "flopwise/report/arena_text.hpp"
 #include "flopwise/report/notes.hpp"
 #include "flopwise/report/rows.hpp"
 #include "flopwise/report/step_plot.hpp"
@@ -55,6 +56,22 @@ inline SummaryLine summary_line(std::string label, Figure figure, std::string (*
   return {std::move(label), figure.shown(spell), figure.shown(with_commas), std::move(remark)};
 }
 
+inline void add_arena(std::vector<SummaryLine>& lines, const ReportContent& content, const GraphArena& arena) {
+  const auto add = [&](const char* label, Dim bytes, std::string remark) {
+    lines.push_back(summary_line(label, content.of_arena(bytes), readable_bytes, std::move(remark)));
+  };
+  const bool best = arena.options.planner == ArenaPlanner::best;
+  add("Arena", arena.bytes,
+      (best ? "our plan" : "TensorFlow Lite Micro's plan") +
+          (", aligned to " + counted_noun(arena.options.alignment, "byte")));
+  add("Lower bound", arena.lower_bound,
+      arena.bytes <= arena.lower_bound
+          ? "no plan is smaller"
+          : "the arena is " + percent(arena.bytes - arena.lower_bound, arena.lower_bound) + " above it");
+  if (best)
+    add("Micro's plan", arena.tflite_micro_bytes, "ours saves " + saving_text(arena.tflite_micro_bytes, arena.bytes));
+}
+
 inline void add_inference_memory(std::vector<SummaryLine>& lines, const ReportContent& content) {
   const Figures& total = content.total();
   const bool stateful = total.cost.state_bytes != 0;
@@ -65,10 +82,11 @@ inline void add_inference_memory(std::vector<SummaryLine>& lines, const ReportCo
         summary_line("Cache", total.of_cost(total.cost.state_bytes), readable_bytes, "state kept between calls"));
   lines.push_back(summary_line("Peak activations", content.peak(), readable_bytes,
                                "at " + (peak_node == no_id ? "the inputs" : content.node(peak_node).name)));
+  if (content.arena() != nullptr) add_arena(lines, content, *content.arena());
+  const std::string running = content.arena() != nullptr ? "the arena" : "peak activations";
   lines.push_back(summary_line("Total memory", content.total_memory(), readable_bytes,
                                content.shows_a_part() ? "of the whole model and batch"
-                               : stateful             ? "weights, cache and peak activations"
-                                                      : "weights and peak activations"));
+                                                      : (stateful ? "weights, cache and " : "weights and ") + running));
 }
 
 inline void add_training_step(std::vector<SummaryLine>& lines, const ReportContent& content) {
@@ -137,6 +155,12 @@ inline std::vector<SummaryLine> summary_lines(const ReportContent& content) {
 // The graph's own notes, and what the options did to the totals.
 inline std::vector<std::string> report_notes(const ReportContent& content) {
   std::vector<std::string> notes = content.graph().notes();
+  if (const GraphArena* arena = content.arena()) {
+    notes.insert(notes.end(), arena->notes.begin(), arena->notes.end());
+    if (arena->options.planner == ArenaPlanner::tflite_micro || content.graph().arena_needs())
+      notes.emplace_back(arena_omissions);
+    if (content.shows_a_part()) notes.emplace_back("The arena is that of the whole model and batch.");
+  }
   const std::size_t all_nodes = content.graph().nodes().size();
   if (content.chosen().size() < all_nodes) {
     Count whole_flops;

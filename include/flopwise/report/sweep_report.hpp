@@ -60,15 +60,16 @@ inline std::vector<SweepColumn> sweep_columns(const Sweep& sweep) {
   columns.push_back({"weight_bytes", "Weights", true});
   add_if_any({"state_bytes", "Cache", true});
   columns.push_back({"peak_activation_bytes", "Peak activations", true});
+  add_if_any({"arena_bytes", "Arena", true});
   add_if_any({"saved_activation_bytes", "Kept for backward", true});
   columns.push_back({"memory_bytes", "Total memory", true});
   return columns;
 }
 
 inline Figure sweep_figure(const SweepPoint& point, std::string_view key) {
-  const bool exact = key == "peak_activation_bytes" ? point.peak_complete
-                     : key == "memory_bytes"        ? point.peak_complete && point.complete
-                                                    : point.complete;
+  const bool exact = key == "peak_activation_bytes"                  ? point.peak_complete
+                     : key == "memory_bytes" || key == "arena_bytes" ? point.peak_complete && point.complete
+                                                                     : point.complete;
   const Count value = point.totals.find(key).value_or(0);
   return {value, exact ? Known::exactly : value == 0 ? Known::not_at_all : known_with_gaps(point.worst_case)};
 }

@@ -26,7 +26,7 @@ struct RowCells {
 };
 
 inline const char* name_title(View view) {
-  constexpr std::array titles{"Op", "Scope", "Layer", "Source line", "Layer", "Weight"};
+  constexpr std::array titles{"Op", "Scope", "Layer", "Source line", "Layer", "Weight", "Block"};
   return titles[static_cast<std::size_t>(view)];
 }
 
@@ -89,6 +89,7 @@ inline RowCells readable_cells(const ReportContent& content, const ReportRow& ro
 // The shown rows of the view and then the totals, with the cells that `cells_of(content, row)` gives.
 inline TextTable view_table(const ReportContent& content,
                             RowCells (*cells_of)(const ReportContent&, const ReportRow&)) {
+  if (content.options().view == View::arena) return arena_table(*content.arena(), content.options().format);
   RowCells total = cells_of(content, {.name = "Total", .figures = content.total()});
   TextTable table(std::move(total.columns));
   std::size_t hidden = 0;

@@ -173,7 +173,10 @@ def _gives_weights(model: Any) -> bool:
 def export(
     model: Any, file: str | os.PathLike[str], /, *example_inputs: Any, kwargs: Keywords = None, **options: Any
 ) -> list[str]:
-    """Writes a model as ONNX, and returns the notes on it. It warns if a live model's weights may be left out."""
+    """Writes a model as ONNX, or a .tflite file with our arena plan, and returns the notes on it.
+
+    It warns if a live model's weights may be left out.
+    """
     run = _run("export", [model], example_inputs, kwargs, options | {"file": file})
     if (
         not isinstance(model, (str, bytes, os.PathLike))

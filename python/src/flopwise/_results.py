@@ -132,8 +132,13 @@ class Report(Result):
         return self.totals["peak_activation_bytes"]
 
     @property
+    def arena_bytes(self) -> int | None:
+        """The size of the arena, or None without `arena=`. `rows("arena")` has the offsets."""
+        return self.totals.get("arena_bytes")
+
+    @property
     def memory_bytes(self) -> int:
-        """Weights, state and peak activations together. With `train`, the peak of the step."""
+        """Weights, state, and peak activations or the arena together. With `train`, the peak of the step."""
         return self.totals["memory_bytes"]
 
     @property
@@ -154,6 +159,8 @@ class Report(Result):
     def rows(self, view: str | None = None) -> list[Row]:
         """The rows of a view, for `pandas.DataFrame`. The default is the printed one. An unknown count is None."""
         view = view or self._view
+        if view == "arena":
+            return list(self.to_dict(view=view)["arena"]["blocks"])
         return [_flat(row) for row in self.to_dict(view=view)[_ROWS_OF_VIEW.get(view, "layers")]]
 
     def _repr_html_(self) -> str:
