@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "flopwise/import/io/c_array.hpp"
 #include "flopwise/import/io/failure.hpp"
 #include "flopwise/import/io/proto.hpp"
 #include "flopwise/text/word_list.hpp"
@@ -24,10 +25,12 @@ enum class ModelFormat : std::uint8_t {
   safetensors,
   safetensors_index,  ///< `model.safetensors.index.json`
   gguf,
-  tflite,
+  tflite,  ///< Also as a C array in source text.
 };
 
 namespace detail {
+
+inline bool is_tflite(std::string_view bytes) { return bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3"; }
 
 /// A safetensors file opens with the length of its JSON header. A length that is false must not hide the format, so
 /// one that no real header has is enough if a tensor's entry follows.
@@ -129,6 +132,11 @@ inline ModelFormat text_format(std::string_view text) {
   if (text.substr(0, 64).find("ir_version") != std::string_view::npos)
     fail_import("the file is ONNX in text form; save it as binary with onnx.save");
   if (text.starts_with('<')) fail_import("the file is HTML or XML, not a model; a download may have failed");
+  if (embeds_tflite(text)) return ModelFormat::tflite;
+  if (const std::string_view start = text.substr(0, 1 << 16);
+      start.find("[]") != start.npos && start.find(';') != start.npos)
+    fail_import(
+        "the file is source code without the bytes of a TensorFlow Lite model; give the one that defines the array");
   fail_import("the file is text, but not a TensorFlow graph or a Keras config, nor a config.json, which begins with {");
 }
 
@@ -160,7 +168,7 @@ inline bool looks_like_text(std::string_view bytes) {
 /// Recognises a model file by its content. Throws `Error`, naming what the bytes are instead, if they are no model.
 inline ModelFormat model_format(std::string_view bytes) {
   if (bytes.empty()) detail::fail_import("the file is empty");
-  if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3") return ModelFormat::tflite;
+  if (detail::is_tflite(bytes)) return ModelFormat::tflite;
   detail::refuse_foreign_format(bytes);
   if (detail::is_safetensors(bytes)) return ModelFormat::safetensors;
   if (bytes.starts_with("GGUF")) return ModelFormat::gguf;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +10,7 @@
 
 #include "flopwise/import/io/proto.hpp"
 #include "flopwise/import/tflite/file.hpp"
+#include "flopwise/model/arena_needs.hpp"
 
 namespace flopwise::detail::tflite {
 
@@ -104,6 +105,20 @@ inline std::vector<std::byte> with_offline_offsets(const File& file, const std::
   // Without the padding, an archive of labels that ends the old file ends the new one too.
   const auto* start = reinterpret_cast<const std::byte*>(builder.GetBufferPointer());
   return {start, start + builder.GetSize() - padding};
+}
+
+/// The file with the offsets of an arena that was planned for its `needs`.
+inline std::vector<std::byte> with_plan(const File& file, const ArenaNeeds& needs, const GraphArena& arena) {
+  if (!needs.unsound.empty()) refuse_file("no plan can be written into this file. " + needs.unsound);
+  if (needs.offsets_bind) refuse_file("the file was compiled for the offline plan that it has, so that must stay");
+  if (arena.options.alignment < ArenaOptions{}.alignment)
+    refuse_file("Micro rounds each size up to 16 bytes, so an offline plan needs an alignment of at least 16");
+  if (arena.bytes > std::numeric_limits<std::int32_t>::max())
+    refuse_file("an offline plan holds offsets of up to 2 GiB, and the arena is larger");
+  std::vector<std::int32_t> offsets(tensor_count(file), -1);
+  for (std::size_t at = 0; at < needs.file_tensors.size(); ++at)
+    offsets[needs.file_tensors[at]] = static_cast<std::int32_t>(arena.blocks[at].offset);
+  return with_offline_offsets(file, offsets);
 }
 
 }  // namespace flopwise::detail::tflite
