@@ -72,6 +72,9 @@ class CountCommand : public Command {
   }
 
   Exit run() override {
+    if (format_of_ending(report_.output().path()) == "tflite")
+      throw UsageError("a report is no .tflite file; to write a plan into a copy, run: flopwise export MODEL -o " +
+                       report_.output().path());
     const ReportOptions options = report_.options();
     if (model_.model.empty() && options.train && !options.train->checkpoint.value_or("").empty())
       throw UsageError("give a MODEL before --checkpoint, which takes the word after it for a pattern");
@@ -82,10 +85,10 @@ class CountCommand : public Command {
 
  private:
   [[nodiscard]] Exit count_once(ReportOptions options) const {
-    if (options.format == Format::svg && !options.train)
+    if (options.format == Format::svg && !options.train && !options.arena)
       throw UsageError(
-          "svg plots a sweep or a training step, so give a list such as --batch 1,8,64, or --train; --format dot draws "
-          "the graph");
+          "svg plots a sweep, a training step or an arena, so give a list such as --batch 1,8,64, or --train or "
+          "--arena; --format dot draws the graph");
     const auto graph = std::make_shared<Graph>(model_.load());
     if (const auto& memory = total_memory_cap().limit; memory && graph->total().complete)
       options.fit = seek_fit(model_, *graph, options, *memory);
@@ -147,8 +150,10 @@ class CountCommand : public Command {
     const bool caps_memory = activation_cap().limit || total_memory_cap().limit;
     const bool complete =
         result.complete() && (!caps_memory || std::ranges::all_of(result.points, &SweepPoint::peak_complete));
+    const bool only_arena = report_.options().arena && std::ranges::all_of(result.points, &SweepPoint::peak_complete);
     if (!complete)
-      complain(result.model + " is incomplete: some nodes could not be counted, so totals are " +
+      complain(result.model + " is incomplete: some nodes could not be " +
+               (only_arena ? "counted or planned" : "counted") + ", so totals are " +
                detail::totals_with_gaps(result.worst_case()));
     bool within = true;
     for (const BudgetFlag& budget : budgets_) within = budget.admits(result) && within;

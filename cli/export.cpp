@@ -1,7 +1,10 @@
 // flopwise export
 #include "flopwise/export.hpp"
 
+#include "arena_flags.hpp"
 #include "endings.hpp"
+#include "flopwise/import/tflite.hpp"
+#include "flopwise/report/arena_text.hpp"
 #include "flopwise/text/units.hpp"
 #include "model_flags.hpp"
 #include "protected_inputs.hpp"
@@ -13,16 +16,45 @@ class ExportCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
     model_.add_to(app);
-    add_output_file(app, "-o", path_, "The ONNX file to write, or - for standard output")->required();
+    add_output_file(app, "-o", path_, "The ONNX or .tflite file to write, or - for standard output")->required();
     app.add_flag("--open-batch", options_.open_batch, "Let the file take any batch size");
     add_choice(app, "--weights", weights_, {"auto", "external", "none"},
                "Where they go: in the file unless it would pass 2 GiB, in FILE.data, or nowhere");
     app.add_option("--seed", seed_, "For the weights that have no values (default: 0)")->type_name("N");
+    arena_.add_to(app);
+    app_ = &app;
   }
 
   Exit run() override {
+    using Formats = std::vector<std::string>;
+    const std::string format = format_for("-o", path_, arena_.given() ? Formats{"tflite"} : Formats{"onnx", "tflite"});
+    return format == "tflite" ? write_planned_copy() : write_onnx();
+  }
+
+ private:
+  [[nodiscard]] Exit write_planned_copy() const {
+    for (const CLI::Option* flag : app_->get_options())
+      if (flag->count() > 0 && !flag->get_positional() && !flag->check_name("-o") && flag->get_group() != "Arena")
+        throw UsageError("a .tflite file is copied as it is, with a plan of its arena, so " + flag->get_name() +
+                         " does not apply");
+    if (model_.model.empty() || is_built_in(model_.model) || !model_.load().arena_needs())
+      throw UsageError(
+          "a .tflite file is written only from another, with a plan of its arena; convert the model with TensorFlow "
+          "first");
+    const PlannedTflite planned = with_offline_plan(model_.model, arena_.options());
+    write_output(path_, [&](std::ostream& out) {
+      out.write(reinterpret_cast<const char*>(planned.bytes.data()), std::ssize(planned.bytes));
+    });
+    const GraphArena& arena = planned.arena;
+    complain("note: The arena is " + detail::with_commas(arena.bytes) + " bytes, which saves " +
+             detail::saving_text(arena.tflite_micro_bytes, arena.bytes) + '.');
+    for (const std::string& note : arena.notes) complain("note: " + note);
+    complain(std::string("note: ") + detail::arena_omissions);
+    return arena.complete ? Exit::complete : Exit::incomplete;
+  }
+
+  Exit write_onnx() {
     namespace writer = detail::onnx_export;
-    format_for("-o", path_, {"onnx"});
     if (!seed_.empty()) options_.seed = static_cast<std::uint64_t>(parse_size(seed_, "--seed"));
     if (weights_ != "auto") options_.weights = weights_ == "none" ? WeightStorage::omitted : WeightStorage::external;
 
@@ -41,7 +73,6 @@ class ExportCommand : public Command {
     return Exit::complete;
   }
 
- private:
   [[nodiscard]] Graph load() const {
     const ElementTypes types = model_.element_types();
     if (!model_.model.empty() && !is_built_in(model_.model) &&
@@ -50,14 +81,17 @@ class ExportCommand : public Command {
     return model_.load();
   }
 
+  const CLI::App* app_ = nullptr;
   ModelFlags model_;
+  ArenaFlags arena_;
   ExportOptions options_;
   std::string path_;
   std::string weights_ = "auto";
   std::string seed_;
 };
 
-Registered<ExportCommand> export_command("export", "Write the model as ONNX, with its own weights or seeded ones");
+Registered<ExportCommand> export_command("export",
+                                         "Write the model as ONNX, or copy a .tflite file with our plan of its arena");
 
 }  // namespace
 }  // namespace flopwise::cli

@@ -37,6 +37,9 @@ class OutputFlags {
     return !format_.empty() ? format_ : format_for("-o", path_, formats_, "change the ending, or give --format");
   }
 
+  /// The file of `-o`, or nothing.
+  [[nodiscard]] const std::string& path() const { return path_; }
+
   /// Calls `fill` on the file, or on standard output.
   void write(const std::function<void(std::ostream&)>& fill) const { write_output(path_, fill); }
 

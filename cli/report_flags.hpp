@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "arena_flags.hpp"
 #include "arguments.hpp"
 #include "command.hpp"
 #include "flopwise/report/comparison.hpp"
@@ -17,6 +18,7 @@ namespace flopwise::cli {
 inline ReportOptions appearing_as(const Appearance& as, ReportOptions options) {
   if (!as.format.empty()) options.format = named<Format>(detail::format_names, as.format, "format");
   if (!as.view.empty()) options.view = view_named(as.view);
+  if (options.view == View::arena && !options.arena) options.arena.emplace();
   return options;
 }
 
@@ -52,6 +54,7 @@ class ReportFlags {
          })
       option->group("Report");
     add_basics_to(app, std::move(formats));
+    arena_.add_to(app);
     training_.add_to(app);
   }
 
@@ -81,6 +84,8 @@ class ReportFlags {
     options.view = !view_.empty() ? view_named(view_) : depth_.empty() ? View::op : View::scope;
     options.format = named<Format>(detail::format_names, output_.format(), "format");
     options.train = training_.options();
+    if (arena_.given() || options.view == View::arena) options.arena = arena_.options();
+    if (options.arena && options.train) throw UsageError("--arena plans inference, so it does not go with --train");
     options.convention = *parse_convention(convention_);
     if (!sort_.empty()) options.sort = named<SortBy>(detail::sort_names, sort_, "--sort");
     if (!min_flops_.empty()) options.min_flops = parse_amount(min_flops_, "FLOP", "--min-flops");
@@ -95,6 +100,7 @@ class ReportFlags {
  private:
   ReportOptions options_;  // those that need no reading
   OutputFlags output_;
+  ArenaFlags arena_;
   TrainingFlags training_;
   std::string view_;
   std::string convention_ = "executed";
