@@ -87,14 +87,18 @@ class Occupancy {
 };
 
 // Blocks that have an offset stay there. The others go, in the given order, each to the lowest gap that holds it.
-constexpr Offsets first_fit(const Timeline& timeline, const Order& order, const Offsets& fixed) {
-  Offsets offsets = fixed;
+constexpr void fill_gaps(const Timeline& timeline, const Order& order, Offsets& offsets) {
   Occupancy memory(timeline);
   Dim* const offset = offsets.data();
   for (std::size_t i = 0, count = timeline.size(); i < count; ++i)
     if (offset[i] != unplaced) memory.take(i, offset[i]);
   for (const std::size_t i : order)
     if (offset[i] == unplaced) memory.take(i, offset[i] = memory.lowest_gap(i));
+}
+
+constexpr Offsets first_fit(const Timeline& timeline, const Order& order) {
+  Offsets offsets(timeline.size(), unplaced);
+  fill_gaps(timeline, order, offsets);
   return offsets;
 }
 

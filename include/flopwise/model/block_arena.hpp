@@ -41,21 +41,21 @@ constexpr Offsets micro_offsets(const Timeline& timeline, const std::vector<Aren
   Offsets given(timeline.size(), 0);
   Dim* offset = given.data();
   for (const Life& life : timeline.lives) *offset++ = blocks[life.given].offset;
-  return first_fit(timeline, micro_order(timeline), given);
+  fill_gaps(timeline, micro_order(timeline), given);
+  return given;
 }
 
 // The offsets that came with the blocks are one more plan to beat, if they are a valid one.
 constexpr Offsets best_offsets(const Timeline& timeline, const std::vector<ArenaBlock>& blocks, Dim alignment) {
-  Offsets best = best_offsets(timeline);
+  Search search(timeline);
+  search.run();
   const auto placed = [](const ArenaBlock& block) { return block.offset != unplaced; };
-  if (timeline.height(best) == timeline.lower_bound || std::none_of(blocks.begin(), blocks.end(), placed)) return best;
-  Offsets given = micro_offsets(timeline, blocks);
-  if (std::any_of(given.begin(), given.end(), [&](Dim offset) { return offset % alignment != 0; })) return best;
-  for (std::size_t i = 0; i < given.size(); ++i)
-    if (timeline.lives[i].scratch) given[i] = unplaced;
-  given = first_fit(timeline, micro_order(timeline), given);
-  if (timeline.height(given) < timeline.height(best) && is_sound(timeline, given)) return given;
-  return best;
+  if (!search.at_bound() && std::any_of(blocks.begin(), blocks.end(), placed)) {
+    Offsets given = micro_offsets(timeline, blocks);
+    const auto aligned = [&](Dim offset) { return offset % alignment == 0; };
+    if (std::all_of(given.begin(), given.end(), aligned) && is_sound(timeline, given)) search.offer(given);
+  }
+  return search.best();
 }
 
 // Fills in a plan that has only its blocks.
