@@ -26,8 +26,9 @@ namespace tflite_builder {
 
 using Type = flopwise::detail::tflite::TensorType;
 using Ints = std::vector<std::int32_t>;
+using Longs = std::vector<std::int64_t>;
 /// By field. A number serves for a flag or an enum too, as those read its first byte.
-using Options = std::map<int, std::variant<std::int32_t, float, std::string, Ints>>;
+using Options = std::map<int, std::variant<std::int32_t, std::int64_t, float, std::string, Ints, Longs>>;
 
 struct Tensor {
   std::string name{};
@@ -88,6 +89,8 @@ class Model {
  public:
   std::deque<Subgraph> subgraphs;
   std::vector<std::string> buffers{""};
+  /// The offset and size of the buffers whose bytes lie past the FlatBuffer, by index. The caller appends those bytes.
+  std::map<std::size_t, std::pair<std::uint64_t, std::uint64_t>> buffers_past;
   std::vector<Signature> signatures;
   std::map<std::string, std::uint32_t> metadata;  ///< The buffer of each name.
 
@@ -118,7 +121,11 @@ class Model {
     Writer w{out};
     Offsets codes, graphs, data, entries, ports;
     for (const Subgraph& graph : subgraphs) graphs.push_back(w.subgraph(graph, codes));
-    for (const std::string& contents : buffers) data.push_back(w.table({{0, w.text(contents)}}));
+    for (std::size_t i = 0; i < buffers.size(); ++i) {
+      const auto past = buffers_past.find(i);
+      data.push_back(past == buffers_past.end() ? w.table({{0, w.text(buffers[i])}})
+                                                : w.table({{1, past->second.first}, {2, past->second.second}}));
+    }
     for (const auto& [name, index] : metadata) entries.push_back(w.table({{0, w.text(name)}, {1, Writer::id(index)}}));
     for (const Signature& each : signatures)
       ports.push_back(w.table({{0, w.ports(each.inputs)},
@@ -140,7 +147,7 @@ class Model {
   using Offsets = std::vector<Offset>;
 
   struct Writer {
-    using Field = std::variant<std::int32_t, float, Offset>;
+    using Field = std::variant<std::int32_t, std::uint64_t, float, Offset>;
     using Fields = std::vector<std::pair<int, Field>>;
     flatbuffers::FlatBufferBuilder& out;
 
@@ -155,6 +162,7 @@ class Model {
       for (const auto& [field, value] : fields) {
         const auto slot = static_cast<flatbuffers::voffset_t>(4 + 2 * field);
         if (const auto* number = std::get_if<std::int32_t>(&value)) out.AddElement(slot, *number, 0);
+        if (const auto* wide = std::get_if<std::uint64_t>(&value)) out.AddElement(slot, *wide, std::uint64_t{0});
         if (const auto* real = std::get_if<float>(&value)) out.AddElement(slot, *real, 0.0F);
         if (const auto* offset = std::get_if<Offset>(&value)) out.AddOffset(slot, *offset);
       }
@@ -170,6 +178,9 @@ class Model {
       Fields fields;
       for (const auto& [field, value] : given) {
         if (const auto* number = std::get_if<std::int32_t>(&value)) fields.emplace_back(field, *number);
+        if (const auto* wide = std::get_if<std::int64_t>(&value))
+          fields.emplace_back(field, static_cast<std::uint64_t>(*wide));
+        if (const auto* numbers = std::get_if<Longs>(&value)) fields.emplace_back(field, list(*numbers));
         if (const auto* real = std::get_if<float>(&value)) fields.emplace_back(field, *real);
         if (const auto* words = std::get_if<std::string>(&value)) fields.emplace_back(field, text(*words));
         if (const auto* numbers = std::get_if<Ints>(&value)) fields.emplace_back(field, list(*numbers));

@@ -23,6 +23,7 @@ enum class BufferUse : std::uint8_t {
 };
 
 inline bool is_constant(const Tensor& tensor) { return !tensor.variable && !tensor.data.empty(); }
+inline bool is_loop(const Operator& op) { return op.name == "WHILE" || op.name == "STABLEHLO_WHILE"; }
 /// Its values are in another file.
 inline bool is_external(const Tensor& tensor) { return tensor.table.scalar<std::uint32_t>(10) != 0; }
 
@@ -71,12 +72,17 @@ class BufferUses {
       return input % 2 == 1 ? BufferUse::layer : BufferUse::other;
     const bool basic_lstm = op.name == "LSTM" && op.inputs.size() == 5;
     if (basic_lstm) return input == 2 || input == 3 ? BufferUse::layer : BufferUse::first_state;
-    if (op.name.ends_with("LSTM") || op.name.ends_with("RNN") || op.name == "BATCH_MATMUL" ||
-        has_word("CONV_2D DEPTHWISE_CONV_2D CONV_3D FULLY_CONNECTED SVDF", op.name))
-      return input > 0 || op.name == "BATCH_MATMUL" ? BufferUse::layer : BufferUse::other;
-    if (op.name == "WHILE" || op.name == "ASSIGN_VARIABLE") return BufferUse::first_state;
-    const bool table = (op.name == "GATHER" && input == 0) || (op.name == "EMBEDDING_LOOKUP" && input == 1);
-    const bool arithmetic = has_word("ADD SUB MUL DIV POW MAXIMUM MINIMUM SQUARED_DIFFERENCE PRELU", op.name);
+    if (has_word("BATCH_MATMUL STABLEHLO_DOT_GENERAL", op.name)) return BufferUse::layer;
+    if (op.name.ends_with("LSTM") || op.name.ends_with("RNN") ||
+        has_word("CONV_2D DEPTHWISE_CONV_2D CONV_3D FULLY_CONNECTED SVDF STABLEHLO_CONVOLUTION", op.name))
+      return input > 0 ? BufferUse::layer : BufferUse::other;
+    if (is_loop(op) || op.name == "ASSIGN_VARIABLE") return BufferUse::first_state;
+    const bool table =
+        input == 0 ? has_word("GATHER GATHER_ND STABLEHLO_GATHER", op.name) : op.name == "EMBEDDING_LOOKUP";
+    const bool arithmetic = has_word(
+        "ADD SUB MUL DIV POW MAXIMUM MINIMUM SQUARED_DIFFERENCE PRELU STABLEHLO_ADD STABLEHLO_SUBTRACT "
+        "STABLEHLO_MULTIPLY STABLEHLO_DIVIDE STABLEHLO_POWER STABLEHLO_MAXIMUM STABLEHLO_MINIMUM",
+        op.name);
     return table || arithmetic || op.name.starts_with("CUSTOM") ? BufferUse::operand : BufferUse::other;
   }
 
@@ -84,7 +90,7 @@ class BufferUses {
     for (std::size_t i = 0; i < op.inputs.size(); ++i)
       if (const BufferUse use = use_of(op, i); use != BufferUse::other) open_.push_back({{at, op.inputs[i]}, use});
     if (op.name == "STABLEHLO_COMPOSITE") link(at, op, 1, 0);
-    if (op.name != "IF" && op.name != "WHILE") return;
+    if (op.name != "IF" && !is_loop(op)) return;
     for (const int field : {0, 1}) link(at, op, field, op.name == "IF" ? 1 : 0);
   }
 
@@ -95,8 +101,7 @@ class BufferUses {
     const Dims& inputs = file_.subgraphs[called].inputs;
     const Subgraph& body = file_.subgraphs[file_.subgraph_index(op.options.integer(1))];
     for (std::size_t i = 0; i < inputs.size() && i + first < op.inputs.size(); ++i)
-      if (op.name != "WHILE" ||
-          (i < std::min(body.inputs.size(), body.outputs.size()) && body.inputs[i] == body.outputs[i]))
+      if (!is_loop(op) || (i < std::min(body.inputs.size(), body.outputs.size()) && body.inputs[i] == body.outputs[i]))
         sources_[called][static_cast<std::size_t>(inputs[i])].push_back({at, op.inputs[i + first]});
   }
 

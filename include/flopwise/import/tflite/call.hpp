@@ -22,6 +22,7 @@ struct Call {
   const Operator& op;
   const Table& options;  ///< Those of `op`.
   const Values& in;      ///< With no tensor for an optional input that was left out.
+  const File* file = nullptr;
 
   [[nodiscard]] bool has(std::size_t i) const { return i < in.size() && in[i]; }
   /// An input of any kind.

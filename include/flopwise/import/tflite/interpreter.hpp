@@ -119,9 +119,9 @@ class Interpreter {
       stands_in = stands_in || (index != absent && hides_values(frame.subgraph.tensor(index)));
     lowering_.site().stands_in = stands_in;
     const std::string node = lowering_.site().name;
-    const Call call{lowering_, frame.subgraph, op, op.options, in};
+    const Call call{lowering_, frame.subgraph, op, op.options, in, &model_.file};
     try {
-      const bool calls = has_word("IF WHILE CALL_ONCE STABLEHLO_COMPOSITE", op.name);
+      const bool calls = is_loop(op) || has_word("IF CALL_ONCE STABLEHLO_COMPOSITE", op.name);
       Values results = calls ? lower_call(call) : lower_kernel(frame, call, in);
       if (results.size() < op.outputs.size()) fail_import("it has too many outputs");
       return results;
@@ -203,7 +203,7 @@ class Interpreter {
   }
 
   Values lower_call(const Call& c) {
-    if (c.op.name == "WHILE") return lower_while(c);
+    if (is_loop(c.op)) return lower_while(c);
     if (c.op.name == "STABLEHLO_COMPOSITE") return run_for(c.op.outputs.size(), c.options.integer(1), c.in);
     if (c.op.name == "CALL_ONCE") {
       lowering_.site().setup = true;
