@@ -1,0 +1,108 @@
+// Branches, loops, variables and signatures.
+#include "tflite/counting.hpp"
+
+namespace tflite_control {
+
+using namespace tflite_counting;
+using testing::Contains;
+
+struct TfliteControl : TfliteModel {
+  int x = main.input("x", {1, 4});
+
+  /// Adds a subgraph that takes 4 features through `hidden` to 4.
+  void add_network(int hidden) {
+    Subgraph& graph = model.subgraph();
+    const int wide = graph.apply("FULLY_CONNECTED", {graph.input("in", {1, 4}), model.zeros(graph, "up", {hidden, 4})});
+    graph.outputs = {graph.apply("FULLY_CONNECTED", {wide, model.zeros(graph, "down", {4, hidden})})};
+  }
+
+  /// `for (i = 0; i < end; i += step) x = w x`, where the loop is handed `w`.
+  Graph loop(int end, int step, const Ints& counter_shape = {}) {
+    const auto carried = [&](Subgraph& graph) {
+      return Ints{graph.input("i", counter_shape, Type::int32), graph.input("h", {1, 4}), graph.input("w", {4, 4})};
+    };
+    Subgraph &test = model.subgraph(), &body = model.subgraph();
+    test.outputs = {test.apply("LESS", {carried(test)[0], model.integer(test, end)}, {}, Type::boolean)};
+    const Ints in = carried(body);
+    body.outputs = {body.apply("ADD", {in[0], model.integer(body, step)}, {}, Type::int32),
+                    body.apply("FULLY_CONNECTED", {in[1], in[2]}), in[2]};
+    const Ints out{main.tensor("last", {}, Type::int32), main.tensor("y"), main.tensor("same")};
+    main.op("WHILE", {model.constant(main, "zero", counter_shape, Ints{0}, Type::int32), x, weight({4, 4})}, out,
+            {{0, 1}, {1, 2}});
+    main.outputs = {out[1]};
+    return counted(model, {.limits = {.nodes = 2'000}});
+  }
+};
+
+TEST_F(TfliteControl, LoopIsItsBodyTimesItsTrips) {
+  const Graph graph = loop(1'000'000, 3);
+  EXPECT_EQ(graph.total().macs, 333'334 * 16);
+  EXPECT_EQ(graph.total().params, 16);
+}
+
+TEST_F(TfliteControl, CounterMayBeAListOfOne) { EXPECT_EQ(loop(1'000'000, 1, {1}).total().macs, 16'000'000); }
+
+TEST_F(TfliteControl, LoopThatStandsStillIsIncomplete) { EXPECT_FALSE(loop(5, 0).total().complete); }
+TEST_F(TfliteControl, LoopThatRunsAwayIsIncomplete) { EXPECT_FALSE(loop(5, -1, {1}).total().complete); }
+
+TEST_F(TfliteControl, BranchIsTheDearerUnlessItsConditionIsGiven) {
+  add_network(2);
+  add_network(9);
+  const Graph graph = ending_in("IF", {main.input("flag", {}, Type::boolean), x}, {{0, 1}, {1, 2}});
+  EXPECT_EQ(graph.total().macs, 8 * 9);
+  EXPECT_TRUE(graph.assumes_worst_case());
+  const Graph given = counted(model, {.values = {{"flag", {1}}}});
+  EXPECT_EQ(given.total().macs, 8 * 2);
+  EXPECT_EQ(given.total().params, 8 * (2 + 9));
+}
+
+TEST_F(TfliteControl, CompositeIsItsDecomposition) {
+  add_network(3);
+  EXPECT_EQ(ending_in("STABLEHLO_COMPOSITE", {x}, {{0, "odml.thing"}, {1, 1}}).total().macs, 8 * 3);
+}
+
+TEST_F(TfliteControl, RecursionIsRefused) {
+  main.outputs = {main.apply("STABLEHLO_COMPOSITE", {x}, {{1, 0}})};
+  EXPECT_THAT(error_of(model), HasSubstr("subgraph 0 calls itself"));
+  main.ops[0].options[1] = 7;
+  EXPECT_THAT(error_of(model), HasSubstr("names subgraph 7, but has 1"));
+}
+
+TEST_F(TfliteControl, RecursionThroughABranchOrALoopIsRefused) {
+  Subgraph& other = model.subgraph();
+  other.outputs = {other.apply("STABLEHLO_COMPOSITE", {other.input("in", {1, 4})}, {{1, 0}})};
+  main.outputs = {main.apply(
+      "IF", {main.apply("CAST", {main.apply("SUM", {x, model.integers(main, {0, 1})})}, {}, Type::boolean), x},
+      {{0, 1}, {1, 1}})};
+  EXPECT_THAT(error_of(model), HasSubstr("subgraph 0 calls itself"));
+  main.ops.back() = {"WHILE", {x}, main.outputs, {{0, 1}, {1, 1}}};
+  EXPECT_THAT(error_of(model), HasSubstr("subgraph 0 calls itself"));
+}
+
+TEST_F(TfliteControl, VariableIsStateAndItsInitializerIsSetup) {
+  Subgraph& first = model.subgraph();
+  const Options name{{1, "history"}};
+  const int start = first.apply("EXP", {model.zeros(first, "zeros", {3, 4})});
+  first.op("ASSIGN_VARIABLE", {first.apply("VAR_HANDLE", {}, name, Type::resource), start}, {});
+  main.op("CALL_ONCE", {}, {}, {{0, 1}});
+  const int handle = main.apply("VAR_HANDLE", {}, name, Type::resource);
+  const int sum = main.apply("ADD", {main.apply("READ_VARIABLE", {handle}), x});
+  main.op("ASSIGN_VARIABLE", {handle, sum}, {});
+  main.outputs = {sum};
+  const Total total = counted(model).total();
+  EXPECT_TRUE(total.complete);
+  EXPECT_EQ(total.flops(), 12);
+  EXPECT_EQ(total.state_bytes, 4 * 12);
+  EXPECT_EQ(total.weight_bytes, 0);
+}
+
+TEST_F(TfliteControl, SignatureChoosesTheSubgraphAndNamesItsPorts) {
+  main.outputs = {x};
+  add_network(3);
+  model.signatures = {{"pass", 0}, {"encode", 1, {{"features", model.subgraphs[1].inputs[0]}}}};
+  EXPECT_THAT(counted(model).notes(), Contains(HasSubstr("'pass' was counted, and --signature chooses another")));
+  EXPECT_EQ(counted(model, {.inputs = {{"features", {5, 4}}}, .signature = "encode"}).total().macs, 5 * 8 * 3);
+  EXPECT_THAT(error_of(model, {.signature = "decode"}), HasSubstr("which has 'pass', 'encode'"));
+}
+
+}  // namespace tflite_control
