@@ -79,6 +79,8 @@ class CountCommand : public Command {
     if (model_.model.empty() && options.train && !options.train->checkpoint.value_or("").empty())
       throw UsageError("give a MODEL before --checkpoint, which takes the word after it for a pattern");
     for (BudgetFlag& budget : budgets_) budget.read();
+    if (arena_cap().limit && !options.arena)
+      throw UsageError("--max-arena needs the planner that the board will follow: --arena tflite-micro, or best");
     std::vector<SweepAxis> axes = model_.sweep_axes();
     return axes.empty() ? count_once(options) : count_sweep(std::move(axes), options);
   }
@@ -147,7 +149,7 @@ class CountCommand : public Command {
   // The exit status of the worst point. A single count is a sweep without axes.
   [[nodiscard]] Exit verdict(const Sweep& result) const {
     // A filter may leave the uncounted nodes out of the sums, but not out of the peak.
-    const bool caps_memory = activation_cap().limit || total_memory_cap().limit;
+    const bool caps_memory = activation_cap().limit || total_memory_cap().limit || arena_cap().limit;
     const bool complete =
         result.complete() && (!caps_memory || std::ranges::all_of(result.points, &SweepPoint::peak_complete));
     const bool only_arena = report_.options().arena && std::ranges::all_of(result.points, &SweepPoint::peak_complete);
@@ -166,13 +168,15 @@ class CountCommand : public Command {
   // --max-memory is easily taken for a cap on everything.
   [[nodiscard]] std::optional<std::string> note_on_total_memory(Count total) const {
     const BudgetFlag& cap = activation_cap();
-    if (!cap.limit || total <= *cap.limit || total_memory_cap().limit) return std::nullopt;
+    if (!cap.limit || total <= *cap.limit || total_memory_cap().limit || arena_cap().limit) return std::nullopt;
     return "The total memory is " + detail::readable_bytes(total) + ", above " + cap.flag + ' ' + cap.given +
-           ", which caps only the activations of inference; --max-total-memory caps it all.";
+           ", which caps only the activations of inference; --max-total-memory caps it all" +
+           (report_.options().arena ? ", and --max-arena the arena." : ".");
   }
 
   [[nodiscard]] const BudgetFlag& activation_cap() const { return budgets_[3]; }
   [[nodiscard]] const BudgetFlag& total_memory_cap() const { return budgets_[4]; }
+  [[nodiscard]] const BudgetFlag& arena_cap() const { return budgets_[5]; }
 
   // "name=value" for each name of --statistics.
   [[nodiscard]] std::vector<std::string> named_totals(Statistics totals) const {
@@ -192,11 +196,12 @@ class CountCommand : public Command {
   ModelFlags model_;
   ReportFlags report_;
   std::string statistics_;
-  std::array<BudgetFlag, 5> budgets_{{{"--max-flops", "flops", "FLOP", "FLOPs"},
+  std::array<BudgetFlag, 6> budgets_{{{"--max-flops", "flops", "FLOP", "FLOPs"},
                                       {"--max-macs", "macs", "MAC", "MACs"},
                                       {"--max-params", "params", "param", "params"},
                                       {"--max-memory", "peak_activation_bytes", "B", "bytes of peak activations"},
-                                      {"--max-total-memory", "memory_bytes", "B", "bytes of total memory"}}};
+                                      {"--max-total-memory", "memory_bytes", "B", "bytes of total memory"},
+                                      {"--max-arena", "arena_bytes", "B", "bytes of arena"}}};
 };
 
 Registered<CountCommand> count_command("count", "Report a model's FLOPs, MACs, parameters and memory (the default)");

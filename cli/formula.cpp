@@ -30,7 +30,7 @@ class FormulaCommand : public Command {
              "A number or a name for a file's named axis, or for the tokens in a language model's cache (cached=N)");
     add_list("--value", flags_.values, "NAME=V", "The value of a file's small input, such as a sample rate or a flag");
     add_list("--output", flags_.outputs, "NAME", "Count only what feeds this tensor or node of a file");
-    app.add_option("--signature", flags_.signature, "A SavedModel's signature, if not serving_default")
+    app.add_option("--signature", flags_.signature, "Of a SavedModel (default: serving_default) or a .tflite file")
         ->type_name("NAME");
     app.add_flag("--last-token", flags_.last_token, "Compute a language model's logits for the last token only");
     output_.add_to(app, {"text", "latex", "json"});

@@ -83,7 +83,7 @@ Shape<> zoo_input(const ZooEntry& entry, const ImportOptions& options) {
 
 ZooSettings<Dim> zoo_settings(const ZooEntry& entry, const ImportOptions& options, bool last_token) {
   const std::string name(entry.name);
-  if (!options.signature.empty()) throw UsageError("--signature is for SavedModels, and " + name + " is none");
+  if (!options.signature.empty()) throw UsageError("--signature is for files, and " + name + " is built in");
   if (!options.values.empty()) throw UsageError("--value is for files; no count of " + name + " depends on a value");
   if (last_token && !entry.decodes) throw UsageError("--last-token is for models that decode; " + name + " does not");
   ZooSettings<Dim> settings{.last_token = last_token};
@@ -227,7 +227,7 @@ void ModelFlags::add_options_to(CLI::App& app) {
   add("--dim", dims, "NAME=N", "A named axis, or a list as for --batch; cached=N for a decode step; repeatable");
   add("--value", values, "NAME=V", "A small input's value, such as 16000, true or 1,2,3; repeatable");
   add("--output", outputs, "NAME", "Count only what feeds this tensor; repeatable");
-  add("--signature", signature, "NAME", "A SavedModel's signature (default: serving_default)");
+  add("--signature", signature, "NAME", "Of a SavedModel (default: serving_default) or a .tflite file");
   add("--type", all_types, "TYPE", "Count the model in this element type, such as bfloat16 or int8");
   add("--weight-type", weight_type, "TYPE", "That of its weights alone, which may be one of GGUF's, such as Q4_K");
   add("--bias-type", bias_type, "TYPE", "That of its biases, such as int32 (default: that of the weights)");

@@ -65,10 +65,17 @@ class ByteLists {
     }
   }
 
+  // A quote ends with its line at the latest, so an apostrophe among digits hides no more than that.
+  void skip_quoted() {
+    std::size_t at = 1;
+    while (at < rest_.size() && rest_[at] != rest_[0] && rest_[at] != '\n') at += rest_[at] == '\\' ? 2U : 1U;
+    rest_.remove_prefix(std::min(at + 1, rest_.size()));
+  }
+
   void skip_token() {
     if (rest_.empty()) return;
     if (rest_[0] == '#') return skip_past("\n", 1);
-    if (rest_[0] == '"') return skip_past("\"", 1);
+    if (rest_[0] == '"' || rest_[0] == '\'') return skip_quoted();
     braces_ += rest_[0] == '{' ? 1 : rest_[0] == '}' ? -1 : 0;
     rest_.remove_prefix(std::max<std::size_t>(
         1, static_cast<std::size_t>(std::ranges::find_if_not(rest_, is_word_letter) - rest_.begin())));
