@@ -20,6 +20,9 @@ struct ArenaOptions {
   Dim alignment = 16;  ///< A power of two. Every offset and size is a multiple of it.
   /// As in `MemoryOptions`. Only the planner `best` overwrites an input, and never in a TensorFlow Lite file.
   bool in_place = false;
+  /// For a model that is written in C++, `best` searches only as long as a constant expression may by default. With
+  /// this it searches as long as it does for a file or a list of blocks.
+  bool thorough = false;
 };
 
 /// The offset of a block that has none yet.

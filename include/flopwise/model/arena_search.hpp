@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 #include "flopwise/model/arena_fit.hpp"
@@ -45,38 +46,43 @@ class Repair {
     std::vector<Dim> weights(count_, 1);
     Order heap(count_, 0);
     Dim *const offset = offsets.data(), *const weight = weights.data();
+    const std::size_t *const start = start_.data(), *const neighbours = neighbours_.data();
     std::size_t *const waiting = heap.data(), *end = waiting;
     const auto smaller = [&](std::size_t a, std::size_t b) {
       return lives_[a].bytes != lives_[b].bytes ? lives_[a].bytes < lives_[b].bytes : a < b;
     };
+    // The waiting blocks are a heap. In a constant expression a sorted list takes fewer steps.
     const auto displace = [&](std::size_t block) {
       offset[block] = unplaced;
-      *end++ = block;
-      std::push_heap(waiting, end, smaller);
+      std::size_t* place = end++;
+      if (std::is_constant_evaluated())
+        for (; place != waiting && smaller(block, place[-1]); --place) *place = place[-1];
+      *place = block;
+      if (!std::is_constant_evaluated()) std::push_heap(waiting, end, smaller);
     };
     for (std::size_t i = 0; i < count_; ++i)
       if (offset[i] == unplaced || offset[i] > ceiling - lives_[i].bytes) displace(i);
     work -= static_cast<Dim>(count_);
 
     while (end != waiting && work > 0) {
-      std::pop_heap(waiting, end, smaller);
+      if (!std::is_constant_evaluated()) std::pop_heap(waiting, end, smaller);
       const std::size_t block = *--end;
-      const Neighbours others{neighbours_.data() + start_[block], neighbours_.data() + start_[block + 1]};
-      work -= others.end() - others.begin() + 1;
+      const std::size_t *const first = neighbours + start[block], *const beyond = neighbours + start[block + 1];
+      work -= beyond - first + 1;
       if (weight[block] > forgotten_weight) {
         weight[block] = 1;
-        for (const std::size_t other : others) weight[other] = 1;
+        for (const std::size_t* other = first; other != beyond; ++other) weight[*other] = 1;
       }
       const Dim bytes = lives_[block].bytes, highest = ceiling - bytes;
       // Now and then a block goes to the floor or the ceiling, whatever is there, which ends a stalemate.
-      const Dim at = random(30) == 0 ? random(2) * highest : lightest_place(bytes, highest, others, offset, weight);
+      const Dim at =
+          random(30) == 0 ? random(2) * highest : lightest_place(bytes, highest, first, beyond, offset, weight);
       offset[block] = at;
-      for (const std::size_t other : others) {
-        if (offset[other] == unplaced || offset[other] >= at + bytes || offset[other] + lives_[other].bytes <= at)
-          continue;
-        weight[other] += 1 + random(2 + weight[other] / 4);
-        displace(other);
-      }
+      for (const std::size_t* other = first; other != beyond; ++other)
+        if (offset[*other] != unplaced && offset[*other] < at + bytes && offset[*other] + lives_[*other].bytes > at) {
+          weight[*other] += 1 + random(2 + weight[*other] / 4);
+          displace(*other);
+        }
     }
     return end == waiting;
   }
@@ -85,45 +91,56 @@ class Repair {
   // Around a block that has become this heavy, the weights start again.
   static constexpr Dim forgotten_weight = 64;
 
-  struct Neighbours {
-    const std::size_t *first, *beyond;
-
-    [[nodiscard]] constexpr const std::size_t* begin() const { return first; }
-    [[nodiscard]] constexpr const std::size_t* end() const { return beyond; }
-  };
-
   // An offset at which a block touches a neighbour: from below if the change is positive, and else from above.
   struct Edge {
     Dim offset = 0;
     Dim change = 0;  // in the weight that the block overlaps as it rises
   };
 
+  // In a constant expression, insertion takes fewer steps than `std::sort`.
+  static constexpr void sort(Edge* begin, Edge* end) {
+    if (!std::is_constant_evaluated()) {
+      std::sort(begin, end, [](const Edge& a, const Edge& b) {
+        return a.offset != b.offset ? a.offset < b.offset : a.change < b.change;
+      });
+      return;
+    }
+    for (Edge* next = begin; next != end; ++next) {
+      const Edge edge = *next;
+      Edge* place = next;
+      for (; place != begin &&
+             (edge.offset != place[-1].offset ? edge.offset < place[-1].offset : edge.change < place[-1].change);
+           --place)
+        *place = place[-1];
+      *place = edge;
+    }
+  }
+
   // The offset up to `highest` at which a block overlaps the least weight. Of several, it is the one nearest to the
   // floor or the ceiling, which keeps the free memory in one piece.
-  constexpr Dim lightest_place(Dim bytes, Dim highest, Neighbours others, const Dim* offset, const Dim* weight) {
+  constexpr Dim lightest_place(Dim bytes, Dim highest, const std::size_t* other, const std::size_t* beyond,
+                               const Dim* offset, const Dim* weight) {
     Edge *const edges = edges_.data(), *end = edges;
     Dim overlapped = 0;
-    for (const std::size_t other : others) {
-      if (offset[other] == unplaced) continue;
-      const Dim below = offset[other] - bytes, above = offset[other] + lives_[other].bytes;
+    for (; other != beyond; ++other) {
+      if (offset[*other] == unplaced) continue;
+      const Dim below = offset[*other] - bytes, above = offset[*other] + lives_[*other].bytes;
       if (below < 0)
-        overlapped += weight[other];
+        overlapped += weight[*other];
       else if (below < highest)
-        *end++ = {below, weight[other]};
-      if (above <= highest) *end++ = {above, -weight[other]};
+        *end++ = {below, weight[*other]};
+      if (above <= highest) *end++ = {above, -weight[*other]};
     }
-    std::sort(edges, end, [](const Edge& a, const Edge& b) {
-      return a.offset != b.offset ? a.offset < b.offset : a.change < b.change;
-    });
+    sort(edges, end);
     *end++ = {highest, 0};
     Dim best = 0, least = overlapped;
     for (const Edge* edge = edges; edge != end; ++edge) {
-      if (edge->change < 0) overlapped += edge->change;
-      if (overlapped < least || (overlapped == least && highest - edge->offset < best)) {
+      const Dim here = edge->change < 0 ? overlapped + edge->change : overlapped;
+      if (here < least || (here == least && highest - edge->offset < best)) {
         best = edge->offset;
-        least = overlapped;
+        least = here;
       }
-      if (edge->change > 0) overlapped += edge->change;
+      overlapped += edge->change;
     }
     return best;
   }
@@ -141,6 +158,9 @@ class Repair {
   std::vector<Edge> edges_;
   std::uint64_t seed_ = 1;
 };
+
+// How long the search may go on. A short one fits the steps that GCC and Clang allow a constant expression.
+enum class Effort : std::uint8_t { constant, full };
 
 // Keeps the lowest of the plans that it is offered.
 class Search {
@@ -170,14 +190,19 @@ class Search {
     }
   }
 
-  constexpr void run() {
+  constexpr void run(Effort effort) {
     if (at_bound()) return;
     const Dim blocks = static_cast<Dim>(timeline_.size()), pairs = timeline_.pairs;
-    if (pairs <= 200'000 + 20 * blocks) repair(std::min(2'000 * (blocks + pairs), 2'000'000 + 100 * blocks));
+    const bool constant = effort == Effort::constant && blocks <= most_constant_blocks;
+    const Dim work = constant ? constant_work : 2'000'000 + 100 * blocks;
+    if (pairs <= 200'000 + 20 * blocks) repair(std::min(2'000 * (blocks + pairs), work));
     if (pairs <= 40'000'000) try_other_orders();
   }
 
  private:
+  // No compiler plans more blocks than this within its default limits, so those gain nothing from a short search.
+  static constexpr Dim most_constant_blocks = 1'000, constant_work = 8'000;
+
   // Half of the work is for the bound itself. If that is not met, the rest bisects what lies between. Each round goes
   // on from where the last one stopped, so in a long model the parts that are solved stay so.
   constexpr void repair(Dim work) {

@@ -32,7 +32,7 @@ class Steps {
 
   // The plan has a block for each tensor, and then the scratch. A tensor that is overwritten ends a moment early.
   template <class N>
-  [[nodiscard]] constexpr ArenaPlan plan(const Liveness<N>& lives, const ArenaOptions& options) const {
+  [[nodiscard]] constexpr ArenaPlan plan(const Liveness<N>& lives, const ArenaOptions& options, Effort effort) const {
     using Id = typename Liveness<N>::Id;
     if (lives.overflowed()) fail("the blocks of the arena add up to 2^63 bytes or more");
     const auto count = static_cast<Id>(lives.size());
@@ -55,7 +55,7 @@ class Steps {
         list[id].bytes = block_bytes(tensor.bytes);
       }
     }
-    place(plan, options);
+    place(plan, options, effort);
     for (std::size_t i = overwrites.size(); i-- > 0;) {
       const auto [id, host] = overwrites[i];
       list[id].bytes = list[host].bytes;

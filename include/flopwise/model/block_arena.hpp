@@ -46,9 +46,10 @@ constexpr Offsets micro_offsets(const Timeline& timeline, const std::vector<Aren
 }
 
 // The offsets that came with the blocks are one more plan to beat, if they are a valid one.
-constexpr Offsets best_offsets(const Timeline& timeline, const std::vector<ArenaBlock>& blocks, Dim alignment) {
+constexpr Offsets best_offsets(const Timeline& timeline, const std::vector<ArenaBlock>& blocks, Dim alignment,
+                               Effort effort) {
   Search search(timeline);
-  search.run();
+  search.run(effort);
   const auto placed = [](const ArenaBlock& block) { return block.offset != unplaced; };
   if (!search.at_bound() && std::any_of(blocks.begin(), blocks.end(), placed)) {
     Offsets given = micro_offsets(timeline, blocks);
@@ -59,7 +60,7 @@ constexpr Offsets best_offsets(const Timeline& timeline, const std::vector<Arena
 }
 
 // Fills in a plan that has only its blocks.
-constexpr void place(ArenaPlan& plan, const ArenaOptions& options) {
+constexpr void place(ArenaPlan& plan, const ArenaOptions& options, Effort effort) {
   std::vector<ArenaBlock>& blocks = plan.blocks;
   round_up(blocks, options.alignment);
   const Timeline timeline(blocks);
@@ -67,7 +68,7 @@ constexpr void place(ArenaPlan& plan, const ArenaOptions& options) {
     fail("the arena is too large to plan: over 500 million pairs of its blocks are alive together");
   Offsets offsets;
   if (options.planner == ArenaPlanner::best)
-    offsets = best_offsets(timeline, blocks, options.alignment);
+    offsets = best_offsets(timeline, blocks, options.alignment, options.thorough ? Effort::full : effort);
   else
     offsets = micro_offsets(timeline, blocks);
   ArenaBlock* const list = blocks.data();
@@ -87,7 +88,7 @@ constexpr void place(ArenaPlan& plan, const ArenaOptions& options) {
 /// offsets that `best` finds for all but the scratch, `tflite_micro` finds the same for the scratch.
 [[nodiscard]] constexpr ArenaPlan plan_arena(const std::vector<ArenaBlock>& blocks, const ArenaOptions& options = {}) {
   ArenaPlan plan{.blocks = blocks};
-  detail::arena::place(plan, options);
+  detail::arena::place(plan, options, detail::arena::Effort::full);
   return plan;
 }
 

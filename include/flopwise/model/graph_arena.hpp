@@ -1,6 +1,7 @@
 // The arena of a graph.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -33,7 +34,7 @@ struct MicroRules {
   const Graph& graph;
 
   [[nodiscard]] bool allocates(const Node& node) const {
-    return !node.op.aliases() || !is_arithmetic(NodeUse{graph, node});
+    return !node.op.aliases() || !vanishes_in_micro(NodeUse{graph, node});
   }
   [[nodiscard]] static TensorId host(TensorId id) { return id; }
   [[nodiscard]] static TensorId held_until(TensorId /*id*/) { return no_id; }
@@ -73,7 +74,10 @@ inline GraphArena plan_nodes(const Graph& graph, const ArenaOptions& options) {
     if (micro) add_scratch(graph, graph.nodes()[id], steps, labels);
   }
 
-  const ArenaPlan plan = steps.plan(replay.lives, options);
+  // The graph of a model that is written in C++ gets the plan that a constant expression can find for it.
+  const auto from_file = [](const Node& node) { return !node.source_op.empty(); };
+  const bool imported = std::any_of(graph.nodes().begin(), graph.nodes().end(), from_file);
+  const ArenaPlan plan = steps.plan(replay.lives, options, imported ? Effort::full : Effort::constant);
   arena.bytes = plan.bytes;
   arena.lower_bound = plan.lower_bound;
   for (const auto id : replay.ids)

@@ -23,10 +23,11 @@ constexpr bool is_any(const Use& use) {
   return ((use.template as<Ops>() != nullptr) || ...);
 }
 
-// Of the ops whose output is their input's memory, Micro copies all but a fused activation.
+// Of the ops whose output is their input's memory, Micro copies all but a fused activation, and dropout, which the
+// converter removes.
 template <class Use>
-constexpr bool is_arithmetic(const Use& use) {
-  return is_any<Pointwise, Elementwise>(use);
+constexpr bool vanishes_in_micro(const Use& use) {
+  return is_any<Pointwise, Elementwise, Dropout>(use);
 }
 
 template <class Request>
