@@ -1,7 +1,21 @@
-// A streaming int8 keyword spotter, held to a microcontroller's RAM and flash by the compiler.
-// Widen it to 256 channels and the build stops.
+// A streaming int8 keyword spotter, held to a microcontroller's RAM and flash by the compiler, which also lays out its
+// activations. Widen it to 256 channels, or name a smaller board, and the build stops. For a Cortex-M4:
+//
+//     arm-none-eabi-g++ -std=c++20 -Iinclude -mcpu=cortex-m4 -mthumb -Os -fno-exceptions -fno-rtti -Wno-psabi
+//         -c examples/keyword_spotter.cpp
+#include <array>
+#include <cstddef>
+#include <cstdio>
 #include <flopwise/flopwise.hpp>
-#include <iostream>
+#include <flopwise/model/arena.hpp>
+
+// What the board has left for the model, after the program's own code, stack and buffers.
+#ifndef BOARD_RAM_KIB
+#define BOARD_RAM_KIB 8
+#endif
+#ifndef BOARD_FLASH_KIB
+#define BOARD_FLASH_KIB 64
+#endif
 
 namespace {
 
@@ -23,18 +37,33 @@ constexpr auto network = [](auto x) {
 
 constexpr auto spotter = with_types({ElementType::int8, ElementType::int8, ElementType::int8}, network);
 constexpr Cost each_step = cost(spotter, step);
-constexpr Count activations = peak_memory(spotter, step);
+constexpr auto arena = plan_arena({.alignment = 4}, spotter, step);
 
-// State stays in RAM between calls, beside the activations of the call under way. Weights stay in flash.
-constexpr Count ram = each_step.state_bytes + activations;
-static_assert(ram <= 8 * 1024, "the spotter needs more than 8 KiB of RAM");
-static_assert(each_step.weight_bytes <= 64 * 1024, "the spotter needs more than 64 KiB of flash");
+// State stays in RAM between calls, beside the arena of the call under way. Weights stay in flash.
+constexpr Dim state_bytes = each_step.state_bytes.to_int64();
+constexpr Dim ram = state_bytes + static_cast<Dim>(arena.bytes);
+constexpr Dim flash = each_step.weight_bytes.to_int64();
+static_assert(ram <= Dim{BOARD_RAM_KIB} * 1024, "the spotter needs more RAM than the board has");
+static_assert(flash <= Dim{BOARD_FLASH_KIB} * 1024, "the spotter needs more flash than the board has");
+
+constexpr Dim macs_per_second = each_step.macs.to_int64() * steps_per_second;
 
 }  // namespace
 
+// What the firmware's kernels work in. Each address is a constant, and no part of flopwise is in the program.
+alignas(arena.alignment) std::array<std::byte, arena.bytes> activations;
+constexpr std::byte* frames = &activations[arena.input_offset()];
+constexpr std::byte* summary = &activations[arena.offset("GRU")];
+constexpr std::byte* scores = &activations[arena.output_offset()];
+
 int main() {
-  std::cout << "RAM:   " << ram << " bytes (" << each_step.state_bytes << " of state, " << activations
-            << " of activations)\n"
-            << "Flash: " << each_step.weight_bytes << " bytes\n"
-            << "Work:  " << each_step.macs * steps_per_second << " MACs for each second of audio\n";
+  const auto print = [](const char* what, Dim number) { std::printf("%-32s%8ld\n", what, static_cast<long>(number)); };
+  print("Bytes of RAM", ram);
+  print("  state", state_bytes);
+  print("  arena", std::ssize(activations));
+  print("Bytes of flash", flash);
+  print("MACs for each second of audio", macs_per_second);
+  print("Offset of the frames", frames - activations.data());
+  print("Offset of the GRU's result", summary - activations.data());
+  print("Offset of the scores", scores - activations.data());
 }

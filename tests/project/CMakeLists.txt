@@ -29,7 +29,7 @@ if(FLOPWISE_BUILD_COMPILED)
 endif()
 
 set(eigen_flags "-isystem$<JOIN:$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>,$<COMMA>-isystem>")
-foreach(setting bare_metal no_exceptions crowded optimised two_files cxx23 openmp cuda)
+foreach(setting bare_metal board no_exceptions crowded optimised two_files cxx23 openmp cuda)
   add_script_test(core_${setting} toolchains hostile.sh ${setting} ${eigen_flags})
 endforeach()
 if(TARGET flopwise_libtorch)
