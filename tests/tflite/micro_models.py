@@ -48,7 +48,7 @@ class Subgraph:
         return self.tensor(array.shape, kind, len(self.model.buffers) - 1, scale)
 
     def op(self, name: str, inputs: list[int], outputs: list[int], options: str = "", **fields: Any) -> int:
-        """Adds a builtin op or, for a name that is none, a custom op. Returns its first result."""
+        """Adds a builtin op or, for a name that is none, a custom op. Returns its first result, or -1."""
         code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
         op = made("Operator", opcodeIndex=len(self.model.operatorCodes), inputs=inputs, outputs=outputs)
         entry = made("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127))
@@ -58,7 +58,10 @@ class Subgraph:
             op.builtinOptionsType, op.builtinOptions = getattr(schema.BuiltinOptions, options), made(options, **fields)
         self.model.operatorCodes.append(entry)
         self.table.operators.append(op)
-        return outputs[0]
+        return outputs[0] if outputs else -1
+
+    def handle(self, name: str) -> int:
+        return self.op("VAR_HANDLE", [], [self.tensor([], "resource")], "VarHandleOptions", sharedName=name)
 
     def file(self, *outputs: int) -> bytes:
         self.table.outputs = list(outputs)
@@ -117,6 +120,23 @@ def random_network(dice: random.Random) -> bytes:
     return graph.file(rows[-1], rows[len(rows) // 2])
 
 
+def streaming_network(dice: random.Random) -> bytes:
+    """Layers that each keep their last result in a resource variable, as a streaming keyword spotter does."""
+    graph = first_subgraph()
+    initializer = Subgraph(graph.model)
+    graph.op("CALL_ONCE", [], [], "CallOnceOptions", initSubgraphIndex=1)
+    x = graph.input([2, 8])
+    names = [f"state{layer}" for layer in range(4)]
+    for name, state in zip(names, [graph.handle(name) for name in names], strict=True):
+        shape = [2, dice.randint(2, 40)]
+        zeros = initializer.constant(np.zeros(shape), "float32")
+        initializer.op("ASSIGN_VARIABLE", [initializer.handle(name), zeros], [])
+        before = graph.op("READ_VARIABLE", [state], [graph.tensor(shape)])
+        x = graph.op("SUB", [dense(graph, x, shape[1], dice), before], [graph.tensor(shape)], "SubOptions")
+        graph.op("ASSIGN_VARIABLE", [state, x], [])
+    return graph.file(x)
+
+
 def transposed_convolution(kind: str, bias: str) -> bytes:
     graph = first_subgraph()
     weights = graph.constant(np.arange(45 * 4 * 2).reshape(45, 2, 2, 2) % 7 - 3, "int8")
@@ -151,6 +171,7 @@ def detection() -> bytes:
 def all_models(networks: int) -> Iterator[tuple[str, bytes]]:
     for seed in range(networks):
         yield f"network_{seed}", random_network(random.Random(seed))
+    yield "streaming", streaming_network(random.Random(0))
     for kind, bias in (("int8", "int32"), ("int16", "int16"), ("int16", "int64")):
         yield f"transposed_{kind}_{bias}", transposed_convolution(kind, bias)
     for op, kind in (("MEAN", "int8"), ("MEAN", "int16"), ("SUM", "int8"), ("REDUCE_MAX", "int8")):

@@ -61,11 +61,15 @@ inline void add_arena(std::vector<SummaryLine>& lines, const ReportContent& cont
     lines.push_back(summary_line(label, content.of_arena(bytes), readable_bytes, std::move(remark)));
   };
   const bool best = arena.options.planner == ArenaPlanner::best;
+  const auto& needs = content.graph().arena_needs();
+  const bool shares = arena.bytes < arena.lower_bound;
   add("Arena", arena.bytes,
-      (best ? "our plan" : "TensorFlow Lite Micro's plan") +
-          (", aligned to " + counted_noun(arena.options.alignment, "byte")));
+      shares || (needs && needs->offsets_bind) ? "the file's own plan"
+                                               : (best ? "our plan" : "TensorFlow Lite Micro's plan") +
+                                                     (", aligned to " + counted_noun(arena.options.alignment, "byte")));
   add("Lower bound", arena.lower_bound,
-      arena.bytes <= arena.lower_bound
+      shares ? "of plans that keep live tensors apart, which the file's does not"
+      : arena.bytes == arena.lower_bound
           ? "no plan is smaller"
           : "the arena is " + percent(arena.bytes - arena.lower_bound, arena.lower_bound) + " above it");
   if (best)

@@ -48,6 +48,7 @@ class MicroWalk {
   struct Part {
     std::vector<MicroTensor> tensors;
     std::vector<Life> tensor_lives, op_lives;
+    std::set<Dim> handles{};
     bool branched_to = false;
   };
 
@@ -65,6 +66,8 @@ class MicroWalk {
       const Dims* other = inferred_.resized ? inferred_shape(index, part.tensors.size()) : nullptr;
       part.tensors.push_back({other != nullptr ? *other : tensor.shape, tensor.type});
     }
+    for (const Operator& op : subgraph.operators)
+      if (op.name == "VAR_HANDLE") part.handles.insert(op.outputs.begin(), op.outputs.end());
     return part;
   }
 
@@ -127,6 +130,8 @@ class MicroWalk {
       const Dim offset = offline_.empty() ? unplaced : offline_[place];
       const bool unseen = !tensor.data.empty() && file_.buffers[tensor.buffer].past_the_flatbuffer;
       if (tensor.variable ? offset == unplaced : !tensor.data.empty() && !unseen) continue;
+      // The kernel keeps the handle that it makes. Only a copy, in a subgraph that is passed one, needs a block.
+      if (part.handles.contains(static_cast<Dim>(at))) continue;
       unseen_weights_ = unseen_weights_ || unseen;
       // State must outlive the lifetime that Micro gives it, which only the plan's author has seen to.
       needs_.offsets_bind = needs_.offsets_bind || tensor.variable;
