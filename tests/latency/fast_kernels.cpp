@@ -166,6 +166,14 @@ TEST(Timing, AccountsForEveryKernelAndRefusesWhatDoesNotFit) {
               testing::ThrowsMessage<Error>(testing::HasSubstr("the limit is")));
 }
 
+// Placed in order of birth these results take 112 floats, and with the largest first 128.
+TEST(Timing, RunsInTheBestArena) {
+  const Sequential chain{Linear(16), Linear(32), Linear(64), Linear(32), Linear(32), Linear(64)};
+  const Graph graph = trace(chain, Shape{1, 100});
+  EXPECT_EQ(measure_latency(graph, host::best_kernels(), {.seconds = 0}).activation_bytes, 4 * (64 + 32));
+  expect_reference_results(graph);
+}
+
 TEST(Calibrate, GivesADeviceThatPredictsAndReportsProgress) {
   std::vector<double> progress;
   const Calibration result =
