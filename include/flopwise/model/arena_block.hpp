@@ -10,7 +10,7 @@ namespace flopwise {
 
 /// Who places the blocks.
 enum class ArenaPlanner : std::uint8_t {
-  best,          ///< flopwise's own plan, which is never larger than the other.
+  best,          ///< flopwise's own plan, never larger than a valid plan of the other.
   tflite_micro,  ///< Exactly as TensorFlow Lite Micro does.
 };
 
