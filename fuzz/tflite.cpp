@@ -1,4 +1,4 @@
-// Any bytes must give a graph or an Error. Seed it with small .tflite files.
+// Any bytes must give a graph or an Error. Seed it with small .tflite files, and with one as a C array.
 #include <cstddef>
 #include <cstdint>
 #include <span>

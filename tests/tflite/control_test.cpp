@@ -42,8 +42,47 @@ TEST_F(TfliteControl, LoopIsItsBodyTimesItsTrips) {
 
 TEST_F(TfliteControl, CounterMayBeAListOfOne) { EXPECT_EQ(loop(1'000'000, 1, {1}).total().macs, 16'000'000); }
 
+TEST_F(TfliteControl, StableHloLoopIsTheSame) {
+  loop(7, 1);
+  main.ops[0].name = "STABLEHLO_WHILE";
+  EXPECT_EQ(counted(model).total().macs, 7 * 16);
+}
+
+TEST_F(TfliteControl, ProductOfAListsEarlierRowsGrowsWithEachTrip) {
+  loop(5, 1);
+  // The carried `w` becomes a list of 5 rows, which the body writes as the converter spells that.
+  main.ops[0].inputs[2] = main.input("list", {5, 4});
+  Subgraph& body = model.subgraphs[2];
+  const int i = body.inputs[0], list = body.inputs[2], next = body.outputs[0];
+  const auto pair = [&](int first, int second) {
+    const int one = body.apply("RESHAPE", {first, model.integers(body, {1})}, {}, Type::int32);
+    return body.apply("CONCATENATION", {one, model.integers(body, {second})}, {}, Type::int32);
+  };
+  body.ops.back().inputs[1] = model.zeros(body, "w", {4, 4});
+  const int before = body.apply("SLICE", {list, model.integers(body, {0, 0}), pair(i, -1)});
+  const int after = body.apply("SLICE", {list, pair(next, 0), model.integers(body, {-1, -1})});
+  body.outputs[2] = body.apply("CONCATENATION", {before, body.outputs[1], after});
+  EXPECT_EQ(counted(model).total().macs, 5 * 16);
+  body.apply("FULLY_CONNECTED", {before, model.zeros(body, "v", {3, 4})});
+  EXPECT_EQ(counted(model).total().macs, 5 * 16 + (0 + 1 + 2 + 3 + 4) * 12);
+}
+
 TEST_F(TfliteControl, LoopThatStandsStillIsIncomplete) { EXPECT_FALSE(loop(5, 0).total().complete); }
 TEST_F(TfliteControl, LoopThatRunsAwayIsIncomplete) { EXPECT_FALSE(loop(5, -1, {1}).total().complete); }
+
+TEST_F(TfliteControl, LoopThatIsFollowedTripByTripIsExactIfItEndsAndElseIncomplete) {
+  loop(11, 1);
+  model.subgraphs[1].ops[0].name = "NOT_EQUAL";
+  const ImportOptions options{.limits = {.nodes = 10'000}};
+  EXPECT_EQ(counted(model, options).total().macs, 11 * 16);
+  // Now the counter steps over its end.
+  Subgraph& body = model.subgraphs[2];
+  body.ops[0].inputs[1] = model.integer(body, 2);
+  EXPECT_FALSE(counted(model, options).total().complete);
+  // And a result that grows rules out one trip for all.
+  body.outputs[1] = body.apply("CONCATENATION", {body.outputs[1], model.zeros(body, "row", {1, 4})});
+  EXPECT_FALSE(counted(model, options).total().complete);
+}
 
 TEST_F(TfliteControl, BranchIsTheDearerUnlessItsConditionIsGiven) {
   add_network(2);
@@ -54,6 +93,14 @@ TEST_F(TfliteControl, BranchIsTheDearerUnlessItsConditionIsGiven) {
   const Graph given = counted(model, {.values = {{"flag", {1}}}});
   EXPECT_EQ(given.total().macs, 8 * 2);
   EXPECT_EQ(given.total().params, 8 * (2 + 9));
+}
+
+TEST_F(TfliteControl, CaseIsTheDearestUnlessItsIndexIsGiven) {
+  for (const int hidden : {2, 9, 3}) add_network(hidden);
+  EXPECT_EQ(ending_in("STABLEHLO_CASE", {main.input("i", {}, Type::int32), x}, {{0, Ints{1, 2, 3}}}).total().macs,
+            8 * 9);
+  EXPECT_EQ(counted(model, {.values = {{"i", {0}}}}).total().macs, 8 * 2);
+  EXPECT_EQ(counted(model, {.values = {{"i", {-1}}}}).total().macs, 8 * 3);
 }
 
 TEST_F(TfliteControl, CompositeIsItsDecomposition) {

@@ -65,9 +65,9 @@ TEST_F(TfliteFile, IsCutAtNodesAndTensors) {
 }
 
 TEST_F(TfliteFile, UnknownTypeLeavesItsReaderUncounted) {
-  const Graph graph = ending_in("FULLY_CONNECTED", {x, weight({3, 4}, Type::int2)});
+  const Graph graph = ending_in("FULLY_CONNECTED", {x, weight({3, 4}, Type{99})});
   ASSERT_EQ(graph.uncounted().size(), 1);
-  EXPECT_THAT(graph.uncounted()[0]->uncounted, HasSubstr("INT2"));
+  EXPECT_THAT(graph.uncounted()[0]->uncounted, HasSubstr("(99) is not supported"));
 }
 
 TEST_F(TfliteFile, WeightsInAnotherFileAreCounted) {

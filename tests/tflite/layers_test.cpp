@@ -112,6 +112,34 @@ TEST_F(TfliteLayer, TensorsThatShareABufferAreOneWeight) {
   EXPECT_EQ(ending_in("FULLY_CONNECTED", {hidden, second, -1}).total().weight_bytes, 4 * 24);
 }
 
+TEST_F(TfliteLayer, BytesThatAreReadAsTwoTypesCountOnce) {
+  const int whole = weight({12}, Type::int32), real = main.add({"b", {12}, Type::float32, main.at(whole).buffer});
+  main.apply("FULLY_CONNECTED", {main.input("q", {1, 2}, Type::int8), weight({12, 2}, Type::int8), whole}, {},
+             Type::int8);
+  const Total total = ending_in("FULLY_CONNECTED", {main.input("x", {1, 2}), weight({12, 2}), real}).total();
+  EXPECT_EQ(total.params, 24 + 24 + 12);
+  EXPECT_EQ(total.weight_bytes, 24 + 4 * 24 + 4 * 12);
+}
+
+TEST_F(TfliteLayer, QuantizedOperandOf16BitsIsAParameter) {
+  const int gain = weight({6}, Type::int16);
+  main.at(gain).scale = 0.5F;
+  const int scaled = main.apply("MUL", {main.input("x", {1, 6}, Type::int16), gain}, {}, Type::int16);
+  const Total total = ending_in("ADD", {scaled, weight({6}, Type::int16)}, {}, Type::int16).total();
+  EXPECT_EQ(total.params, 6);
+  EXPECT_EQ(total.weight_bytes, 2 * 6);
+}
+
+TEST_F(TfliteLayer, WeightsOfTwoBitsLieFourToAByte) {
+  const int matrix = main.add({"w", {3, 7}, Type::int2, model.buffer(std::string(6, '\0'))});
+  const Graph graph = ending_in("FULLY_CONNECTED", {main.input("x", {1, 7}), matrix});
+  EXPECT_EQ(graph.statistic("integer_macs"), 21);
+  EXPECT_EQ(graph.total().params, 21);
+  EXPECT_EQ(graph.total().weight_bytes, 6);
+  model.buffers.back().pop_back();
+  EXPECT_THAT(error_of(model), HasSubstr("has a buffer of only 5 bytes"));
+}
+
 struct TfliteRecurrent : TfliteModel {
   static constexpr int batch = 2, steps = 7, width = 3, units = 5;
 

@@ -12,6 +12,26 @@ namespace flopwise::detail {
 /// A loop that has not ended after this many trips is taken to be endless.
 inline constexpr Dim most_trips = Dim{1} << 31;
 
+/// A loop whose counters cannot be followed in leaps is followed trip by trip, and may never end. This says when to
+/// stop: once it has taken many trips and a twentieth of the limit of nodes.
+class TripAllowance {
+ public:
+  explicit TripAllowance(const Lowering& lowering) : lowering_(lowering), start_(lowering.work_done()) {}
+
+  /// The `condition` of the next trip, whose value is forgotten if the allowance is spent.
+  Value pass(const Value& condition) {
+    const bool spent = ++trips_ > sure_trips && lowering_.work_done() - start_ > lowering_.limits().nodes / 20;
+    return spent ? opaque(condition) : condition;
+  }
+
+ private:
+  static constexpr Dim sure_trips = 256;
+
+  const Lowering& lowering_;
+  std::size_t start_;
+  Dim trips_ = 0;
+};
+
 inline Length length_in(const Value& counter) { return counter.facts().values->get().length_at(0); }
 inline Dim integer_in(const Value& counter) { return length_in(counter).fixed(); }
 

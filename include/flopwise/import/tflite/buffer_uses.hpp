@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -24,6 +23,11 @@ enum class BufferUse : std::uint8_t {
 
 inline bool is_constant(const Tensor& tensor) { return !tensor.variable && !tensor.data.empty(); }
 inline bool is_loop(const Operator& op) { return op.name == "WHILE" || op.name == "STABLEHLO_WHILE"; }
+/// The subgraphs of which an op runs one, with its inputs but the first. None for an op that does not branch.
+inline Dims branches_of(const Operator& op) {
+  if (op.name == "IF") return {op.options.integer(0), op.options.integer(1)};
+  return op.name == "STABLEHLO_CASE" ? op.options.integers(0) : Dims{};
+}
 /// Its values are in another file.
 inline bool is_external(const Tensor& tensor) { return tensor.table.scalar<std::uint32_t>(10) != 0; }
 
@@ -47,6 +51,13 @@ class BufferUses {
     const auto found = by_contents_.find(contents_of(tensor));
     return found == by_contents_.end() ? BufferUse::other : found->second.second;
   }
+  /// The converter merges equal bytes, whatever they are read as. They count once, as the tensor that `weights` lists.
+  [[nodiscard]] bool counts_as_another(const Tensor& tensor) const {
+    const auto found = by_contents_.find(contents_of(tensor));
+    if (found == by_contents_.end()) return false;
+    const Tensor& listed = *found->second.first;
+    return listed.type != tensor.type || element_count(listed.shape) != element_count(tensor.shape);
+  }
   /// One tensor for each buffer that may hold weights.
   [[nodiscard]] std::vector<const Tensor*> weights() const {
     std::vector<const Tensor*> all;
@@ -56,10 +67,8 @@ class BufferUses {
   }
 
   /// Tensors with the same contents are one weight.
-  using Contents = std::tuple<std::size_t, std::uint32_t, TensorType>;
-  static Contents contents_of(const Tensor& tensor) {
-    return {tensor.buffer, tensor.table.scalar<std::uint32_t>(10), tensor.type};
-  }
+  using Contents = std::pair<std::size_t, std::uint32_t>;
+  static Contents contents_of(const Tensor& tensor) { return {tensor.buffer, tensor.table.scalar<std::uint32_t>(10)}; }
 
  private:
   struct Place {
@@ -89,17 +98,19 @@ class BufferUses {
   void visit(std::size_t at, const Operator& op) {
     for (std::size_t i = 0; i < op.inputs.size(); ++i)
       if (const BufferUse use = use_of(op, i); use != BufferUse::other) open_.push_back({{at, op.inputs[i]}, use});
-    if (op.name == "STABLEHLO_COMPOSITE") link(at, op, 1, 0);
-    if (op.name != "IF" && !is_loop(op)) return;
-    for (const int field : {0, 1}) link(at, op, field, op.name == "IF" ? 1 : 0);
+    if (op.name == "STABLEHLO_COMPOSITE") link(at, op, op.options.integer(1), 0);
+    for (const std::int64_t branch : branches_of(op)) link(at, op, branch, 1);
+    if (is_loop(op))
+      for (const int field : {0, 1}) link(at, op, op.options.integer(field), 0);
   }
 
-  /// The inputs of the subgraph that a `field` names are the op's from the `first` on. In a loop, that holds only for
+  /// The inputs of the subgraph of that `index` are the op's from the `first` on. In a loop, that holds only for
   /// those which the body returns unchanged.
-  void link(std::size_t at, const Operator& op, int field, std::size_t first) {
-    const std::size_t called = file_.subgraph_index(op.options.integer(field));
+  void link(std::size_t at, const Operator& op, std::int64_t index, std::size_t first) {
+    const std::size_t called = file_.subgraph_index(index);
     const Dims& inputs = file_.subgraphs[called].inputs;
-    const Subgraph& body = file_.subgraphs[file_.subgraph_index(op.options.integer(1))];
+    file_.spend(std::min(inputs.size(), op.inputs.size()) * sizeof(Place));
+    const Subgraph& body = file_.subgraphs[is_loop(op) ? file_.subgraph_index(op.options.integer(1)) : called];
     for (std::size_t i = 0; i < inputs.size() && i + first < op.inputs.size(); ++i)
       if (!is_loop(op) || (i < std::min(body.inputs.size(), body.outputs.size()) && body.inputs[i] == body.outputs[i]))
         sources_[called][static_cast<std::size_t>(inputs[i])].push_back({at, op.inputs[i + first]});

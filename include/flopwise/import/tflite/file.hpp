@@ -89,6 +89,9 @@ class File {
 
   [[nodiscard]] std::string_view bytes() const { return flat_->bytes(); }
 
+  /// Accounts for a list that is made from the file's.
+  void spend(std::size_t count) const { flat_->spend(count); }
+
   /// The subgraph that an op's options name.
   [[nodiscard]] std::size_t subgraph_index(std::int64_t index) const {
     return checked(index, subgraphs.size(), "subgraph");
@@ -166,11 +169,13 @@ class File {
   [[nodiscard]] Subgraph read_subgraph(const Table& table) const {
     Subgraph subgraph;
     subgraph.name = table.text(4);
-    for (const Table& tensor : table.tables(0))
-      subgraph.tensors.push_back(read_tensor(tensor, subgraph.tensors.size()));
+    const std::vector<Table> tensors = table.tables(0), ops = table.tables(3);
+    subgraph.tensors.reserve(tensors.size());
+    subgraph.operators.reserve(ops.size());
+    for (const Table& tensor : tensors) subgraph.tensors.push_back(read_tensor(tensor, subgraph.tensors.size()));
     subgraph.inputs = tensor_list(table, 1, subgraph, false);
     subgraph.outputs = tensor_list(table, 2, subgraph, false);
-    for (const Table& op : table.tables(3)) subgraph.operators.push_back(read_operator(op, subgraph));
+    for (const Table& op : ops) subgraph.operators.push_back(read_operator(op, subgraph));
     return subgraph;
   }
 

@@ -91,7 +91,7 @@ class Interpreter {
   StoredTensors stored;
   Placement placement;
   InferredShapes inferred;
-  /// The shapes that `--input` gives to results. One is taken out when an op that cannot be counted has used it.
+  /// The shapes that `--input` gives to results, and those of them that an op which cannot be counted has used.
   std::unordered_map<const Tensor*, Dims> supplied, used_supplies;
 
  private:
@@ -121,7 +121,7 @@ class Interpreter {
     const std::string node = lowering_.site().name;
     const Call call{lowering_, frame.subgraph, op, op.options, in, &model_.file};
     try {
-      const bool calls = is_loop(op) || has_word("IF CALL_ONCE STABLEHLO_COMPOSITE", op.name);
+      const bool calls = is_loop(op) || has_word("IF CALL_ONCE STABLEHLO_CASE STABLEHLO_COMPOSITE", op.name);
       Values results = calls ? lower_call(call) : lower_kernel(frame, call, in);
       if (results.size() < op.outputs.size()) fail_import("it has too many outputs");
       return results;
@@ -209,12 +209,26 @@ class Interpreter {
       lowering_.site().setup = true;
       return run(c.options.integer(0), {});
     }
-    const Value& condition = c.any(0);
+    return lower_branches(c);
+  }
+
+  Values lower_branches(const Call& c) {
+    const Value& selector = c.any(0);
+    const Dims branches = branches_of(c.op);
+    if (branches.empty()) fail_import("it has no branches");
     const auto branch = [&](std::size_t which) {
-      return run_for(c.op.outputs.size(), c.options.integer(static_cast<int>(which)), {c.in.begin() + 1, c.in.end()});
+      return run_for(c.op.outputs.size(), branches[which], {c.in.begin() + 1, c.in.end()});
     };
-    const std::optional<bool> known = truth(condition);
-    return known ? branch(*known ? 0 : 1) : take_branch(condition, {"then", "else"}, branch);
+    if (c.op.name == "IF") {
+      const std::optional<bool> known = truth(selector);
+      return known ? branch(*known ? 0 : 1) : take_branch(selector, {"then", "else"}, branch);
+    }
+    lowering_.decide();
+    // An index out of range chooses the last branch.
+    if (selector.has_values()) return branch(std::min(static_cast<std::size_t>(c.integer(0)), branches.size() - 1));
+    std::vector<std::string> labels;
+    while (labels.size() < branches.size()) labels.push_back("case " + std::to_string(labels.size()));
+    return take_branch(selector, labels, branch);
   }
 
   Values lower_while(const Call& c) {
@@ -227,8 +241,9 @@ class Interpreter {
         if (listed[i] && is_tensor(values[i]) && values[i].facts().dims == from) values[i] = reshape(values[i], to);
       return values;
     };
+    TripAllowance allowance(lowering_);
     const auto test = [&](const Values& values) {
-      return run_for(1, c.options.integer(0), shaped(values, {}, {1}))[0];
+      return allowance.pass(run_for(1, c.options.integer(0), shaped(values, {}, {1}))[0]);
     };
     const auto advance = [&](const Values& values, const Value&, const std::vector<bool>* wanted) {
       return shaped(run_for(values.size(), c.options.integer(1), shaped(values, {}, {1}), wanted), {1}, {});

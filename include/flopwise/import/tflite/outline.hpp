@@ -43,8 +43,21 @@ class Outline {
       if (const int earlier = taken[name]++; earlier > 0) name += '_' + std::to_string(earlier + 1);
       names_.push_back(std::move(name));
     }
+    std::vector<int> readers(subgraph.tensors.size());
+    const auto read = [&](const Dims& tensors) {
+      for (const std::int64_t tensor : tensors)
+        if (tensor != absent) ++readers[static_cast<std::size_t>(tensor)];
+    };
+    read(subgraph.outputs);
+    for (const Operator& op : subgraph.operators) read(op.inputs);
+    const auto has_one_reader = [&](std::int64_t at) {
+      return at != absent && readers[static_cast<std::size_t>(at)] == 1;
+    };
+    // Another reader of the slices would do work that differs from trip to trip.
     for (const Operator& op : subgraph.operators)
-      if (op.name == "CONCATENATION" && op.inputs.size() == 3 && op.options.integer(0) == 0) find_list_write(op);
+      if (op.name == "CONCATENATION" && op.inputs.size() == 3 && op.options.integer(0) == 0 &&
+          has_one_reader(op.inputs[0]) && has_one_reader(op.inputs[2]))
+        find_list_write(op);
   }
 
   [[nodiscard]] const std::string& name(std::size_t op) const { return names_[op]; }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -29,11 +30,13 @@ struct Model {
   BufferUses uses;
 };
 
+inline bool has_scale(const Tensor& tensor) { return !tensor.quantization.bytes<float>(2).empty(); }
+
 /// Whether the library's ops would take its values for other numbers than they stand for, or lack them.
 inline bool hides_values(const Tensor& tensor) {
   const auto type = element_type(tensor.type);
   if (!type) return is_constant(tensor);
-  return (!is_float(*type) && !tensor.quantization.bytes<float>(2).empty()) || tensor.sparsity || is_external(tensor);
+  return (!is_float(*type) && has_scale(tensor)) || tensor.sparsity || is_external(tensor);
 }
 
 /// A value for a tensor of any type. `make` is given a name and an element type: twice if the tensor is complex.
@@ -59,6 +62,8 @@ class StoredTensors {
     const bool empty = std::ranges::count(tensor.shape, 0) > 0;
     if (!tensor.variable && tensor.data.empty() && !is_external(tensor) && !empty) return {};
     Value& known = lowering_.remembered(&tensor);
+    // The library has no type of two bits, but can be told the bytes of a weight.
+    if (!known && tensor.type == TensorType::int2 && !tensor.variable) known = shared(tensor, ElementType::int4);
     if (!known)
       known = of_stored_type(lowering_, tensor, tensor.shape, [&](const std::string& name, ElementType type) {
         if (tensor.variable) return lowering_.stored(name, tensor.shape, type, Role::state);
@@ -92,37 +97,49 @@ class StoredTensors {
   }
 
  private:
+  static Count dense_bytes(const Tensor& tensor, ElementType type, Dim elements) {
+    return bytes_of(Count(tensor.type == TensorType::int2 ? elements - elements / 2 : elements), type);
+  }
+
   /// Tensors that share a buffer are views of one.
   Value shared(const Tensor& tensor, ElementType type) {
     const Dim elements = element_count(tensor.shape);
     if (std::ssize(tensor.shape) > max_rank) return lowering_.unknown(tensor.name, rank_rule);
-    if (!tensor.sparsity && !is_external(tensor) && bytes_of(Count(elements), type) > std::ssize(tensor.data))
+    if (!tensor.sparsity && !is_external(tensor) && dense_bytes(tensor, type, elements) > std::ssize(tensor.data))
       refuse_file("the TensorFlow Lite file is damaged: tensor " + in_quotes(tensor.name) + " (" +
                   dims_text(tensor.shape) + ") has a buffer of only " + std::to_string(tensor.data.size()) + " bytes");
-    Value& first = by_contents_[{BufferUses::contents_of(tensor), elements}];
+    Value& first = by_contents_[{BufferUses::contents_of(tensor), tensor.type, elements}];
     if (!first) first = declare(tensor, type, elements);
     return first.facts().dims == tensor.shape ? first : lowering_.view(first, tensor.shape);
   }
 
   Value declare(const Tensor& tensor, ElementType type, Dim elements) {
-    const BufferUse use = model_.uses.of(tensor);
-    const bool bulky = holds_weights(type) && elements > small_constant && use != BufferUse::first_state;
+    const bool twin = model_.uses.counts_as_another(tensor), two_bits = tensor.type == TensorType::int2;
+    BufferUse use = twin ? BufferUse::other : model_.uses.of(tensor);
+    // Its readers would take an operand of wide integers for sizes, but its scale shows that it holds real numbers.
+    const bool wide_codes = !holds_weights(type) && has_scale(tensor);
+    if (use == BufferUse::operand && wide_codes && elements > 1) use = BufferUse::layer;
+    const bool bulky =
+        (holds_weights(type) || wide_codes) && elements > small_constant && !twin && use != BufferUse::first_state;
     const Role role = use == BufferUse::layer ? Role::parameter : bulky ? Role::buffer : Role::constant;
     Folder load;
-    if (!tensor.sparsity && !is_external(tensor) && type != ElementType::float8)
+    if (!tensor.sparsity && !is_external(tensor) && type != ElementType::float8 && !two_bits)
       load = [owner = model_.owner, bytes = tensor.data, shape = tensor.shape, type](const Arguments&) {
         return decoded(bytes, shape, type);
       };
     Value value = lowering_.stored(tensor.name, tensor.shape, type, role, std::move(load));
     if (use == BufferUse::operand) steps::decide_by_flow(value);
-    if (tensor.sparsity) steps::stored_in(value, "sparse", std::ssize(tensor.data));
+    if (tensor.sparsity)
+      steps::stored_in(value, "sparse", std::ssize(tensor.data));
+    else if (two_bits)
+      steps::stored_in(value, "int2", dense_bytes(tensor, type, elements).to_int64());
     // The first trip of a loop does the same work as the others, whatever it starts from.
     return use == BufferUse::first_state && is_float(type) && elements > 1 ? opaque(value) : value;
   }
 
   const Model& model_;
   Lowering& lowering_;
-  std::map<std::pair<BufferUses::Contents, Dim>, Value> by_contents_;
+  std::map<std::tuple<BufferUses::Contents, TensorType, Dim>, Value> by_contents_;
   std::map<std::size_t, std::pair<std::string_view, Dims>> first_readers_;
 };
 
