@@ -1,5 +1,6 @@
 // Layers, against arithmetic on their sizes.
 #include <flopwise/eigen/executor.hpp>
+#include <flopwise/model/fuse.hpp>
 
 #include "tflite/counting.hpp"
 
@@ -17,6 +18,16 @@ TEST_F(TfliteLayer, ConvolutionHasGroupsAndAStrideForEachAxis) {
   // The activation makes no tensor of its own.
   EXPECT_EQ(memory_profile(graph).peak, 4 * (2 * 9 * 12 * 6 + 2 * 5 * 4 * 4));
   EXPECT_EQ(graph.total().bytes_written, 4 * (2 * 5 * 4 * 4));
+}
+
+TEST_F(TfliteLayer, FusingKeepsTheWriteOfAFusedActivation) {
+  const int sums = main.apply("FULLY_CONNECTED", {main.input("x", {2, 5}), weight({3, 5})});
+  const int hidden = main.apply("ADD", {sums, weight({3})}, {{0, relu_code}});
+  const Graph graph = ending_in("FULLY_CONNECTED", {hidden, weight({4, 3})}, {{0, relu_code}});
+  EXPECT_EQ(graph.total().bytes_written, 4 * (6 + 6 + 8));
+  EXPECT_EQ(fuse(graph).total().bytes_written, 4 * (6 + 8));
+  EXPECT_EQ(fuse(graph).total().bytes_read, 4 * ((10 + 15 + 3) + (6 + 12)));
+  EXPECT_EQ(memory_profile(fuse(graph)).peak, 4 * (10 + 6));
 }
 
 TEST_F(TfliteLayer, ConvolutionRunsWithTheFilesFilter) {

@@ -104,7 +104,13 @@ class Fuser {
   }
 
   bool fuse_activation(Node& node) {
-    if (!is_activation(node) || !takes_activation(sole_source(node, node.inputs[0]))) return false;
+    Node* layer = is_activation(node) ? sole_source(node, node.inputs[0]) : nullptr;
+    if (!takes_activation(layer)) return false;
+    // Where the two were one kernel of a file already, the activation was the one to write the result.
+    if (GraphTensor& sums = tensors_[node.inputs[0]]; sums.in_kernel) {
+      layer->cost.bytes_written += node.cost.bytes_written;
+      sums.in_kernel = tensors_[node.outputs[0]].in_kernel;
+    }
     make_fused<Pointwise>(node);
     return true;
   }
@@ -177,6 +183,7 @@ class Fuser {
     gone_[id] = true;
     tensors_[nodes_[id].outputs[0]].producer = tensors_[input].producer;
     layer->outputs = nodes_[id].outputs;
+    layer->cost = outside_kernel(layer->cost, *layer, tensors_);
     for (const WeightSlot& slot : before)
       if (slot.tensor != after[0]) release(slot.tensor);
     for (const TensorId factor : factors)

@@ -127,7 +127,9 @@ class StoredTensors {
       load = [owner = model_.owner, bytes = tensor.data, shape = tensor.shape, type](const Arguments&) {
         return decoded(bytes, shape, type);
       };
-    Value value = lowering_.stored(tensor.name, tensor.shape, type, role, std::move(load));
+    // Were the widening of a short bias folded, no gradient would reach it.
+    const bool widened = role == Role::parameter && is_float(type) && bit_size(type) == 16;
+    Value value = lowering_.stored(tensor.name, tensor.shape, type, role, std::move(load), !widened);
     if (use == BufferUse::operand) steps::decide_by_flow(value);
     if (tensor.sparsity)
       steps::stored_in(value, "sparse", std::ssize(tensor.data));
