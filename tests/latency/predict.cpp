@@ -39,6 +39,23 @@ TEST(Predict, FusesNormsResidualsAndActivationsAndKeepsTheirFlops) {
   EXPECT_EQ(latency.seconds, 5 + 1);  // and a copy of the image to channels-last
 }
 
+TEST(Predict, RunsQuantizedTensorsOnTheKernelsOfRealOnes) {
+  const auto network = [](auto x) {
+    x = x | Linear(8) | ReLU{};
+    return (x / (x | Sigmoid{})) | ReduceMean({1});
+  };
+  const auto kernels = [&](ElementType type) {
+    const Graph graph = trace(with_types({type, type}, network), Shape{1, 4, 8});
+    std::vector<std::string_view> names;
+    for (const NodeLatency& node : predict(graph, charging_only(Term::call)).nodes) names.push_back(node.kernel);
+    return names;
+  };
+  EXPECT_THAT(kernels(ElementType::float32), testing::Not(testing::Contains("reference")));
+  for (const ElementType type : {ElementType::int8, ElementType::uint8, ElementType::int16})
+    EXPECT_EQ(kernels(type), kernels(ElementType::float32));
+  EXPECT_THAT(kernels(ElementType::int64), testing::Contains("reference"));
+}
+
 TEST(Predict, CountsWholeTiles) {
   // 10 rows are two tiles of 6, and 40 columns are three registers of 16.
   EXPECT_EQ(predict_seconds(charging_only(Term::product), Linear(40), Shape{10, 7}), 2 * 3 * 7);

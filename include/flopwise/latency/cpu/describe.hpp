@@ -17,6 +17,11 @@ using FastOps =
            InstanceNorm, Reduce, Softmax, Concat, Split<>, Slice<>, Pad<>, Attention<>, Stack, Roll<>, BlockShuffle,
            Unfold<1>, Unfold<2>, Unfold<3>, DeformConv<1>, DeformConv<2>, DeformConv<3>>;
 
+/// Integers of up to 16 bits are taken for quantized real numbers, and wider ones for sizes and indices.
+inline bool is_real(ElementType type) {
+  return is_float(type) || (type != ElementType::boolean && bit_size(type) <= 16);
+}
+
 inline void describe(const void* /*op*/, Specs<Dim> /*in*/, Layer& /*layer*/) {}
 
 template <class T>
@@ -69,7 +74,7 @@ void describe(const AdaptivePool<Rank>* op, Specs<Dim> in, Layer& layer) {
 }
 
 inline void describe(const Reduce* op, Specs<Dim> in, Layer& layer) {
-  if (op->kind != Reduction::mean || !is_float(in[0].type)) return;
+  if (op->kind != Reduction::mean || !is_real(in[0].type)) return;
   layer.kind = LayerKind::mean;
   for (int axis = 0; axis < in[0].rank(); ++axis) layer.reduced |= op->reduces(axis, in[0].rank()) ? 1U << axis : 0;
 }
@@ -172,7 +177,7 @@ inline std::optional<UnaryFunction> function_of(const Pointwise& op) {
 
 inline void describe(const Pointwise* op, Specs<Dim> in, Layer& layer) {
   const std::optional<UnaryFunction> function = function_of(*op);
-  if (!function || !is_float(in[0].type)) return;
+  if (!function || !is_real(in[0].type)) return;
   layer.kind = LayerKind::activation;
   layer.function = *function;
 }
@@ -184,7 +189,7 @@ inline void describe(const Elementwise* op, Specs<Dim> in, Layer& layer) {
     case Binary::subtract: layer.arithmetic = Arithmetic::subtract; break;
     case Binary::multiply: layer.arithmetic = Arithmetic::multiply; break;
     case Binary::divide:
-      if (!is_float(in[0].type)) return;
+      if (!is_real(in[0].type)) return;
       layer.arithmetic = Arithmetic::divide;
       break;
     default: return;
