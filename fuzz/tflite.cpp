@@ -24,8 +24,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       static_cast<void>(tensor.data->read(values));
     }
     static_cast<void>(flopwise::plan_arena(graph));
-    // This imports again under the default limits, which the file is now known to stay far below.
-    if (!options.batch) planned = flopwise::with_offline_plan(std::as_bytes(std::span(data, size))).bytes;
+    // This imports again under the default limits. A file without an endless loop is now known to stay far below them.
+    if (!options.batch && graph.total().complete)
+      planned = flopwise::with_offline_plan(std::as_bytes(std::span(data, size))).bytes;
   } catch (const flopwise::Error&) {
     return 0;
   }

@@ -40,6 +40,14 @@ TEST_F(TfliteControl, LoopIsItsBodyTimesItsTrips) {
   EXPECT_EQ(graph.total().params, 16);
 }
 
+TEST_F(TfliteControl, BoundThatIgnoresALongerInputIsNoted) {
+  main.input("sequence", {1, 7});
+  loop(7, 1);
+  const auto noted = Contains(HasSubstr("has its bound built in"));
+  EXPECT_THAT(counted(model, {.inputs = {{"sequence", {1, 14}}}}).notes(), noted);
+  EXPECT_THAT(counted(model, {.batch = 2}).notes(), testing::Not(noted));
+}
+
 TEST_F(TfliteControl, CounterMayBeAListOfOne) { EXPECT_EQ(loop(1'000'000, 1, {1}).total().macs, 16'000'000); }
 
 TEST_F(TfliteControl, StableHloLoopIsTheSame) {
@@ -124,6 +132,17 @@ TEST_F(TfliteControl, RecursionThroughABranchOrALoopIsRefused) {
   EXPECT_THAT(error_of(model), HasSubstr("subgraph 0 calls itself"));
   main.ops.back() = {"WHILE", {x}, main.outputs, {{0, 1}, {1, 1}}};
   EXPECT_THAT(error_of(model), HasSubstr("subgraph 0 calls itself"));
+}
+
+TEST_F(TfliteControl, CallsThatDoubleAtEachLevelAreRefused) {
+  for (int level = 1; level <= 40; ++level) {
+    Subgraph& caller = model.subgraphs.back();
+    const int once = caller.apply("STABLEHLO_COMPOSITE", caller.inputs, {{1, level}});
+    caller.outputs = {caller.apply("STABLEHLO_COMPOSITE", {once}, {{1, level}})};
+    Subgraph& called = model.subgraph();
+    called.outputs = {called.input("in", {1, 4})};
+  }
+  EXPECT_THAT(error_of(model), HasSubstr("more than the limit of 2000000 nodes"));
 }
 
 TEST_F(TfliteControl, VariableIsStateAndItsInitializerIsSetup) {

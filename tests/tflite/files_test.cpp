@@ -26,6 +26,14 @@ TEST_F(TfliteFile, CustomOpGoesOnWithItsStoredShapeWhileThatHolds) {
   EXPECT_EQ(counted(model, {.inputs = {{"x", {3, 4}}, {"made", {3, 6}}}}).total().macs, 3 * 12);
 }
 
+TEST_F(TfliteFile, CustomOpMayGiveComplexNumbers) {
+  const int spectrum = main.tensor("spectrum", {1, 6}, Type::complex64);
+  main.op("FlexFFT", {x}, {spectrum});
+  const Graph graph = ending_in("FULLY_CONNECTED", {main.apply("COMPLEX_ABS", {spectrum}), weight({2, 6})});
+  EXPECT_EQ(graph.uncounted().size(), 1);
+  EXPECT_EQ(graph.total().macs, 12);
+}
+
 TEST_F(TfliteFile, StoredShapeThatDoesNotFitIsNoFaultOfTheFile) {
   after_custom_op();
   main.at(1).shape = {1, 1};

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/tflite/calls.hpp"
 #include "flopwise/import/tflite/outline.hpp"
 
 namespace flopwise::detail::tflite {
@@ -22,12 +23,6 @@ enum class BufferUse : std::uint8_t {
 };
 
 inline bool is_constant(const Tensor& tensor) { return !tensor.variable && !tensor.data.empty(); }
-inline bool is_loop(const Operator& op) { return op.name == "WHILE" || op.name == "STABLEHLO_WHILE"; }
-/// The subgraphs of which an op runs one, with its inputs but the first. None for an op that does not branch.
-inline Dims branches_of(const Operator& op) {
-  if (op.name == "IF") return {op.options.integer(0), op.options.integer(1)};
-  return op.name == "STABLEHLO_CASE" ? op.options.integers(0) : Dims{};
-}
 /// Its values are in another file.
 inline bool is_external(const Tensor& tensor) { return tensor.table.scalar<std::uint32_t>(10) != 0; }
 
@@ -98,10 +93,7 @@ class BufferUses {
   void visit(std::size_t at, const Operator& op) {
     for (std::size_t i = 0; i < op.inputs.size(); ++i)
       if (const BufferUse use = use_of(op, i); use != BufferUse::other) open_.push_back({{at, op.inputs[i]}, use});
-    if (op.name == "STABLEHLO_COMPOSITE") link(at, op, op.options.integer(1), 0);
-    for (const std::int64_t branch : branches_of(op)) link(at, op, branch, 1);
-    if (is_loop(op))
-      for (const int field : {0, 1}) link(at, op, op.options.integer(field), 0);
+    for (const std::int64_t called : called_by(op)) link(at, op, called, is_branch(op) ? 1 : 0);
   }
 
   /// The inputs of the subgraph of that `index` are the op's from the `first` on. In a loop, that holds only for

@@ -167,6 +167,9 @@ class Importer {
     const Tensor& tensor = subgraph_.tensor(index);
     if (std::ssize(shape) > max_rank) fail_import("input " + in_quotes(tensor.name) + ": " + rank_rule);
     interpreter_.inferred.resized |= shape != tensor.shape;
+    const Dims& fixed = tensor.signature.empty() ? tensor.shape : tensor.signature;
+    for (std::size_t axis = 1; axis < std::min(shape.size(), fixed.size()); ++axis)
+      interpreter_.inner_axis_changed |= fixed[axis] >= 0 && shape[axis] != fixed[axis];
     const auto input = [&](const std::string& name, ElementType type) {
       return model_input(lowering_, name, spec_of(shape, type), options_);
     };
@@ -202,6 +205,7 @@ inline Graph walk_subgraph(const Model& model, std::size_t entry, const ImportOp
 inline Graph import_graph(const Model& model, const ImportOptions& options) {
   const Signature* signature = find_signature(model.file, options.signature);
   const std::size_t entry = signature != nullptr ? signature->subgraph : 0;
+  CallCheck(model.file, options.limits).expanded_size(entry);
   Graph graph = with_batch_checked(
       with_tensor_names(options, model.file, signature),
       [&](const ImportOptions& chosen, BatchCheck& batch) { return walk_subgraph(model, entry, chosen, batch); });

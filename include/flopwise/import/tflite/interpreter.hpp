@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -30,12 +29,7 @@ class Interpreter {
   };
 
   Interpreter(const Model& model, Lowering& lowering, const BatchCheck& batch)
-      : stored(model, lowering),
-        placement(lowering),
-        model_(model),
-        lowering_(lowering),
-        batch_(batch),
-        running_(model.outlines.size()) {
+      : stored(model, lowering), placement(lowering), model_(model), lowering_(lowering), batch_(batch) {
     for (const Subgraph& subgraph : model.file.subgraphs) inferred.largest.emplace_back(subgraph.tensors.size());
   }
 
@@ -65,13 +59,8 @@ class Interpreter {
 
   /// Lowers the `needed` ops, or without that list all.
   void walk(Frame& frame, const std::vector<bool>& needed = {}) {
-    if (running_[frame.index]) refuse_file("subgraph " + std::to_string(frame.index) + " calls itself");
     const Site caller = lowering_.site();
     check_nesting(caller.depth, lowering_.limits());
-    struct Running {
-      std::vector<bool>::reference flag;
-      ~Running() { flag = false; }
-    } const guard{running_[frame.index] = true};
     for (std::size_t i = 0; i < frame.subgraph.operators.size(); ++i) {
       if (!needed.empty() && !needed[i]) continue;
       const Operator& op = frame.subgraph.operators[i];
@@ -93,6 +82,7 @@ class Interpreter {
   InferredShapes inferred;
   /// The shapes that `--input` gives to results, and those of them that an op which cannot be counted has used.
   std::unordered_map<const Tensor*, Dims> supplied, used_supplies;
+  bool inner_axis_changed = false;  ///< An input has another size than the file fixes, and not for its batch.
 
  private:
   /// An error that names its node already.
@@ -121,8 +111,7 @@ class Interpreter {
     const std::string node = lowering_.site().name;
     const Call call{lowering_, frame.subgraph, op, op.options, in, &model_.file};
     try {
-      const bool calls = is_loop(op) || has_word("IF CALL_ONCE STABLEHLO_CASE STABLEHLO_COMPOSITE", op.name);
-      Values results = calls ? lower_call(call) : lower_kernel(frame, call, in);
+      Values results = is_call(op) ? lower_call(call) : lower_kernel(frame, call, in);
       if (results.size() < op.outputs.size()) fail_import("it has too many outputs");
       return results;
     } catch (const Uncountable& obstacle) {
@@ -204,17 +193,15 @@ class Interpreter {
 
   Values lower_call(const Call& c) {
     if (is_loop(c.op)) return lower_while(c);
-    if (c.op.name == "STABLEHLO_COMPOSITE") return run_for(c.op.outputs.size(), c.options.integer(1), c.in);
-    if (c.op.name == "CALL_ONCE") {
-      lowering_.site().setup = true;
-      return run(c.options.integer(0), {});
-    }
-    return lower_branches(c);
+    if (is_branch(c.op)) return lower_branches(c);
+    if (c.op.name == "STABLEHLO_COMPOSITE") return run_for(c.op.outputs.size(), called_by(c.op)[0], c.in);
+    lowering_.site().setup = true;
+    return run(called_by(c.op)[0], {});
   }
 
   Values lower_branches(const Call& c) {
     const Value& selector = c.any(0);
-    const Dims branches = branches_of(c.op);
+    const Dims branches = called_by(c.op);
     if (branches.empty()) fail_import("it has no branches");
     const auto branch = [&](std::size_t which) {
       return run_for(c.op.outputs.size(), branches[which], {c.in.begin() + 1, c.in.end()});
@@ -231,7 +218,21 @@ class Interpreter {
     return take_branch(selector, labels, branch);
   }
 
+  /// The converter writes the length of a sequence into the condition of the loop over it.
+  void note_built_in_trips(const Call& c) {
+    const Subgraph& test = model_.file.subgraphs[model_.file.subgraph_index(called_by(c.op)[0])];
+    lowering_.spend_step(test.operators.size());
+    const auto has_stored_end = [&](const Operator& op) {
+      return op.name == "LESS" && op.inputs.size() == 2 && op.inputs[1] != absent &&
+             is_constant(test.tensor(op.inputs[1]));
+    };
+    if (std::ranges::any_of(test.operators, has_stored_end))
+      lowering_.note("loop " + in_quotes(lowering_.site().name) +
+                     " has its bound built in, which does not follow the shapes that were given");
+  }
+
   Values lower_while(const Call& c) {
+    if (inner_axis_changed) note_built_in_trips(c);
     // Only a scalar counter is followed in leaps, so a list of one integer is carried as that.
     std::vector<bool> listed(c.in.size());
     for (std::size_t i = 0; i < c.in.size(); ++i)
@@ -253,8 +254,10 @@ class Interpreter {
 
   Values give_up(const Call& c, const Uncountable& obstacle) {
     std::vector<std::optional<TensorSpec<>>> specs(c.op.outputs.size());
-    for (std::size_t i = 0; i < specs.size(); ++i) {
-      const auto type = c.op.outputs[i] == absent ? std::nullopt : element_type(c.output(i).type);
+    std::vector<std::size_t> complex;  // the results whose imaginary parts follow the op's own
+    for (std::size_t i = 0; i < c.op.outputs.size(); ++i) {
+      if (c.op.outputs[i] == absent) continue;
+      const auto part = part_type(c.output(i).type), type = part ? part : element_type(c.output(i).type);
       if (!type) continue;
       if (const auto given = supplied.find(&c.output(i)); given != supplied.end())
         specs[i] = spec_of(used_supplies[given->first] = given->second, *type);
@@ -262,15 +265,19 @@ class Interpreter {
         specs[i] = {obstacle.outputs[i].shape, *type};
       else if (stored_shape_holds(c, c.output(i)))
         specs[i] = spec_of(c.output(i).shape, *type);
+      if (part && specs[i]) complex.push_back(i);
     }
+    for (const std::size_t i : complex) specs.push_back(specs[i]);
     Values read;
     for (const Value& input : c.in) {
       const Values& parts = input && input.is_sequence() ? input.items() : Values{input};
       read.insert(read.end(), parts.begin(), parts.end());
     }
     Values results = lowering_.uncounted(obstacle.what(), read, specs);
-    for (std::size_t i = 0; i < results.size(); ++i)
+    for (std::size_t i = 0; i < c.op.outputs.size(); ++i)
       if (c.op.outputs[i] != absent) lowering_.name(results[i], c.output(i).name);
+    for (std::size_t k = 0; k < complex.size(); ++k)
+      results[complex[k]] = complex_value({results[complex[k]], results[c.op.outputs.size() + k]});
     return results;
   }
 
@@ -296,8 +303,7 @@ class Interpreter {
   Lowering& lowering_;
   const BatchCheck& batch_;
   Variables variables_;
-  std::vector<bool> running_;  // by subgraph
-  bool guessed_ = false;       // A stored shape was used, so a later node may not fit through no fault of the file.
+  bool guessed_ = false;  // A stored shape was used, so a later node may not fit through no fault of the file.
 };
 
 }  // namespace flopwise::detail::tflite

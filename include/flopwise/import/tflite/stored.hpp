@@ -39,18 +39,24 @@ inline bool hides_values(const Tensor& tensor) {
   return (!is_float(*type) && has_scale(tensor)) || tensor.sparsity || is_external(tensor);
 }
 
+/// The type of the two parts of a complex tensor. Nothing for any other.
+inline std::optional<ElementType> part_type(TensorType type) {
+  if (type != TensorType::complex64 && type != TensorType::complex128) return std::nullopt;
+  return type == TensorType::complex64 ? ElementType::float32 : ElementType::float64;
+}
+
 /// A value for a tensor of any type. `make` is given a name and an element type: twice if the tensor is complex.
 Value of_stored_type(Lowering& lowering, const Tensor& tensor, const Dims& shape, const auto& make) {
   using enum TensorType;
   if (const auto type = element_type(tensor.type)) return make(tensor.name, *type);
   if (tensor.type == string) return text_value(lowering, shape);
   if (tensor.type == resource || tensor.type == variant) return lowering.handle();
-  if (tensor.type != complex64 && tensor.type != complex128)
+  const std::optional<ElementType> part = part_type(tensor.type);
+  if (!part)
     return lowering.unknown(tensor.name, "the element type of " + in_quotes(tensor.name) + " (" +
                                              (tensor.type == int2 ? "INT2" : std::to_string(int(tensor.type))) +
                                              ") is not supported");
-  const ElementType part = tensor.type == complex64 ? ElementType::float32 : ElementType::float64;
-  return complex_value({make(tensor.name + ".real", part), make(tensor.name + ".imag", part)});
+  return complex_value({make(tensor.name + ".real", *part), make(tensor.name + ".imag", *part)});
 }
 
 class StoredTensors {
