@@ -51,10 +51,12 @@ inline Values lower_resize(const Call& c) {
                         c.options.flag(first), c.options.flag(first + 1), c[0].type())};
 }
 
-/// The segments are sorted, so the last one tells their number.
+/// The segments are numbered in order and without gaps, so there are at most as many as rows.
 inline Values lower_sorted_segments(const Call& c) {
-  const Dims ids = c.integers(1);
-  return {reduce_segments(c[0], c[1], ids.empty() ? 0 : plus(ids.back(), 1), Binary::add)};
+  const Dim rows = c.ranked(1, 1, 1).dim(0);
+  if (rows == 0) return {c[0]};
+  const Dim count = c[1].has_values() ? plus(c.integers(1).back(), 1) : size_or_bound(c[1], {}, {-1}, rows);
+  return {reduce_segments(c[0], c[1], count, Binary::add)};
 }
 
 inline Values segments_as(Binary join, const Call& c) { return {reduce_segments(c[0], c[1], c.size(2), join)}; }
