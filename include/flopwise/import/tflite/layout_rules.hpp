@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "flopwise/import/lower/bound_steps.hpp"
 #include "flopwise/import/lower/image_steps.hpp"
 #include "flopwise/import/lower/value_kinds.hpp"
 #include "flopwise/import/tflite/call.hpp"
+#include "flopwise/import/tflite/slice_rules.hpp"
 
 namespace flopwise::detail::tflite {
 
@@ -20,7 +20,17 @@ inline Values lower_reshape(const Call& c) {
   Lengths shape = listed ? c.sizes(1) : Lengths(c.options.integers(0));
   if (!listed && shape.empty()) shape = c.output().shape;
   if (!listed && shape == Lengths{0}) shape.clear();
-  return {reshape(c[0], completed(shape, c[0].element_length()))};
+  if (std::ranges::count(shape.samples(), 0) == 0 || c[0].element_length() != 0)
+    return {reshape(c[0], completed(shape, c[0].element_length()))};
+  // Between two empty shapes, the open size follows from the axes that are not empty.
+  const auto filled = [](Lengths sizes) {
+    for (Length& size : sizes) size = size == 0 ? 1 : size;
+    return sizes;
+  };
+  const Lengths whole = completed(filled(shape), filled(c[0].lengths()).elements());
+  for (std::size_t i = 0; i < shape.size(); ++i)
+    if (shape[i] != 0) shape[i] = whole[i];
+  return {reshape(c[0], shape)};
 }
 
 inline Values lower_squeeze(const Call& c) {
@@ -32,30 +42,8 @@ inline Values lower_split(const Call& c) {
   return split(c[1], c.integer(0), equal_parts(c[1], c.integer(0), c.options.integer(0)));
 }
 
-/// A list that is cut to a length which depends on data, as that of the boxes that were kept, goes on whole.
-inline Values lower_slice(const Call& c) {
-  if (c[0].rank() != 1 || c[2].has_values() || is_predictable(c[2]))
-    return {slice_from(c[0], c[1], c.sizes(2, c[0].rank()))};
-  return {narrow(read_anywhere(c[0], c[2]), 0, 0, size_or_bound(c[2], {}, {-1}, c[0].dim(0)))};
-}
-
-/// With the option `offset`, the third input holds how far each range runs from its start, which need not be known.
-inline Values lower_strided_slice(const Call& c) {
-  const auto mask = [&](int field) { return c.options.integer(field); };
-  const SliceMasks masks{mask(0), mask(1), mask(2), mask(3), mask(4)};
-  const Dims strides = c.integers(3);
-  if (!c.options.flag(5)) return {masked_slice(c[0], c[1], c[2], strides, masks)};
-  if (masks.ellipsis != 0 || masks.new_axis != 0 || std::ranges::any_of(strides, [](Dim step) { return step < 1; }))
-    throw Uncountable("offsets are supported only in a slice that runs forward and adds no axis");
-  const bool placed = c[1].has_values() || masks.open_end != 0;
-  Lengths begin = placed ? c.sizes(1, strides.size()) : Lengths(strides.size(), 0), end = c.sizes(2, strides.size());
-  for (std::size_t i = 0; i < end.size(); ++i) {
-    const Length size = c[0].length(static_cast<Dim>(i));
-    if (begin[i] < 0) begin[i] = larger(begin[i] + size, 0);
-    if ((masks.open_begin >> i & 1) == 0) end[i] += begin[i];
-  }
-  const auto list = [&](const Lengths& sizes) { return c.lowering.constant(Constant::list_of(sizes)); };
-  return {masked_slice(placed ? c[0] : read_anywhere(c[0], c[1]), list(begin), list(end), strides, masks)};
+inline Values lower_concatenation(const Call& c) {
+  return {c.activated(concat(c.tensors(), c.options.integer(0)), 1)};
 }
 
 /// Inputs: the target, a block, and where that goes. Any place costs the same.
@@ -99,14 +87,25 @@ inline Values lower_diagonal(const Call& c) {
   return {picked(c[0], chained({c.ranked(0, 1, max_rank).lengths(), {c[0].length(-1)}}))};
 }
 
+inline Values lower_set_diagonal(const Call& c) {
+  const Value diagonal = flat(c[1]), matrices = flat(stand_in(c.ranked(0, 2, max_rank)));
+  return {viewed(scatter_elements(matrices, positions(c.lowering, diagonal.lengths()), diagonal, 0), c[0].lengths())};
+}
+
+/// The lengths, one for each entry of the batch, stand in for the positions that follow from them.
+inline Values lower_reverse_sequence(const Call& c) {
+  const Value lengths = along_axis(opaque(stand_in(c[1])), c.options.integer(1), c[0].rank());
+  return {gather_elements(c[0], expand(lengths, c[0].lengths()), c.options.integer(0))};
+}
+
 /// The ops that only move elements, and so serve for complex numbers and text too.
 inline constexpr Rule moving_rules[] = {
     {"RESHAPE", lower_reshape},
     {"EXPAND_DIMS", [](const Call& c) { return Values{unsqueeze(c[0], c.integers(1, 1))}; }},
     {"SQUEEZE", lower_squeeze},
     {"TRANSPOSE", [](const Call& c) { return Values{permute(c[0], c.integers(1))}; }},
-    {"CONCATENATION", [](const Call& c) { return Values{c.activated(concat(c.tensors(), c.options.integer(0)), 1)}; }},
-    {"PACK", [](const Call& c) { return Values{stack(c.tensors(), c.options.integer(1))}; }},
+    {"CONCATENATION", lower_concatenation},
+    {"PACK", [](const Call& c) { return Values{with_operands(stack(c.tensors(), c.options.integer(1)), c.in)}; }},
     {"UNPACK", [](const Call& c) { return unstack(c[0], c.options.integer(1)); }},
     {"SPLIT", lower_split},
     {"SPLIT_V", [](const Call& c) { return split_with_rest(c[0], c.integer(2), c.sizes(1)); }},
@@ -114,7 +113,8 @@ inline constexpr Rule moving_rules[] = {
     {"STRIDED_SLICE", lower_strided_slice},
     {"DYNAMIC_UPDATE_SLICE", lower_update_slice},
     {"REVERSE_V2", [](const Call& c) { return Values{reverse(c[0], c.integers(1))}; }},
-    {"REVERSE_SEQUENCE MATRIX_SET_DIAG", [](const Call& c) { return Values{picked(c[0], c[0].lengths())}; }},
+    {"REVERSE_SEQUENCE", lower_reverse_sequence},
+    {"MATRIX_SET_DIAG", lower_set_diagonal},
     {"MATRIX_DIAG", lower_diagonal},
     {"PAD PADV2 MIRROR_PAD", lower_pad},
     {"TILE", [](const Call& c) { return Values{tile(c[0], c.sizes(1, c[0].rank()))}; }},
@@ -129,7 +129,9 @@ inline constexpr Rule moving_rules[] = {
 /// Complex numbers are moved part by part. Moving text is no work on tensors, so its rule is only tried, for shapes.
 inline Values lower_move(const Call& c) {
   const Rule* rule = std::ranges::find_if(moving_rules, [&](const Rule& row) { return has_word(row.ops, c.op.name); });
-  const auto move = [&](const Values& in) { return rule->lower({c.lowering, c.subgraph, c.op, c.options, in}); };
+  const auto move = [&](const Values& in) {
+    return rule->lower({c.lowering, c.subgraph, c.op, c.options, in, c.file});
+  };
   Values results;
   if (c.output().type == TensorType::string) {
     {

@@ -1,6 +1,7 @@
 // Arithmetic on each element, and activations. A quantized op costs what its form on real numbers does.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -8,6 +9,7 @@
 #include "flopwise/import/lower/slicing_steps.hpp"
 #include "flopwise/import/lower/value_kinds.hpp"
 #include "flopwise/import/tflite/call.hpp"
+#include "flopwise/import/tflite/slice_rules.hpp"
 
 namespace flopwise::detail::tflite {
 
@@ -39,6 +41,24 @@ inline Values lower_add_n(const Call& c) {
   return {sum};
 }
 
+/// The cost of comparing text depends on its characters.
+inline Values equality(Binary function, const Call& c) {
+  if (c.input(0).type != TensorType::string) return {binary(function, c[0], c[1])};
+  const Value a = shaped_like(c.any(0)), b = shaped_like(c.any(1));
+  constexpr const char* reason = "work on text has no formula";
+  if (!a || !b) throw Uncountable(reason);
+  throw Uncountable(reason, {spec_of(broadcast_dims(a.dims(), b.dims()), ElementType::boolean)});
+}
+
+/// Among single elements the ranks may differ, and the result keeps its stored shape.
+inline Values lower_select(const Call& c) {
+  const auto is_single = [](const Value& x) { return identical(x.element_length(), 1); };
+  const bool mixed =
+      std::ranges::all_of(c.tensors(), is_single) && (c[0].rank() != c[1].rank() || c[1].rank() != c[2].rank());
+  const Value chosen = select_rows(c[0], c[1], c[2]);
+  return {mixed ? viewed(chosen, c.output().shape) : chosen};
+}
+
 inline Values lower_clamp(const Call& c) {
   return {binary(Binary::minimum, binary(Binary::maximum, c[1], c[0]), c[2])};
 }
@@ -52,7 +72,10 @@ inline Values lower_compare(const Call& c) {
 }
 
 inline constexpr Rule pointwise_rules[] = {
-    {"ADD", of_two_activated<Binary::add>},
+    {"ADD",
+     [](const Call& c) {
+       return Values{c.activated(with_operands(c[0] + c[1], {c[0], c[1]}), 0)};
+     }},
     {"SUB", of_two_activated<Binary::subtract>},
     {"MUL", lower_multiply},
     {"DIV", of_two_activated<Binary::divide>},
@@ -69,8 +92,8 @@ inline constexpr Rule pointwise_rules[] = {
     {"ATAN2", of_two<Binary::atan2>},
     {"SQUARED_DIFFERENCE", of_two<Binary::squared_difference>},
     {"PRELU", of_two<Binary::leaky>},
-    {"EQUAL", of_two<Binary::equal>},
-    {"NOT_EQUAL", of_two<Binary::not_equal>},
+    {"EQUAL", [](const Call& c) { return equality(Binary::equal, c); }},
+    {"NOT_EQUAL", [](const Call& c) { return equality(Binary::not_equal, c); }},
     {"LESS", of_two<Binary::less>},
     {"LESS_EQUAL", of_two<Binary::less_equal>},
     {"GREATER", of_two<Binary::greater>},
@@ -107,7 +130,7 @@ inline constexpr Rule pointwise_rules[] = {
     {"LEAKY_RELU", [](const Call& c) { return Values{unary(Unary::leaky_relu, c[0], c.options.scalar<float>(0))}; }},
     {"GELU", [](const Call& c) { return Values{unary(c.options.flag(0) ? Unary::gelu_tanh : Unary::gelu, c[0])}; }},
     {"STABLEHLO_CBRT", [](const Call& c) { return Values{unary(Unary::power, stand_in(c[0]), 1.0 / 3)}; }},
-    {"SELECT", [](const Call& c) { return Values{select_rows(c[0], c[1], c[2])}; }},
+    {"SELECT", lower_select},
     {"SELECT_V2 STABLEHLO_SELECT", [](const Call& c) { return Values{where(c[0], c[1], c[2])}; }},
     {"ADD_N", lower_add_n},
     {"STABLEHLO_CLAMP", lower_clamp},
