@@ -96,10 +96,11 @@ inline Value batched_gather(const Value& x, const Value& indices, Dim axis, int 
   return x.lowering().apply(Gather{axis_of(x, axis), Indexing::slices, batch_axes}, {x, indices});
 }
 
-/// Joins each slice of `x` into that one of `count` segments which its entry in `ids` names.
+/// Joins each slice of `x` into that one of `count` segments which its entry in `ids` names. They start from zeros,
+/// which gives the right values only to a sum.
 inline Value reduce_segments(const Value& x, const Value& ids, Length count, Binary join) {
   const Value start = zeros(x.lowering(), chained({{count}, x.lengths().part(ids.rank())}), x.type());
-  return x.lowering().apply(Scatter{0, Indexing::slices, join}, {start, ids, x});
+  return x.lowering().apply(Scatter{0, Indexing::slices, join}, {start, ids, join == Binary::add ? x : stand_in(x)});
 }
 
 /// The same bits as another type. A narrower one adds a last axis, and a wider one takes that axis away.

@@ -42,9 +42,7 @@ inline Values lower_split(const Call& c) {
   return split(c[1], c.integer(0), equal_parts(c[1], c.integer(0), c.options.integer(0)));
 }
 
-inline Values lower_concatenation(const Call& c) {
-  return {c.activated(concat(c.tensors(), c.options.integer(0)), 1)};
-}
+inline Values lower_concatenation(const Call& c) { return {c.activated(concat(c.tensors(), c.options.integer(0)), 1)}; }
 
 /// Inputs: the target, a block, and where that goes. Any place costs the same.
 inline Values lower_update_slice(const Call& c) {

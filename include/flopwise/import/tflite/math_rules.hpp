@@ -59,10 +59,7 @@ inline Values lower_sorted_segments(const Call& c) {
   return {reduce_segments(c[0], c[1], count, Binary::add)};
 }
 
-/// The segments start from zeros, which gives the right values only to a sum.
-inline Values segments_as(Binary join, const Call& c) {
-  return {reduce_segments(join == Binary::add ? c[0] : stand_in(c[0]), c[1], c.size(2), join)};
-}
+inline Values segments_as(Binary join, const Call& c) { return {reduce_segments(c[0], c[1], c.size(2), join)}; }
 
 inline Values lower_scatter(const Call& c) {
   return {scatter_nd(zeros(c.lowering, c.sizes(2), c[1].type()), c[0], c[1], Binary::add)};
