@@ -93,7 +93,7 @@ inline Value slice_anywhere(const Call& c, const Dims& strides, const SliceMasks
     may_be_shorter = true;
   }
   const Value from = list_at_zero(c, *begin), to = list_at_zero(c, *end);
-  const Value part = masked_slice(read_anywhere(c[0], c[1].has_values() ? c[2] : c[1]), from, to, strides, masks);
+  Value part = masked_slice(read_anywhere(c[0], c[1].has_values() ? c[2] : c[1]), from, to, strides, masks);
   if (may_be_shorter) c.lowering.note_bound({}, part.facts().dims, 0);
   return part;
 }
