@@ -47,7 +47,7 @@ class Subgraph:
         self.model.buffers.append(made("Buffer", data=np.frombuffer(array.tobytes(), np.uint8)))
         return self.tensor(array.shape, kind, len(self.model.buffers) - 1, scale)
 
-    def op(self, name: str, inputs: list[int], outputs: list[int], options: str = "", **fields: Any) -> int:
+    def op(self, name: str, inputs: list[int], outputs: list[int], options: str = "", /, **fields: Any) -> int:
         """Adds a builtin op or, for a name that is none, a custom op. Returns its first result, or -1."""
         code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
         op = made("Operator", opcodeIndex=len(self.model.operatorCodes), inputs=inputs, outputs=outputs)
@@ -152,6 +152,20 @@ def integer_reduction(op: str, kind: str) -> bytes:
     return graph.file(graph.op(op, operands, [graph.tensor([1, 1, 50], kind)], "ReducerOptions"))
 
 
+def placeholder_result(op: str) -> bytes:
+    """An op whose result is stored with a size of 1 on each axis."""
+    graph = first_subgraph()
+    x, result = graph.input([2, 4, 4, 8]), graph.tensor([1] * 4)
+    real_shape = {"DEPTH_TO_SPACE": [2, 8, 8, 2], "SPACE_TO_DEPTH": [2, 2, 2, 32], "L2_POOL_2D": [2, 2, 2, 8]}
+    if op in ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH"):
+        graph.op(op, [x], [result], op.title().replace("_", "") + "Options", blockSize=2)
+    elif op == "L2_POOL_2D":
+        graph.op(op, [x], [result], "Pool2DOptions", strideW=2, strideH=2, filterWidth=2, filterHeight=2)
+    else:
+        graph.op(op, [x, graph.input([3] if op == "GATHER" else [3, 1], "int32")], [result])
+    return graph.file(graph.op("NEG", [result], [graph.tensor(real_shape.get(op, [3, 4, 4, 8]))]))
+
+
 def real_fft() -> bytes:
     graph = first_subgraph()
     x, result = graph.input([100], "int16"), graph.tensor([130], "int16")
@@ -176,5 +190,7 @@ def all_models(networks: int) -> Iterator[tuple[str, bytes]]:
         yield f"transposed_{kind}_{bias}", transposed_convolution(kind, bias)
     for op, kind in (("MEAN", "int8"), ("MEAN", "int16"), ("SUM", "int8"), ("REDUCE_MAX", "int8")):
         yield f"{op}_{kind}", integer_reduction(op, kind)
+    for op in ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "L2_POOL_2D", "GATHER", "GATHER_ND"):
+        yield f"placeholder_{op}", placeholder_result(op)
     yield "real_fft", real_fft()
     yield "detection", detection()

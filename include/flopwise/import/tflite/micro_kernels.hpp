@@ -35,6 +35,11 @@ inline bool micro_has_kernel(std::string_view op) {
       op);
 }
 
+/// These kernels work out their result's shape before the arena is planned. All others trust the stored one.
+inline bool micro_resizes_result(std::string_view op) {
+  return has_word("DEPTH_TO_SPACE GATHER GATHER_ND L2_POOL_2D SPACE_TO_DEPTH", op);
+}
+
 /// A tensor as Micro sees it.
 struct MicroTensor {
   Dims shape;

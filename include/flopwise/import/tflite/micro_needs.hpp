@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <optional>
-#include <ranges>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/lower/missing_sizes.hpp"
 #include "flopwise/import/tflite/micro_kernels.hpp"
 #include "flopwise/import/tflite/offline_plan.hpp"
 #include "flopwise/model/arena_needs.hpp"
@@ -66,8 +66,17 @@ class MicroWalk {
       const Dims* other = inferred_.resized ? inferred_shape(index, part.tensors.size()) : nullptr;
       part.tensors.push_back({other != nullptr ? *other : tensor.shape, tensor.type});
     }
-    for (const Operator& op : subgraph.operators)
+    const auto as_inferred = [&](Dim tensor) {
+      const Dims* shape = inferred_shape(index, static_cast<std::size_t>(tensor));
+      return shape == nullptr || *shape == part.tensors[static_cast<std::size_t>(tensor)].shape;
+    };
+    for (const Operator& op : subgraph.operators) {
       if (op.name == "VAR_HANDLE") part.handles.insert(op.outputs.begin(), op.outputs.end());
+      if (!micro_resizes_result(op.name) || op.outputs.empty() || !std::ranges::all_of(op.inputs, as_inferred))
+        continue;
+      const auto result = static_cast<std::size_t>(op.outputs[0]);
+      if (const Dims* shape = inferred_shape(index, result)) part.tensors[result].shape = *shape;
+    }
     return part;
   }
 
@@ -185,12 +194,10 @@ class MicroWalk {
   void add_notes() {
     const auto unsound = [&](std::string note) { needs_.notes.push_back(needs_.unsound = std::move(note)); };
     if (!missing_.empty()) {
-      constexpr std::size_t most = 6;
-      std::string names;
-      for (const std::string_view name : missing_ | std::views::take(most))
-        names += (names.empty() ? "" : ", ") + abridged(name);
-      needs_.notes.push_back("Micro has no reference kernel for " + names +
-                             (missing_.size() > most ? " and others" : "") +
+      std::vector<std::string> names;
+      names.reserve(missing_.size());
+      for (const std::string_view name : missing_) names.push_back(abridged(name));
+      needs_.notes.push_back("Micro has no reference kernel for " + listed(names, ", ", 6) +
                              ". The arena supposes kernels that ask for no scratch.");
     }
     // Someone else's kernel may ask for any scratch, and an accelerator's holds addresses that its compiler chose.
