@@ -37,7 +37,7 @@ class ByteLists {
     if (rest_.empty() ? braces_ > 0 : !rest_.starts_with('}'))
       fail_import("the model's C array " +
                   (rest_.empty() ? "is cut short"
-                                 : "goes on with " + in_quotes(rest_.substr(0, rest_.find_first_of(", \r\n"))) +
+                                 : "goes on with " + in_quotes(rest_.substr(0, rest_.find_first_of(",} \r\n"))) +
                                        ", which is no byte,") +
                   " after " + std::to_string(bytes_.size()) + " bytes");
     return std::move(bytes_);
