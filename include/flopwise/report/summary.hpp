@@ -165,6 +165,12 @@ inline std::vector<std::string> report_notes(const ReportContent& content) {
       notes.emplace_back(arena_omissions);
     if (content.shows_a_part()) notes.emplace_back("The arena is that of the whole model and batch.");
   }
+  const auto blocks_gradient = [&](NodeId id) {
+    const Figures figures = content.figures_of(id);
+    return figures.statistics.find("integer_macs") && figures.backward_flops == 0 && figures.without_backward == 0;
+  };
+  if (content.options().backward && std::ranges::any_of(content.chosen(), blocks_gradient))
+    notes.emplace_back("Integers have no gradient, so the backward pass leaves out the quantized layers.");
   const std::size_t all_nodes = content.graph().nodes().size();
   if (content.chosen().size() < all_nodes) {
     Count whole_flops;
