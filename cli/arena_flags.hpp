@@ -27,9 +27,10 @@ class ArenaFlags {
 
   [[nodiscard]] bool given() const { return !planner_.empty() || !alignment_.empty(); }
 
-  /// The flags, read. Without `--arena`, the planner is our own.
+  /// The flags, read. Without `--arena`, the planner is our own. No compiler has to repeat its search, so it is
+  /// thorough.
   [[nodiscard]] ArenaOptions options() const {
-    ArenaOptions options;
+    ArenaOptions options{.thorough = true};
     if (!planner_.empty()) options.planner = named<ArenaPlanner>(detail::planner_names, planner_, "--arena");
     if (!alignment_.empty()) options.alignment = parse_size(alignment_, "--arena-alignment");
     if (!std::has_single_bit(static_cast<std::uint64_t>(options.alignment)))

@@ -16,10 +16,12 @@ namespace flopwise::cli {
 namespace {
 
 constexpr const char* help_footer = R"(
-A MODEL is a name from "flopwise list", or an ONNX, TensorFlow, Keras or .pt2 file. "count" may be left out:
+A MODEL is a name from "flopwise list", an ONNX, TensorFlow, .tflite, Keras, .pt2 or GGUF file, or a language model's
+config or folder. "count" may be left out:
   flopwise resnet50 --input 8x3x160x160 --view scope --depth 2
   flopwise model.onnx --batch 4 --format html -o report.html
   flopwise model.onnx --max-flops 600M --max-memory 256KiB
+  flopwise model.tflite --arena best --max-arena 64KiB
   flopwise bert_base --batch 1,8,64 --dim T=128,256,512 -o sweep.svg
   flopwise diff resnet18 resnet50
   flopwise export mobilenet_v2 --open-batch -o mobilenet.onnx

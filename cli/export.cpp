@@ -1,6 +1,8 @@
 // flopwise export
 #include "flopwise/export.hpp"
 
+#include <filesystem>
+
 #include "arena_flags.hpp"
 #include "endings.hpp"
 #include "flopwise/import/tflite.hpp"
@@ -26,6 +28,8 @@ class ExportCommand : public Command {
   }
 
   Exit run() override {
+    if (detail::has_word(".c .cc .cpp .h .hpp", std::filesystem::path(path_).extension().string()))
+      throw UsageError("-o " + path_ + " asks for source code; write a .tflite file, and embed that with xxd -i");
     using Formats = std::vector<std::string>;
     const std::string format = format_for("-o", path_, arena_.given() ? Formats{"tflite"} : Formats{"onnx", "tflite"});
     return format == "tflite" ? write_planned_copy() : write_onnx();

@@ -326,3 +326,13 @@ print({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_mo
 def test_the_version_is_that_of_the_headers():
     header = (ROOT / "include/flopwise/core/version.hpp").read_text()
     assert flopwise.__version__ == ".".join(re.findall(r"#define FLOPWISE_VERSION_[A-Z]+ (\d+)", header))
+
+
+def test_an_arena_has_a_size_and_offsets(small):
+    # Rows of 32, 64 and 16 bytes. The first and the last are never alive together.
+    report = flopwise.count(small, arena="tflite-micro")
+    assert (report.arena_bytes, report.memory_bytes) == (64 + 32, 64 + 32 + 4 * SMALL_MACS)
+    assert [(row["offset"], row["bytes"]) for row in report.rows("arena")] == [(64, 32), (0, 64), (64, 16)]
+    assert flopwise.count(small).arena_bytes is None
+    with pytest.raises(flopwise.OverBudget):
+        flopwise.count(small, arena="best", max_arena=95)

@@ -46,11 +46,13 @@ TEST(Formats, EveryViewInEveryFormatIsPrintable) {
   };
   for (std::size_t view = 0; view < detail::view_names.size(); ++view) {
     for (const Format format : {Format::table, Format::json, Format::csv, Format::markdown}) {
-      const ReportOptions options{.view = static_cast<View>(view), .format = format, .backward = true};
+      ReportOptions options{.view = static_cast<View>(view), .format = format, .backward = true};
+      if (options.view == View::arena) options.arena = ArenaOptions{};
       expect_printable(text_of(graph, options));
+      expect_printable(text_of(Graph(), options));
+      if (options.arena) continue;  // a comparison has no such view
       expect_printable(diff(graph, Graph(), options).text);
       expect_printable(compare_conventions(graph, options).text);
-      expect_printable(text_of(Graph(), options));
     }
   }
   expect_printable(text_of(graph, {.format = Format::dot}) + text_of(graph, {.format = Format::html}));
