@@ -145,6 +145,20 @@ TEST_F(TfliteControl, CallsThatDoubleAtEachLevelAreRefused) {
   EXPECT_THAT(error_of(model), HasSubstr("more than the limit of 2000000 nodes"));
 }
 
+TEST_F(TfliteControl, AnyDamagedWordGivesAGraphOrOneLine) {
+  loop(3, 1);
+  const std::string bytes = model.bytes();
+  int refused = 0;
+  for (std::size_t at = 0; at < bytes.size(); at += 4) {
+    const std::string message =
+        error_of(std::string(bytes).replace(at, 4, "\xf0\xff\xff\x7f"), {.limits = {.nodes = 500}});
+    EXPECT_EQ(message.find('\n'), std::string::npos) << at;
+    refused += message != "no error" ? 1 : 0;
+  }
+  // At the least, each tensor's shape, name and buffer, and the offset of its table.
+  EXPECT_GT(refused, 4 * std::ssize(main.tensors));
+}
+
 TEST_F(TfliteControl, VariableIsStateAndItsInitializerIsSetup) {
   Subgraph& first = model.subgraph();
   const Options name{{1, "history"}};

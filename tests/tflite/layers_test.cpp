@@ -84,7 +84,7 @@ TEST_F(TfliteLayer, BatchMatMulTransposes) {
 }
 
 TEST(TfliteQuantized, MultipliesIntegersUnlessTheWeightsAreFloats) {
-  using enum Type;
+  using enum flopwise::detail::tflite::TensorType;
   struct Form {
     Type x, weights, bias;
     Dim weight_bytes, activation_bytes;

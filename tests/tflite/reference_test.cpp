@@ -69,6 +69,19 @@ TEST(TfliteReference, TellsIntegerProductsFromOthers) {
   EXPECT_EQ(integer_macs("micro_lstm"), 113'120);
   EXPECT_EQ(integer_macs("micro_svdf"), 21'056);
   EXPECT_EQ(integer_macs("tcn_float16"), 0);
+  EXPECT_EQ(integer_macs("dtln"), 361'088);
+  // Attention's two products are on floats, and so is the last layer, which is too small to be quantized.
+  EXPECT_EQ(integer_macs("transformer_dynamic"), 235'248 - 2 * 12 * 12 * 48 - 48 * 5);
+}
+
+TEST(TfliteReference, HasTheStateThatLastsBetweenCalls) {
+  SKIP_WITHOUT_REFERENCE();
+  const auto state = [](const std::string& name) {
+    return import_model(path_of(name + ".tflite")).total().state_bytes;
+  };
+  EXPECT_EQ(state("micro_lstm"), 20 + 2 * 20);                     // an int8 output and an int16 cell
+  EXPECT_EQ(state("micro_svdf"), 2 * (4 * 64 * 8 + 3 * 32 * 32));  // int16 memories of filters x steps
+  EXPECT_EQ(state("streaming_float32"), 4 * 4 * 10);               // four frames
 }
 
 TEST(TfliteReference, CountsALoopThatFillsAListOnce) {

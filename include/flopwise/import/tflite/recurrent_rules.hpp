@@ -70,7 +70,8 @@ inline Value lstm_step(const Call& c, const LstmInputs& at, const Value& x, cons
   // Without matrices of its own, the input gate is coupled to the forget gate.
   const Value forget = gate(1), admit = c.has(at.weights) ? gate(0) : 1 - forget, kept = forget * cell;
   cell = clipped(kept + admit * gate(2), 1);
-  const Value shown = gate(3), y = shown * c.activated(cell, 0);
+  const Value shown = gate(3);
+  Value y = shown * c.activated(cell, 0);
   if (!c.has(at.weights + 15)) return y;
   return clipped(dense(y, c[at.weights + 15], c.optional(at.weights + 16), c.output_type()), 2);
 }
