@@ -156,6 +156,12 @@ inline Values lower_general_window(const Call& c) {
                          *join)};
 }
 
+inline Values lower_general_reduction(const Call& c) {
+  const Join* join = join_of_body(c, 1);
+  if (join == nullptr || c.in.size() != 2) throw Uncountable(unknown_join);
+  return {reduce(join->reduction, stand_in(c[0]), long_list(c, 0), false)};
+}
+
 inline Values lower_window(const Call& c) {
   const std::int64_t code = c.options.integer(0);
   if (code < 1 || code > std::ssize(joins)) throw Uncountable(unknown_join);
@@ -175,6 +181,7 @@ inline constexpr Rule stablehlo_rules[] = {
     {"STABLEHLO_PAD", lower_general_pad},
     {"DILATE", lower_dilate},
     {"STABLEHLO_REDUCE_WINDOW", lower_general_window},
+    {"STABLEHLO_REDUCE", lower_general_reduction},
     {"REDUCE_WINDOW", lower_window},
     {"STABLEHLO_RNG_BIT_GENERATOR", lower_random_bits},
 };
