@@ -140,3 +140,19 @@ def test_shapes_and_macs_are_the_interpreters(function, shape, form, tmp_path):
     assert macs > 0
     results = flopwise.count(path, input=shape, output=list(shapes)).to_dict()["outputs"]
     assert {result["name"]: result["shape"] for result in results} == shapes
+
+
+@pytest.mark.parametrize("join", ["sum", "max", "min", "prod"])
+def test_of_segments_only_sums_are_exported(join, tmp_path):
+    """The graph starts each segment from zeros, which would give the others wrong values."""
+    segments = getattr(tf.math, f"unsorted_segment_{join}")
+    path, written = tmp_path / "model.tflite", tmp_path / "model.onnx"
+    path.write_bytes(converted(lambda x: segments(x, [2, 0], 3), TOKENS, "float32"))
+    assert flopwise.count(path).complete
+    if join == "sum":
+        flopwise.export(path, written)
+        assert flopwise.count(written).flops == prod(TOKENS)
+    else:
+        with pytest.raises(flopwise.Error, match="its cost, but not its values"):
+            flopwise.export(path, written)
+        assert not written.exists()
