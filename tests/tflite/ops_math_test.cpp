@@ -64,6 +64,15 @@ TEST(TfliteMath, AnOpWithoutAFormulaIsListedAndHasItsShapes) {
   }
 }
 
+using TfliteNorm = TfliteModel;
+
+TEST_F(TfliteNorm, AnEpsilonIsNoBiasWhateverItsAxes) {
+  const int sum = main.apply("ADD", {main.input("energy", {1, 1, 1}), weight({1, 1, 1})});
+  EXPECT_EQ(ending_in("LOGISTIC", {sum}).total().params, 1);
+  main.ops.pop_back();
+  EXPECT_EQ(ending_in("RSQRT", {sum}).total().params, 0);
+}
+
 using TfliteSpectrum = TfliteModel;
 
 TEST_F(TfliteSpectrum, HasHalfTheBinsAndOneMore) {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -33,8 +34,10 @@ class BufferUses {
       uses_.emplace_back(subgraph.tensors.size());
       sources_.emplace_back(subgraph.tensors.size());
     }
-    for (std::size_t at = 0; at < file.subgraphs.size(); ++at)
-      for (const Operator& op : file.subgraphs[at].operators) visit(at, op);
+    for (std::size_t at = 0; at < file.subgraphs.size(); ++at) {
+      const std::set<const Operator*> guards = sums_under_roots(at);
+      for (const Operator& op : file.subgraphs[at].operators) visit(at, op, guards.contains(&op));
+    }
     while (!open_.empty()) {
       const auto [place, use] = open_.back();
       open_.pop_back();
@@ -90,9 +93,23 @@ class BufferUses {
     return table || arithmetic || op.name.starts_with("CUSTOM") ? BufferUse::operand : BufferUse::other;
   }
 
-  void visit(std::size_t at, const Operator& op) {
+  [[nodiscard]] std::set<const Operator*> sums_under_roots(std::size_t at) const {
+    std::set<const Operator*> sums;
+    for (const Operator& op : file_.subgraphs[at].operators)
+      if (has_word("SQRT RSQRT", op.name) && !op.inputs.empty())
+        sums.insert(outlines_[at].producer(op.inputs[0], "ADD"));
+    return sums;
+  }
+
+  /// One number that is added under a root is a norm's epsilon. For a single token it has the axes of a bias.
+  void visit(std::size_t at, const Operator& op, bool under_root) {
+    const auto is_epsilon = [&](std::int64_t input) {
+      return under_root && input != absent &&
+             std::ranges::all_of(file_.subgraphs[at].tensor(input).shape, [](Dim size) { return size == 1; });
+    };
     for (std::size_t i = 0; i < op.inputs.size(); ++i)
-      if (const BufferUse use = use_of(op, i); use != BufferUse::other) open_.push_back({{at, op.inputs[i]}, use});
+      if (const BufferUse use = use_of(op, i); use != BufferUse::other && !is_epsilon(op.inputs[i]))
+        open_.push_back({{at, op.inputs[i]}, use});
     for (const std::int64_t called : called_by(op)) link(at, op, called, is_branch(op) ? 1 : 0);
   }
 
