@@ -73,6 +73,13 @@ TEST_F(TfliteNorm, AnEpsilonIsNoBiasWhateverItsAxes) {
   EXPECT_EQ(ending_in("RSQRT", {sum}).total().params, 0);
 }
 
+TEST_F(TfliteNorm, ItsScaleIsAParameterInAnotherSignatureToo) {
+  Subgraph& other = model.subgraph();
+  const int scaled = other.apply("MUL", {other.input("x", {1, 64}), model.zeros(other, "scale", {64})});
+  other.outputs = {other.apply("MUL", {scaled, model.zeros(other, "half", {1})})};
+  EXPECT_EQ(ending_in("MUL", {main.input("x", {1, 16}), weight({16})}).total().params, 16 + 64);
+}
+
 using TfliteSpectrum = TfliteModel;
 
 TEST_F(TfliteSpectrum, HasHalfTheBinsAndOneMore) {

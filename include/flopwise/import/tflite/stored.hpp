@@ -90,6 +90,7 @@ class StoredTensors {
 
   /// The weights that no node of the graph reads: those of other branches and signatures.
   Values unread_weights() {
+    walk_ended_ = true;
     std::vector<bool> read(lowering_.graph().tensors().size());
     for (const Node& node : lowering_.graph().nodes())
       node.for_each_source([&](TensorId id) { read[id] = read[id] || !node.setup; });
@@ -127,6 +128,9 @@ class StoredTensors {
     if (use == BufferUse::operand && wide_codes && elements > 1) use = BufferUse::layer;
     const bool bulky =
         (holds_weights(type) || wide_codes) && elements > small_constant && !twin && use != BufferUse::first_state;
+    // No reader will tell what an operand of another signature is. Most are the scales and offsets of norms.
+    if (use == BufferUse::operand && walk_ended_ && bulky && (is_float(type) || has_scale(tensor)))
+      use = BufferUse::layer;
     const Role role = use == BufferUse::layer ? Role::parameter : bulky ? Role::buffer : Role::constant;
     Folder load;
     if (!tensor.sparsity && !is_external(tensor) && type != ElementType::float8 && !two_bits)
@@ -149,6 +153,7 @@ class StoredTensors {
   Lowering& lowering_;
   std::map<std::tuple<BufferUses::Contents, TensorType, Dim>, Value> by_contents_;
   std::map<std::size_t, std::pair<std::string_view, Dims>> first_readers_;
+  bool walk_ended_ = false;
 };
 
 }  // namespace flopwise::detail::tflite
