@@ -20,6 +20,7 @@ TEST(TfliteLayout, JoinsAndSplits) {
   EXPECT_EQ(inferred(one_op("CONCATENATION", {floats({2, 3}), floats({2, 4})}, {{0, -1}})), (Dims{2, 3 + 4}));
   EXPECT_EQ(inferred(one_op("PACK", {floats({4, 3}), floats({4, 3})}, {{0, 2}, {1, 1}})), (Dims{4, 2, 3}));
   EXPECT_EQ(inferred(one_op("UNPACK", {floats({4, 2, 3})}, {{0, 2}, {1, 1}}, two), 1), (Dims{4, 3}));
+  EXPECT_THAT(error_of(one_op("UNPACK", {floats({4, 5, 3})}, {{0, 2}, {1, 1}}, two)), HasSubstr("2 results built in"));
   EXPECT_EQ(inferred(one_op("SPLIT", {number(1), floats({4, 6})}, {{0, 2}}, two), 1), (Dims{4, 3}));
   EXPECT_EQ(inferred(one_op("SPLIT_V", {floats({4, 6}), list({1, -1}), number(1)}, {{0, 2}}, two), 1), (Dims{4, 5}));
 }

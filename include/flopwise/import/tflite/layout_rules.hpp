@@ -42,6 +42,15 @@ inline Values lower_split(const Call& c) {
   return split(c[1], c.integer(0), equal_parts(c[1], c.integer(0), c.options.integer(0)));
 }
 
+/// An unrolled loop begins with this, and has a copy of its body for each part.
+inline Values lower_unpack(const Call& c) {
+  const Length parts = c[0].length(c.options.integer(1));
+  if (parts != std::ssize(c.op.outputs))
+    fail_import("it has " + counted_noun(c.op.outputs.size(), "result") + " built in, but its axis has a size of " +
+                std::to_string(parts.sample()));
+  return unstack(c[0], c.options.integer(1));
+}
+
 inline Values lower_concatenation(const Call& c) { return {c.activated(concat(c.tensors(), c.options.integer(0)), 1)}; }
 
 /// Inputs: the target, a block, and where that goes. Any place costs the same.
@@ -104,7 +113,7 @@ inline constexpr Rule moving_rules[] = {
     {"TRANSPOSE", [](const Call& c) { return Values{permute(c[0], c.integers(1))}; }},
     {"CONCATENATION", lower_concatenation},
     {"PACK", [](const Call& c) { return Values{with_operands(stack(c.tensors(), c.options.integer(1)), c.in)}; }},
-    {"UNPACK", [](const Call& c) { return unstack(c[0], c.options.integer(1)); }},
+    {"UNPACK", lower_unpack},
     {"SPLIT", lower_split},
     {"SPLIT_V", [](const Call& c) { return split_with_rest(c[0], c.integer(2), c.sizes(1)); }},
     {"SLICE", lower_slice},
