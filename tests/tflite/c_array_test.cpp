@@ -46,6 +46,7 @@ TEST(CArray, IsReadHoweverItIsWritten) {
            "namespace m {\nconstexpr std::array<uint8_t, 2800> model{{" + numbers("0X%XU,\r\n") + "}};\n}",
            "const uint8_t model[2800] __attribute__((aligned(16))) = {" + numbers("%d, /* a byte */ ") + "};",
            "const signed char model[] = {" + numbers("%d,", true) + "};",
+           "#define SIZE 2800\n#define MODEL \\\n{" + numbers("%d, \\\n") + "}\n",
            "// " + std::string(100'000, '-') + '\n' + xxd,
        })
     EXPECT_EQ(outcome_of(source), "600 MACs") << source.substr(0, 100);
@@ -56,6 +57,7 @@ TEST(CArray, NamesWhatIsWrong) {
   EXPECT_THAT(outcome_of(start + numbers()), HasSubstr("is cut short"));
   EXPECT_THAT(outcome_of(start + numbers() + "0x1ff};"), HasSubstr("'0x1ff', which is no byte"));
   EXPECT_THAT(outcome_of(start + numbers().substr(0, 600) + "};"), HasSubstr("cut short or damaged"));
+  EXPECT_THAT(outcome_of("std::array model{" + numbers("std::byte{%d},") + "};"), HasSubstr("plain numbers"));
   EXPECT_THAT(outcome_of(whole + whole), HasSubstr("more than one"));
   EXPECT_THAT(outcome_of("extern const unsigned char model[];\n"), HasSubstr("the one that defines the array"));
 }

@@ -55,7 +55,8 @@ class ByteLists {
 
   void skip_blanks() {
     for (;;) {
-      while (!rest_.empty() && (rest_[0] == ' ' || (rest_[0] >= '\t' && rest_[0] <= '\r'))) rest_.remove_prefix(1);
+      while (!rest_.empty() && (rest_[0] == ' ' || rest_[0] == '\\' || (rest_[0] >= '\t' && rest_[0] <= '\r')))
+        rest_.remove_prefix(1);
       if (rest_.starts_with("/*"))
         skip_past("*/", 2);
       else if (rest_.starts_with("//"))
@@ -74,7 +75,7 @@ class ByteLists {
 
   void skip_token() {
     if (rest_.empty()) return;
-    if (rest_[0] == '#') return skip_past("\n", 1);
+    if (rest_[0] == '#' && !rest_.starts_with("#define")) return skip_past("\n", 1);
     if (rest_[0] == '"' || rest_[0] == '\'') return skip_quoted();
     braces_ += rest_[0] == '{' ? 1 : rest_[0] == '}' ? -1 : 0;
     rest_.remove_prefix(std::max<std::size_t>(

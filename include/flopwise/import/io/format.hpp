@@ -118,6 +118,8 @@ inline ModelFormat json_format(std::string_view text) {
 }
 
 inline ModelFormat text_format(std::string_view text) {
+  // Below, a directive would pass for a comment.
+  if (text.substr(0, 1 << 16).find("#define") != text.npos && embeds_tflite(text)) return ModelFormat::tflite;
   for (;;) {
     text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n\v\f")));
     if (!text.starts_with('#')) break;
@@ -137,7 +139,9 @@ inline ModelFormat text_format(std::string_view text) {
       start.find("[]") != start.npos && start.find(';') != start.npos)
     fail_import(
         "the file is source code without the bytes of a TensorFlow Lite model; give the one that defines the array");
-  fail_import("the file is text, but not a TensorFlow graph or a Keras config, nor a config.json, which begins with {");
+  fail_import(
+      "the file is text, but not a TensorFlow graph or a Keras config, nor a config.json, which begins with {, nor a "
+      "TensorFlow Lite model as a C array of plain numbers");
 }
 
 /// ONNX and SavedModel files both open with a version number. A SavedModel then has only field 2, of messages that
