@@ -15,6 +15,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,13 @@ def outputs_of(interpreter: Any, path: Path) -> list[bytes]:
     return outputs
 
 
+def archive_of(path: Path) -> tuple[int, dict[str, bytes]]:
+    """By how much its directory lies past the place that the archive states, and its files."""
+    with zipfile.ZipFile(path) as archive:
+        stated = int.from_bytes(path.read_bytes()[-6:-2], "little")
+        return archive.start_dir - stated, {name: archive.read(name) for name in archive.namelist()}
+
+
 def planned_bytes(command: str, path: Path, planner: str) -> int:
     run = subprocess.run([command, path, "--arena", planner, "--format", "json"], capture_output=True, check=False)
     if not run.stdout:
@@ -74,6 +82,8 @@ def check(command: str, path: Path, copy: Path) -> tuple[int, int]:
         raise AssertionError(f"with our plan of {stated} bytes Micro takes {smaller_head}, and {head} without")
     if outputs_of(original, path) != outputs_of(planned, copy):
         raise AssertionError("our plan changes the outputs")
+    if zipfile.is_zipfile(path) and archive_of(path) != archive_of(copy):
+        raise AssertionError("our plan changes the archive that follows the model")
     return head, smaller_head
 
 

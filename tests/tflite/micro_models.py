@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import random
+import zipfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -182,6 +184,15 @@ def detection() -> bytes:
     return graph.file(*results)
 
 
+def with_labels(model: bytes) -> bytes:
+    """As TensorFlow Lite's metadata tools append them."""
+    file = io.BytesIO(model)
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("labels.txt", "yes\nno\n")
+        archive.writestr("more labels.txt", "up\ndown\n")
+    return file.getvalue()
+
+
 def all_models(networks: int) -> Iterator[tuple[str, bytes]]:
     for seed in range(networks):
         yield f"network_{seed}", random_network(random.Random(seed))
@@ -193,4 +204,4 @@ def all_models(networks: int) -> Iterator[tuple[str, bytes]]:
     for op in ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "L2_POOL_2D", "GATHER", "GATHER_ND"):
         yield f"placeholder_{op}", placeholder_result(op)
     yield "real_fft", real_fft()
-    yield "detection", detection()
+    yield "detection", with_labels(detection())

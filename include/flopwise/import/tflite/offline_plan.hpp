@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,6 +42,25 @@ inline std::optional<Dims> read_offline_plan(const File& file) {
   for (std::size_t at = 0; at < count; ++at) offsets.push_back(word(offline_plan_header + at));
   if (std::ranges::any_of(offsets, [](std::int64_t offset) { return offset < -1; })) return std::nullopt;
   return offsets;
+}
+
+/// A model's labels may follow it as a zip archive, whose directory gives places from the start of the whole file.
+inline void shift_archive(std::span<std::byte> old, std::size_t shift) {
+  constexpr std::size_t end_record = 22, entry_header = 46;
+  const std::string_view text(reinterpret_cast<const char*>(old.data()), old.size());
+  const auto number = [&](std::size_t at, std::size_t size) { return little_endian(text.substr(at, size)); };
+  const auto move_on = [&](std::size_t at) {
+    const auto moved = flatbuffers::EndianScalar(static_cast<std::uint32_t>(number(at, 4) + shift));
+    std::memcpy(&old[at], &moved, sizeof moved);
+  };
+  const std::size_t end = text.size() - std::min(text.size(), end_record);
+  if (text.size() < end_record || text.substr(end, 4) != "PK\x05\x06") return;
+  std::size_t at = number(end + 16, 4);
+  // An archive that was only joined to the model has places of its own, and those stay right.
+  if (at + number(end + 12, 4) != end) return;
+  move_on(end + 16);
+  for (; at + entry_header <= end; at += entry_header + number(at + 28, 2) + number(at + 30, 2) + number(at + 32, 2))
+    move_on(at + 42);
 }
 
 /// The file with these offsets as its only offline plan.
@@ -104,7 +125,9 @@ inline std::vector<std::byte> with_offline_offsets(const File& file, const std::
   builder.Finish(model, "TFL3");
   // Without the padding, an archive of labels that ends the old file ends the new one too.
   const auto* start = reinterpret_cast<const std::byte*>(builder.GetBufferPointer());
-  return {start, start + builder.GetSize() - padding};
+  std::vector<std::byte> copy(start, start + builder.GetSize() - padding);
+  shift_archive(std::span(copy).last(old.size()), copy.size() - old.size());
+  return copy;
 }
 
 /// The file with the offsets of an arena that was planned for its `needs`.
