@@ -117,7 +117,8 @@ class CountCommand : public Command {
     const SweepPoint only{.totals = totals,
                           .complete = result.complete(),
                           .peak_complete = graph->total().complete,
-                          .worst_case = graph->assumes_worst_case()};
+                          .worst_case = graph->assumes_worst_case(),
+                          .arena_too_small = graph->arena_needs() && graph->arena_needs()->too_small};
     return verdict({.model = graph->name(), .points = {only}});
   }
 
@@ -157,12 +158,14 @@ class CountCommand : public Command {
       complain(result.model + " is incomplete: some nodes could not be " +
                (only_arena ? "counted or planned" : "counted") + ", so totals are " +
                detail::totals_with_gaps(result.worst_case()));
+    const bool undecided = arena_cap().limit && std::ranges::any_of(result.points, &SweepPoint::arena_too_small);
+    if (undecided) complain(result.model + " stores shapes that are too small, so it may not run within --max-arena");
     bool within = true;
     for (const BudgetFlag& budget : budgets_) within = budget.admits(result) && within;
     Count most;
     for (const SweepPoint& point : result.points) most = std::max(most, *point.totals.find("memory_bytes"));
     if (const auto note = note_on_total_memory(most); note && within) complain("note: " + *note);
-    return !within ? Exit::over_budget : complete ? Exit::complete : Exit::incomplete;
+    return !within ? Exit::over_budget : complete && !undecided ? Exit::complete : Exit::incomplete;
   }
 
   // --max-memory is easily taken for a cap on everything.

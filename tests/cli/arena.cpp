@@ -27,6 +27,9 @@ class ArenaCommand : public testing::Test {
       main.op("FULLY_CONNECTED", {x, weights, -1}, main.outputs);
     }
     support::write_text_file("rows.tflite", model.bytes());
+    main.at(main.outputs[0]).shape = {1, 1};
+    main.at(main.outputs[0] - 2).shape = {1, 1};
+    support::write_text_file("stale.tflite", model.bytes());
     std::filesystem::remove("planned.tflite");
   }
 };
@@ -47,6 +50,12 @@ TEST_F(ArenaCommand, TheArenaHasACapOfItsOwn) {
   const support::Finished peak_alone = command("rows.tflite --arena tflite-micro --max-memory 448");
   EXPECT_EQ(peak_alone.status, 0);
   EXPECT_THAT(peak_alone.err, HasSubstr("--max-arena"));
+}
+
+TEST_F(ArenaCommand, AnArenaOfStoredShapesThatAreTooSmallMeetsNoCap) {
+  EXPECT_EQ(command("stale.tflite --arena tflite-micro --statistics arena_bytes,memory_bytes").out,
+            "arena_bytes=" + std::to_string(192 + 128) + "\nmemory_bytes=" + std::to_string(24'576 + 448) + '\n');
+  EXPECT_EQ(command("stale.tflite --arena best --max-arena 400").status, 3);
 }
 
 TEST_F(ArenaCommand, ExportWritesThePlanIntoACopy) {

@@ -1,4 +1,6 @@
 // Branches, loops, variables and signatures.
+#include <flopwise/model/arena.hpp>
+
 #include "tflite/counting.hpp"
 
 namespace tflite_control {
@@ -101,6 +103,17 @@ TEST_F(TfliteControl, BranchIsTheDearerUnlessItsConditionIsGiven) {
   const Graph given = counted(model, {.values = {{"flag", {1}}}});
   EXPECT_EQ(given.total().macs, 8 * 2);
   EXPECT_EQ(given.total().params, 8 * (2 + 9));
+}
+
+TEST_F(TfliteControl, WhatTheCheaperBranchMayCostIsSaid) {
+  add_network(2);
+  Subgraph& other = model.subgraph();
+  other.outputs = {other.apply("TILE", {other.input("in", {1, 4}), model.integers(other, {100, 1})})};
+  Graph graph = ending_in("IF", {main.input("flag", {}, Type::boolean), x}, {{0, 1}, {1, 2}});
+  EXPECT_THAT(graph.notes(), Contains(HasSubstr("has a larger result")));
+  // As from a format whose blocks follow from the nodes.
+  graph.set_arena_needs({});
+  EXPECT_FALSE(plan_arena(graph).complete);
 }
 
 TEST_F(TfliteControl, CaseIsTheDearestUnlessItsIndexIsGiven) {

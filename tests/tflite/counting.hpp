@@ -35,11 +35,11 @@ inline std::string error_of(const Model& model, const ImportOptions& options = {
   return error_of(model.bytes(), options);
 }
 
-inline Dims port_shape(const Graph& graph, const Port& port) {
+inline Dims port_dims(const Graph& graph, const Port& port) {
   const Shape<>& shape = graph.tensor(port.tensor).spec.shape;
   return {shape.begin(), shape.end()};
 }
-inline Dims result_shape(const Graph& graph, std::size_t i = 0) { return port_shape(graph, graph.outputs().at(i)); }
+inline Dims result_shape(const Graph& graph, std::size_t i = 0) { return port_dims(graph, graph.outputs().at(i)); }
 
 /// A model with one subgraph so far.
 struct TfliteModel : testing::Test {

@@ -3,6 +3,7 @@
 
 #include <flopwise/import.hpp>
 #include <flopwise/model/arena.hpp>
+#include <flopwise/model/retype.hpp>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <span>
@@ -116,6 +117,35 @@ TEST_F(MicroArena, AFilesOwnOffsetsAreFollowedByMicroAlone) {
   EXPECT_THAT(arena_of(model, micro).notes, Contains(HasSubstr("offline plan is damaged")));
 }
 
+TEST_F(MicroArena, AFilesPlanThatOverlapsIsReplaced) {
+  give_offsets(Ints(7, 0));
+  EXPECT_EQ(arena_of(model, micro).bytes, 256);
+  EXPECT_THAT(arena_of(model, micro).notes, Contains(HasSubstr("overlaps tensors")));
+  EXPECT_EQ(arena_of(planned(model).bytes, micro).bytes, last_two);
+}
+
+TEST_F(MicroArena, APlanOfAnotherAlignmentIsReplaced) {
+  const PlannedTflite wide = with_offline_plan(planned(model).bytes, {.alignment = 256});
+  for (const ArenaBlock& block : arena_of(wide.bytes, micro).blocks) EXPECT_EQ(block.offset % 256, 0);
+  EXPECT_EQ(wide.arena.tflite_micro_bytes, last_two);
+  EXPECT_THAT(arena_of(model, {micro.planner, 1}).notes, Contains(HasSubstr("Micro itself aligns to 16")));
+}
+
+TEST_F(MicroArena, ACutOrRetypedModelHasBlocksOfItsOwn) {
+  const auto says_so = Contains(HasSubstr("not the blocks that Micro gives the file"));
+  const GraphArena first_layer = arena_of(model, {}, {.outputs = {"y32"}});
+  EXPECT_EQ(first_layer.bytes, 192 + 128);
+  EXPECT_THAT(first_layer.notes, says_so);
+
+  append("RESHAPE", {model.integers(main, {8, 8})}, {8, 8});
+  const std::string bytes = model.bytes();
+  const Graph graph = import_tflite(std::as_bytes(std::span(bytes)));
+  EXPECT_EQ(plan_arena(retyped(graph, {ElementType::int8, ElementType::float32})).bytes, 256 + 256);
+  const GraphArena narrow = plan_arena(retyped(graph, {.activations = ElementType::int8}));
+  EXPECT_EQ(narrow.bytes, 48 + 64);
+  EXPECT_THAT(narrow.notes, says_so);
+}
+
 TEST_F(MicroArena, AnotherBatchHasItsOwnSizes) {
   const GraphArena arena = arena_of(model, micro, {.batch = 3});
   EXPECT_EQ(arena.bytes, 3 * micro_bytes);
@@ -125,6 +155,7 @@ TEST_F(MicroArena, AnotherBatchHasItsOwnSizes) {
 TEST_F(MicroArena, StoredShapesThatAreTooSmallGetNoPlan) {
   main.at(main.outputs[0]).shape = {1, 1};
   EXPECT_THAT(arena_of(model, micro).notes, Contains(HasSubstr("too small")));
+  EXPECT_TRUE(arena_of(model, {}).too_small);
   EXPECT_THAT(refusal_of(model), HasSubstr("'y64' is stored as"));
 }
 

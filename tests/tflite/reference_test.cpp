@@ -18,7 +18,7 @@ Json records() { return Json::parse(std::ifstream(path_of("expected.json"))); }
 void expect_run(const Graph& graph, const Json& run) {
   for (const auto& [key, ports] : {std::pair("inputs", &graph.inputs()), {"outputs", &graph.outputs()}}) {
     Json found = Json::object();
-    for (const Port& port : *ports) found[port.name] = port_shape(graph, port);
+    for (const Port& port : *ports) found[port.name] = port_dims(graph, port);
     EXPECT_EQ(found, run[key]);
   }
   EXPECT_EQ(graph.total().complete, run.contains("macs"));

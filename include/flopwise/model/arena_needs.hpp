@@ -25,6 +25,7 @@ struct ArenaNeeds {
   std::vector<std::string> moments{};  // what runs at each moment from 0 on; -1 is before the first
   std::vector<std::string> notes{};
   bool complete = true;                     // false if a kernel may ask for more
+  bool too_small = false;                   // the file stores shapes that are smaller than those it runs with
   bool offsets_bind = false;                // the file was compiled for its offsets, so no planner may move them
   std::vector<std::size_t> file_tensors{};  // of each block before the scratch: its place among all the file's tensors
   std::string unsound{};                    // a note that says why no plan of these blocks may be written into the file
@@ -40,6 +41,7 @@ struct GraphArena : ArenaPlan {
   std::vector<std::string> moments{};  ///< What runs at each moment from 0 on. Moment -1 is before the first.
   std::vector<std::string> notes{};    ///< What was assumed, and what is left out.
   bool complete = true;                ///< False if a node may need memory that is not known.
+  bool too_small = false;              ///< Micro plans a file's stored shapes, and these are known to be too small.
   /// By `TensorId`, with `unplaced` for a tensor that takes no memory here. A view has the offset of what it views.
   /// Empty for a TensorFlow Lite file, whose blocks are the file's tensors and not the graph's.
   std::vector<Dim> offsets{};

@@ -84,13 +84,19 @@ class BasicGraph {
   [[nodiscard]] bool assumes_worst_case() const { return worst_case_; }
   void assume_worst_case() { worst_case_ = true; }
 
+  /// Whether the graph has only the dearer of some branches, of which data may take another.
+  [[nodiscard]] bool omits_branches() const { return omits_branches_; }
+  void omit_branches() { omits_branches_ = true; }
+
   [[nodiscard]] const ModelFacts& facts() const { return facts_; }
   void set_facts(const ModelFacts& facts) { facts_ = facts; }
 
-  /// The blocks that a TensorFlow Lite file asks of its runtime, or null. A rewritten graph is no longer that file, so
-  /// it has none. Not part of the interface.
+  /// The blocks that a TensorFlow Lite file asks of its runtime, or null. A cut or rewritten graph is no longer that
+  /// file, so it has lost them. Not part of the interface.
   [[nodiscard]] const SharedRef<detail::ArenaNeeds>& arena_needs() const { return arena_needs_; }
   void set_arena_needs(SharedRef<detail::ArenaNeeds> needs) { arena_needs_ = std::move(needs); }
+  [[nodiscard]] bool lost_arena_needs() const { return lost_arena_needs_ && !arena_needs_; }
+  void lose_arena_needs() { lost_arena_needs_ = true; }
 
   /// What the loops of an imported graph carry. A gradient flows back through these.
   [[nodiscard]] const std::vector<Carried>& carried() const { return carried_; }
@@ -182,6 +188,8 @@ class BasicGraph {
     graph.notes_ = notes_;
     graph.noted_ = noted_;
     graph.worst_case_ = worst_case_;
+    graph.omits_branches_ = omits_branches_;
+    graph.lost_arena_needs_ = lost_arena_needs_ || arena_needs_;
     graph.facts_ = facts_;
     graph.carried_ = carried_;
     graph.outputs_ = std::move(new_outputs);
@@ -251,7 +259,7 @@ class BasicGraph {
   List<Port> outputs_;
   List<std::string> notes_;
   detail::NameMap<detail::Later<bool, Deferred>, std::string> noted_;
-  bool worst_case_ = false;
+  bool worst_case_ = false, omits_branches_ = false, lost_arena_needs_ = false;
   ModelFacts facts_;
   List<Carried> carried_;
   SharedRef<detail::ArenaNeeds> arena_needs_;

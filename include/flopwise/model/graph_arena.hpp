@@ -15,6 +15,8 @@
 namespace flopwise {
 namespace detail::arena {
 
+inline constexpr Dim micro_alignment = 16;
+
 struct NodeUse {
   const Graph& graph;
   const Node& node;
@@ -118,27 +120,44 @@ inline GraphArena derived_arena(const Graph& graph, const ArenaOptions& options)
     arena.complete = false;
     arena.notes.emplace_back("The arena holds one trip of each loop, and lacks what must be kept for later trips.");
   }
+  if (graph.omits_branches()) {
+    arena.complete = false;
+    arena.notes.emplace_back("The arena holds only the branches that were counted. Another may need more.");
+  }
+  if (graph.lost_arena_needs())
+    arena.notes.emplace_back(
+        "The model is cut or has other types than its file, so these are not the blocks that Micro gives the file.");
   return arena;
+}
+
+inline bool shares_memory(const ArenaPlan& plan) {
+  const Timeline timeline(plan.blocks);
+  return !is_sound(timeline, micro_offsets(timeline, plan.blocks));
 }
 
 inline GraphArena file_arena(const ArenaNeeds& needs, const ArenaOptions& options) {
   GraphArena arena;
   ArenaPlan& plan = arena;
-  plan = plan_arena(needs.blocks, {ArenaPlanner::tflite_micro, options.alignment});
+  plan = plan_arena(needs.blocks, {ArenaPlanner::tflite_micro});
   arena.tflite_micro_bytes = plan.bytes;
   arena.labels = needs.labels;
   arena.moments = needs.moments;
   arena.notes = needs.notes;
   arena.complete = needs.complete;
-  if (options.planner == ArenaPlanner::tflite_micro) return arena;
-  if (needs.offsets_bind)
+  arena.too_small = needs.too_small;
+  const bool offline =
+      std::ranges::any_of(needs.blocks, [](const ArenaBlock& each) { return each.offset != unplaced; });
+  if (offline && needs.offsets_bind) {
     arena.notes.emplace_back("The file was compiled for the offsets of its offline plan, so they are kept.");
-  else if (ArenaPlan own = plan_arena(needs.blocks, options); own.bytes <= plan.bytes)
-    plan = std::move(own);
-  else
+    return arena;
+  }
+  if (offline && shares_memory(plan))
     arena.notes.emplace_back(
-        "The file's offline plan is kept, as it is smaller, but it overlaps tensors that are alive together or does "
-        "not align them.");
+        "The file's offline plan overlaps tensors that are alive together. Unless its author meant that, Micro "
+        "computes "
+        "wrong results with it.");
+  if (options.planner == ArenaPlanner::best || options.alignment != micro_alignment)
+    plan = plan_arena(needs.blocks, options);
   return arena;
 }
 
@@ -147,9 +166,13 @@ inline GraphArena file_arena(const ArenaNeeds& needs, const ArenaOptions& option
 /// Gives each activation of a graph an offset in one block of memory. A graph from a TensorFlow Lite file has the
 /// blocks that Micro gives the file. In any other, `best` follows the rules of `memory_profile`.
 [[nodiscard]] inline GraphArena plan_arena(const Graph& graph, const ArenaOptions& options = {}) {
-  GraphArena arena = graph.arena_needs() ? detail::arena::file_arena(*graph.arena_needs(), options)
-                                         : detail::arena::derived_arena(graph, options);
+  const auto& needs = graph.arena_needs();
+  GraphArena arena = needs ? detail::arena::file_arena(*needs, options) : detail::arena::derived_arena(graph, options);
   arena.options = options;
+  if (options.planner == ArenaPlanner::tflite_micro && options.alignment != detail::arena::micro_alignment)
+    arena.notes.emplace_back(
+        "Micro itself aligns to 16 bytes. This is its rule at another alignment, which does not move a file's "
+        "offsets.");
   return arena;
 }
 

@@ -234,6 +234,13 @@ class Retyper {
   std::vector<Facts> facts_;
 };
 
+// The blocks of a TensorFlow Lite file follow no weight's type, except that a packed one is unpacked into scratch.
+inline bool keeps_arena_blocks(const Graph& before, const Graph& after) {
+  return std::ranges::equal(before.tensors(), after.tensors(), [](const GraphTensor& a, const GraphTensor& b) {
+    return a.spec.type == b.spec.type || (a.is_weight() && bit_size(a.spec.type) >= 8 && bit_size(b.spec.type) >= 8);
+  });
+}
+
 }  // namespace detail
 
 /// What the model would cost in other element types, with a note that says so. Bytes moved, weight bytes, activation
@@ -255,6 +262,7 @@ class Retyper {
   Graph result = detail::Retyper(graph, types).run();
   result.add_note("counted as if it had " + list + "; indices, masks and scales keep their types, and no conversion " +
                   "is added");
+  if (graph.arena_needs() && detail::keeps_arena_blocks(graph, result)) result.set_arena_needs(graph.arena_needs());
   return result;
 }
 

@@ -97,6 +97,8 @@ class ReportContent {
   // Null unless the report has one. It is always of the whole graph and the whole batch.
   [[nodiscard]] const GraphArena* arena() const { return readings_.arena.get(); }
 
+  // An arena that is too small for the model says nothing about the memory that a run takes.
+  [[nodiscard]] bool runs_in_arena() const { return arena() != nullptr && !arena()->too_small; }
   [[nodiscard]] Figure of_arena(Count value) const { return {value, arena()->complete ? Known::exactly : with_gaps()}; }
 
   [[nodiscard]] bool complete() const { return total_.complete() && (arena() == nullptr || arena()->complete); }
@@ -106,7 +108,7 @@ class ReportContent {
   [[nodiscard]] Figure total_memory() const {
     if (step() != nullptr) return of_step(step()->peak().total());
     const Total whole = graph_->total();
-    const Figure running = arena() != nullptr ? of_arena(arena()->bytes) : Figure{memory_.peak};
+    const Figure running = runs_in_arena() ? of_arena(arena()->bytes) : Figure{memory_.peak};
     return {whole.weight_bytes + whole.state_bytes + running.value, whole.complete ? running.known : with_gaps()};
   }
   [[nodiscard]] bool shows_a_part() const { return samples_ != 1 || chosen_.size() < graph_->nodes().size(); }

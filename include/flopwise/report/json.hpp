@@ -100,6 +100,7 @@ inline void write_json_arena(JsonWriter& json, const GraphArena& arena) {
   json.key("tflite_micro_bytes").integer(arena.tflite_micro_bytes);
   json.key("saved_bytes").integer(arena.tflite_micro_bytes - arena.bytes);
   json.key("complete").boolean(arena.complete);
+  json.key("too_small").boolean(arena.too_small);
   json.key("moments").texts(arena.moments);
   json.key("blocks").array([&] {
     for (const std::size_t at : blocks_by_birth(arena))

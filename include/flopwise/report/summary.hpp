@@ -63,10 +63,11 @@ inline void add_arena(std::vector<SummaryLine>& lines, const ReportContent& cont
   const bool best = arena.options.planner == ArenaPlanner::best;
   const auto& needs = content.graph().arena_needs();
   const bool shares = arena.bytes < arena.lower_bound;
+  const std::string fitness = arena.too_small ? ", for stored shapes that are too small"
+                                              : ", aligned to " + counted_noun(arena.options.alignment, "byte");
   add("Arena", arena.bytes,
       shares || (needs && needs->offsets_bind) ? "the file's own plan"
-                                               : (best ? "our plan" : "TensorFlow Lite Micro's plan") +
-                                                     (", aligned to " + counted_noun(arena.options.alignment, "byte")));
+                                               : (best ? "our plan" : "TensorFlow Lite Micro's plan") + fitness);
   add("Lower bound", arena.lower_bound,
       shares ? "of plans that keep live tensors apart, which the file's does not"
       : arena.bytes == arena.lower_bound
@@ -87,7 +88,7 @@ inline void add_inference_memory(std::vector<SummaryLine>& lines, const ReportCo
   lines.push_back(summary_line("Peak activations", content.peak(), readable_bytes,
                                "at " + (peak_node == no_id ? "the inputs" : content.node(peak_node).name)));
   if (content.arena() != nullptr) add_arena(lines, content, *content.arena());
-  const std::string running = content.arena() != nullptr ? "the arena" : "peak activations";
+  const std::string running = content.runs_in_arena() ? "the arena" : "peak activations";
   lines.push_back(summary_line("Total memory", content.total_memory(), readable_bytes,
                                content.shows_a_part() ? "of the whole model and batch"
                                                       : (stateful ? "weights, cache and " : "weights and ") + running));

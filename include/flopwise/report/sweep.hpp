@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/model/arena_needs.hpp"
 #include "flopwise/report/report.hpp"
 #include "flopwise/text/units.hpp"
 
@@ -30,6 +31,7 @@ struct SweepPoint {
   bool peak_complete = true;         ///< Filters may leave an uncounted node out of the sums, but not out of the peak.
   std::vector<std::string> notes{};  ///< As `Report::notes`.
   bool worst_case = false;           ///< As `Graph::assumes_worst_case`.
+  bool arena_too_small = false;      ///< As `GraphArena::too_small`.
 };
 
 /// What `sweep` returns. "flopwise/report/sweep_report.hpp" writes it.
@@ -101,6 +103,7 @@ template <class... Custom, class GraphAt>
       point.totals = counted.totals();
       point.complete = counted.complete();
       point.peak_complete = graph.total().complete;
+      point.arena_too_small = graph.arena_needs() && graph.arena_needs()->too_small;
       point.notes = counted.notes();
       point.worst_case = graph.assumes_worst_case();
     } catch (const Error& error) {

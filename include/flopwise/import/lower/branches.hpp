@@ -116,11 +116,20 @@ inline Values take_branch(const Value& selector, const std::vector<std::string>&
                           const std::function<Values(std::size_t)>& lower_branch) {
   Lowering& lowering = selector.lowering();
   Lowering::Trial* const outer = lowering.trial();
+  const std::string node = lowering.site().name;
   std::vector<std::optional<Values>> tried(labels.size());
   const BranchTrials trials(selector, labels, [&](std::size_t i) { tried[i] = lower_branch(i); });
   const std::size_t best = trials.choose();
   if (outer != nullptr && !tried[best]) fail_import(trials.outcomes()[best].misfits.front());
   Values results = outer != nullptr ? tried[best].value_or(Values{}) : lower_branch(best);
+
+  const auto is_larger = [](const Value& x, const Value& y) {
+    return is_tensor(x) && is_tensor(y) && element_count(x.facts().dims) > element_count(y.facts().dims);
+  };
+  for (const std::optional<Values>& other : tried)
+    for (std::size_t i = 0; outer == nullptr && other && i < std::min(other->size(), results.size()); ++i)
+      if (is_larger((*other)[i], results[i]))
+        lowering.note("a cheaper branch of " + in_quotes(node) + " has a larger result, so what follows may cost more");
 
   // Where each group of a loop's trips will take its own branch, nothing is missed but the values of the results.
   const auto is_alike = [&](const std::optional<Values>& other) { return other && same_shapes(*other, results); };

@@ -101,6 +101,7 @@ class GraphWriter {
       builder_.add_note("there are " + std::to_string(notes_.size() - most_notes) + " more assumptions like these");
     Graph graph = std::move(builder_).finish();
     if (guesses_ > 0 || !bounded_.empty() || took_most_trips_) graph.assume_worst_case();
+    if (guesses_ > 0) graph.omit_branches();
     for (const Carried& value : carried_) graph.add_carried(value);
     return graph;
   }

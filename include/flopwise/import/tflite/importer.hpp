@@ -93,7 +93,10 @@ class Importer {
       lowering_.mark_output(interpreter_.lookup(frame_, output), subgraph_.tensor(output).name);
     Graph graph = std::move(lowering_).finish();
     interpreter_.placement.apply(graph);
-    graph.set_arena_needs(std::make_shared<const ArenaNeeds>(micro_needs(model_.file, interpreter_.inferred)));
+    if (partial())
+      graph.lose_arena_needs();
+    else
+      graph.set_arena_needs(std::make_shared<const ArenaNeeds>(micro_needs(model_.file, interpreter_.inferred)));
     return graph;
   }
 

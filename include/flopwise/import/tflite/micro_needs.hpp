@@ -210,7 +210,8 @@ class MicroWalk {
           "Micro does not run dynamic-range or float16 weights. Convert the model to float32, or wholly to integers.");
     if (unseen_weights_)
       unsound("Micro does not see weights that lie past the FlatBuffer. It plans room for them and never fills it.");
-    if (stale_ > 0)
+    needs_.too_small = stale_ > 0;
+    if (needs_.too_small)
       unsound("The arena has the stored sizes, as Micro takes them, but those are too small for " +
               counted_noun(stale_, "tensor") + ": " + first_stale_ +
               ". Convert the model with fixed shapes and unrolled loops.");
