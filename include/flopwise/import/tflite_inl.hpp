@@ -50,7 +50,7 @@ template <class>
 PlannedTflite planned_copy(std::string_view bytes, const ArenaOptions& options) {
   std::shared_ptr<const void> owner;
   bytes = flatbuffer_in(bytes, owner);
-  const Graph graph = graph_of(bytes, owner, {});
+  const Graph graph = graph_of<void>(bytes, owner, {});
   GraphArena arena = plan_arena(graph, options);
   std::vector<std::byte> copy = with_plan(File(bytes, {}), *graph.arena_needs(), arena);
   return {std::move(copy), std::move(arena)};

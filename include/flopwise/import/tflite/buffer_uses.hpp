@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/import/lower/sizes.hpp"
 #include "flopwise/import/tflite/calls.hpp"
 #include "flopwise/import/tflite/outline.hpp"
 

@@ -10,6 +10,7 @@
 #include "flopwise/import/lower/value_kinds.hpp"
 #include "flopwise/import/tflite/call.hpp"
 #include "flopwise/import/tflite/slice_rules.hpp"
+#include "flopwise/text/units.hpp"
 
 namespace flopwise::detail::tflite {
 

@@ -49,14 +49,14 @@ inline std::optional<ElementType> part_type(TensorType type) {
 Value of_stored_type(Lowering& lowering, const Tensor& tensor, const Dims& shape, const auto& make) {
   using enum TensorType;
   if (const auto type = element_type(tensor.type)) return make(tensor.name, *type);
-  if (tensor.type == string) return text_value(lowering, shape);
+  if (tensor.type == string) return steps::text_value(lowering, shape);
   if (tensor.type == resource || tensor.type == variant) return lowering.handle();
   const std::optional<ElementType> part = part_type(tensor.type);
   if (!part)
     return lowering.unknown(tensor.name, "the element type of " + in_quotes(tensor.name) + " (" +
                                              (tensor.type == int2 ? "INT2" : std::to_string(int(tensor.type))) +
                                              ") is not supported");
-  return complex_value({make(tensor.name + ".real", *part), make(tensor.name + ".imag", *part)});
+  return steps::complex_value({make(tensor.name + ".real", *part), make(tensor.name + ".imag", *part)});
 }
 
 class StoredTensors {
