@@ -5,13 +5,11 @@
 
 #include <iostream>
 
-#include "flopwise/eigen/fit.hpp"
 #include "flopwise/import/device.hpp"
-#include "flopwise/latency/timings_csv.hpp"
 #include "flopwise/report/text_table.hpp"
 #include "kernels/host.hpp"
 #include "latency_flags.hpp"
-#include "zoo_models.hpp"
+#include "user_timings.hpp"
 
 namespace flopwise::cli {
 namespace {
@@ -20,21 +18,18 @@ class CalibrateCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
     add_output_file(app, "-o", path_, "Write the device to this file instead of standard output");
-    CLI::Option* from =
-        app.add_option("--from", from_, "Fit your own times instead: a CSV of model, input, milliseconds");
-    from->type_name("FILE");
+    CLI::Option* from = from_.add_to(app);
     add_seconds_flag(app, seconds_, "Measure for this long (default: 45)")->excludes(from);
     app.add_option("--name", name_, "What reports call the device")->type_name("TEXT");
     add_output_file(app, "--plot", plot_, "Also write an SVG of cross-validated against measured times");
   }
 
   Exit run() override {
-    protect_input(from_, "the timings");
+    from_.protect();
     format_for("-o", path_, {"json"});
     format_for("--plot", plot_, {"svg"});
     for (const std::string& path : {path_, plot_}) refuse_hopeless(path);
-    std::vector<PlotPoint> points;
-    Calibration result = from_.empty() ? measure() : fit(points);
+    auto [result, points, noun] = from_.given() ? from_.fit() : UserFit{measure(), {}, "random network"};
     if (!name_.empty()) result.device.name = name_;
     const std::string text = device_json(result.device);
     write_output(path_, [&](std::ostream& out) { out << text; });
@@ -44,8 +39,8 @@ class CalibrateCommand : public Command {
       points[i].x = result.measured[i];
       points[i].y = result.predicted[i];
     }
-    if (!plot_.empty()) write_output(plot_, [&](std::ostream& out) { out << predicted_measured_svg(points); });
-    summarise(path_.empty() || path_ == "-" ? std::cerr : std::cout, result);
+    if (!plot_.empty()) write_output(plot_, [svg = predicted_measured_svg(points)](std::ostream& out) { out << svg; });
+    summarise(path_.empty() || path_ == "-" ? std::cerr : std::cout, result, noun);
     return Exit::complete;
   }
 
@@ -71,69 +66,20 @@ class CalibrateCommand : public Command {
     return calibrate(host::best_kernels(), {seconds_, progress});
   }
 
-  // A file is looked for beside the table first.
-  [[nodiscard]] Graph load(const TimingRow& row) const {
-    ModelFlags flags;
-    flags.inputs = row.inputs;
-    if (row.batch) flags.batch = std::to_string(*row.batch);
-    std::error_code ignored;
-    const std::string lowered = detail::in_lower_case(row.model);
-    for (const ZooEntry& entry : zoo_entries())
-      if (entry.name == lowered) return flags.load(lowered);
-    const std::filesystem::path beside = std::filesystem::path(from_).parent_path() / row.model;
-    return flags.load(std::filesystem::exists(beside, ignored) ? beside.string() : row.model);
-  }
-
-  static double batch_of(const Graph& graph) {
-    for (const Port& port : graph.inputs())
-      if (const GraphTensor& input = graph.tensor(port.tensor); input.known && input.spec.rank() > 0)
-        return static_cast<double>(input.spec.shape[0]);
-    throw Error("the time is per sample, but the model has no input with a batch axis");
-  }
-
-  Calibration fit(std::vector<PlotPoint>& points) const try {
-    std::error_code ignored;
-    std::ifstream file(from_, std::ios::binary);
-    if (!file || std::filesystem::is_directory(from_, ignored)) throw Error("cannot open it as a file");
-    constexpr std::size_t largest = std::size_t{8} << 20U;
-    std::string text(largest, '\0');
-    if (file.read(text.data(), largest)) throw Error("it is too large for a table of timings (over 8 MiB)");
-    text.resize(static_cast<std::size_t>(file.gcount()));
-
-    DeviceFit fit;
-    const TimingTable table = parse_timing_table(text);
-    for (const TimingRow& row : table.rows) {
-      try {
-        const Graph graph = load(row);
-        fit.add(graph, row.seconds * (row.per_sample ? batch_of(graph) : 1), detail::in_lower_case(row.model));
-        points.push_back({.series = graph.name(), .label = "row " + std::to_string(row.line)});
-      } catch (const OverwritesInput&) {
-        throw;
-      } catch (const std::runtime_error& error) {
-        throw Error("row " + std::to_string(row.line) + ": " + error.what());
-      }
-    }
-    Calibration result = fit.fit("fitted on " + std::filesystem::path(from_).filename().string());
-    for (const std::string& note : table.notes) complain("note: " + from_ + ": " + note);
-    return result;
-  } catch (const Error& error) {
-    throw Error(from_ + ": " + error.what());
-  }
-
-  void summarise(std::ostream& out, const Calibration& result) const {
+  static void summarise(std::ostream& out, const Calibration& result, const std::string& noun) {
     const auto percent = [](double share) { return detail::with_decimals(100 * share, 1) + '%'; };
     detail::TextTable table(
         {{"Cross-validated", detail::CellKind::text}, {"Within 10%"}, {"Median error"}, {"Worst error"}});
     for (const auto& [name, found] :
          {std::pair("This device", result.cross_validated), {"FLOPs alone", result.flops_alone}})
       table.add_row({name, percent(found.within_10_percent), percent(found.median_error), percent(found.worst_error)});
-    out << detail::printable(result.device.name) << ": "
-        << detail::counted_noun(result.measured.size(), from_.empty() ? "random network" : "row") << "\n\n";
+    out << detail::printable(result.device.name) << ": " << detail::counted_noun(result.measured.size(), noun)
+        << "\n\n";
     table.write_aligned(out);
   }
 
   std::string path_;
-  std::string from_;
+  UserTimings from_;
   std::string name_;
   std::string plot_;
   double seconds_ = CalibrationOptions{}.seconds;

@@ -1,0 +1,35 @@
+// The user's own measurements, for `calibrate --from`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "command.hpp"
+#include "flopwise/eigen/calibration/cross_validation.hpp"
+#include "flopwise/report/plots.hpp"
+
+namespace flopwise::cli {
+
+/// A device fitted on the user's measurements.
+struct UserFit {
+  Calibration calibration;
+  std::vector<PlotPoint> points;  ///< The series and the label of each measurement.
+  std::string noun = "row";       ///< What one measurement is.
+};
+
+/// `--from` and the flags that go with it.
+class UserTimings {
+ public:
+  /// Declares the flags, and returns `--from`.
+  CLI::Option* add_to(CLI::App& app);
+  [[nodiscard]] bool given() const { return !path_.empty(); }
+  /// Keeps outputs from replacing the files.
+  void protect() const;
+  /// Fits a device to the measurements. An error names its file.
+  [[nodiscard]] UserFit fit() const;
+
+ private:
+  std::string path_;
+};
+
+}  // namespace flopwise::cli
