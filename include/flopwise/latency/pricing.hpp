@@ -2,6 +2,7 @@
 // From an outline to its compulsory traffic, and from a plan to seconds.
 
 #include "flopwise/latency/cpu/kernel_work.hpp"
+#include "flopwise/latency/cpu/planner.hpp"
 #include "flopwise/latency/device.hpp"
 #include "flopwise/latency/generic_work.hpp"
 #include "flopwise/latency/op_prices.hpp"
@@ -27,6 +28,11 @@ void for_each_compulsory_traffic(const cpu::Outline& outline, Visit visit) {
       }
     visit(layer, std::max(bytes, 0.0));
   }
+}
+
+/// The plan that the device's rates were fitted on.
+inline cpu::Plan plan_for(cpu::Outline outline, const Device& /*device*/) {
+  return cpu::Planner::make(std::move(outline));
 }
 
 /// Calls `charge(layer index, seconds)`.

@@ -142,6 +142,9 @@ constexpr Term memory_term(Flow flow, std::size_t level) {
 
 inline constexpr std::size_t kernel_terms = work_term_names.size() + flow_names.size() * level_names.size();
 
+/// A device file of version 1 has the rates of only this many, the first.
+inline constexpr std::size_t version_1_kernel_terms = kernel_terms;
+
 inline std::string kernel_term_name(std::size_t term) {
   if (term < work_term_names.size()) return work_term_names[term];
   term -= work_term_names.size();
