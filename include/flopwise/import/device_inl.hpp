@@ -16,7 +16,8 @@ inline std::vector<std::string> rate_names(DeviceMethod method, int version = 1)
   if (method == DeviceMethod::timings && version == 1)
     return {latency::generic_term_names.begin(), latency::generic_term_names.end()};
   std::vector<std::string> names;
-  for (std::size_t term = 0; method == DeviceMethod::kernels && term < cpu::kernel_terms; ++term)
+  const std::size_t kernel_terms = version == 1 ? cpu::version_1_kernel_terms : cpu::kernel_terms;
+  for (std::size_t term = 0; method == DeviceMethod::kernels && term < kernel_terms; ++term)
     names.push_back(cpu::kernel_term_name(term));
   for (std::size_t term = 0; method == DeviceMethod::timings && term < latency::op_terms; ++term)
     names.push_back(latency::term_name_of(term));
@@ -128,7 +129,9 @@ std::string text_of(const Device& device) {
   if (!device.peaks.empty() && device.method != DeviceMethod::roofline)
     throw Error("only a data sheet has peaks by element type");
   if (has_band && !(by_op && latency::is_whole(device.uncertainty))) throw Error(latency::foreign_uncertainty);
-  const int version = by_op || !device.peaks.empty() ? 2 : 1;
+  const bool newer_kernels =
+      device.method == DeviceMethod::kernels && device.rates.size() > cpu::version_1_kernel_terms;
+  const int version = by_op || newer_kernels || !device.peaks.empty() ? 2 : 1;
   const std::vector<std::string> names = rate_names(device.method, version);
   if (names.size() != device.rates.size()) throw Error("the device's rates do not belong to its method");
   // Member by member, to keep this order.

@@ -57,6 +57,8 @@ class TermSeconds {
 
   [[nodiscard]] double total() const { return timed_sum_ + guessed_sum_; }
 
+  [[nodiscard]] double guessed() const { return guessed_sum_; }
+
   [[nodiscard]] ErrorBand band() const {
     if (!(total() > 0)) return {};
     const double beyond =
@@ -111,6 +113,7 @@ inline Latency predict_by_op(const Graph& graph, const Device& device) {
   if (device.uncertainty.noise > 0) {
     const TermSeconds seconds(amounts, device);
     if (latency.complete) latency.band = seconds.band();
+    latency.guessed_seconds = seconds.guessed();
     seconds.note_guesses(latency.notes);
   }
   return latency;

@@ -35,6 +35,8 @@ struct Latency {
   bool complete = true;              ///< false if some nodes could not be counted, and so have no time here
   std::optional<ErrorBand> band{};   ///< of `seconds`, if it is complete and from a device that `DeviceFit` made
   std::vector<std::string> notes{};  ///< which peaks were used, or what had to be guessed
+  double guessed_seconds = 0;        ///< the part of a predicted time that is of work which no timing showed
+  double launches = 0;               ///< on a GPU, the kernels that the host must launch
 };
 
 namespace detail::cpu {

@@ -19,11 +19,12 @@ inline Latency predict(const Graph& graph, const Device& device) {
   using namespace detail::latency;
   if (device.method == DeviceMethod::roofline) return predict_on_sheet(graph, device);
   if (priced_by_op(device)) return predict_by_op(graph, device);
-  const detail::cpu::Plan plan = detail::cpu::Planner::make(detail::cpu::outline_of(graph));
+  const detail::cpu::Plan plan = plan_for(detail::cpu::outline_of(graph), device);
   Latency latency = detail::cpu::blank_latency(plan);
   price_plan(plan, device, [&](std::size_t layer, double seconds) {
     latency.nodes[layer].seconds += seconds;
     latency.seconds += seconds;
+    if (latency.nodes[layer].kernel == "reference") latency.guessed_seconds += seconds;
   });
   return latency;
 }

@@ -15,7 +15,7 @@ template <class Model, class... Inputs>
   cpu::OutlineRecorder recorder;
   run_model(recorder, model, inputs...);
   double total = 0;
-  price_plan(cpu::Planner::make(std::move(recorder.outline)), device,
+  price_plan(plan_for(std::move(recorder.outline), device), device,
              [&](std::size_t /*layer*/, double seconds) { total += seconds; });
   return total;
 }

@@ -76,6 +76,8 @@ class LatencyWriter {
           json.key("low_seconds").real(latency_.band->low);
           json.key("high_seconds").real(latency_.band->high);
         }
+        if (latency_.guessed_seconds > 0) json.key("guessed_seconds").real(latency_.guessed_seconds);
+        if (latency_.launches > 0) json.key("launches").integer(std::llround(std::min(latency_.launches, 9e18)));
         for (const auto& [key, value] : options_.more_totals) json.key(key).real(value);
       });
       write_rows("by_op", View::op);
@@ -181,6 +183,8 @@ class LatencyWriter {
     std::string text = title() + (latency_.complete ? ": " : ", incomplete: ") + readable_seconds(total_.seconds);
     if (const auto& band = latency_.band)
       text += " (90% band: " + readable_seconds(band->low) + " to " + readable_seconds(band->high) + ')';
+    if (latency_.guessed_seconds > 0.01 * total_.seconds)
+      text += ", " + with_decimals(100 * latency_.guessed_seconds / total_.seconds, 0) + "% of it a guess";
     if (total_.seconds > 0) text += ", " + three_digits(1 / total_.seconds) + " inferences/s";
     return options_.device.empty() ? text : text + " (" + options_.device + ")";
   }
