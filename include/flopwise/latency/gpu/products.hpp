@@ -1,0 +1,204 @@
+// The formulas of products and convolutions: launch time, tiles and waves, cache and bandwidth.
+#pragma once
+
+#include <algorithm>
+
+#include "flopwise/latency/gpu/estimate.hpp"
+
+namespace flopwise::detail::gpu {
+
+/// The values here are where fitting starts.
+struct TiledConstants {
+  double launch = 2e-6;           ///< seconds
+  double peak_share = 0.8;        ///< that tiles of 128 x 256 reach
+  double medium_tile = 1.2;       ///< the cost of a FLOP in tiles of 128 x 128, against those
+  double small_tile = 2;          ///< in tiles of 64 x 64
+  double thin_tile = 6;           ///< in tiles of 16 x 32
+  double epilogue = 64;           ///< filling the pipeline and storing a tile, in steps of depth
+  double tail = 0.5;              ///< the share of a last wave's idle places that is paid for
+  double unsplit = 1024;          ///< the depth from which idle multiprocessors share a tile
+  double split_power = 0.5;       ///< see `after_splitting`
+  double step = 1e-9;             ///< the seconds that a step of depth waits, whatever the tile
+  double bandwidth_share = 0.85;  ///< that weights reach
+  double activation_share = 0.8;  ///< that activations reach
+  double l2_rate = 24;            ///< bytes a cycle and multiprocessor
+  double l2_share = 0.6;          ///< of the cache that holds activations
+  double exposed = 0.3;           ///< see `overlapped`
+  double input_passes = 0.05;     ///< further passes over the input, to quantize, pad or rearrange it
+  double output_passes = 0.05;    ///< the same over the output
+  double ragged_slowdown = 1.5;   ///< of an odd size in a ragged product, or of ragged channels in a convolution
+  double extra_launch = 3e-7;     ///< seconds for a bias, or to pad channels
+  double balance = 14;            ///< float32 FLOPs a byte, beyond which a board lacks the power to hold its clock
+};
+
+/// A product, or a convolution seen as one.
+struct TiledWork {
+  double batch, m, n, k;
+  double peak;
+  double input, output, weights;  ///< bytes
+  bool resident, slowed, extra_launch;
+};
+
+struct TiledTime {
+  double seconds, compute, memory, waves;
+};
+
+inline TiledTime tiled_time(const GpuSheet& sheet, const TiledConstants& fit, const TiledWork& work) {
+  const double shorter = std::min(work.m, work.n), longer = std::max(work.m, work.n);
+  const double depth = work.k + fit.epilogue, serial = after_splitting(depth, fit.unsplit, fit.split_power);
+  const double share = work.batch / sheet.multiprocessors;
+  const auto waves_of = [&](double rows, double columns) {
+    return share * whole_above(shorter / rows) * whole_above(longer / columns);
+  };
+  const auto steps = [&](double waves) {
+    return waves * depth + (whole_above(waves) - waves) * (waves < 1 ? serial : fit.tail * depth);
+  };
+  // The library picks the tile that finishes first.
+  const double waves = waves_of(128, 128);
+  const double macs = std::min(
+      std::min(128 * 256 * steps(waves_of(128, 256)), 128 * 128 * fit.medium_tile * steps(waves)),
+      std::min(64 * 64 * fit.small_tile * steps(waves_of(64, 64)), 16 * 32 * fit.thin_tile * steps(waves_of(16, 32))));
+  double compute = 2 * macs * sheet.multiprocessors / (work.peak * fit.peak_share) + serial * fit.step;
+  if (work.slowed) compute *= fit.ragged_slowdown;
+  if (work.peak == sheet.float32)
+    compute *= from_octaves(std::max(0.0, octaves(sheet.float32 / (sheet.bandwidth * fit.balance))) / 2);
+
+  const double from_memory = 1 / sheet.bandwidth, from_l2 = 1 / (fit.l2_rate * sheet.multiprocessors * sheet.hertz);
+  const double activations = work.input + work.output;
+  const double missed = spilled(activations, fit.l2_share * sheet.l2_bytes);
+  const double a_byte = from_l2 + missed * (from_memory / fit.activation_share - from_l2);
+  const double memory =
+      activations * a_byte + work.weights * (work.resident ? from_l2 : from_memory / fit.bandwidth_share);
+  const double passes = (fit.input_passes * work.input + fit.output_passes * work.output) * a_byte;
+  const double launch = fit.launch + (work.extra_launch ? fit.extra_launch : 0);
+  return {launch + passes + overlapped(compute, memory, fit.exposed), compute, memory, waves};
+}
+
+/// Activations that fit in L2 need not cross the memory bus, so the bound leaves them out.
+inline double least_bytes_seconds(const GpuSheet& sheet, double activations, double from_memory) {
+  return (std::max(0.0, activations - sheet.l2_bytes) + from_memory) / sheet.bandwidth;
+}
+
+/// Tensor cores load rows in pieces of 16 bytes, and rows of another length fall back on older kernels.
+inline bool is_ragged(const Product& product) {
+  return std::min(alignment(product.n), alignment(product.k)) < (product.math == Math::tf32 ? 2 : 3);
+}
+
+inline Family family_of(const Product& product, Library library) {
+  const bool serving = library == Library::serving;
+  if (product.math == Math::float32) return product.linear ? Family::linear_float32 : Family::batched_float32;
+  if (product.math == Math::byte) return serving ? Family::serving_linear_byte : Family::linear_byte;
+  if (product.math == Math::tf32) return is_ragged(product) ? Family::linear_tf32_ragged : Family::linear_tf32;
+  if (is_ragged(product)) return product.linear ? Family::linear_half_ragged : Family::batched_half_ragged;
+  if (!product.linear) return Family::batched_half;
+  return serving ? Family::serving_linear_half : Family::linear_half;
+}
+
+/// Whether a family's timings are of kernels like this one, or only the nearest that there are.
+inline bool is_typical(const Product& product) {
+  if (product.math == Math::byte) return product.linear && product.other_bytes == 1;
+  return product.other_bytes == product.input_bytes && (product.linear || product.math != Math::tf32);
+}
+
+inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, const Product& product, Family family) {
+  const auto& [batch, m, n, k, math, input_bytes, other_bytes, output_bytes, linear, bias, resident] = product;
+  const bool ragged = family == Family::linear_half_ragged || family == Family::batched_half_ragged ||
+                      family == Family::linear_tf32_ragged;
+  const double peak = peak_of(sheet, math), n_alignment = alignment(n), k_alignment = alignment(k);
+  // The older kernels use the instructions of the A100, and gain nothing from wider tensor cores.
+  const double usable = ragged ? std::min(peak, 4096 / input_bytes * sheet.multiprocessors * sheet.hertz) : peak;
+  const double other = batch * k * n * other_bytes, weights = linear ? other : 0;
+  const double input = batch * m * k * input_bytes + (other - weights), output = batch * m * n * output_bytes;
+  const bool odd = ragged && std::min(n_alignment, k_alignment) == 0;
+  const TiledTime time = tiled_time(sheet, named<TiledConstants>(constants),
+                                    {batch, m, n, k, usable, input, output, weights, resident, odd, bias});
+  const bool serving = family == Family::serving_linear_half || family == Family::serving_linear_byte;
+  return {time.seconds,
+          2 * batch * m * n * k / peak,
+          least_bytes_seconds(sheet, input + output, resident ? 0 : weights),
+          family == Family::serving_linear_byte ? 2.0 : 1.0,
+          {octaves(m) / 2, std::max(0.0, octaves(n) - 4) / 1.5, std::max(0.0, octaves(k) - 4) / 1.5,
+           place_of_ratio(time.compute, time.memory), place_of_time(time.seconds),
+           serving ? std::min(8.0, octaves(m)) : n_alignment, serving ? alignment(m) : k_alignment,
+           place_of_ratio(time.waves, 1)}};
+}
+
+struct DepthwiseConstants {
+  double launch = 2e-6;
+  double tap_wait = 5e-8;        ///< the seconds that a thread waits for each tap
+  double output_cycles = 0.1;    ///< of a multiprocessor, for each output
+  double tap_cycles = 0.02;      ///< and for each of its taps
+  double wide_slowdown = 1.5;    ///< of a window beyond 5 x 5
+  double stride_slowdown = 1.2;  ///< of a stride, which leaves neighbours fewer inputs to share
+  double ragged_slowdown = 1.5;  ///< of channels that are no multiple of 8
+  double bandwidth_share = 0.7;
+  double exposed = 0.5;
+};
+
+inline bool is_depthwise(const Convolution& layer) { return layer.groups > 1 && layer.groups == layer.channels; }
+
+inline Family family_of(const Convolution& layer, Library) {
+  const bool half = layer.math >= Math::half;
+  if (is_depthwise(layer)) return half ? Family::depthwise_half : Family::depthwise_float32;
+  if (layer.groups > 1) return half ? Family::grouped_half : Family::grouped_tf32;
+  if (layer.math == Math::float32) return Family::convolution_float32;
+  if (layer.taps > 1 && layer.channels < 8) return half ? Family::stem_half : Family::stem_tf32;
+  if (layer.taps == 1 && layer.stride == 1) return half ? Family::pointwise_half : Family::pointwise_tf32;
+  return half ? Family::convolution_half : Family::convolution_tf32;
+}
+
+inline bool is_typical(const Convolution& layer) {
+  return layer.math != Math::byte && (layer.math != Math::float32 || layer.groups == 1 || is_depthwise(layer));
+}
+
+inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, const Convolution& layer,
+                            Family family) {
+  const double channels = layer.channels / layer.groups, filters = layer.filters / layer.groups;
+  const double positions = layer.batch * layer.output_positions, outputs = positions * layer.filters;
+  const double input = layer.batch * layer.input_positions * layer.channels * layer.element_bytes;
+  const double output = outputs * layer.element_bytes, depth = channels * layer.taps;
+  const double weights = layer.filters * depth * layer.element_bytes, peak = peak_of(sheet, layer.math);
+  // A stride beyond the window skips inputs.
+  const double read = std::min(input, positions * layer.taps * layer.channels * layer.element_bytes);
+  Estimate<8> result{0, 2 * outputs * depth / peak, least_bytes_seconds(sheet, read + output, weights)};
+  const double window = std::min(8.0, octaves(layer.taps)), strided = layer.stride > 1 ? 8 : 0;
+  if (is_depthwise(layer)) {
+    const auto fit = named<DepthwiseConstants>(constants);
+    const double compute = outputs * (fit.output_cycles + fit.tap_cycles * layer.taps) *
+                           (layer.taps > 25 ? fit.wide_slowdown : 1) * (layer.stride > 1 ? fit.stride_slowdown : 1) *
+                           (alignment(layer.channels) < 3 ? fit.ragged_slowdown : 1) /
+                           (sheet.multiprocessors * sheet.hertz);
+    const double memory = (input + output + weights) / (sheet.bandwidth * fit.bandwidth_share);
+    result.seconds = fit.launch + fit.tap_wait * layer.taps + overlapped(compute, memory, fit.exposed);
+    result.place = {octaves(layer.output_positions) / 2,
+                    octaves(layer.channels) / 1.5,
+                    window,
+                    window,
+                    place_of_time(result.seconds),
+                    window,
+                    strided,
+                    alignment(layer.channels)};
+    return result;
+  }
+  const double aligned = std::min(alignment(channels), alignment(filters));
+  const bool ragged = aligned < (layer.element_bytes > 2 ? 2 : 3);
+  const TiledTime time = tiled_time(sheet, named<TiledConstants>(constants),
+                                    {layer.groups, positions, filters, padded(channels, 8) * layer.taps, peak, read,
+                                     output, weights, false, ragged, ragged});
+  result.seconds = time.seconds;
+  // Tensor cores want channels last, so the input, the weights and the output are each rearranged.
+  result.launches = family == Family::convolution_tf32 || family == Family::grouped_tf32 ? 4 : 1;
+  result.place = {octaves(positions) / 3,
+                  octaves(filters) / 1.5,
+                  octaves(channels) / 1.5,
+                  place_of_ratio(time.compute, time.memory),
+                  place_of_time(time.seconds),
+                  layer.groups > 1                   ? octaves(layer.groups)
+                  : family == Family::pointwise_tf32 ? alignment(layer.output_positions)
+                                                     : aligned,
+                  strided,
+                  window};
+  return result;
+}
+
+}  // namespace flopwise::detail::gpu
