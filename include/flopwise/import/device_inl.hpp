@@ -8,6 +8,7 @@
 #include "flopwise/latency/device.hpp"
 #include "flopwise/latency/fitted_prediction.hpp"
 #include "flopwise/latency/generic_work.hpp"
+#include "flopwise/latency/onnxruntime/terms.hpp"
 
 namespace flopwise::detail::device_file {
 
@@ -15,6 +16,7 @@ namespace flopwise::detail::device_file {
 inline std::vector<std::string> rate_names(DeviceMethod method, int version = 1) {
   if (method == DeviceMethod::timings && version == 1)
     return {latency::generic_term_names.begin(), latency::generic_term_names.end()};
+  if (method == DeviceMethod::onnxruntime) return onnxruntime::term_names();
   std::vector<std::string> names;
   const std::size_t kernel_terms = version == 1 ? cpu::version_1_kernel_terms : cpu::kernel_terms;
   for (std::size_t term = 0; method == DeviceMethod::kernels && term < kernel_terms; ++term)
@@ -60,6 +62,8 @@ inline void refuse_stray_keys(const nlohmann::json& file, int version, DeviceMet
   if (method == DeviceMethod::kernels)
     known.insert(known.end(), {"peak_flops", "bandwidth", "lanes", "panel_vectors", "rates"});
   if (method == DeviceMethod::timings) known.insert(known.end(), {"rates", "uncertainty"});
+  if (method == DeviceMethod::onnxruntime)
+    known.insert(known.end(), {"engine_version", "threads", "peak_flops", "bandwidth", "lanes", "rates"});
   for (const auto& member : file.items())
     if (std::find(known.begin(), known.end(), member.key()) == known.end())
       throw Error("damaged device file: the method " + std::string(to_string(method)) + " has no '" + member.key() +
@@ -104,16 +108,21 @@ Device parse(std::string_view json, int newest_version) {
                 std::to_string(newest_version) + "; update flopwise, or calibrate again");
   const std::string method = text(file, "method");
   Device device{text(file, "name")};
-  for (const DeviceMethod known : {DeviceMethod::kernels, DeviceMethod::timings})
+  for (const DeviceMethod known : {DeviceMethod::kernels, DeviceMethod::timings, DeviceMethod::onnxruntime})
     if (method == to_string(known)) device.method = known;
   if (method != to_string(device.method))
-    throw Error("damaged device file: 'method' is not roofline, kernels or timings");
+    throw Error("damaged device file: 'method' is not roofline, kernels, timings or onnxruntime");
   refuse_stray_keys(file, version, device.method);
   if (device.method != DeviceMethod::timings)
     device.roofline = {number(file, "peak_flops", 1, 1e30, false), number(file, "bandwidth", 1, 1e30, false)};
   if (device.method == DeviceMethod::kernels)
     device.unit = {static_cast<int>(number(file, "lanes", 1, 64, true)),
                    static_cast<int>(number(file, "panel_vectors", 2, 4, true))};
+  if (device.method == DeviceMethod::onnxruntime) {
+    device.engine_version = text(file, "engine_version");
+    device.threads = static_cast<int>(number(file, "threads", 1, 1024, true));
+    device.unit.lanes = static_cast<int>(number(file, "lanes", 1, 64, true));
+  }
   const std::vector<std::string> names = rate_names(device.method, version);
   for (const std::string& name : names) device.rates.push_back(number(field(file, "rates"), name, 0, 1e9, false));
   if (!device.rates.empty() && *std::max_element(device.rates.begin(), device.rates.end()) == 0)
@@ -131,7 +140,8 @@ std::string text_of(const Device& device) {
   if (has_band && !(by_op && latency::is_whole(device.uncertainty))) throw Error(latency::foreign_uncertainty);
   const bool newer_kernels =
       device.method == DeviceMethod::kernels && device.rates.size() > cpu::version_1_kernel_terms;
-  const int version = by_op || newer_kernels || !device.peaks.empty() ? 2 : 1;
+  const int version =
+      by_op || newer_kernels || device.method == DeviceMethod::onnxruntime || !device.peaks.empty() ? 2 : 1;
   const std::vector<std::string> names = rate_names(device.method, version);
   if (names.size() != device.rates.size()) throw Error("the device's rates do not belong to its method");
   // Member by member, to keep this order.
@@ -141,6 +151,11 @@ std::string text_of(const Device& device) {
   };
   member(",\n  ", "name", device.name);
   member(",\n  ", "method", std::string(to_string(device.method)));
+  if (device.method == DeviceMethod::onnxruntime) {
+    member(",\n  ", "engine_version", device.engine_version);
+    member(",\n  ", "threads", device.threads);
+    member(",\n  ", "lanes", device.unit.lanes);
+  }
   if (device.method != DeviceMethod::timings) {
     member(",\n  ", "peak_flops", device.roofline.peak_flops);
     member(",\n  ", "bandwidth", device.roofline.bandwidth);

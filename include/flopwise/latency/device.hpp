@@ -2,6 +2,7 @@
 // Three ways to describe a device: a data sheet, cycles for each kind of operation, and a calibrated profile.
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -73,14 +74,16 @@ struct VectorUnit {
 
 /// Where a device's predictions come from.
 enum class DeviceMethod {
-  roofline,  ///< a data sheet: a lower bound
-  kernels,   ///< `calibrate`: flopwise's fast kernels on one machine
-  timings,   ///< `DeviceFit`: the user's own engine
+  roofline,     ///< a data sheet: a lower bound
+  kernels,      ///< `calibrate`: flopwise's fast kernels on one machine
+  timings,      ///< `DeviceFit`: the user's own engine
+  onnxruntime,  ///< `flopwise calibrate --engine onnxruntime`: its CPU provider on one machine
 };
 
 /// The name that device files and reports use.
 constexpr std::string_view to_string(DeviceMethod method) {
-  return method == DeviceMethod::roofline ? "roofline" : method == DeviceMethod::kernels ? "kernels" : "timings";
+  constexpr std::array names{"roofline", "kernels", "timings", "onnxruntime"};
+  return names[static_cast<std::size_t>(method)];
 }
 
 /// How far the predictions of a fitted device may be off. `predict` makes a band of it.
@@ -103,6 +106,8 @@ struct Device {
   std::vector<double> rates{};  ///< seconds for each unit of each kind of work; their order may change between versions
   std::map<ElementType, double> peaks{};  ///< a data sheet's FLOP/s for element types that have a peak of their own
   FitUncertainty uncertainty{};           ///< of a device fitted on timings
+  std::string engine_version{};           ///< of the onnxruntime that was measured
+  int threads = 1;                        ///< that it ran on
 
   friend bool operator==(const Device&, const Device&) = default;
 };

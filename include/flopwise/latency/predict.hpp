@@ -5,6 +5,7 @@
 #include "flopwise/latency/cpu/planner.hpp"
 #include "flopwise/latency/fitted_prediction.hpp"
 #include "flopwise/latency/latency.hpp"
+#include "flopwise/latency/onnxruntime/prediction.hpp"
 #include "flopwise/latency/pricing.hpp"
 #include "flopwise/latency/sheet_prediction.hpp"
 #include "flopwise/latency/time_on.hpp"
@@ -18,6 +19,7 @@ namespace flopwise {
 inline Latency predict(const Graph& graph, const Device& device) {
   using namespace detail::latency;
   if (device.method == DeviceMethod::roofline) return predict_on_sheet(graph, device);
+  if (device.method == DeviceMethod::onnxruntime) return detail::onnxruntime::predict_graph(graph, device);
   if (priced_by_op(device)) return predict_by_op(graph, device);
   const detail::cpu::Plan plan = plan_for(detail::cpu::outline_of(graph), device);
   Latency latency = detail::cpu::blank_latency(plan);

@@ -3,15 +3,19 @@
 
 #include "flopwise/latency/cpu/outlining.hpp"
 #include "flopwise/latency/cpu/planner.hpp"
+#include "flopwise/latency/onnxruntime/prediction.hpp"
 #include "flopwise/latency/op_prices.hpp"
 #include "flopwise/latency/pricing.hpp"
 #include "flopwise/model/measuring.hpp"
+#include "flopwise/model/trace.hpp"
 
 namespace flopwise {
 namespace detail::latency {
 
 template <class Model, class... Inputs>
 [[gnu::noinline]] double planned_seconds(const Device& device, Model& model, const Inputs&... inputs) {
+  if (device.method == DeviceMethod::onnxruntime)
+    return onnxruntime::predict_graph(trace(model, inputs...), device).seconds;
   cpu::OutlineRecorder recorder;
   run_model(recorder, model, inputs...);
   double total = 0;
