@@ -1,6 +1,7 @@
-"""Checks that every header compiles alone. The arguments are the compiler flags of Eigen and of LibTorch.
+"""Checks that every public header compiles alone. The arguments are the compiler flags of Eigen and of LibTorch.
 
-Flags are separated by commas. Without LibTorch's, the headers that need it are skipped.
+Flags are separated by commas. Without LibTorch's, the headers that need it are skipped. A header that holds only
+`detail` is compiled as part of those that include it, or alone if none does or FLOPWISE_EVERY_HEADER is set.
 
 Parsing everything below each of several hundred headers would take many minutes. So the headers that many others
 build on are precompiled, and each header is given the largest of those that it includes anyway.
@@ -51,10 +52,21 @@ def weight(header: str) -> int:
     return sum(own_lines(name) for name in includes(header))
 
 
-def choose_bases() -> dict[str, str]:
+def is_public(header: str) -> bool:
+    namespaces = re.findall(r"^namespace ([\w:]+)", (INCLUDE / header).read_text(), flags=re.MULTILINE)
+    return not namespaces or any("detail" not in name.split("::") for name in namespaces)
+
+
+def choose_headers() -> list[str]:
+    public = {header for header in HEADERS if is_public(header) or os.environ.get("FLOPWISE_EVERY_HEADER")}
+    reached = {name for header in public for name in includes(header)}
+    return [header for header in HEADERS if header in public or header not in reached]
+
+
+def choose_bases(checked: list[str]) -> dict[str, str]:
     """For each header that gets one, the header to precompile for it. Adds bases while they pay for themselves."""
     base_of: dict[str, str] = {}
-    users = {base: [header for header in HEADERS if base in includes(header)] for base in HEADERS}
+    users = {base: [header for header in checked if base in includes(header)] for base in HEADERS}
 
     def saving(base: str, user: str) -> int:
         return max(0, weight(base) - (weight(base_of[user]) if user in base_of else 0))
@@ -74,7 +86,8 @@ def main() -> int:
     command = ["clang++", "-std=c++20", f"-I{INCLUDE}", *WARNINGS, *sys.argv[1].split(","), *TORCH_FLAGS]
     if skipped := sorted(set(EVERY_HEADER) - set(HEADERS)):
         print(f"Skipped, as FLOPWISE_TORCH_DIR is not set: {', '.join(skipped)}")
-    base_of = choose_bases()
+    checked = choose_headers()
+    base_of = choose_bases(checked)
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
 
@@ -101,11 +114,11 @@ def main() -> int:
             source(header).write_text(f"#include <{header}>\n" * 2)
         bases = set(base_of.values())
         failed = {base for base, passed in zip(bases, pool.map(precompile, bases)) if not passed}
-        rest = [header for header in HEADERS if header not in bases and base_of.get(header) not in failed]
+        rest = [header for header in checked if header not in bases and base_of.get(header) not in failed]
         two_ways = [header for header in HEADERS if "FLOPWISE_COMPILED" in (INCLUDE / header).read_text()]
         if not all([*pool.map(check, rest), *pool.map(check_compiled, two_ways)]) or failed:
             return 1
-    print(f"{len(HEADERS)} headers compile alone, on {len(bases)} precompiled ones")
+    print(f"{len(checked)} headers compile alone, on {len(bases)} precompiled ones")
     return 0
 
 
