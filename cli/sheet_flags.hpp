@@ -1,19 +1,34 @@
-// The flags that describe a data sheet.
+// The flags that name a device, or describe it by its data sheet.
 #pragma once
 
 #include <algorithm>
 #include <cctype>
+#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "arguments.hpp"
 #include "command.hpp"
-#include "flopwise/latency/device.hpp"
+#include "flopwise/import/device.hpp"
 #include "flopwise/latency/graph_work.hpp"
 #include "flopwise/text/strings.hpp"
 #include "flopwise/text/units.hpp"
+#include "protected_inputs.hpp"
 
 namespace flopwise::cli {
+
+/// `--device`: a built-in GPU, or else a device file, which no output may then replace.
+inline Device device_from_flag(const std::string& given) {
+  const std::string name = detail::in_lower_case(given);
+  std::vector<std::string> known;
+  for (const auto& entry : detail::gpu::builtin_sheets) known.emplace_back(entry.name);
+  if (std::ranges::count(known, name) > 0) return builtin_device(name);
+  std::error_code ignored;
+  if (given.find_first_of("./") == std::string::npos && !std::filesystem::exists(given, ignored))
+    throw Error("there is no device file or built-in GPU \"" + given + "\"; the GPUs are " + joined(known));
+  protect_input(given, "the device file");
+  return load_device(given);
+}
 
 struct SheetFlags {
   std::vector<std::string> peaks;
@@ -45,9 +60,14 @@ struct SheetFlags {
     return sheet;
   }
 
+  /// Whether a peak was given without a type.
+  [[nodiscard]] bool has_general_peak() const {
+    return std::ranges::any_of(entries(), [](const Assignment& entry) { return entry.name.empty(); });
+  }
+
   /// If every peak has a type, refuses a model that computes in another one.
   void require_peaks_for(const Graph& graph, const Device& sheet) const {
-    if (peaks.empty() || entries().size() > sheet.peaks.size()) return;
+    if (peaks.empty() || has_general_peak() || sheet.method != DeviceMethod::roofline) return;
     for (const Node& node : graph.nodes()) {
       if (!detail::latency::takes_time(node) || node.cost.flops() == 0) continue;
       const ElementType type = detail::latency::arithmetic_type(graph, node);

@@ -24,7 +24,8 @@ inline void check_pattern(const std::string& flag, const std::string& pattern) {
 /// The flags as they were typed. An empty text is a flag that was not given.
 class TrainingFlags {
  public:
-  void add_to(CLI::App& app) {
+  /// With `for_any_pass`, `--engine` and `--keep-scores` go without `--train` too.
+  void add_to(CLI::App& app, bool for_any_pass = false) {
     const auto choice = [&](const char* flag, std::string& value, const auto& words, const char* help) {
       return add_choice(app, flag, value, {words.begin(), words.end()}, help);
     };
@@ -38,15 +39,18 @@ class TrainingFlags {
     checkpointing_->expected(0, 1);
     CLI::Option* lora = add("--lora", lora_, "RANK", "Freeze the model, and train adapters of this rank");
     CLI::Option* shards = add("--shards", shards_, "N", "Give the figures of one of N devices that share the state");
+    engine_flag_ = choice("--engine", engine_, detail::execution_names, "How the ops are run");
+    CLI::Option* scores =
+        app.add_flag("--keep-scores", keep_scores_, "Attention is not fused, and keeps its probabilities");
+    for (CLI::Option* option : {engine_flag_, scores})
+      if (!for_any_pass) option->group("Training")->needs(train);
     for (CLI::Option* option : {
-             choice("--engine", engine_, detail::execution_names, "How the ops are run"),
              add("--autocast", autocast_, "TYPE", "Run products in bfloat16 or float16, on float32 master weights"),
              checkpointing_,
              add("--freeze", frozen_, "REGEX", "Do not train the layers whose name matches; repeatable"),
              lora,
              add("--lora-layers", lora_layers_, "REGEX", "Adapt these linear layers (default: those of attention)")
                  ->needs(lora),
-             app.add_flag("--keep-scores", keep_scores_, "Attention is not fused, and keeps its probabilities"),
              shards,
              choice("--sharded", sharded_, detail::sharded_names, "What is shared, with all listed before it")
                  ->needs(shards),
@@ -54,11 +58,18 @@ class TrainingFlags {
       option->group("Training")->needs(train);
   }
 
+  /// `--engine`, if it was given.
+  [[nodiscard]] std::optional<Execution> engine() const {
+    if (engine_flag_->count() == 0) return std::nullopt;
+    return named<Execution>(detail::execution_names, engine_, "--engine");
+  }
+  [[nodiscard]] bool keeps_scores() const { return keep_scores_; }
+
   /// The flags, read. Without `--train` there are none.
   [[nodiscard]] std::optional<TrainingOptions> options() const {
     if (optimizer_.empty()) return std::nullopt;
     TrainingOptions options{.optimizer = named<Optimizer>(detail::optimizer_names, optimizer_, "--train"),
-                            .engine = named<Execution>(detail::execution_names, engine_, "--engine"),
+                            .engine = engine().value_or(Execution::fused),
                             .frozen = frozen_,
                             .lora_layers = lora_layers_,
                             .keep_scores = keep_scores_,
@@ -84,6 +95,7 @@ class TrainingFlags {
 
   std::string optimizer_;
   std::string engine_ = "fused";
+  CLI::Option* engine_flag_ = nullptr;
   std::string autocast_;
   std::string checkpoint_;
   CLI::Option* checkpointing_ = nullptr;

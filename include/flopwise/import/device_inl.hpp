@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "flopwise/import/gpu_json.hpp"
 #include "flopwise/latency/cpu/terms.hpp"
 #include "flopwise/latency/device.hpp"
 #include "flopwise/latency/fitted_prediction.hpp"
@@ -64,6 +65,7 @@ inline void refuse_stray_keys(const nlohmann::json& file, int version, DeviceMet
   if (method == DeviceMethod::timings) known.insert(known.end(), {"rates", "uncertainty"});
   if (method == DeviceMethod::onnxruntime)
     known.insert(known.end(), {"engine_version", "threads", "peak_flops", "bandwidth", "lanes", "rates"});
+  if (method == DeviceMethod::gpu) known.insert(known.end(), {"sheet", "fits"});
   for (const auto& member : file.items())
     if (std::find(known.begin(), known.end(), member.key()) == known.end())
       throw Error("damaged device file: the method " + std::string(to_string(method)) + " has no '" + member.key() +
@@ -108,11 +110,13 @@ Device parse(std::string_view json, int newest_version) {
                 std::to_string(newest_version) + "; update flopwise, or calibrate again");
   const std::string method = text(file, "method");
   Device device{text(file, "name")};
-  for (const DeviceMethod known : {DeviceMethod::kernels, DeviceMethod::timings, DeviceMethod::onnxruntime})
+  for (const DeviceMethod known :
+       {DeviceMethod::kernels, DeviceMethod::timings, DeviceMethod::onnxruntime, DeviceMethod::gpu})
     if (method == to_string(known)) device.method = known;
   if (method != to_string(device.method))
-    throw Error("damaged device file: 'method' is not roofline, kernels, timings or onnxruntime");
+    throw Error("damaged device file: 'method' is not roofline, kernels, timings, onnxruntime or gpu");
   refuse_stray_keys(file, version, device.method);
+  if (device.method == DeviceMethod::gpu) return gpu_device(device.name, gpu::profile_from_json(file));
   if (device.method != DeviceMethod::timings)
     device.roofline = {number(file, "peak_flops", 1, 1e30, false), number(file, "bandwidth", 1, 1e30, false)};
   if (device.method == DeviceMethod::kernels)
@@ -132,8 +136,19 @@ Device parse(std::string_view json, int newest_version) {
   return device;
 }
 
+inline std::string text_of_gpu(const Device& device) {
+  if (!device.gpu) throw Error("the device has the method gpu but no profile");
+  const nlohmann::json profile = gpu::json_of(*device.gpu);
+  std::string text = "{\n  \"format_version\": 2,\n  \"name\": " +
+                     nlohmann::json(device.name).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) +
+                     ",\n  \"method\": \"gpu\",\n  \"sheet\": " + profile["sheet"].dump();
+  if (profile.contains("fits")) text += ",\n  \"fits\": " + profile["fits"].dump();
+  return text + "\n}\n";
+}
+
 template <class>
 std::string text_of(const Device& device) {
+  if (device.method == DeviceMethod::gpu) return text_of_gpu(device);
   const bool by_op = latency::priced_by_op(device), has_band = device.uncertainty != FitUncertainty{};
   if (!device.peaks.empty() && device.method != DeviceMethod::roofline)
     throw Error("only a data sheet has peaks by element type");

@@ -1,5 +1,5 @@
 #pragma once
-// Three ways to describe a device: a data sheet, cycles for each kind of operation, and a calibrated profile.
+// The ways to describe a device: a data sheet, cycles for each kind of operation, a calibrated profile, and a GPU.
 
 #include <algorithm>
 #include <array>
@@ -7,10 +7,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "flopwise/core/cost.hpp"
 #include "flopwise/core/element_type.hpp"
+#include "flopwise/latency/gpu/profile.hpp"
+#include "flopwise/training/options.hpp"
 
 namespace flopwise {
 
@@ -78,11 +81,12 @@ enum class DeviceMethod {
   kernels,      ///< `calibrate`: flopwise's fast kernels on one machine
   timings,      ///< `DeviceFit`: the user's own engine
   onnxruntime,  ///< `flopwise calibrate --engine onnxruntime`: its CPU provider on one machine
+  gpu,          ///< `builtin_device` or `gpu_device`: the model of a GPU
 };
 
 /// The name that device files and reports use.
 constexpr std::string_view to_string(DeviceMethod method) {
-  constexpr std::array names{"roofline", "kernels", "timings", "onnxruntime"};
+  constexpr std::array names{"roofline", "kernels", "timings", "onnxruntime", "gpu"};
   return names[static_cast<std::size_t>(method)];
 }
 
@@ -108,9 +112,36 @@ struct Device {
   FitUncertainty uncertainty{};           ///< of a device fitted on timings
   std::string engine_version{};           ///< of the onnxruntime that was measured
   int threads = 1;                        ///< that it ran on
+  std::optional<GpuProfile> gpu{};
+  /// These two say how a GPU is used. They are no part of a device file.
+  Execution engine = Execution::fused;
+  bool keep_scores = false;  ///< Attention is spelled out as two products and a softmax.
 
   friend bool operator==(const Device&, const Device&) = default;
 };
+
+/// A GPU as a device. `gpu_device("L4", profile_from({.float32 = 30.3e12, .half = 121e12, .bandwidth = 300e9}))`
+/// describes one by its data sheet.
+inline Device gpu_device(std::string name, GpuProfile profile, Execution engine = Execution::fused) {
+  Device device{std::move(name), {profile.sheet.float32, profile.sheet.bandwidth}, DeviceMethod::gpu};
+  const GpuSheet& sheet = profile.sheet;
+  using enum ElementType;
+  for (const auto& [type, peak] :
+       {std::pair(float16, sheet.half), {bfloat16, sheet.half}, {float8, sheet.float8}, {int8, sheet.int8}})
+    if (peak > 0) device.peaks[type] = peak;
+  device.gpu = std::move(profile);
+  device.engine = engine;
+  return device;
+}
+
+/// The GPU "a100", "h100", "h200", "b200", "l40s" or "rtx_pro_6000". Throws `Error` for another name.
+inline Device builtin_device(std::string_view name, Execution engine = Execution::fused) {
+  if (std::optional<GpuProfile> profile = builtin_gpu(name))
+    return gpu_device(std::string(name), std::move(*profile), engine);
+  std::string known;
+  for (const auto& entry : detail::gpu::builtin_sheets) known.append(known.empty() ? "" : ", ").append(entry.name);
+  detail::fail("there is no built-in device \"" + std::string(name) + "\"; there are " + known);
+}
 
 namespace detail {
 

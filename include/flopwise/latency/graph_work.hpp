@@ -14,8 +14,8 @@ namespace flopwise::detail::latency {
 
 inline bool takes_time(const Node& node) { return node.op && !node.setup && node.counted() && node.runs != 0; }
 
-// The type that a node's arithmetic runs in, by the rule of `operand_types`.
-inline ElementType arithmetic_type(const Graph& graph, const Node& node) {
+// By the rule of `operand_types`.
+inline OperandTypes operand_types_of(const Graph& graph, const Node& node) {
   const std::vector<TensorSpec<>> in = graph.specs(node.inputs);
   // The scales and zero points that a quantized op took over are no factors of its products.
   const auto* rescaling = node.as<Rescaling>();
@@ -35,7 +35,11 @@ inline ElementType arithmetic_type(const Graph& graph, const Node& node) {
   types.state = state.value_or(types.state);
   if (!node.outputs.empty()) types.activations = graph.tensor(node.outputs[0]).spec.type;
   const bool has_weights = (weights || biases) && !node.op.macs_without_weights();
-  return operand_types(in, types, has_weights, state.has_value()).arithmetic();
+  return operand_types(in, types, has_weights, state.has_value());
+}
+
+inline ElementType arithmetic_type(const Graph& graph, const Node& node) {
+  return operand_types_of(graph, node).arithmetic();
 }
 
 // Of one run of a node that takes time.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "flopwise/latency/cpu/plan.hpp"
@@ -18,7 +19,7 @@ struct NodeLatency {
   /// The kernel that runs it, "reference" if it has no fast one, "fused", or empty if nothing has to run.
   /// On a fitted device it is the kind of work that the node is priced as.
   std::string_view kernel{};
-  double peak_flops = 0;  ///< on a data sheet, the peak of its element type
+  double peak_flops = 0;  ///< on a data sheet or a GPU, the peak of its element type
 };
 
 /// The times between which the true one should be, nine times in ten.
@@ -37,6 +38,8 @@ struct Latency {
   std::vector<std::string> notes{};  ///< which peaks were used, or what had to be guessed
   double guessed_seconds = 0;        ///< the part of a predicted time that is of work which no timing showed
   double launches = 0;               ///< on a GPU, the kernels that the host must launch
+  /// On a GPU, the seconds in each kind of kernel, such as "attention", "attention backward" or "exchange".
+  std::vector<std::pair<std::string, double>> by_kernel{};
 };
 
 namespace detail::cpu {

@@ -4,6 +4,8 @@
 #include "flopwise/latency/cpu/outlining.hpp"
 #include "flopwise/latency/cpu/planner.hpp"
 #include "flopwise/latency/fitted_prediction.hpp"
+#include "flopwise/latency/gpu/passes/graph_time.hpp"
+#include "flopwise/latency/gpu/passes/step_time.hpp"
 #include "flopwise/latency/latency.hpp"
 #include "flopwise/latency/onnxruntime/prediction.hpp"
 #include "flopwise/latency/pricing.hpp"
@@ -15,11 +17,13 @@ namespace flopwise {
 
 /// The time of each node and of the whole pass. On a data sheet it is a lower bound: each node takes its FLOPs at
 /// the peak of its element type or, if that is longer, its weights, state and the model's inputs and outputs at the
-/// bandwidth. On a device from `DeviceFit` it has an error band.
+/// bandwidth. On a device from `DeviceFit` it has an error band. On a GPU it is the time of the kernels, without the
+/// host's.
 inline Latency predict(const Graph& graph, const Device& device) {
   using namespace detail::latency;
   if (device.method == DeviceMethod::roofline) return predict_on_sheet(graph, device);
   if (device.method == DeviceMethod::onnxruntime) return detail::onnxruntime::predict_graph(graph, device);
+  if (device.method == DeviceMethod::gpu) return detail::gpu::predict_on_gpu(graph, device);
   if (priced_by_op(device)) return predict_by_op(graph, device);
   const detail::cpu::Plan plan = plan_for(detail::cpu::outline_of(graph), device);
   Latency latency = detail::cpu::blank_latency(plan);
@@ -29,6 +33,13 @@ inline Latency predict(const Graph& graph, const Device& device) {
     if (latency.nodes[layer].kernel == "reference") latency.guessed_seconds += seconds;
   });
   return latency;
+}
+
+/// The time of a training step on a GPU, by the nodes of `step.graph`. The engine is that of the step's options.
+/// Throws `Error` for another kind of device.
+inline Latency predict(const TrainingStep& step, const Device& device) {
+  if (device.method != DeviceMethod::gpu) detail::fail("a training step's time can be predicted only for a GPU");
+  return detail::gpu::StepTime(step, device).predict();
 }
 
 /// `predict(trace(model, inputs...), device).seconds` without the graph, for a search loop. A broken rule throws.

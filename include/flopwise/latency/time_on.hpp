@@ -3,6 +3,7 @@
 
 #include "flopwise/latency/cpu/outlining.hpp"
 #include "flopwise/latency/cpu/planner.hpp"
+#include "flopwise/latency/gpu/passes/model_time.hpp"
 #include "flopwise/latency/onnxruntime/prediction.hpp"
 #include "flopwise/latency/op_prices.hpp"
 #include "flopwise/latency/pricing.hpp"
@@ -30,8 +31,8 @@ double seconds_on(const Device& device, Model& model, const Inputs&... inputs);
 }  // namespace detail::latency
 
 /// The measure of predicted seconds, as `predict` gives them. A data sheet and a device that `DeviceFit` made are
-/// priced op by op. One from `calibrate`, or fitted by version 0.1.0, needs a plan of the whole model: that takes a
-/// second pass, which is many times slower, allocates, and looks no block up.
+/// priced op by op, and so is a GPU. One from `calibrate`, or fitted by version 0.1.0, needs a plan of the whole model:
+/// that takes a second pass, which is many times slower, allocates, and looks no block up.
 class TimeOn final {
  public:
   /// A data sheet with one peak. This one works in constant expressions.
@@ -41,6 +42,9 @@ class TimeOn final {
   explicit TimeOn(const Device& device) {
     if (device.method == DeviceMethod::roofline) {
       sheet_ = detail::latency::SheetPrices(device);
+    } else if (device.method == DeviceMethod::gpu) {
+      way_ = Way::by_kernel;
+      run_ = detail::gpu::run_on(device);
     } else if (detail::latency::priced_by_op(device)) {
       way_ = Way::by_op;
       prices_ = detail::latency::OpPrices(device);
@@ -53,7 +57,7 @@ class TimeOn final {
 
   template <class T>
   FLOPWISE_INLINE constexpr double term(const MeasuredOp<T>& op) const {
-    return way_ == Way::by_op ? prices_(op) : 0;
+    return way_ == Way::by_op ? prices_(op) : way_ == Way::by_kernel ? detail::gpu::seconds_of(run_, op) : 0;
   }
   [[nodiscard]] FLOPWISE_INLINE constexpr bool charges_compulsory() const { return way_ == Way::by_sheet; }
   [[nodiscard]] FLOPWISE_INLINE constexpr double compulsory(const detail::CompulsoryWork& work) const {
@@ -63,15 +67,19 @@ class TimeOn final {
   template <class Model, class... Inputs>
   [[nodiscard]] FLOPWISE_INLINE constexpr double whole(double sum, Model& model, const Inputs&... inputs) const {
     if (way_ == Way::by_plan) return detail::latency::planned_seconds(*planned_, model, inputs...);
+    // A short pass may find its weights in the cache, which only the whole model can tell.
+    if (way_ == Way::by_kernel && sum < detail::gpu::short_pass_seconds)
+      return detail::gpu::model_seconds(*run_.device, model, inputs...);
     return way_ == Way::by_op ? sum + prices_.once() : sum;
   }
 
  private:
-  enum class Way { by_sheet, by_op, by_plan };
+  enum class Way { by_sheet, by_op, by_kernel, by_plan };
 
   Way way_ = Way::by_sheet;
   detail::latency::SheetPrices sheet_;
   detail::latency::OpPrices prices_;
+  detail::gpu::Run run_;
   const Device* planned_ = nullptr;
 
   template <class Model, class... Inputs>
@@ -81,6 +89,7 @@ class TimeOn final {
 // The time alone, with no account of memory.
 template <class Model, class... Inputs>
 FLOPWISE_FLATTEN double detail::latency::seconds_on(const Device& device, Model& model, const Inputs&... inputs) {
+  if (device.method == DeviceMethod::gpu) return gpu::model_seconds(device, model, inputs...);
   const Measures measures{TimeOn(device)};
   const TimeOn& time = get<0>(measures.list);
   if (time.way_ == TimeOn::Way::by_plan) return planned_seconds(device, model, inputs...);

@@ -42,6 +42,7 @@ struct ModelFacts {
   bool attention_dropout = false;       ///< Attention's probabilities pass through dropout.
   std::string untrained{};              ///< The name of a node whose parameter is never trained.
   bool holds_gradients = false;         ///< The graph has a backward pass of its own.
+  int devices = 1;                      ///< The graph is one device's part of a model that so many share.
 };
 
 /// A value that a loop hands from trip to trip, where one trip of the graph stands for all.

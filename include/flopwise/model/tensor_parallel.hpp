@@ -1,6 +1,7 @@
 // A model as one of several devices runs it. This header is not part of flopwise.hpp, which it would slow down.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <string>
@@ -40,6 +41,9 @@ class Splitter {
     record_collectives(edit_, split, plan_.logits, devices_);
     const std::string note = summary();
     Graph result = std::move(edit_).finish();
+    ModelFacts facts = result.facts();
+    facts.devices = static_cast<int>(std::min<Dim>(devices_, 1 << 30));
+    result.set_facts(facts);
     result.add_note(note);
     if (!plan_.unknown_op.empty())
       result.add_note("A layer may be whole on each device, because " + plan_.unknown_op + ".");
@@ -146,7 +150,7 @@ class Splitter {
     if (largest != nullptr)
       text +=
           " Each has a copy of " + to_string(whole) + " other weights, whose largest tensor is " + largest->name + ".";
-    return text + " Exchanges between devices take no time or memory in these figures.";
+    return text + " Exchanges between devices add no FLOPs or memory to these figures.";
   }
 
   GraphEdit edit_;

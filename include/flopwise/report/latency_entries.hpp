@@ -18,6 +18,9 @@ struct LatencyReportOptions {
   std::string device{};
   std::vector<std::string> notes{};
   std::vector<std::pair<std::string, double>> more_totals{};  ///< Further keys of `totals` in JSON.
+  std::string passes = "inferences";                          ///< What the first line counts a second.
+  std::string summary{};                                      ///< A line below the first.
+  std::string engine{};                                       ///< The key `engine` in JSON.
 };
 
 namespace detail {

@@ -17,7 +17,9 @@ class LatencyWriter {
       : graph_(graph), latency_(latency), options_(options), total_(latency_total(graph, latency)) {}
 
   void write_table(std::ostream& out) const {
-    out << printable(headline()) << "\n\n";
+    out << printable(headline()) << '\n';
+    if (!options_.summary.empty()) out << printable(options_.summary) << '\n';
+    out << '\n';
     readable_table().write_aligned(out);
     if (!notes().empty()) out << '\n';
     for (const std::string& note : readable_notes(notes())) out << printable(note) << '\n';
@@ -25,6 +27,7 @@ class LatencyWriter {
 
   void write_markdown(std::ostream& out) const {
     out << markdown_text(headline()) << "\n\n";
+    if (!options_.summary.empty()) out << markdown_text(options_.summary) << "\n\n";
     readable_table().write_markdown(out);
     for (const std::string& note : readable_notes(notes())) out << '\n' << markdown_text(note) << '\n';
   }
@@ -60,6 +63,7 @@ class LatencyWriter {
       json.key("model").text(graph_.name());
       json.key("basis").text(options_.basis);
       json.key("device").text(options_.device);
+      if (!options_.engine.empty()) json.key("engine").text(options_.engine);
       json.key("complete").boolean(latency_.complete);
       json.key("view").text(name_of(options_.view));
       json.key("inputs").array([&] {
@@ -80,6 +84,10 @@ class LatencyWriter {
         if (latency_.launches > 0) json.key("launches").integer(std::llround(std::min(latency_.launches, 9e18)));
         for (const auto& [key, value] : options_.more_totals) json.key(key).real(value);
       });
+      if (!latency_.by_kernel.empty())
+        json.key("seconds_by_kernel").object([&] {
+          for (const auto& [kernel, seconds] : latency_.by_kernel) json.key(kernel).real(seconds);
+        });
       write_rows("by_op", View::op);
       write_rows("layers", View::layer);
       if (options_.view != View::op && options_.view != View::layer) write_rows("rows", options_.view);
@@ -185,7 +193,7 @@ class LatencyWriter {
       text += " (90% band: " + readable_seconds(band->low) + " to " + readable_seconds(band->high) + ')';
     if (latency_.guessed_seconds > 0.01 * total_.seconds)
       text += ", " + with_decimals(100 * latency_.guessed_seconds / total_.seconds, 0) + "% of it a guess";
-    if (total_.seconds > 0) text += ", " + three_digits(1 / total_.seconds) + " inferences/s";
+    if (total_.seconds > 0) text += ", " + three_digits(1 / total_.seconds) + ' ' + options_.passes + "/s";
     return options_.device.empty() ? text : text + " (" + options_.device + ")";
   }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "flopwise/model/backward.hpp"
+#include "flopwise/training/options.hpp"
 
 namespace flopwise {
 
@@ -41,6 +42,7 @@ struct TrainingStep {
   Count update_flops{};
   std::vector<StepMoment> moments{};
   std::size_t peak_moment = 0;  ///< The first of the moments at which the most is alive.
+  TrainingOptions options{};
 
   [[nodiscard]] const StepMemory& peak() const { return moments.at(peak_moment).memory; }
 

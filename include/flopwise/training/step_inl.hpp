@@ -172,7 +172,7 @@ inline void add_notes(Graph& graph, const Schedule& schedule, const TrainingOpti
 
 inline TrainingStep replayed_step(const Graph& graph, const TrainingOptions& options, RuleRunner run_rule) {
   check_options(graph, options);
-  TrainingStep step{.graph = forward_pass(graph, options), .backward = {}};
+  TrainingStep step{.graph = forward_pass(graph, options), .backward = {}, .options = options};
   std::vector<bool> trained = trained_weights(graph, step.graph, options);
   require_trainable(step.graph, trained);
   if (options.autocast) step.graph = Autocast(step.graph, *options.autocast, options.engine).apply(trained);

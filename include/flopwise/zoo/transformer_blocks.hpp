@@ -18,8 +18,8 @@ constexpr auto equal_blocks(Dim depth, Block block) {
   return [=](auto x) {
     auto& recorder = x.recorder();
     for (Dim done = 1; done <= depth && x.ok(); ++done) {
-      if constexpr (requires { recorder.repeat_since(Cost{}, done); }) {
-        const Cost before = recorder.total();
+      if constexpr (requires { recorder.repeat_since(recorder.total(), done); }) {
+        const auto before = recorder.total();
         const TensorSpec<> input = x.spec;
         x = x | scope("block", done, block);
         const bool settled = x.spec == input && x.spec.explicit_type == input.explicit_type;

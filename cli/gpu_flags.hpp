@@ -1,0 +1,45 @@
+// The flags that make a data sheet that of a GPU.
+#pragma once
+
+#include <string>
+
+#include "sheet_flags.hpp"
+
+namespace flopwise::cli {
+
+class GpuFlags {
+ public:
+  void add_to(CLI::App& app) {
+    count_ = app.add_option("--multiprocessors", multiprocessors_, "The data sheet is a GPU's, with so many SMs")
+                 ->type_name("N");
+    app.add_option("--l2-cache", cache_, "That GPU's L2 cache")->type_name("BYTES")->needs(count_);
+    app.add_option("--link-bandwidth", link_, "Its rate to another GPU, one way")->type_name("RATE")->needs(count_);
+  }
+
+  [[nodiscard]] bool given() const { return count_->count() > 0; }
+
+  /// The GPU that has the peaks and the bandwidth of `flags`. TF32 is taken to run at half the 16-bit peak if the GPU
+  /// has bfloat16, since the two came together.
+  [[nodiscard]] Device device(const SheetFlags& flags) const {
+    const Device plain = flags.device();
+    const auto peak = [&](ElementType type) { return detail::own_peak(plain, type).value_or(0); };
+    GpuSheet sheet{.multiprocessors = static_cast<double>(parse_size(multiprocessors_, "--multiprocessors")),
+                   .float32 = peak(ElementType::float32),
+                   .tf32 = peak(ElementType::bfloat16) / 2,
+                   .half = std::max(peak(ElementType::float16), peak(ElementType::bfloat16)),
+                   .float8 = peak(ElementType::float8),
+                   .int8 = peak(ElementType::int8),
+                   .bandwidth = plain.roofline.bandwidth};
+    if (sheet.multiprocessors == 0) throw UsageError("--multiprocessors must be at least 1");
+    if (sheet.float32 == 0 && flags.has_general_peak()) sheet.float32 = plain.roofline.peak_flops;
+    if (!cache_.empty()) sheet.l2_bytes = parse_bytes(cache_, "--l2-cache").to_double();
+    if (!link_.empty()) sheet.link_bandwidth = parse_byte_rate(link_, "--link-bandwidth");
+    return gpu_device("a GPU of " + plain.name, profile_from(sheet));
+  }
+
+ private:
+  std::string multiprocessors_, cache_, link_;
+  CLI::Option* count_ = nullptr;
+};
+
+}  // namespace flopwise::cli

@@ -1,0 +1,90 @@
+// A language model's time to its first token, and for each further one.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "flopwise/latency/predict.hpp"
+#include "flopwise/report/latency_entries.hpp"
+#include "flopwise/text/units.hpp"
+#include "flopwise/training/structure.hpp"
+#include "model_flags.hpp"
+
+namespace flopwise::cli {
+
+/// A pass over a prompt gives the first figure, and a step on a cache gives the second. A built-in model or a config
+/// is loaded again for the pass that was not asked for.
+class TokenTimes {
+ public:
+  TokenTimes(const ModelFlags& flags, const Graph& graph, const Latency& latency, const Device& device)
+      : flags_(flags), device_(device) {
+    if (!latency.complete || !read_sizes(graph)) return;
+    const bool decodes = tokens_ == 1 && cached_ > 0;
+    positions_ = decodes ? cached_ : cached_ + tokens_;
+    if (decodes) next_ = latency.seconds;
+    if (!is_built_in(flags.model) && !is_published_model(flags.model)) {
+      if (!decodes) first_ = latency.seconds;
+      return;
+    }
+    first_ = decodes ? seconds_at(cached_, 0) : seconds_at(tokens_, cached_);
+    // The new token needs a position too.
+    positions_ = std::min(positions_, graph.facts().context.value_or(detail::largest_dim) - 1);
+    if (!decodes) next_ = seconds_at(1, positions_);
+  }
+
+  void add_to(LatencyReportOptions& options) const {
+    using detail::counted_noun;
+    if (first_) {
+      const Dim prompt = tokens_ == 1 && cached_ > 0 ? cached_ : tokens_;
+      options.more_totals.emplace_back("time_to_first_token_seconds", *first_);
+      options.summary = "Time to first token: " + detail::readable_seconds(*first_) + ", for " +
+                        counted_noun(batch_, "prompt") + " of " + counted_noun(prompt, "token") + '.';
+    }
+    if (!next_) return;
+    const double rate = static_cast<double>(batch_) / *next_;
+    options.more_totals.emplace_back("seconds_per_token", *next_);
+    options.more_totals.emplace_back("tokens_per_second", rate);
+    options.summary += std::string(first_ ? " Then " : "Decoding: ") + detail::readable_seconds(*next_) +
+                       " a token with " + counted_noun(positions_, "position") + " cached, " +
+                       detail::three_digits(rate) + " tokens/s" + (batch_ > 1 ? " in all." : ".");
+  }
+
+ private:
+  // False unless the graph is a causal model on batch x tokens.
+  bool read_sizes(const Graph& graph) {
+    if (graph.inputs().empty() || !flags_.outputs.empty() || !detail::training::is_causal_language_model(graph))
+      return false;
+    const GraphTensor& input = graph.tensor(graph.inputs()[0].tensor);
+    if (!input.known || input.spec.rank() != 2 || is_float(input.spec.type) || input.spec.elements() == 0) return false;
+    batch_ = input.spec.shape[0];
+    tokens_ = input.spec.shape[1];
+    const ImportOptions options = flags_.import_options();
+    if (const auto given = options.dims.find("cached"); given != options.dims.end()) cached_ = given->second;
+    for (const Node& node : graph.nodes()) {
+      const auto* attention = node.as<Attention<>>();
+      if (attention != nullptr && !options.dims.contains("cached"))
+        cached_ = std::max(cached_, attention->sizes<Dim>(graph.specs(node.inputs)).keys - tokens_);
+    }
+    return true;
+  }
+
+  // With logits for the last token only, as a server has it. Nothing if the model cannot be run so.
+  [[nodiscard]] std::optional<double> seconds_at(Dim tokens, Dim cached) const try {
+    ModelFlags other = flags_;
+    other.inputs = {std::to_string(batch_) + 'x' + std::to_string(tokens)};
+    other.dims = {"cached=" + std::to_string(cached)};
+    other.batch = other.shape_override = "";
+    other.last_token = true;
+    return predict(other.load(), device_).seconds;
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
+
+  const ModelFlags& flags_;
+  const Device& device_;
+  Dim batch_ = 1, tokens_ = 1, cached_ = 0;
+  Dim positions_ = 0;  // in the cache, for `next_`
+  std::optional<double> first_, next_;
+};
+
+}  // namespace flopwise::cli

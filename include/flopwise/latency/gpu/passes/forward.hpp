@@ -1,0 +1,245 @@
+// The kernels of an op's forward pass, on a fused engine and as PyTorch runs it. No rule looks at another op, so that
+// a search can price each op and each block once.
+#pragma once
+
+#include "flopwise/latency/gpu/passes/launcher.hpp"
+#include "flopwise/latency/gpu/passes/step_factors.hpp"
+#include "flopwise/latency/gpu/passes/work.hpp"
+
+namespace flopwise::detail::gpu {
+
+// Launches streams over tensors of one shape. `passes` is how many such tensors are read or written.
+class Passes {
+ public:
+  Passes(Launcher& launcher, const Stream& over) : launcher_(&launcher), over_(over) {}
+
+  [[nodiscard]] Passes in_float32() const { return {*launcher_, {over_.kind, over_.rows, over_.columns, 4}}; }
+  [[nodiscard]] Passes halved() const {
+    return {*launcher_, {over_.kind, over_.rows, std::max(1.0, over_.columns / 2), over_.element_bytes}};
+  }
+  // Of one value a row.
+  [[nodiscard]] Passes of_rows() const { return {*launcher_, {over_.kind, over_.rows, 1, over_.element_bytes}}; }
+
+  void run(StreamKind kind, double passes, double times = 1) const {
+    launcher_->launch(stream(kind, passes), {times, times});
+  }
+  void plain(double passes, double times = 1) const { run(StreamKind::elementwise, passes, times); }
+  void strided(double passes, double times = 1) const { run(StreamKind::broadcast, passes, times); }
+
+  // To float32 and back. Neither runs if the tensors are float32 already.
+  void widen() const {
+    if (over_.element_bytes < 4) run(StreamKind::cast, 1 + 4 / over_.element_bytes);
+  }
+  void narrow() const {
+    if (over_.element_bytes < 4) in_float32().plain(1 + over_.element_bytes / 4);
+  }
+
+  [[nodiscard]] Stream stream(StreamKind kind, double passes) const {
+    return {kind, over_.rows, over_.columns, over_.element_bytes,
+            passes * over_.rows * over_.columns * over_.element_bytes};
+  }
+
+ private:
+  Launcher* launcher_;
+  Stream over_;
+};
+
+inline Product settled(const Launcher& launcher, const ProductWork& work) {
+  Product kernel = work.kernel;
+  kernel.math = launcher.math_for(work.types);
+  kernel.resident = launcher.run().resident;
+  return kernel;
+}
+
+inline Convolution settled(const Launcher& launcher, const ConvolutionWork& work) {
+  Convolution kernel = work.kernel;
+  kernel.math = launcher.math_for(work.types, true);
+  return kernel;
+}
+
+inline Attention settled(const Launcher& launcher, const AttentionWork& work) {
+  Attention kernel = work.kernel;
+  kernel.math = launcher.math_for({work.type, work.type});
+  kernel.resident = launcher.run().resident;
+  // PyTorch takes a window as a mask, and then computes every pair.
+  if (!launcher.fused() && kernel.window > 0 && kernel.window < kernel.keys && kernel.queries > 1) {
+    kernel.window = 0;
+    kernel.causal = false;
+  }
+  return kernel;
+}
+
+inline Experts settled(const Launcher& launcher, const ExpertsWork& work) {
+  Experts kernel = work.kernel;
+  kernel.math = launcher.math_for(work.types);
+  return kernel;
+}
+
+// The result of a convolution, as positions by filters.
+inline Stream result_of(const ConvolutionWork& work) {
+  const Convolution& kernel = work.kernel;
+  return {StreamKind::broadcast, kernel.batch * (work.transposed ? kernel.input_positions : kernel.output_positions),
+          work.transposed ? kernel.channels : kernel.filters, kernel.element_bytes};
+}
+
+// Attention as two batched products and a softmax.
+struct SpelledAttention {
+  Product scores, mixing;
+  Stream over_scores, over_queries, over_keys;
+
+  SpelledAttention(const Launcher& launcher, const AttentionWork& work) {
+    const Attention& kernel = work.kernel;
+    const double heads = kernel.batch * kernel.heads, size = element_bytes(work.type);
+    const Math math = launcher.math_for({work.type, work.type});
+    scores = {heads, kernel.queries, kernel.keys, kernel.head_size, math, size, size, size, false};
+    mixing = {heads, kernel.queries, kernel.head_size, kernel.keys, math, size, size, size, false};
+    over_scores = {StreamKind::softmax, heads * kernel.queries, kernel.keys, size};
+    over_queries = {StreamKind::broadcast, heads * kernel.queries, kernel.head_size, size};
+    over_keys = {StreamKind::broadcast, heads * kernel.keys, kernel.head_size, size};
+  }
+};
+
+inline bool spells_out(const Launcher& launcher, const AttentionWork& work) {
+  return launcher.run().keep_scores || (work.sink && !launcher.fused());
+}
+
+// Whether an engine folds the op into a kernel beside it.
+constexpr bool fuses(const StreamWork& work) {
+  switch (work.duty) {
+    case Duty::function:
+    case Duty::dear_function:
+    case Duty::tanh_gelu:
+    case Duty::sum:
+    case Duty::shift:
+    case Duty::scale:
+    case Duty::cast:
+    case Duty::dropout:
+    case Duty::batch_norm:
+    case Duty::part:
+    case Duty::expansion:
+    case Duty::image_layout: return true;
+    case Duty::permutation: return work.stream.kind != StreamKind::transpose;
+    default: return false;
+  }
+}
+
+// Whether PyTorch only shows the input in another way. A captured graph says so itself, by the bytes that it moves.
+constexpr bool is_strided_view(const StreamWork& work) {
+  return work.duty == Duty::part || work.duty == Duty::expansion || work.duty == Duty::image_layout;
+}
+
+inline void forward(Launcher& /*launcher*/, const NoWork& /*work*/) {}
+
+inline void forward(Launcher& launcher, const ProductWork& work) { launcher.launch(settled(launcher, work)); }
+
+inline void forward(Launcher& launcher, const ConvolutionWork& work) {
+  launcher.launch(settled(launcher, work), {.guessed = work.transposed});
+  if (work.bias && !launcher.fused()) Passes(launcher, result_of(work)).strided(2);
+}
+
+inline void forward(Launcher& launcher, const AttentionWork& work) {
+  const Attention& sizes = work.kernel;
+  // transformers joins the whole cache to the new keys, and again to the new values.
+  if (work.appends && !launcher.fused())
+    Passes(launcher, {{}, sizes.batch * sizes.kv_heads, sizes.keys * sizes.head_size, sizes.cache_bytes})
+        .run(StreamKind::concat, 2, 2);
+  if (!spells_out(launcher, work)) return launcher.launch(settled(launcher, work));
+  const SpelledAttention spelled(launcher, work);
+  const Passes scores(launcher, spelled.over_scores);
+  launcher.launch(spelled.scores);
+  scores.run(StreamKind::softmax, 2);
+  launcher.launch(spelled.mixing);
+  if (launcher.fused()) return;
+  // The scale and the mask; then the copies that bring the heads of all four tensors into order.
+  scores.plain(2);
+  if (sizes.causal || work.masked) scores.strided(2);
+  Passes(launcher, spelled.over_queries).strided(2, 2);
+  Passes(launcher, spelled.over_keys).strided(2, 2);
+}
+
+// The timings are of a serving engine's experts.
+inline void forward(Launcher& launcher, const ExpertsWork& work) {
+  launcher.launch(settled(launcher, work), {.guessed = !launcher.fused()});
+}
+
+// The inputs of all steps go through one product. Each step then waits for the one before it.
+inline void forward(Launcher& launcher, const RecurrentWork& work) {
+  Product step = settled(launcher, work.step);
+  step.resident = true;
+  const double steps = work.steps * work.directions;
+  launcher.launch_as(Part::recurrent, settled(launcher, work.inputs), {work.directions, work.directions, true});
+  launcher.launch_as(Part::recurrent, step, {steps, steps, true});
+  const Passes gates(launcher, {{}, step.m, step.n, step.output_bytes});
+  launcher.launch_as(Part::recurrent, gates.stream(StreamKind::activation, 3), {steps, steps, true});
+}
+
+// Hand-written kernels seldom pass this share of the float32 peak.
+inline constexpr double plain_kernel_share = 0.25;
+
+inline void forward(Launcher& launcher, const OtherWork& work) {
+  launcher.launch_as(Part::other, work.stream, {.guessed = true});
+  launcher.add(Part::other, Evidence::none, work.flops / (plain_kernel_share * launcher.sheet().float32));
+}
+
+// One kernel, however the op is written.
+inline void forward_as_one(Launcher& launcher, const StreamWork& work) {
+  if (work.duty != Duty::batch_statistics) return launcher.launch(work.stream);
+  launcher.launch(work.stream,
+                  {work.stream.element_bytes > 2 ? step_factors::batch_norm_32 : step_factors::batch_norm_16});
+}
+
+// transformers writes these ops as elementary ones.
+inline void forward_in_pytorch(Launcher& launcher, const StreamWork& work) {
+  const Passes x(launcher, work.stream);
+  if (work.duty == Duty::rms_norm) {
+    // In float32: the square, its mean, epsilon, the root and the quotient. Then the weight.
+    const Passes wide = x.in_float32();
+    x.widen();
+    wide.plain(2);
+    wide.run(StreamKind::reduction, 1);
+    wide.of_rows().plain(2, 2);
+    wide.strided(2);
+    x.narrow();
+    x.strided(2);
+  } else if (work.duty == Duty::rotation) {
+    // x cos + (one half negated, and joined to the other) sin
+    x.strided(2, 2);
+    x.halved().strided(2);
+    x.run(StreamKind::concat, 2);
+    x.strided(3);
+  } else if (work.duty == Duty::tanh_gelu && launcher.run().spells_out_gelu) {
+    x.plain(2, 6);
+    x.plain(3, 2);
+  } else if (!is_strided_view(work)) {
+    forward_as_one(launcher, work);
+  }
+}
+
+inline void forward(Launcher& launcher, const StreamWork& work) {
+  const Run& run = launcher.run();
+  if (!run.has_host || (run.as_captured && !launcher.fused())) return forward_as_one(launcher, work);
+  if (!launcher.fused()) return forward_in_pytorch(launcher, work);
+  if (work.duty == Duty::sum) {
+    // The kernel that takes the sum in still has to read the other terms.
+    const double more = std::max(0.0, work.stream.bytes - work.input_bytes - work.output_bytes);
+    launcher.add(Part::elementwise, Evidence::timed, more / launcher.sheet().bandwidth);
+  } else if (work.duty == Duty::rotation) {
+    Passes(launcher, work.stream).plain(2);
+  } else if (!fuses(work)) {
+    forward_as_one(launcher, work);
+  }
+}
+
+// A pass this short leaves in L2 the weights that fit. A longer one pushes them out with its activations.
+inline constexpr double short_pass_seconds = 1e-4;
+
+// Whether the pass has to be priced again, under the run as this has changed it.
+inline bool revise(Run& run, double seconds, double stored_bytes) {
+  const Run before = run;
+  run.has_host = seconds > 0 || run.engine != Execution::fused;
+  run.resident =
+      seconds < short_pass_seconds && stored_bytes > 0 && weights_stay_in_l2(run.device->gpu->sheet, stored_bytes);
+  return run.has_host != before.has_host || run.resident != before.resident;
+}
+
+}  // namespace flopwise::detail::gpu

@@ -1,0 +1,169 @@
+// Adds up the kernels that an op launches.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "flopwise/latency/device.hpp"
+#include "flopwise/latency/gpu/kernel.hpp"
+#include "flopwise/model/measured_op.hpp"
+
+namespace flopwise::detail::gpu {
+
+// The kinds of kernel that a report tells apart.
+// clang-format off
+enum class Part : std::uint8_t {
+  linear, batched_product, convolution, depthwise, attention, experts, recurrent,
+  elementwise, batch_norm, norm, softmax, reduction, max_pool, average_pool, copy, exchange, update, other,
+};
+inline constexpr std::array part_names{
+  "linear", "batched product", "convolution", "depthwise", "attention", "experts", "recurrent",
+  "elementwise", "batch norm", "norm", "softmax", "reduction", "max pool", "average pool", "copy", "exchange", "update",
+  "other",
+};
+// clang-format on
+inline constexpr std::size_t part_count = part_names.size();
+static_assert(part_count == static_cast<std::size_t>(Part::other) + 1);
+
+constexpr Part part_of(const Product& kernel) { return kernel.linear ? Part::linear : Part::batched_product; }
+inline Part part_of(const Convolution& kernel) { return is_depthwise(kernel) ? Part::depthwise : Part::convolution; }
+constexpr Part part_of(const Attention& /*kernel*/) { return Part::attention; }
+constexpr Part part_of(const Experts& /*kernel*/) { return Part::experts; }
+constexpr Part part_of(const AllReduce& /*kernel*/) { return Part::exchange; }
+constexpr Part part_of(const Stream& kernel) {
+  switch (kernel.kind) {
+    case StreamKind::softmax: return Part::softmax;
+    case StreamKind::layer_norm:
+    case StreamKind::rms_norm: return Part::norm;
+    case StreamKind::reduction:
+    case StreamKind::global_pool: return Part::reduction;
+    case StreamKind::transpose:
+    case StreamKind::concat:
+    case StreamKind::cast: return Part::copy;
+    case StreamKind::batch_norm: return Part::batch_norm;
+    case StreamKind::max_pool: return Part::max_pool;
+    case StreamKind::average_pool: return Part::average_pool;
+    default: return Part::elementwise;
+  }
+}
+
+// What stands behind a kernel's time.
+enum class Evidence : std::uint8_t {
+  timed,    // Kernels like it were timed on this device.
+  carried,  // On another device.
+  none,
+};
+
+// Seconds by evidence and by part.
+struct Breakdown {
+  std::array<std::array<double, part_count>, 3> seconds{};
+  double launches = 0;
+
+  [[nodiscard]] double of(Evidence evidence, std::size_t part) const {
+    return seconds[static_cast<std::size_t>(evidence)][part];
+  }
+  [[nodiscard]] double of(std::size_t part) const {
+    return of(Evidence::timed, part) + of(Evidence::carried, part) + of(Evidence::none, part);
+  }
+};
+
+// How a device runs one pass.
+struct Run {
+  const Device* device = nullptr;
+  Execution engine = Execution::fused;
+  bool keep_scores = false;
+  bool resident = false;     // The weights are still in L2 from the last pass.
+  bool has_host = true;      // Some kernel is there for cheap ops to be fused into.
+  bool as_captured = false;  // The ops are those that PyTorch ran, so none is spelled out any further.
+  bool spells_out_gelu = false;
+};
+
+inline Run run_on(const Device& device) {
+  if (!device.gpu) fail("the device has the method gpu but no profile; get it from builtin_device or gpu_device");
+  return {&device, device.engine, device.keep_scores};
+}
+
+// How a kernel's time differs from that of the kernel that stands for it.
+struct Scaled {
+  double factor = 1, launches = 1;
+  bool guessed = false;
+};
+
+class Launcher {
+ public:
+  // The run must outlive it. Each kernel is launched `runs` times.
+  explicit Launcher(const Run& chosen, Breakdown* breakdown = nullptr, double runs = 1)
+      : run_(&chosen), breakdown_(breakdown), runs_(runs) {}
+
+  [[nodiscard]] const Run& run() const { return *run_; }
+  [[nodiscard]] const GpuSheet& sheet() const { return profile().sheet; }
+  [[nodiscard]] bool fused() const { return run_->engine == Execution::fused; }
+  [[nodiscard]] double seconds() const { return seconds_; }
+
+  template <class Kernel>
+  void launch(const Kernel& kernel, const Scaled& scaled = {}) {
+    launch_as(part_of(kernel), kernel, scaled);
+  }
+
+  template <class Kernel>
+  void launch_as(Part part, const Kernel& kernel, const Scaled& scaled = {}) {
+    const KernelTime time = time_of(profile(), kernel, fused() ? Library::serving : Library::pytorch);
+    seconds_ += runs_ * scaled.factor * time.seconds;
+    if (breakdown_ == nullptr) return;
+    const bool guessed = scaled.guessed || !is_typical(kernel);
+    note(part,
+         guessed        ? Evidence::none
+         : time.checked ? Evidence::timed
+                        : Evidence::carried,
+         scaled.factor * time.seconds);
+    breakdown_->launches += runs_ * scaled.launches * time.launches;
+  }
+
+  // Time without a kernel of its own.
+  void add(Part part, Evidence evidence, double seconds) {
+    seconds_ += runs_ * seconds;
+    if (breakdown_ != nullptr) note(part, evidence, seconds);
+  }
+
+  // The units that multiply these operands. Throws if the device has none. As in PyTorch, only convolutions take
+  // float32 to TF32. A serving engine quantizes the activations for float8 weights, where it can.
+  [[nodiscard]] Math math_for(const OperandTypes& types, bool convolves = false) const {
+    const ElementType type = types.arithmetic();
+    const int bits = bit_size(type);
+    if (bits == 32 || (bits > 32 && !is_float(type))) return convolves && sheet().tf32 > 0 ? Math::tf32 : Math::float32;
+    if (bits == 16 && is_float(type) && sheet().half > 0)
+      return types.other == ElementType::float8 && sheet().float8 > 0 && !convolves ? Math::byte : Math::half;
+    if (bits == 8 && (is_float(type) ? sheet().float8 : sheet().int8) > 0) return Math::byte;
+    refuse(type);
+  }
+
+  [[nodiscard]] double peak_for(const OperandTypes& types, bool convolves) const {
+    return peak_of(sheet(), math_for(types, convolves));
+  }
+
+ private:
+  [[nodiscard]] const GpuProfile& profile() const { return *run_->device->gpu; }
+
+  void note(Part part, Evidence evidence, double seconds) {
+    breakdown_->seconds[static_cast<std::size_t>(evidence)][static_cast<std::size_t>(part)] += runs_ * seconds;
+  }
+
+  [[noreturn]] FLOPWISE_COLD void refuse(ElementType type) const {
+    std::string known = "float32";
+    if (sheet().half > 0) known += ", float16, bfloat16";
+    if (sheet().float8 > 0) known += ", float8";
+    if (sheet().int8 > 0) known += ", int8";
+    fail(run_->device->name + " has no peak for products in " + std::string(flopwise::name_of(type)) + "; it has " +
+         known);
+  }
+
+  const Run* run_;
+  Breakdown* breakdown_;
+  double runs_;
+  double seconds_ = 0;
+};
+
+}  // namespace flopwise::detail::gpu
