@@ -47,9 +47,9 @@ TEST(Agreement, MatchesArithmetic) {
   EXPECT_THROW(agreement(a, std::vector{1.0}), Error);
 }
 
-Device calibrated_device() {
+Device calibrated_device(std::size_t rates = detail::cpu::kernel_terms) {
   Device device{"a \"quoted\" name", {1e11, 2e10}, DeviceMethod::kernels, {8, 2}};
-  for (std::size_t i = 0; i < detail::cpu::kernel_terms; ++i) device.rates.push_back(1e-9 / static_cast<double>(i + 3));
+  for (std::size_t i = 0; i < rates; ++i) device.rates.push_back(1e-9 / static_cast<double>(i + 3));
   return device;
 }
 
@@ -60,7 +60,8 @@ TEST(DeviceFile, ReplacesTheOldFileWholeOrNotAtAll) {
   fs::create_directory(folder);
   const Device fitted{
       "mine", {}, DeviceMethod::timings, {}, std::vector(detail::latency::generic_term_names.size(), 0.1)};
-  for (const Device& device : {Device{"sheet", {312e12, 2e12}}, fitted, calibrated_device()}) {
+  for (const Device& device : {Device{"sheet", {312e12, 2e12}}, fitted,
+                               calibrated_device(detail::cpu::version_1_kernel_terms), calibrated_device()}) {
     save_device(device, path);
     EXPECT_EQ(load_device(path), device);
   }
@@ -79,12 +80,13 @@ TEST(DeviceFile, ReplacesTheOldFileWholeOrNotAtAll) {
 TEST(DeviceFile, RefusesADamagedOrNewerOne) {
   const std::string good = device_json(calibrated_device());
   for (const auto& change : std::vector<std::array<std::string, 3>>{
-           {"\"format_version\": 1", "\"format_version\": 3", "format version 3"},
-           {"\"format_version\": 1", "\"format_version\": \"1\"", "'format_version' is not a whole number"},
+           {"\"format_version\": 2", "\"format_version\": 3", "format version 3"},
+           {"\"format_version\": 2", "\"format_version\": \"1\"", "'format_version' is not a whole number"},
            {"\"kernels\"", "\"magic\"", "'method' is not"},
            {"\"lanes\": 8", "\"lanes\": 0", "'lanes' is out of range"},
            {"\"product\": ", "\"product\": -", "'product' is out of range"},
            {"\"tile\"", "\"tiles\"", "'tile' is missing"},
+           {"\"resampled\"", "\"other\"", "'resampled' is missing"},
            {"}\n}", "", "cut short"},
            {good, "[]", "'format_version' is missing"},
        }) {

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "against_reference.hpp"
 #include "flopwise/eigen/calibrate.hpp"
-#include "flopwise/eigen/executor.hpp"
 #include "flopwise/eigen/timing.hpp"
 #include "flopwise/flopwise.hpp"
 #include "flopwise/latency.hpp"
@@ -13,45 +13,8 @@
 namespace {
 
 using namespace flopwise;
-using detail::calibration::NetworkBuilder;
+using namespace against_reference;
 using detail::calibration::RandomChoices;
-
-void expect_reference_results(const Graph& graph, bool all_fast = true) {
-  Executor<float> reference(graph);
-  const auto values = [&](TensorId id) {
-    return NdArray<float>(graph.tensor(id).spec, detail::cpu::engine::values_for_timing(graph, id));
-  };
-  for (TensorId id = 0; id < graph.tensors().size(); ++id)
-    if (graph.tensor(id).is_weight()) reference.set(id, values(id));
-  std::vector<NdArray<float>> inputs;
-  for (const Port& port : graph.inputs()) inputs.push_back(values(port.tensor));
-  const std::vector<NdArray<float>> expected = reference.run(inputs);
-
-  for (const FastKernels* kernels : host::kernel_sets()) {
-    const auto pass = detail::cpu::engine::prepare_pass(graph, *kernels);
-    pass.run();
-    pass.run();  // nothing is left over from the first
-    for (const auto& step : pass.plan().steps) EXPECT_FALSE(all_fast && step.kernel == detail::cpu::Kernel::reference);
-    for (std::size_t output = 0; output < expected.size(); ++output) {
-      const std::vector<float> found = pass.read(graph.outputs()[output].tensor);
-      ASSERT_EQ(std::ssize(found), expected[output].size());
-      for (std::size_t i = 0; i < found.size(); ++i) {
-        const float wanted = expected[output].data()[i];
-        ASSERT_NEAR(found[i], wanted, 2e-4 * (1 + std::abs(wanted))) << kernels->name << ", element " << i;
-      }
-    }
-  }
-}
-
-/// The first op takes all the inputs, and each later one the result before it.
-void expect_chain(const std::vector<AnyOp>& ops, const std::vector<Shape<>>& shapes, bool all_fast = true) {
-  SCOPED_TRACE(std::string(ops[0].name()) + " on " + to_string(shapes[0]));
-  NetworkBuilder net;
-  std::vector<TensorId> x;
-  for (const Shape<>& shape : shapes) x.push_back(net.input(shape));
-  for (const AnyOp& op : ops) x = {net.apply(op, x)};
-  expect_reference_results(net.finish(x[0]), all_fast);
-}
 
 TEST(FastKernels, ProductsAtEveryEdgeOfATile) {
   RandomChoices random(1);
@@ -81,7 +44,8 @@ TEST(FastKernels, RandomWindows) {
          {DepthwiseConv2D(kernel, {stride, padding, dilation, 1, true, layout}), BatchNorm{.layout = layout},
           HardSwish{}},
          {Pool<2>{random.pick({Pooling::max, Pooling::average}), kernel, pool}},
-         {ConvTranspose2D(random.between(1, 18), kernel, {stride, padding, 0, dilation, 1, true, layout})}}};
+         {ConvTranspose2D(groups * random.between(1, 18), kernel,
+                          {stride, padding, 0, dilation, groups, true, layout})}}};
     expect_chain(chains[static_cast<std::size_t>(round % 4)], {image});
   }
   expect_chain({Conv2D(6, 3, {.padding = 1})}, {Shape{1, 70, 2, 3}});  // taps in chunks
@@ -96,10 +60,12 @@ TEST(FastKernels, ActivationsNormsAndMeans) {
     for (int i = 0; i < detail::unary_count; ++i) {
       Pointwise op = detail::with_defaults(static_cast<Unary>(i));
       if (op.a == 0) op.a = 2;
-      if (op.function != Unary::sqrt && detail::cpu::function_of(op))
-        expect_chain({Pointwise{Unary::scale, 6}, op}, {Shape{width}});
+      const bool positive = op.function == Unary::sqrt || op.function == Unary::rsqrt || op.function == Unary::log;
+      if (detail::cpu::function_of(op))
+        expect_chain({Pointwise{positive ? Unary::sigmoid : Unary::scale, 6}, op}, {Shape{width}});
     }
-    expect_chain({Sigmoid{}, Pointwise{Unary::sqrt}}, {Shape{width}});
+    for (const double exponent : {3.0, 0.5, -0.5, -1.0})
+      expect_chain({Sigmoid{}, Pointwise{Unary::power, exponent}}, {Shape{width}});
     for (const AnyOp& op : std::vector<AnyOp>{BatchNorm{}, LayerNorm{}, LayerNorm{.axes = 2}, RMSNorm{}, GroupNorm(2),
                                               InstanceNorm{}, Softmax{}, Softmax{1}, GlobalAvgPool{},
                                               Reduce{Reduction::mean, {0, 2}}, Reduce{Reduction::mean, {-1}, true}}) {
@@ -133,7 +99,7 @@ TEST(FastKernels, ViewsCopiesAndBroadcasts) {
   for (const Binary function : {Binary::add, Binary::subtract, Binary::multiply, Binary::divide})
     for (const Shape<>& other : {image, Shape<>{}, Shape{17}, Shape{6, 1, 1}})
       expect_chain({Elementwise{function}}, {other, image});
-  expect_chain({Conv2D(4, 1), LogSoftmax{1}, Upsample(2), Conv2D(3, 1)}, {image}, false);
+  expect_chain({Conv2D(4, 1), CumSum{1}, Upsample(2), Conv2D(3, 1)}, {image}, false);
   expect_chain({Linear(3), ReLU{}}, {Shape{0, 4}}, false);
 }
 

@@ -68,7 +68,11 @@ Calibration calibrate(const FastKernels& kernels, const CalibrationOptions& opti
     observations.push_back(observe(Planner::make(outline_of(networks[i])), kernels.unit, laps[i], i / 5 % folds));
   Calibration result = cross_validate(
       {std::string("flopwise ") + kernels.name + " kernels, one thread", roofline, DeviceMethod::kernels, kernels.unit},
-      observations, {.floor = 5e-6});
+      observations, {.floor = 2e-5});
+  std::vector<double> ratios;
+  for (const Laps& timed : laps)
+    ratios.push_back(detail::quantile_of(timed.passes, 0.5) / std::max(detail::quantile_of(timed.passes, 0), 1e-9));
+  result.median_over_fastest = detail::quantile_of(ratios, 0.5);
   if (options.progress) options.progress(1);
   return result;
 }

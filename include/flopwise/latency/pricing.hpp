@@ -3,6 +3,7 @@
 
 #include "flopwise/latency/cpu/kernel_work.hpp"
 #include "flopwise/latency/cpu/planner.hpp"
+#include "flopwise/latency/cpu/version_1.hpp"
 #include "flopwise/latency/device.hpp"
 #include "flopwise/latency/generic_work.hpp"
 #include "flopwise/latency/op_prices.hpp"
@@ -31,23 +32,26 @@ void for_each_compulsory_traffic(const cpu::Outline& outline, Visit visit) {
 }
 
 /// The plan that the device's rates were fitted on.
-inline cpu::Plan plan_for(cpu::Outline outline, const Device& /*device*/) {
-  return cpu::Planner::make(std::move(outline));
+inline cpu::Plan plan_for(cpu::Outline outline, const Device& device) {
+  const bool current = device.method == DeviceMethod::kernels && device.rates.size() == cpu::kernel_terms;
+  return cpu::Planner::make(current ? std::move(outline) : cpu::as_in_version_1(std::move(outline)));
 }
 
 /// Calls `charge(layer index, seconds)`.
 template <class Charge>
 void price_plan(const cpu::Plan& plan, const Device& device, Charge charge) {
   const bool kernels = device.method == DeviceMethod::kernels;
-  if (device.rates.size() != (kernels ? cpu::kernel_terms : generic_term_names.size()) || device.unit.lanes < 1 ||
-      device.unit.panel_vectors < 1)
-    fail(foreign_rates);
+  const std::size_t rates = device.rates.size();
+  const bool whole =
+      kernels ? rates == cpu::kernel_terms || rates == cpu::version_1_kernel_terms : rates == generic_term_names.size();
+  if (!whole || device.unit.lanes < 1 || device.unit.panel_vectors < 1) fail(foreign_rates);
   const auto priced = [&](std::size_t layer, auto term, double amount) {
     charge(layer, plan.outline.layers[layer].runs * amount * device.rates[static_cast<std::size_t>(term)]);
   };
   if (!kernels) return count_generic_work(plan, priced);
   cpu::KernelWork(plan, device.unit, [&](std::size_t step, cpu::Term term, double amount) {
-    priced(plan.steps[step].layer, term, amount);
+    // In a file of version 1, the other rates include what later terms tell apart.
+    if (static_cast<std::size_t>(term) < rates) priced(plan.steps[step].layer, term, amount);
   }).count();
 }
 

@@ -14,6 +14,7 @@ struct Calibration {
   Agreement cross_validated;
   Agreement flops_alone;                    ///< the same test for the best constant FLOP/s
   std::vector<double> measured, predicted;  ///< seconds of each network, predicted by a fit that did not see it
+  double median_over_fastest = 1;           ///< of a typical network's whole passes; above 1 on a busy machine
 };
 
 namespace detail::calibration {

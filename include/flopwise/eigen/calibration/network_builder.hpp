@@ -11,7 +11,10 @@ class NetworkBuilder {
   using Id = TensorId;
 
   [[nodiscard]] Shape<> shape(Id x) const { return builder_.graph().tensor(x).spec.shape; }
-  Id input(const Shape<>& sizes) { return builder_.add_input("input", sizes); }
+  Id input(const Shape<>& sizes, ElementType type = ElementType::float32) {
+    return builder_.add_input("input", TensorSpec<>(sizes, type));
+  }
+  Id weight(const Shape<>& sizes) { return apply(Parameter<>(sizes), {}); }
 
   Id apply(const AnyOp& op, std::vector<Id> inputs) {
     const auto added = builder_.add(op, std::move(inputs));
@@ -43,6 +46,8 @@ class NetworkBuilder {
   Id activate(Id x, Unary function) { return apply(with_defaults(function), {x}); }
   Id add(Id a, Id b) { return apply(Elementwise{Binary::add}, {a, b}); }
   Id multiply(Id a, Id b) { return apply(Elementwise{Binary::multiply}, {a, b}); }
+  Id subtract(Id a, Id b) { return apply(Elementwise{Binary::subtract}, {a, b}); }
+  Id divide(Id a, Id b) { return apply(Elementwise{Binary::divide}, {a, b}); }
   Id concat(std::vector<Id> parts) { return apply(Concat{}, std::move(parts)); }
   Id reshape(Id x, const Shape<>& sizes) { return apply(Reshape(sizes), {x}); }
   Id permute(Id x, const Axes& order) { return apply(Permute(order), {x}); }

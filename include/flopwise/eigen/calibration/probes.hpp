@@ -33,7 +33,8 @@ class Probe {
     const Dim width = random_.multiple(16, 16, 48), side = random_.multiple(2, 16 + 200 * scale_, 16 + 400 * scale_);
     x_ = net_.batch_norm(net_.input(Shape{1, width, side, side}));
     for (int layer = 0; layer < 6; ++layer) {
-      switch (random_.between(0, 3)) {
+      switch (random_.between(0, 4)) {
+        case 3: spelled_out(); break;
         case 0: finish(net_.conv(x_, width, 1)); break;
         case 1: finish(net_.conv(x_, width, 3, 1, width)); break;
         case 2: x_ = net_.add(x_, net_.activate(x_, Unary::relu)); break;
@@ -48,9 +49,25 @@ class Probe {
     const Dim side = random_.multiple(2, 4, 4 + 28 * scale_);
     x_ = net_.input(Shape{1, random_.multiple(8, 16, 64), side, side});
     for (const AnyOp& op :
-         std::initializer_list<AnyOp>{ConvTranspose2D(channels(), 3, {.groups = 2}), Softplus{}, LogSoftmax{},
-                                      Pad(3, 1, 1, PadMode::edge), Cast{}, Upsample(2), GlobalMaxPool{}})
+         std::initializer_list<AnyOp>{Pointwise{Unary::sin}, CumSum{}, Triangle{}, Pointwise{Unary::floor},
+                                      Slice(3, side - 1, -1, -1), AdaptiveAvgPool2D(side - 1)})
       x_ = net_.apply(op, {x_});
+    return net_.finish(net_.apply(Attention<>({.window = side / 2}), {x_, x_, x_}));
+  }
+
+  /// Tokens that are looked up, and recurrent layers.
+  Graph sequences() {
+    const Dim batch = random_.pick<Dim>({1, 1, 1, 2, 8}), steps = random_.multiple(1, 4, 8 + 120 * scale_);
+    const auto size = [&] { return random_.multiple(random_.pick<Dim>({4, 32}), 24, 32 + 700 * std::sqrt(scale_)); };
+    const Dim width = size();
+    x_ = net_.apply(Embedding(100, width), {net_.input(Shape{batch, steps}, ElementType::int64)});
+    for (int layer = 0; layer < 6 && work_ < 1.5e8 * scale_; ++layer) {
+      const Dim hidden = size();
+      const Cell cell = random_.pick({Cell::lstm, Cell::lstm, Cell::gru, Cell::gru, Cell::rnn});
+      const TimeDirection direction = random_.chance(0.3) ? TimeDirection::both : TimeDirection::forward;
+      work_ += static_cast<double>(4 * steps * hidden * (hidden * (batch + 3) + batch * net_.shape(x_)[2]));
+      x_ = net_.apply(Recurrent(cell, hidden, {.direction = direction}), {x_});
+    }
     return net_.finish(x_);
   }
 
@@ -61,7 +78,10 @@ class Probe {
     x_ = net_.input(Shape{batch, length, size()});
     for (Dim layers = random_.between(8, 36); layers > 0 && work_ < 1.2e9 * scale_; --layers) {
       const Shape<> shape = net_.shape(x_);
-      switch (random_.between(0, 7)) {
+      switch (random_.between(0, 10)) {
+        case 4:
+        case 5: spelled_out(); break;
+        case 6: rearrange(); break;
         case 0: x_ = net_.layer_norm(x_); break;
         case 1: x_ = net_.softmax(x_); break;
         case 2: mix_tokens(random_.chance(0.6)); break;
@@ -113,7 +133,7 @@ class Probe {
     const Dim next = random_.chance(0.3) ? channels() : width();
     const bool small = pixels() * static_cast<double>(channels()) < 5e5 * scale_;
     work_ += 20 * pixels() * static_cast<double>(channels());
-    switch (random_.between(0, 19)) {
+    switch (random_.between(0, 23)) {
       case 0:
       case 1:
       case 2: return convolve(random_.pick<Dim>({3, 3, 3, 3, 1, 5}), stride, 1, next);
@@ -143,7 +163,64 @@ class Probe {
         x_ = random_.chance(0.4) ? net_.group_norm(x_, 4)
                                  : net_.permute(net_.layer_norm(net_.permute(x_, {0, 2, 3, 1})), {0, 3, 1, 2});
         return;
+      case 14:
+      case 15: return spelled_out();
+      case 16: return rearrange();
+      case 17: {
+        const Dim target = small && side < 128 ? 2 * side : std::max<Dim>(2, side * 3 / 4);
+        const Interpolation mode = random_.pick({Interpolation::nearest, Interpolation::linear, Interpolation::linear});
+        x_ = net_.apply(Resize(Shape{target, target}, {.mode = mode}), {x_});
+        return;
+      }
       default: return convolve(1, 1, 1, next);
+    }
+  }
+
+  /// Exporters write many layers as a few passes of plain arithmetic, which nothing fuses.
+  void spelled_out() {
+    const auto number = [&] { return net_.weight({}); };
+    const auto last_axis = [&](Reduction kind, NetworkBuilder::Id x) {
+      return net_.apply(Reduce{kind, -1, true}, {x});
+    };
+    const NetworkBuilder::Id x = x_;
+    work_ += 30 * static_cast<double>(net_.shape(x).elements());
+    switch (random_.between(0, 5)) {
+      case 0: {
+        const Unary curve = random_.pick({Unary::erf, Unary::tanh, Unary::sigmoid});
+        x_ = net_.multiply(x, net_.activate(net_.divide(x, number()), curve));
+        return;
+      }
+      case 1: {
+        const NetworkBuilder::Id centred = net_.subtract(x, last_axis(Reduction::mean, x));
+        const NetworkBuilder::Id spread = last_axis(Reduction::mean, net_.activate(centred, Unary::square));
+        x_ = net_.divide(centred, net_.activate(net_.add(spread, number()), Unary::sqrt));
+        return;
+      }
+      case 2: x_ = net_.apply(Where{}, {net_.apply(Elementwise{Binary::less}, {x, number()}), number(), x}); return;
+      case 3: x_ = net_.multiply(x, net_.apply(Reduce{Reduction::max}, {x})); return;
+      case 4: x_ = net_.apply(Dequantize{}, {net_.apply(Quantize{}, {x})}); return;
+      default: x_ = net_.add(net_.multiply(x, number()), net_.weight(Shape{net_.shape(x)[-1]}));
+    }
+  }
+
+  /// Copies in pieces of every length, down to single values.
+  void rearrange() {
+    const Shape<> shape = net_.shape(x_);
+    const int axis = static_cast<int>(random_.between(1, shape.rank() - 1));
+    const Dim size = shape[axis];
+    work_ += 30 * static_cast<double>(shape.elements());
+    if (random_.chance(0.3)) {
+      x_ = net_.apply(Gather{axis}, {x_, net_.input(Shape{size}, ElementType::int64)});
+    } else if (size % 2 != 0 || random_.chance(0.3)) {
+      x_ = net_.apply(Roll(axis, size / 2), {x_});
+    } else {
+      Shape<> halves;
+      Axes order;
+      for (int i = 0; i <= shape.rank(); ++i) {
+        halves.push_back(i == axis ? 2 : i == axis + 1 ? size / 2 : shape[i < axis ? i : i - 1]);
+        order.push_back(i == axis ? i + 1 : i == axis + 1 ? axis : i);
+      }
+      x_ = net_.reshape(net_.permute(net_.reshape(x_, halves), order), shape);
     }
   }
 
@@ -170,6 +247,7 @@ inline Graph probe_network(std::uint32_t index, double scale) {
   // Two in five are small enough to stay in the caches.
   Probe probe(index, index % 5 == 0 ? scale / 40 : index % 5 == 2 ? scale / 6 : scale);
   if (index % 24 == 1) return probe.fallbacks();
+  if (index % 12 == 8) return probe.sequences();
   return index % 4 == 3 ? probe.tokens() : index % 24 == 10 ? probe.bulk() : probe.images();
 }
 

@@ -64,15 +64,18 @@ inline Job convolution_job(const JobContext& context, const Step& step) {
 /// Each input pixel is multiplied out to a whole window, which is then added to the pixels under it.
 inline Job transposed_job(const JobContext& context, const Step& step) {
   constexpr Dim block = 8 * tile_rows;
-  const Dim width = step.width, taps = step.taps, rows = step.rows;
+  const Dim groups = context.plan.layer(step).groups, width = step.width / groups, channels = step.columns / groups;
+  const Dim taps = step.taps, rows = step.rows, all = step.width;
   const std::vector<float> stored = context.sources.weight(context.plan.layer(step).node, "weight");
   std::vector<float> weights(stored.size());  // from [input][output][tap] to [input][tap][output]
   for (Dim i = 0; i < step.columns; ++i)
     context.kernels.copy(taps, width, {stored.data() + i * width * taps, 1, taps}, weights.data() + i * width * taps,
                          width);
-  const Tiling tiling = tile(context.kernels.unit, taps * width, step.columns, 1);
-  float* const packed = context.pool.take(tiling.packed_size);
-  context.kernels.pack({tiling, weights.data(), 1, taps * width, 0, packed});
+  const Tiling tiling = tile(context.kernels.unit, taps * width, channels, 1);
+  float* const packed = context.pool.take(groups * tiling.packed_size);
+  for (Dim group = 0; group < groups; ++group)
+    context.kernels.pack({tiling, weights.data() + group * channels * taps * width, 1, taps * width, 0,
+                          packed + group * tiling.packed_size});
   const GemmCall first{.tiling = tiling,
                        .in = context.in(step),
                        .in_stride = step.columns,
@@ -81,17 +84,22 @@ inline Job transposed_job(const JobContext& context, const Step& step) {
                        .out_stride = taps * width};
   const std::int32_t* targets = context.table(step, context.plan.out(step), context.plan.in(step)).pixels.data();
   return [=, &kernels = context.kernels, out = context.out(step), bias = context.pool.keep(context.folded(step).shift),
-          pixels = context.plan.out(step).shape.elements() / width] {
-    kernels.copy(pixels, width, {bias, 0, 1}, out, width);
+          pixels = context.plan.out(step).shape.elements() / all] {
+    kernels.copy(pixels, all, {bias, 0, 1}, out, all);
     for (Dim top = 0; top < rows; top += block) {
-      GemmCall call = first;
-      call.rows = std::min(block, rows - top);
-      call.in += top * call.in_stride;
-      kernels.gemm(call);
-      for (Dim i = 0; i < call.rows * taps; ++i)
-        if (const Dim target = targets[top * taps + i]; target >= 0)
-          kernels.combine(Arithmetic::add, 1, width, {out + target * width}, {call.out + i * width},
-                          out + target * width);
+      for (Dim group = 0; group < groups; ++group) {
+        GemmCall call = first;
+        call.rows = std::min(block, rows - top);
+        call.in += top * call.in_stride + group * channels;
+        call.weights += group * tiling.packed_size;
+        kernels.gemm(call);
+        for (Dim i = 0; i < call.rows * taps; ++i) {
+          const Dim target = targets[top * taps + i];
+          if (target < 0) continue;
+          float* const sums = out + target * all + group * width;
+          kernels.combine(Arithmetic::add, 1, width, {sums}, {call.out + i * width}, sums);
+        }
+      }
     }
   };
 }

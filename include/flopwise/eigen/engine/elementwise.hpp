@@ -27,6 +27,9 @@ namespace flopwise::detail::cpu::engine::FLOPWISE_ISA {
   return psub(splat(1), pdiv(splat(1), pmul(p, p)));
 }
 
+[[gnu::always_inline]] inline Packet one_if(Packet mask) { return pselect(mask, splat(1), splat(0)); }
+[[gnu::always_inline]] inline Packet one_unless(Packet mask) { return pselect(mask, splat(0), splat(1)); }
+
 template <class Function>
 [[gnu::flatten]] inline void map_with(const float* in, float* out, Dim count, Function function) {
   fill(out, count, [&](auto read, Dim i) { return function(read(in + i)); });
@@ -62,6 +65,20 @@ inline void map(const UnaryFunction& f, const float* in, float* out, Dim count) 
       return apply([](Packet x) {
         return over_one_plus_exp(x, pmul(x, pmadd(pmul(x, x), splat(-0.07135482F), splat(-1.59576912F))));
       });
+    case Curve::cube: return apply([](Packet x) { return pmul(pmul(x, x), x); });
+    case Curve::is_zero: return apply([=](Packet x) { return one_if(pcmp_eq(x, zero)); });
+    case Curve::is_set: return apply([=](Packet x) { return one_unless(pcmp_eq(x, zero)); });
+    case Curve::is_nan: return apply([](Packet x) { return one_unless(pcmp_eq(x, x)); });
+    case Curve::reciprocal: return apply([=](Packet x) { return pdiv(one, x); });
+    case Curve::rsqrt: return apply([=](Packet x) { return pdiv(one, psqrt(x)); });
+    case Curve::mish:  // with e = exp(x) and n = e (e + 2), tanh(log(1 + e)) is n / (n + 2)
+      return apply([](Packet x) {
+        const Packet e = bounded_exp(pmin(x, splat(20))), n = pmul(e, padd(e, splat(2)));
+        return pdiv(pmul(x, n), padd(n, splat(2)));
+      });
+    case Curve::log: return apply([](Packet x) { return plog(x); });
+    case Curve::softplus:
+      return apply([=](Packet x) { return padd(pmax(x, zero), plog(padd(one, bounded_exp(pnegate(pabs(x)))))); });
   }
 }
 
@@ -84,6 +101,40 @@ inline void combine(Arithmetic how, Dim rows, Dim columns, Strided a, Strided b,
     case Arithmetic::subtract: return apply([](Packet x, Packet y) { return psub(x, y); });
     case Arithmetic::multiply: return apply([](Packet x, Packet y) { return pmul(x, y); });
     case Arithmetic::divide: return apply([](Packet x, Packet y) { return pdiv(x, y); });
+    case Arithmetic::maximum: return apply([](Packet x, Packet y) { return pmax(x, y); });
+    case Arithmetic::minimum: return apply([](Packet x, Packet y) { return pmin(x, y); });
+    case Arithmetic::leaky:
+      return apply([](Packet x, Packet y) { return pmadd(pmin(x, splat(0)), y, pmax(x, splat(0))); });
+    case Arithmetic::equal: return apply([](Packet x, Packet y) { return one_if(pcmp_eq(x, y)); });
+    case Arithmetic::not_equal: return apply([](Packet x, Packet y) { return one_unless(pcmp_eq(x, y)); });
+    case Arithmetic::less: return apply([](Packet x, Packet y) { return one_if(pcmp_lt(x, y)); });
+    case Arithmetic::less_equal: return apply([](Packet x, Packet y) { return one_if(pcmp_le(x, y)); });
+  }
+}
+
+/// The call is taken by value, so that the stores cannot change it.
+template <class Function>
+inline void ternary_with(const TernaryCall call, Function function) {
+  for (Dim row = 0; row < call.rows; ++row)
+    fill(call.out + row * call.columns, call.columns, [&](auto read, Dim i) {
+      const auto at = [&](const Strided& x) {
+        return x.column_stride == 0 ? splat(x.data[row * x.row_stride]) : read(x.data + row * x.row_stride + i);
+      };
+      return function(at(call.a), at(call.b), at(call.c));
+    });
+}
+
+[[gnu::flatten]] inline void ternary(const TernaryCall& call) {
+  const auto apply = [&](auto function) { ternary_with(call, function); };
+  switch (call.how) {
+    case Ternary::select:
+      return apply([](Packet a, Packet b, Packet c) { return pselect(pcmp_eq(a, splat(0)), c, b); });
+    case Ternary::multiply_add: return apply([](Packet a, Packet b, Packet c) { return pmadd(a, b, c); });
+    case Ternary::quantize:
+      return apply([low = splat(call.low), high = splat(call.high)](Packet a, Packet b, Packet c) {
+        return clamp(padd(print(pdiv(a, b)), c), low, high);
+      });
+    case Ternary::dequantize: return apply([](Packet a, Packet b, Packet c) { return pmul(psub(a, c), b); });
   }
 }
 

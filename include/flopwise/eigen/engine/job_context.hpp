@@ -1,6 +1,7 @@
 #pragma once
 // What turning a step into a job draws on: memory, the kernels, and the values of weights.
 
+#include <algorithm>
 #include <cmath>
 #include <deque>
 #include <functional>
@@ -10,6 +11,7 @@
 #include "flopwise/eigen/engine/storage.hpp"
 #include "flopwise/eigen/engine/tap_table.hpp"
 #include "flopwise/latency/cpu/plan.hpp"
+#include "flopwise/ops/embedding.hpp"
 
 namespace flopwise::detail::cpu::engine {
 
@@ -48,9 +50,29 @@ class JobContext {
   /// Inputs and weights are loaded when a step first reads them in place. A cache starts as zeros.
   [[nodiscard]] float* data(const StridedView& view) const {
     if (const Buffer& buffer = plan.buffers[view.buffer]; buffers[view.buffer] == nullptr)
-      buffers[view.buffer] = buffer.value == none ? pool.take(buffer.size) : pool.keep(sources.value(buffer.value));
+      buffers[view.buffer] = buffer.value == none ? filled(buffer) : pool.keep(sources.value(buffer.value));
     return buffers[view.buffer] + view.offset;
   }
+
+  [[nodiscard]] float* filled(const Buffer& buffer) const {
+    if (buffer.filling == Filling::weight) return pool.keep(sources.weight(buffer.layer, "weight"));
+    float* const values = pool.take(buffer.size);
+    if (buffer.filling == Filling::number) {
+      std::fill_n(values, buffer.size, buffer.number);
+      return values;
+    }
+    const Layer& layer = plan.outline.layers[buffer.layer];
+    const RotaryOptions<>& options = layer.options_as<RotaryEmbedding<>>().options;
+    const Dim pairs = buffer.size / plan.outline.values[layer.in[0]].shape[-2];
+    for (Dim i = 0; i < buffer.size; ++i) {
+      const Dim position = options.first_position + i / pairs;
+      const double angle = static_cast<double>(position) *
+                           std::pow(options.base, -static_cast<double>(i % pairs) / static_cast<double>(pairs));
+      values[i] = static_cast<float>(buffer.filling == Filling::sines ? std::sin(angle) : std::cos(angle));
+    }
+    return values;
+  }
+
   [[nodiscard]] const float* in(const Step& step, std::size_t index = 0) const { return data(plan.in(step, index)); }
   [[nodiscard]] float* out(const Step& step) const { return data(plan.out(step)); }
 

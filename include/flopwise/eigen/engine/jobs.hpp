@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "flopwise/eigen/engine/contraction_jobs.hpp"
+#include "flopwise/eigen/engine/recurrent_job.hpp"
+#include "flopwise/eigen/engine/resampling_jobs.hpp"
 
 namespace flopwise::detail::cpu::engine {
 
@@ -55,6 +57,15 @@ inline Job mean_job(const JobContext& context, const Step& step) {
   };
 }
 
+inline Job reduce_job(const JobContext& context, const Step& step) {
+  return [first = rows_call(context, step), outer = step.outer, how = step.arithmetic,
+          reduce = context.kernels.reduce_columns] {
+    for (Dim i = 0; i < outer; ++i)
+      reduce(how,
+             {first.rows, first.columns, first.in + i * first.rows * first.columns, first.out + i * first.columns});
+  };
+}
+
 /// Takes each group's statistics from those of its channels, and then applies them as BatchNorm would.
 inline Job group_norm_job(const JobContext& context, const Step& step) {
   const Layer& layer = context.plan.layer(step);
@@ -84,12 +95,34 @@ inline Job group_norm_job(const JobContext& context, const Step& step) {
 inline Job combine_job(const JobContext& context, const Step& step) {
   const LoopNest nest(context.plan.out(step), context.plan.in(step, 0), context.plan.in(step, 1));
   return [nest, a = context.in(step, 0), b = context.in(step, 1), out = context.out(step),
-          combine = context.kernels.combine, how = context.plan.layer(step).arithmetic] {
+          combine = context.kernels.combine, how = step.arithmetic] {
     const auto &columns = nest.loops[0], &rows = nest.loops[1];
     for (Dim turn = 0, turns = nest.count(2); turn < turns; ++turn) {
       const auto at = nest.offsets(2, turn);
       combine(how, rows.size, columns.size, {a + at[1], rows.strides[1], columns.strides[1]},
               {b + at[2], rows.strides[2], columns.strides[2]}, out + at[0]);
+    }
+  };
+}
+
+inline Job ternary_job(const JobContext& context, const Step& step) {
+  const Plan& plan = context.plan;
+  const LoopsOver<4> nest(plan.out(step), plan.in(step, 0), plan.in(step, 1), plan.in(step, 2));
+  const auto &columns = nest.loops[0], &rows = nest.loops[1];
+  const auto operand = [&](std::size_t i) {
+    return Strided{context.in(step, i), rows.strides[i + 1], columns.strides[i + 1]};
+  };
+  const TernaryCall first{step.ternary, rows.size,         columns.size,  operand(0),    operand(1),
+                          operand(2),   context.out(step), step.then.low, step.then.high};
+  return [nest, first, ternary = context.kernels.ternary] {
+    for (Dim turn = 0, turns = nest.count(2); turn < turns; ++turn) {
+      const auto at = nest.offsets(2, turn);
+      TernaryCall call = first;
+      call.out += at[0];
+      call.a.data += at[1];
+      call.b.data += at[2];
+      call.c.data += at[3];
+      ternary(call);
     }
   };
 }
@@ -136,6 +169,11 @@ inline Job make_job(const JobContext& context, const Step& step) {
     case Kernel::group_norm: return group_norm_job(context, step);
     case Kernel::combine: return combine_job(context, step);
     case Kernel::copy: return copy_job(context, step);
+    case Kernel::recurrent: return RecurrentJob(context, step);
+    case Kernel::resample: return resample_job(context, step);
+    case Kernel::gather: return gather_job(context, step);
+    case Kernel::reduce: return reduce_job(context, step);
+    case Kernel::ternary: return ternary_job(context, step);
     case Kernel::affine:
       return [&kernels, call = rows_call(context, step, context.batch_norm(layer, step.columns)), then = step.then] {
         kernels.affine(call, then);

@@ -70,6 +70,24 @@ struct RowsCall {
   const float* shift = nullptr;
 };
 
+/// A function of three matrices whose column strides are 0 or 1. `out` is dense.
+struct TernaryCall {
+  Ternary how = Ternary::select;
+  Dim rows = 0, columns = 0;
+  Strided a{}, b{}, c{};
+  float* out = nullptr;
+  float low = -unbounded, high = unbounded;  // of `quantize`
+};
+
+/// Each row of `out` is a weighted sum of `taps` rows of `in`, or with one tap a copy.
+struct ResampleCall {
+  Dim rows = 0, columns = 0, taps = 1;
+  const float* in = nullptr;
+  const std::int32_t* sources = nullptr;  // [row][tap]
+  const float* weights = nullptr;         // likewise
+  float* out = nullptr;
+};
+
 }  // namespace detail::cpu::engine
 
 /// The float kernels for one instruction set. Get one from `fast_kernels()`.
@@ -77,7 +95,8 @@ struct FastKernels {
   const char* name;  ///< "avx512", "avx2", "sse2", "neon", ...
   VectorUnit unit;   ///< the registers that they tile for
 
-  // The entries are an implementation detail. An output overlaps no input, except in `map` and `softmax`.
+  // The entries are an implementation detail. An output overlaps no input, except that `map`, `combine`, `ternary`
+  // and `softmax` may work in place.
   void (*pack)(const detail::cpu::engine::PackCall&);
   void (*gemm)(const detail::cpu::engine::GemmCall&);
   void (*window)(const detail::cpu::engine::WindowCall&);
@@ -89,6 +108,9 @@ struct FastKernels {
   void (*normalize)(const detail::cpu::engine::RowsCall&, float epsilon, bool centre);
   void (*softmax)(const detail::cpu::engine::RowsCall&, float factor);
   void (*column_means)(const detail::cpu::engine::RowsCall&, const float* squared_distance_from);
+  void (*reduce_columns)(detail::cpu::Arithmetic, const detail::cpu::engine::RowsCall&);
+  void (*ternary)(const detail::cpu::engine::TernaryCall&);
+  void (*resample)(const detail::cpu::engine::ResampleCall&);
 };
 
 }  // namespace flopwise

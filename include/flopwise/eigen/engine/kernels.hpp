@@ -26,7 +26,10 @@ const FastKernels& fast_kernels() {
                                        here::affine,
                                        here::normalize,
                                        here::softmax,
-                                       here::column_means};
+                                       here::column_means,
+                                       here::reduce_columns,
+                                       here::ternary,
+                                       here::resample};
   return kernels;
 }
 

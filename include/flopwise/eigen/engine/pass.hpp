@@ -15,10 +15,9 @@ inline double bytes_beside_arena(const Plan& plan) {
   double floats = 0;
   for (const Buffer& buffer : plan.buffers)
     if (buffer.value != none) floats += static_cast<double>(buffer.size);
+  for (const Layer& layer : plan.outline.layers) floats += layer.weight_values;
   for (const Step& step : plan.steps) {
-    const Layer& layer = plan.layer(step);
     const auto taps = static_cast<double>(step.taps);
-    floats += layer.weight_values;
     if (step.taps > 1 || step.kernel == Kernel::convolution) floats += static_cast<double>(step.rows) * taps;
   }
   return floats * sizeof(float);

@@ -31,7 +31,7 @@ inline std::vector<float> values_for_timing(const Graph& graph, TensorId id) {
     if (tensor.data->read(exact)) return {exact.begin(), exact.end()};
   }
   if (tensor.role == Role::state || !is_float(tensor.spec.type)) return std::vector<float>(count);
-  if (!tensor.is_weight() || count == 0) return noise(count, 1, view.storage);
+  if (!(tensor.is_weight() || tensor.prepared) || count == 0) return noise(count, 1, view.storage);
   if (tensor.spec.rank() > 1)
     return noise(count, std::sqrt(3 / static_cast<float>(tensor.spec.shape.elements(1, max_rank))), view.storage);
   std::vector<float> values = noise(count, 0.25F, view.storage);

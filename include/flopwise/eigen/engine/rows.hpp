@@ -1,5 +1,5 @@
 #pragma once
-// Normalization, softmax and means, over the rows of a matrix.
+// Normalization, softmax, reductions and resampling, over the rows of a matrix.
 
 #include "flopwise/eigen/engine/elementwise.hpp"
 
@@ -84,6 +84,57 @@ inline void column_means(const RowsCall& rows, const float* centres) {
         sum = centres != nullptr ? pmadd(distance, distance, sum) : padd(sum, x);
       }
       return pmadd(sum, share, read(call.out + i));
+    });
+  }
+}
+
+template <class Fold, class Finish>
+inline void reduce_columns_with(const RowsCall call, float neutral, Fold fold, Finish finish) {
+  if (call.columns == 1) {
+    *call.out = finish(fold_row(call.in, call.rows, neutral, neutral, fold));
+    return;
+  }
+  constexpr Dim block = 8;  // as for the means
+  for (Dim top = 0; top < call.rows; top += block)
+    fill(call.out, call.columns, [&](auto read, Dim i) {
+      Packet result = top == 0 ? splat(neutral) : read(call.out + i);
+      for (Dim row = top; row < least(top + block, call.rows); ++row)
+        result = fold(result, read(call.in + row * call.columns + i));
+      return result;
+    });
+}
+
+/// The maximum, the minimum, or else the sum of each column.
+inline void reduce_columns(Arithmetic how, const RowsCall& call) {
+  if (how == Arithmetic::maximum)
+    return reduce_columns_with(
+        call, -unbounded, [](Packet a, Packet b) { return pmax(a, b); }, [](Packet x) { return predux_max(x); });
+  if (how == Arithmetic::minimum)
+    return reduce_columns_with(
+        call, unbounded, [](Packet a, Packet b) { return pmin(a, b); }, [](Packet x) { return predux_min(x); });
+  reduce_columns_with(
+      call, 0, [](Packet a, Packet b) { return padd(a, b); }, [](Packet x) { return predux(x); });
+}
+
+inline void resample(const ResampleCall& rows) {
+  const ResampleCall call = rows;
+  if (call.taps == 1 && call.columns == 1) {
+    for (Dim row = 0; row < call.rows; ++row) call.out[row] = call.in[call.sources[row]];
+    return;
+  }
+  for (Dim row = 0; row < call.rows; ++row) {
+    const Dim first = row * call.taps;
+    const auto source = [&](Dim tap) { return call.in + call.sources[first + tap] * call.columns; };
+    float* const out = call.out + row * call.columns;
+    if (call.taps == 1) {
+      fill(out, call.columns, [from = source(0)](auto read, Dim i) { return read(from + i); });
+      continue;
+    }
+    fill(out, call.columns, [&](auto read, Dim i) {
+      Packet sum = splat(0);
+      for (Dim tap = 0; tap < call.taps; ++tap)
+        sum = pmadd(read(source(tap) + i), splat(call.weights[first + tap]), sum);
+      return sum;
     });
   }
 }

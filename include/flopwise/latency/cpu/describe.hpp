@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "flopwise/latency/cpu/outline.hpp"
+#include "flopwise/model/graph_edit.hpp"
 #include "flopwise/ops/block_permutation.hpp"
 #include "flopwise/ops/builtin.hpp"
 
@@ -18,9 +19,7 @@ using FastOps =
            Unfold<1>, Unfold<2>, Unfold<3>, DeformConv<1>, DeformConv<2>, DeformConv<3>>;
 
 /// Integers of up to 16 bits are taken for quantized real numbers, and wider ones for sizes and indices.
-inline bool is_real(ElementType type) {
-  return is_float(type) || (type != ElementType::boolean && bit_size(type) <= 16);
-}
+inline bool is_real(ElementType type) { return is_float(type) || is_quantized_type(type); }
 
 inline void describe(const void* /*op*/, Specs<Dim> /*in*/, Layer& /*layer*/) {}
 
@@ -35,10 +34,8 @@ void describe_window(const T& op, const TensorSpec<>& x, Layer& layer) {
 
 template <class Self, int Rank, bool Transposed>
 void describe(const ConvRules<Self, Rank, Transposed>* op, Specs<Dim> in, Layer& layer) {
-  const Dim groups = op->connections(in[0]).groups;
-  if (Transposed && groups > 1) return;
   layer.kind = Transposed ? LayerKind::transposed_convolution : LayerKind::convolution;
-  layer.groups = groups;
+  layer.groups = op->connections(in[0]).groups;
   describe_window(static_cast<const Self&>(*op), in[0], layer);
 }
 
@@ -51,8 +48,8 @@ void describe(const Pool<Rank>* op, Specs<Dim> in, Layer& layer) {
 
 inline void describe(const GlobalPool* op, Specs<Dim> in, Layer& layer) {
   const int rank = in[0].rank();
-  if (op->kind != Pooling::average) return;
-  layer.kind = LayerKind::mean;
+  layer.kind = op->kind == Pooling::average ? LayerKind::mean : LayerKind::reduce;
+  if (op->kind == Pooling::max) layer.options = Reduction::max;
   layer.reduced = (1U << rank) - 2 - (1U << channel_axis(op->options.layout, rank));
 }
 
@@ -74,8 +71,15 @@ void describe(const AdaptivePool<Rank>* op, Specs<Dim> in, Layer& layer) {
 }
 
 inline void describe(const Reduce* op, Specs<Dim> in, Layer& layer) {
-  if (op->kind != Reduction::mean || !is_real(in[0].type)) return;
-  layer.kind = LayerKind::mean;
+  using enum Reduction;
+  if (op->kind == mean) {
+    if (!is_real(in[0].type)) return;
+    layer.kind = LayerKind::mean;
+  } else {
+    if (op->kind == product || op->kind == log_sum_exp) return;
+    layer.kind = LayerKind::reduce;
+    layer.options = op->kind;
+  }
   for (int axis = 0; axis < in[0].rank(); ++axis) layer.reduced |= op->reduces(axis, in[0].rank()) ? 1U << axis : 0;
 }
 
@@ -97,14 +101,20 @@ inline void describe(const Attention<>* op, Specs<Dim> in, Layer& layer) {
   const AttentionSizes<Dim> sizes = op->sizes(in);
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(sizes.key_size)));
   const bool causal_mask = options.causal != Causal::none;
+  const bool boolean_mask = in.size() > 3 && in[3].type == ElementType::boolean;
   if (sizes.batch.rank() != 1 || in[0].shape[0] != in[1].shape[0] || in[0].shape[0] != in[2].shape[0] ||
       (options.window && *options.window < sizes.keys + sizes.queries) || options.softcap > 0 || !(scale > 0) ||
-      (causal_mask && sizes.first_position < 0) || (in.size() > 3 && (!is_float(in[3].type) || in[3].rank() == 0)))
+      (causal_mask && sizes.first_position < 0) ||
+      (in.size() > 3 && (!(is_float(in[3].type) || boolean_mask) || in[3].rank() == 0)))
     return;
   layer.kind = LayerKind::attention;
   layer.number = static_cast<float>(scale);
-  layer.heads = {sizes.heads, sizes.kv_heads, options.heads.has_value(), options.cached ? Dim{*options.cached} : -1,
-                 causal_mask ? sizes.first_position : -1};
+  layer.heads = {sizes.heads,
+                 sizes.kv_heads,
+                 options.heads.has_value(),
+                 options.cached ? Dim{*options.cached} : -1,
+                 causal_mask ? sizes.first_position : -1,
+                 boolean_mask};
 }
 
 inline void describe_norm(LayerKind kind, int axis, double epsilon, Layer& layer) {
@@ -142,6 +152,16 @@ inline void describe(const Softmax* op, Specs<Dim> in, Layer& layer) {
   layer.axis = axis_index(op->axis, in[0].rank());
 }
 
+inline std::optional<UnaryFunction> power_of(double exponent) {
+  for (const auto& [known, curve] : {std::pair{2.0, Curve::square},
+                                     {3, Curve::cube},
+                                     {0.5, Curve::sqrt},
+                                     {-0.5, Curve::rsqrt},
+                                     {-1, Curve::reciprocal}})
+    if (exponent == known) return UnaryFunction{curve};
+  return std::nullopt;
+}
+
 inline std::optional<UnaryFunction> function_of(const Pointwise& op) {
   const auto a = static_cast<float>(op.a), b = static_cast<float>(op.b);
   const auto line = [](float slope, float offset) {
@@ -161,7 +181,7 @@ inline std::optional<UnaryFunction> function_of(const Pointwise& op) {
     case Unary::elu: return UnaryFunction{.curve = Curve::elu, .alpha = a};
     case Unary::hard_sigmoid: return UnaryFunction{.curve = Curve::hard_sigmoid, .alpha = a, .beta = b};
     case Unary::hard_swish: return UnaryFunction{.curve = Curve::hard_swish, .alpha = a, .beta = b};
-    case Unary::power: return op.a == 2 ? std::optional(UnaryFunction{Curve::square}) : std::nullopt;
+    case Unary::power: return power_of(op.a);
     case Unary::square: return UnaryFunction{Curve::square};
     case Unary::sqrt: return UnaryFunction{Curve::sqrt};
     case Unary::exp: return UnaryFunction{Curve::exp};
@@ -171,14 +191,21 @@ inline std::optional<UnaryFunction> function_of(const Pointwise& op) {
     case Unary::erf: return UnaryFunction{Curve::erf};
     case Unary::gelu: return UnaryFunction{Curve::gelu};
     case Unary::gelu_tanh: return UnaryFunction{Curve::gelu_tanh};
+    case Unary::reciprocal: return UnaryFunction{Curve::reciprocal};
+    case Unary::rsqrt: return UnaryFunction{Curve::rsqrt};
+    case Unary::mish: return UnaryFunction{Curve::mish};
+    case Unary::log: return UnaryFunction{Curve::log};
+    case Unary::softplus: return UnaryFunction{Curve::softplus};
+    case Unary::logical_not: return UnaryFunction{Curve::is_zero};
+    case Unary::is_nan: return UnaryFunction{Curve::is_nan};
     default: return std::nullopt;
   }
 }
 
 inline void describe(const Pointwise* op, Specs<Dim> in, Layer& layer) {
   const std::optional<UnaryFunction> function = function_of(*op);
-  if (!function || !is_real(in[0].type)) return;
-  layer.kind = LayerKind::activation;
+  if (!function || !(is_real(in[0].type) || op->function == Unary::logical_not)) return;
+  layer.kind = op->function == Unary::power && op->a != 2 ? LayerKind::power : LayerKind::activation;
   layer.function = *function;
 }
 
@@ -192,9 +219,26 @@ inline void describe(const Elementwise* op, Specs<Dim> in, Layer& layer) {
       if (!is_real(in[0].type)) return;
       layer.arithmetic = Arithmetic::divide;
       break;
+    case Binary::logical_or:
+    case Binary::maximum: layer.arithmetic = Arithmetic::maximum; break;
+    case Binary::logical_and:
+    case Binary::minimum: layer.arithmetic = Arithmetic::minimum; break;
+    case Binary::leaky: layer.arithmetic = Arithmetic::leaky; break;
+    case Binary::equal: layer.arithmetic = Arithmetic::equal; break;
+    case Binary::logical_xor:
+    case Binary::not_equal: layer.arithmetic = Arithmetic::not_equal; break;
+    case Binary::greater:
+    case Binary::less: layer.arithmetic = Arithmetic::less; break;
+    case Binary::greater_equal:
+    case Binary::less_equal: layer.arithmetic = Arithmetic::less_equal; break;
     default: return;
   }
+  // Logic is that arithmetic only on ones and zeros.
+  const bool logic =
+      op->function == Binary::logical_or || op->function == Binary::logical_and || op->function == Binary::logical_xor;
+  if (logic && (in[0].type != ElementType::boolean || in[1].type != ElementType::boolean)) return;
   layer.kind = LayerKind::arithmetic;
+  layer.swapped = op->function == Binary::greater || op->function == Binary::greater_equal;
 }
 
 inline void describe(const Permute* op, Specs<Dim> in, Layer& layer) {
@@ -226,10 +270,11 @@ inline void describe(const Slice<>* op, Specs<Dim> in, Layer& layer) {
 inline void describe(const Pad<>* op, Specs<Dim> in, Layer& layer) {
   for (int i = 0; i < op->axes.size(); ++i) {
     const auto& margin = op->margins[static_cast<std::size_t>(i)];
-    if (op->mode != PadMode::constant || margin.before < 0 || margin.after < 0) return;
+    if (margin.before < 0 || margin.after < 0) return;
     layer.start[axis_index(op->axes[i], in[0].rank())] = margin.before;
   }
-  layer.kind = LayerKind::pad;
+  layer.kind = op->mode == PadMode::constant ? LayerKind::pad : LayerKind::mirror;
+  if (layer.kind == LayerKind::mirror) layer.options = op->mode;
   layer.number = static_cast<float>(op->value);
 }
 

@@ -49,11 +49,14 @@ class KernelWork {
       case Kernel::projection:
         contraction(real(layer.groups), step.rows, step.width / layer.groups, step.columns / layer.groups, step.taps,
                     step.kernel == Kernel::convolution);
+        if (layer.groups > 1 && step.then.curve != Curve::clamp) add(Term::inner_call, rows * real(layer.groups));
         if (step.residual != none) add(Term::tile_residual, rows * vectors(step.width));
         break;
       case Kernel::transposed:
-        contraction(1, step.rows, step.width * step.taps, step.columns, 1, false);
-        by_row(Term::combined, 2 * rows * real(step.taps), step.width);
+        contraction(real(layer.groups), step.rows, step.width / layer.groups * step.taps, step.columns / layer.groups,
+                    1, false);
+        by_row(Term::combined, 2 * rows * real(step.taps * layer.groups), step.width / layer.groups);
+        add(Term::inner_call, rows * real(step.taps * layer.groups));
         break;
       case Kernel::matmul:
         pack(outer, plan_.in(step, 1), plan_.in(step, 1).rank() - 2, plan_.in(step, 1).rank() - 1);
@@ -63,7 +66,9 @@ class KernelWork {
       case Kernel::depthwise:
       case Kernel::pool: window(step); break;
       case Kernel::mean:
+      case Kernel::reduce:
         by_row(Term::averaged, step.columns == 1 ? outer : rows, step.columns == 1 ? step.rows : step.columns);
+        add(Term::inner_call, outer);
         break;
       case Kernel::group_norm:
         by_row(Term::averaged, 2 * rows, step.columns);
@@ -76,12 +81,26 @@ class KernelWork {
       case Kernel::combine: {
         const LoopNest nest(plan_.out(step), plan_.in(step, 0), plan_.in(step, 1));
         by_row(Term::combined, real(nest.count(1)), nest.loops[0].size);
+        add(Term::inner_call, real(nest.count(2)));
+        if (step.arithmetic == Arithmetic::divide)
+          add(Term::divided, real(nest.count(1)) * vectors(nest.loops[0].size));
         break;
       }
+      case Kernel::ternary: {
+        const LoopsOver<4> nest(plan_.out(step), plan_.in(step, 0), plan_.in(step, 1), plan_.in(step, 2));
+        by_row(Term::ternary, real(nest.count(1)), nest.loops[0].size);
+        add(Term::inner_call, real(nest.count(2)));
+        if (step.ternary == Ternary::quantize) add(Term::divided, real(nest.count(1)) * vectors(nest.loops[0].size));
+        break;
+      }
+      case Kernel::resample:
+      case Kernel::gather: resample(step); break;
+      case Kernel::recurrent: recurrent(layer.options_as<RecurrentLayer>()); break;
       case Kernel::copy: {
         const StridedView& source = step.in.empty() ? plan_.out(step) : plan_.in(step);
         LoopNest nest(plan_.out(step), source, source);
         nest.pair_for_transposing();
+        add(Term::inner_call, real(nest.count(2)));
         copy(real(nest.count(2)), nest.loops[1].size, nest.loops[0].size, nest.loops[1].strides[1],
              nest.loops[0].strides[1]);
         break;
@@ -93,11 +112,51 @@ class KernelWork {
         add(Term::reference_byte, layer.bytes);
         break;
     }
-    if (const Curve curve = step.then.curve; curve != Curve::clamp)
-      add(curve < Curve::sqrt                           ? Term::light_curve
-          : curve == Curve::erf || curve == Curve::gelu ? Term::error_curve
-                                                        : Term::exponential_curve,
-          vectors(plan_.out(step).shape.elements()));
+    if (step.then.curve != Curve::clamp) apply(step.then.curve, vectors(plan_.out(step).shape.elements()));
+  }
+
+  /// A logarithm is about as much work as the error function.
+  void apply(Curve curve, double amount) {
+    using enum Curve;
+    if (curve == clamp) return;
+    if (curve < sqrt || (curve >= cube && curve <= is_nan)) return add(Term::light_curve, amount);
+    if (curve == erf || curve == gelu || curve == log || curve == softplus) add(Term::error_curve, amount);
+    if (curve != erf && curve != gelu && curve != log) add(Term::exponential_curve, amount);
+  }
+
+  void resample(const Step& step) {
+    const double rows = real(step.outer) * real(step.rows);
+    if (step.kernel == Kernel::gather) {
+      const Dim indices = plan_.in(step, 1).shape.elements();
+      add(Term::gathered_index, real(indices));
+      if (indices > step.rows) return;  // one for each element
+    }
+    add(Term::inner_call, real(step.outer));
+    if (step.taps == 1 && step.columns == 1) return add(Term::gathered_value, rows);
+    if (step.taps == 1) return by_row(Term::copied, rows, step.columns);
+    add(Term::resampled, rows * real(step.taps) * vectors(step.columns));
+    add(Term::resampled_row, rows * real(step.taps));
+  }
+
+  void recurrent(const RecurrentLayer& layer) {
+    const RecurrentSizes<Dim>& s = layer.sizes;
+    const double steps = real(s.directions) * real(s.steps), units = steps * vectors(s.batch * s.hidden);
+    contraction(s.directions * s.gates, s.steps * s.batch, s.hidden, s.inputs, 1, false);
+    contraction(steps * s.gates, s.batch, s.hidden, s.outputs, 1, false);
+    if (s.projected) contraction(steps, s.batch, s.outputs, s.hidden, 1, false);
+    add(Term::recurrent_step, steps * s.gates);
+    add(Term::combined, units * s.gates);
+    apply(layer.gate_activation.curve, units * (s.gates - 1));
+    apply(layer.activation.curve, units * (layer.op.cell == Cell::lstm ? 2 : 1));
+    // Between two steps, nothing but the state's own weights passes through the caches.
+    const double reread = state_weight_bytes(s);
+    move(Flow::weights, steps * reread, reread);
+    move(Flow::weights_awaited, steps * reread / real(parts(s.batch, tile_rows)), reread);
+  }
+
+  /// Of one direction.
+  static double state_weight_bytes(const RecurrentSizes<Dim>& s) {
+    return sizeof(float) * real(s.gates + (s.projected ? 1 : 0)) * real(s.hidden) * real(s.outputs);
   }
 
   void contraction(double times, Dim rows, Dim columns, Dim channels, Dim taps, bool table) {
@@ -116,6 +175,9 @@ class KernelWork {
     }
     if (std::min(t.chunk, channels) * taps * narrow * unit_.lanes > 6000)
       add(Term::product_beyond_l1, full * depth * real(t.vectors));
+    // Each panel reads the whole block of rows again.
+    const double block = sizeof(float) * real(std::min(rows, t.row_block)) * real(channels);
+    add(Term::product_beyond_l2, full * depth * real(t.vectors) * std::min(levels_within(block), 1.0));
     if (rest > 0 && rest <= 3) {
       add(rest == 1 ? Term::product_of_one_row : Term::product_of_three_rows, depth * real(t.vectors));
       add(Term::step_of_few_rows, depth * real(t.panels));
@@ -153,6 +215,9 @@ class KernelWork {
     if (ragged(step.width)) add(step.width < unit_.lanes ? Term::window_narrow : Term::window_unaligned, reads);
     // The lines under a window of several pixels, and the weights, outgrow the first-level cache.
     add(Term::window_beyond_l1, reads * std::clamp(real(step.taps * step.width) / 3000 - 0.5, 0.0, 1.0));
+    // And the rows of the image under it outgrow the second, if image and window are about square.
+    const double pixels_under = std::sqrt(real(step.rows) / real(plan_.out(step).shape[0]) * real(step.taps));
+    add(Term::window_beyond_l2, reads * std::min(levels_within(sizeof(float) * pixels_under * real(step.width)), 1.0));
   }
 
   void by_row(Term term, double rows, Dim columns) {
@@ -183,18 +248,27 @@ class KernelWork {
   }
 
   [[nodiscard]] double weight_bytes(const Step& step) const {
+    if (step.kernel == Kernel::recurrent) {
+      const RecurrentSizes<Dim>& s = plan_.layer(step).template options_as<RecurrentLayer>().sizes;
+      return s.directions * (state_weight_bytes(s) + sizeof(float) * real(s.gates * s.hidden) * real(s.inputs));
+    }
     if (!has_weights(step)) return 0;
     return sizeof(float) * real(step.columns) * real(step.taps) * real(step.width) / real(plan_.layer(step).groups);
   }
 
+  /// How many levels of memory lie within that distance, the last in part.
+  static double levels_within(double distance) {
+    return distance < first_level_bytes / 4 ? 0 : 1 + std::log2(distance / first_level_bytes) / 2;
+  }
+
   void move(Flow flow, double amount, double distance) {
-    double share = distance < first_level_bytes / 4 ? 0 : 1 + std::log2(distance / first_level_bytes) / 2;
+    double share = levels_within(distance);
     for (std::size_t level = 0; level < level_names.size() && share > 0; ++level, --share)
       add(memory_term(flow, level), amount * std::min(share, 1.0));
   }
 
   void memory(const Step& step) {
-    const bool tiled = step.kernel <= Kernel::attention;
+    const bool tiled = step.kernel <= Kernel::attention || step.kernel == Kernel::recurrent;
     const bool windowed = step.kernel == Kernel::depthwise || step.kernel == Kernel::pool;
     const double weights = weight_bytes(step), touched = plan_.footprint(step) + weights;
     // Buffers are reused, so however long ago something was touched, no more than one pass's memory lies between.
@@ -205,7 +279,7 @@ class KernelWork {
       move(tiled      ? Flow::tile_read
            : windowed ? Flow::window_read
                       : Flow::stream_read,
-           view.bytes(), std::min(distance, pass_bytes_));
+           plan_.bytes_read(step, view), std::min(distance, pass_bytes_));
       last_touched_[view.buffer] = clock_ + touched / 2;
     });
     move(tiled ? Flow::tile_write : Flow::stream_write, plan_.out(step).bytes(),
@@ -215,7 +289,8 @@ class KernelWork {
     if (weights > 0) {
       // Each of the first few row tiles fetches a part of the next weights; with fewer tiles the kernel waits.
       move(Flow::weights, weights, pass_bytes_);
-      move(Flow::weights_awaited, weights / real(parts(step.rows, tile_rows)), pass_bytes_);
+      if (step.kernel != Kernel::recurrent)
+        move(Flow::weights_awaited, weights / real(parts(step.rows, tile_rows)), pass_bytes_);
     }
     clock_ += touched;
     previous_ = touched;

@@ -1,12 +1,14 @@
 #pragma once
 // A model as the fast kernels see it: the few kinds of layer that they tell apart, without names or weights.
 
+#include <any>
 #include <cstdint>
 #include <vector>
 
 #include "flopwise/core/small_vector.hpp"
 #include "flopwise/latency/cpu/strided_view.hpp"
 #include "flopwise/latency/cpu/unary_function.hpp"
+#include "flopwise/ops/recurrent.hpp"
 
 namespace flopwise::detail::cpu {
 
@@ -37,6 +39,24 @@ enum class LayerKind : std::uint8_t {
   softmax,
   activation,
   arithmetic,
+  // Version 0.1.0 has none of these.
+  expand,  // also a cast that changes no value
+  tile,
+  pick,  // a gather of one slice that is known beforehand
+  gather,
+  embedding,
+  resize,
+  mirror,  // padding with the input's own values
+  reduce,
+  log_softmax,
+  power,  // an activation that was written as a power
+  where,
+  prelu,
+  quantize,
+  dequantize,
+  rotary,
+  einsum,
+  recurrent,
 };
 
 /// One spatial axis of a sliding window.
@@ -50,6 +70,13 @@ struct HeadLayout {
   bool packed = false;        // [batch, tokens, heads * size] rather than [batch, heads, tokens, size]
   Dim cached = -1;            // positions in the cache before this call, if there is one
   Dim diagonal = -1;          // if causal, the last key that the first query sees
+  bool boolean_mask = false;  // rather than one that is added
+};
+
+struct RecurrentLayer {
+  Recurrent<> op;
+  RecurrentSizes<Dim> sizes;
+  UnaryFunction activation, gate_activation;
 };
 
 struct Layer {
@@ -58,12 +85,14 @@ struct Layer {
   SmallVector<std::size_t, 4> in, out;
 
   int axis = 0;          // of channels, or the one that the layer works along; for a norm, the first such
-  unsigned reduced = 0;  // a mean's axes, as bits
+  unsigned reduced = 0;  // the axes of a mean or another reduction, as bits
   Dim groups = 1;
   std::array<Sweep, 3> window{};
   bool counts_padding = false;  // in an average
   bool convolves = false;       // of the kind `other`: its MACs are a convolution's
   bool transpose_a = false, transpose_b = false;
+  bool swapped = false;   // the arithmetic takes the second input first
+  bool prepared = false;  // it computes from weights alone, which is done at load
   HeadLayout heads{};
   float number = 0;  // a norm's epsilon, the scale of attention, or the value of padding
   UnaryFunction function{};
@@ -71,9 +100,15 @@ struct Layer {
   AxisOrder permutation{};
   AxisValues start{}, step = 1;  // of a slice; `start` also places the input of a pad or a roll
   PerAxis<6> sizes{};            // the six axes of blocks; how many windows an unfold has along each axis
+  std::any options{};            // of the rarer kinds: the op, or what its `describe` says
 
   double flops = 0, macs = 0, bytes = 0, weight_values = 0;  // as counted, for one run
   double runs = 1;
+
+  template <class T>
+  [[nodiscard]] const T& options_as() const {
+    return std::any_cast<const T&>(options);
+  }
 };
 
 struct OutlineValue {

@@ -1,7 +1,7 @@
 #pragma once
 // Two ways to an outline: from a graph, and straight from a model, which spares a search the names and scopes.
 
-#include "flopwise/latency/cpu/describe.hpp"
+#include "flopwise/latency/cpu/describe_lowered.hpp"
 #include "flopwise/model/graph.hpp"
 #include "flopwise/model/rescaling.hpp"
 #include "flopwise/model/run.hpp"
@@ -10,6 +10,26 @@ namespace flopwise::detail::cpu {
 
 /// A view of its input, or without one of a weight.
 inline LayerKind alias_kind(const Layer& layer) { return layer.in.empty() ? LayerKind::constant : LayerKind::reshape; }
+
+/// Files give an exponent, and the index that unpacks a tensor, as a second input. Where that is one stored number, the
+/// op is a simpler one.
+inline void describe_stored_operand(const Graph& graph, const Node& node, Layer& layer) {
+  const bool power = applies(node, Binary::pow);
+  if (!power && !(layer.kind == LayerKind::gather && layer.options_as<Indexing>() == Indexing::slices)) return;
+  const TensorSpec<>& first = graph.tensor(node.inputs[0]).spec;
+  const GraphTensor& second = graph.tensor(node.inputs[1]);
+  double number = 0;
+  if (second.spec.elements() != 1 || !second.data || !second.data->read({&number, 1})) return;
+  if (power) {
+    const std::optional<UnaryFunction> function = power_of(number);
+    if (!function || !is_real(first.type) || second.spec.rank() > first.rank()) return;
+    layer.kind = LayerKind::power;
+    layer.function = *function;
+  } else if (const auto size = static_cast<double>(first.shape[layer.axis]); number >= -size && number < size) {
+    layer.kind = LayerKind::pick;
+    layer.start[layer.axis] = static_cast<Dim>(number < 0 ? number + size : number);
+  }
+}
 
 /// Values are the graph's tensors and layers are its nodes, at the same indices.
 inline Outline outline_of(const Graph& graph) {
@@ -42,7 +62,9 @@ inline Outline outline_of(const Graph& graph) {
     std::vector<TensorSpec<>> in = graph.specs(node.inputs);
     if (node.as<Rescaling>() != nullptr)
       for (TensorSpec<>& spec : in) spec.type = ElementType::float32;
-    visit_op(FastOps{}, node, [&](const auto& op) { describe(&op, in, layer); });
+    visit_op(FastOps{} + LoweredOps{}, node, [&](const auto& op) { describe(&op, in, layer); });
+    describe_stored_operand(graph, node, layer);
+    layer.prepared = !node.outputs.empty() && !node.op.aliases() && graph.tensor(node.outputs[0]).prepared;
   }
   return outline;
 }

@@ -1,6 +1,7 @@
 #pragma once
 // The kernel calls of one forward pass. The runner executes a plan and the predictor prices the same one.
 
+#include <algorithm>
 #include <string_view>
 
 #include "flopwise/latency/cpu/outline.hpp"
@@ -25,13 +26,19 @@ enum class Kernel : std::uint8_t {
   map,
   combine,
   copy,
+  recurrent,
+  resample,  // along one axis, through a table that is made beforehand
+  gather,    // likewise, through indices
+  reduce,
+  ternary,
   reference,
 };
 
 constexpr std::string_view name_of(Kernel kernel) {
   constexpr std::array names{"convolution", "projection", "transposed", "matmul",    "attention",  "depthwise",
                              "pool",        "mean",       "affine",     "normalize", "group_norm", "softmax",
-                             "map",         "combine",    "copy",       "reference"};
+                             "map",         "combine",    "copy",       "recurrent", "resample",   "gather",
+                             "reduce",      "ternary",    "reference"};
   return names[static_cast<std::size_t>(kernel)];
 }
 
@@ -43,6 +50,9 @@ struct Step {
   /// As the kernel sees its input: `outer` matrices of `rows` by `columns`. A contraction writes `width` columns, and
   /// it and a window have `taps` for each of their `rows` of output.
   Dim outer = 1, rows = 1, columns = 1, width = 1, taps = 1;
+  Arithmetic arithmetic = Arithmetic::add;  // of `combine` and `reduce`
+  Ternary ternary = Ternary::select;
+  int axis = 0;  // of `resample`
 
   // What later layers were folded in, in the order applied.
   std::size_t matrix = none;  // the weight of a MatMul
@@ -53,10 +63,16 @@ struct Step {
   bool activated = false;
 };
 
+/// What a buffer holds from the start, if it is fixed and stands for no value.
+enum class Filling : std::uint8_t { number, weight, cosines, sines };
+
 struct Buffer {
   Dim size = 0;
   bool fixed = false;
   std::size_t value = none;  // the input or weight that fills it, if any
+  Filling filling = Filling::number;
+  float number = 0;
+  std::size_t layer = none;  // whose weight or angles it holds
 };
 
 struct Plan {
@@ -77,12 +93,25 @@ struct Plan {
     if (step.residual != none) visit(views[step.residual]);
   }
 
+  /// A gather reads no more than it writes.
+  [[nodiscard]] double bytes_read(const Step& step, const StridedView& view) const {
+    return step.kernel == Kernel::gather ? std::min(view.bytes(), out(step).bytes()) : view.bytes();
+  }
+
   /// The bytes that a step reads and writes, without its weights.
   [[nodiscard]] double footprint(const Step& step) const {
     double total = 0;
-    for_each_read(step, [&](const StridedView& view) { total += view.bytes(); });
+    for_each_read(step, [&](const StridedView& view) { total += bytes_read(step, view); });
     for (const std::size_t view : step.out) total += views[view].bytes();
     return total;
+  }
+
+  /// The same with its weights. The kernels that are left out have none, or get them as an input.
+  [[nodiscard]] double bytes_moved(const Step& step) const {
+    if (step.kernel == Kernel::reference) return layer(step).bytes;
+    const bool own = step.kernel != Kernel::copy && step.kernel != Kernel::gather && step.kernel != Kernel::combine;
+    const double matrix = step.matrix == none ? 0 : static_cast<double>(views[step.matrix].shape.elements());
+    return sizeof(float) * ((own ? layer(step).weight_values : 0) + matrix) + footprint(step);
   }
 };
 

@@ -3,15 +3,19 @@
 
 #include <algorithm>
 
+#include "flopwise/latency/cpu/einsum_lowering.hpp"
 #include "flopwise/latency/cpu/fusion.hpp"
+#include "flopwise/latency/cpu/lowering.hpp"
 
 namespace flopwise::detail::cpu {
 
-class Planner : PlanWriter {
+class Planner : Lowering {
  public:
   static Plan make(Outline outline) {
-    for (const Layer& layer : outline.layers)
+    for (Layer& layer : outline.layers) {
+      if (layer.prepared) layer = {.kind = LayerKind::constant, .node = layer.node, .in = {}, .out = layer.out};
       for (const std::size_t value : layer.in) ++outline.values[value].uses;
+    }
     for (const std::size_t value : outline.outputs) ++outline.values[value].uses;
     Planner planner;
     Plan& plan = planner.plan;
@@ -63,29 +67,37 @@ class Planner : PlanWriter {
       case LayerKind::linear: static_cast<void>(by_rows(l, Kernel::projection, input(l), l.axis)); return;
       case LayerKind::matmul: return matmul(l);
       case LayerKind::attention: return attention(l);
-      case LayerKind::mean: return mean(l);
+      case LayerKind::mean: return define(l, reshape(reduced(Kernel::mean, input(l), l.reduced), shape_out(l)));
       case LayerKind::batch_norm: static_cast<void>(by_rows(l, Kernel::affine, input(l), l.axis)); return;
       case LayerKind::softmax: static_cast<void>(by_rows(l, Kernel::softmax, input(l), l.axis)); return;
       case LayerKind::layer_norm:
       case LayerKind::rms_norm: return normalize(l);
       case LayerKind::group_norm: return group_norm(l);
-      case LayerKind::activation: simple(l, Kernel::map, input(l), at(input(l)).order()).then = l.function; return;
+      case LayerKind::activation:
+      case LayerKind::power: return define(l, mapped(input(l), l.function));
       case LayerKind::arithmetic: return arithmetic(l);
+      case LayerKind::expand: return expand(l);
+      case LayerKind::tile: return repeat(l);
+      case LayerKind::pick: return pick(l);
+      case LayerKind::gather: return gather(l);
+      case LayerKind::embedding: return embedding(l);
+      case LayerKind::resize: return resize(l);
+      case LayerKind::mirror: return mirror(l);
+      case LayerKind::reduce: return reduce(l);
+      case LayerKind::log_softmax: return log_softmax(l);
+      case LayerKind::where: return where(l);
+      case LayerKind::prelu: return prelu(l);
+      case LayerKind::quantize: return convert(l, Ternary::quantize);
+      case LayerKind::dequantize: return convert(l, Ternary::dequantize);
+      case LayerKind::rotary: return rotary(l);
+      case LayerKind::einsum: return EinsumLowering(*this, l).lower();
+      case LayerKind::recurrent: return recurrent(l);
     }
   }
 
   [[nodiscard]] bool touches_empty(const Layer& l) const {
     const auto empty = [&](std::size_t value) { return plan.outline.values[value].shape.elements() == 0; };
     return std::any_of(l.in.begin(), l.in.end(), empty) || std::any_of(l.out.begin(), l.out.end(), empty);
-  }
-
-  std::size_t input(const Layer& l, std::size_t index = 0) { return view_of(l.in[index]); }
-  [[nodiscard]] const StridedView& at(std::size_t view) const { return plan.views[view]; }
-  [[nodiscard]] const Shape<>& shape_in(const Layer& l) const { return plan.outline.values[l.in[0]].shape; }
-  [[nodiscard]] const Shape<>& shape_out(const Layer& l) const { return plan.outline.values[l.out[0]].shape; }
-  void define(const Layer& l, std::size_t view) { plan.view_of[l.out[0]] = view; }
-  std::size_t output(const Layer& l, const AxisOrder& order) {
-    return plan.view_of[l.out[0]] = allocate(shape_out(l), order);
   }
 
   /// One input and one output, both dense in that order.
@@ -111,14 +123,6 @@ class Planner : PlanWriter {
       step.out.push_back(plan.view_of[value] = allocate(plan.outline.values[value].shape, {}));
   }
 
-  std::size_t reshape(std::size_t view, const Shape<>& shape) {
-    if (const auto result = reshaped(at(view), shape)) return add(*result);
-    const StridedView dense = at(arranged(view, {}));
-    StridedView result = dense_view(shape, {}, dense.buffer);
-    result.offset = dense.offset;
-    return add(result);
-  }
-
   void slice(const Layer& l) {
     StridedView part = at(input(l));
     for (int axis = 0; axis < part.rank(); ++axis) {
@@ -130,20 +134,6 @@ class Planner : PlanWriter {
       plan.view_of[value] = add(part);
       part.offset += part.shape[l.axis] * part.strides[l.axis];
     }
-  }
-
-  /// Joins and sums follow their largest input that is not a weight.
-  AxisOrder leading_order(const Layer& l) {
-    AxisOrder order;
-    Dim largest = 0;
-    for (const std::size_t value : l.in) {
-      const StridedView& view = at(view_of(value));
-      if (view.rank() != shape_out(l).rank() || plan.buffers[view.buffer].fixed || view.shape.elements() <= largest)
-        continue;
-      largest = view.shape.elements();
-      order = view.order();
-    }
-    return order;
   }
 
   void concat(const Layer& l) {
@@ -251,18 +241,15 @@ class Planner : PlanWriter {
   }
 
   void matmul(const Layer& l) {
-    std::size_t a = matrices(input(l, 0), l.transpose_a);
-    const std::size_t b = matrices(input(l, 1), l.transpose_b);
-    if (at(b).rank() == 2 && plan.buffers[at(b).buffer].fixed) {
-      by_rows(l, Kernel::projection, a, at(a).rank() - 1).matrix = b;
-      return;
-    }
-    a = with_contiguous_rows(a);
-    Step& step = emit(Kernel::matmul, {a, b}, output(l, {}));
-    step.rows = at(a).shape[-2];
-    step.columns = at(a).shape[-1];
-    step.width = at(b).shape[-1];
-    step.outer = shape_out(l).elements() / (step.rows * step.width);
+    const std::size_t a = matrices(input(l, 0), l.transpose_a), b = matrices(input(l, 1), l.transpose_b);
+    define(l, product(a, b, shape_out(l)));
+  }
+
+  /// The mask as terms of the scores.
+  std::size_t added_mask(const Layer& l) {
+    if (!l.heads.boolean_mask) return with_contiguous_rows(input(l, 3));
+    const std::array in{input(l, 3), constant(0), constant(-unbounded)};
+    return ternary(Ternary::select, in, Shape<>(at(in[0]).shape), {}).out[0];
   }
 
   /// As [batch, heads, tokens, size].
@@ -290,7 +277,7 @@ class Planner : PlanWriter {
     const std::size_t query = with_contiguous_rows(by_head(l, input(l, 0), l.heads.queries));
     const std::size_t keys = with_cache(l, by_head(l, input(l, 1), l.heads.keys));
     const std::size_t values = with_cache(l, by_head(l, input(l, 2), l.heads.keys));
-    const std::size_t mask = l.in.size() > 3 ? with_contiguous_rows(input(l, 3)) : none;
+    const std::size_t mask = l.in.size() > 3 ? added_mask(l) : none;
     const std::size_t out =
         by_head(l, output(l, l.heads.packed ? AxisOrder{} : AxisOrder{{0, 2, 1, 3}}), l.heads.queries);
     Step& step = emit(Kernel::attention, {query, keys, values}, out);
@@ -300,25 +287,6 @@ class Planner : PlanWriter {
     step.columns = at(query).shape[3];
     step.taps = at(keys).shape[2];
     step.width = at(out).shape[3];
-  }
-
-  void mean(const Layer& l) {
-    const int rank = shape_in(l).rank();
-    const auto reduced = [&](int axis) { return (l.reduced >> static_cast<unsigned>(axis) & 1U) != 0; };
-    // The reduced axes must lie together: gather them where the outermost one is.
-    AxisOrder order = at(input(l)).order();
-    const auto end = order.axes.begin() + rank;
-    const auto first =
-        std::find_if(order.axes.begin(), end, [&](int axis) { return reduced(axis) && shape_in(l)[axis] > 1; });
-    const auto last = std::stable_partition(first, end, reduced);
-    const std::size_t source = arranged(input(l), order);
-    Shape<> kept = shape_in(l);
-    for (int axis = 0; axis < rank; ++axis)
-      if (reduced(axis)) kept = kept.with(axis, 1);
-    Step& step = emit(Kernel::mean, {source}, allocate(kept, order));
-    for (auto place = order.axes.begin(); place != end; ++place)
-      (place < first ? step.outer : place < last ? step.rows : step.columns) *= shape_in(l)[*place];
-    define(l, reshape(step.out[0], shape_out(l)));
   }
 
   void normalize(const Layer& l) {
@@ -335,18 +303,6 @@ class Planner : PlanWriter {
     step.outer = shape_in(l)[0];
     step.columns = shape_in(l)[l.axis];
     step.rows = shape_in(l).elements() / (step.outer * step.columns);
-  }
-
-  void arithmetic(const Layer& l) {
-    const AxisOrder order = leading_order(l);
-    const std::size_t out = output(l, order);
-    std::array<std::size_t, 2> operands{};
-    for (std::size_t i = 0; i < 2; ++i) {
-      operands[i] = add(broadcast(at(input(l, i)), shape_out(l)));
-      const Dim stride = LoopNest(at(out), at(operands[i]), at(out)).loops[0].strides[1];
-      if (stride != 0 && stride != 1) operands[i] = arranged(operands[i], order);
-    }
-    emit(Kernel::combine, {operands[0], operands[1]}, out);
   }
 };
 

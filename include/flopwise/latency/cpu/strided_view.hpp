@@ -117,26 +117,33 @@ inline std::optional<StridedView> reshaped(const StridedView& view, const Shape<
   return result;
 }
 
-/// Loops over up to three views of one shape, with neighbouring axes merged where every view allows.
+/// Loops over several views of one shape, with neighbouring axes merged where every view allows.
 /// Loop 0 is the innermost; unused loops run once.
-struct LoopNest {
+template <std::size_t Views>
+struct LoopsOver {
+  using Offsets = std::array<Dim, Views>;
   struct Loop {
     Dim size = 1;
-    std::array<Dim, 3> strides{1, 1, 1};
+    Offsets strides = [] {
+      Offsets ones{};
+      ones.fill(1);
+      return ones;
+    }();
   };
   std::array<Loop, max_rank + 1> loops{};
 
   /// In the order of `out`, whose stride in loop 0 is always 1.
-  LoopNest(const StridedView& out, const StridedView& a, const StridedView& b) {
+  template <class... Others>
+  explicit LoopsOver(const StridedView& out, const Others&... others) {
     const AxisOrder order = out.order();
     std::size_t last = 0;
     for (int place = out.rank() - 1; place >= 0; --place) {
       const int axis = order[place];
-      const Loop next{out.shape[axis], {out.strides[axis], a.strides[axis], b.strides[axis]}};
+      const Loop next{out.shape[axis], {out.strides[axis], others.strides[axis]...}};
       if (next.size == 1) continue;
       Loop& inner = loops[last];
       bool merges = true;
-      for (std::size_t i = 0; i < 3; ++i) merges = merges && next.strides[i] == inner.strides[i] * inner.size;
+      for (std::size_t i = 0; i < Views; ++i) merges = merges && next.strides[i] == inner.strides[i] * inner.size;
       if (merges) {
         inner.size *= next.size;
       } else {
@@ -159,12 +166,14 @@ struct LoopNest {
   }
 
   /// The offset into each view at one turn of those loops.
-  [[nodiscard]] std::array<Dim, 3> offsets(std::size_t first, Dim turn) const {
-    std::array<Dim, 3> result{};
+  [[nodiscard]] Offsets offsets(std::size_t first, Dim turn) const {
+    Offsets result{};
     for (std::size_t i = first; turn > 0; turn /= loops[i++].size)
-      for (std::size_t view = 0; view < 3; ++view) result[view] += turn % loops[i].size * loops[i].strides[view];
+      for (std::size_t view = 0; view < Views; ++view) result[view] += turn % loops[i].size * loops[i].strides[view];
     return result;
   }
 };
+
+using LoopNest = LoopsOver<3>;
 
 }  // namespace flopwise::detail::cpu

@@ -62,6 +62,19 @@ enum class Term : std::size_t {
   reference_flop,
   reference_byte,
   first_of_memory,
+  // Those that version 2 of the device file added follow the memory terms.
+  first_of_version_2 = first_of_memory + 32,
+  divided = first_of_version_2,
+  ternary,
+  resampled,
+  resampled_row,
+  gathered_value,
+  gathered_index,
+  recurrent_step,
+  inner_call,  // of a kernel, by a step that loops over many
+  product_beyond_l2,
+  window_beyond_l2,
+  end,
 };
 
 inline constexpr std::array work_term_names{"call",
@@ -140,13 +153,20 @@ constexpr Term memory_term(Flow flow, std::size_t level) {
   return Term{work_term_names.size() + static_cast<std::size_t>(flow) * level_names.size() + level};
 }
 
-inline constexpr std::size_t kernel_terms = work_term_names.size() + flow_names.size() * level_names.size();
-
 /// A device file of version 1 has the rates of only this many, the first.
-inline constexpr std::size_t version_1_kernel_terms = kernel_terms;
+inline constexpr std::size_t version_1_kernel_terms = work_term_names.size() + flow_names.size() * level_names.size();
+static_assert(version_1_kernel_terms == static_cast<std::size_t>(Term::first_of_version_2));
+
+inline constexpr std::array version_2_term_names{
+    "divided",        "ternary",        "resampled",  "resampled_row",     "gathered_value",
+    "gathered_index", "recurrent_step", "inner_call", "product_beyond_l2", "window_beyond_l2"};
+
+inline constexpr std::size_t kernel_terms = version_1_kernel_terms + version_2_term_names.size();
+static_assert(kernel_terms == static_cast<std::size_t>(Term::end));
 
 inline std::string kernel_term_name(std::size_t term) {
   if (term < work_term_names.size()) return work_term_names[term];
+  if (term >= version_1_kernel_terms) return version_2_term_names[term - version_1_kernel_terms];
   term -= work_term_names.size();
   return std::string(flow_names[term / level_names.size()]) + '_' + level_names[term % level_names.size()];
 }

@@ -23,6 +23,16 @@ enum class Curve : std::uint8_t {
   erf,
   gelu,
   gelu_tanh,
+  // Version 0.1.0 has none of these.
+  cube,
+  is_zero,
+  is_set,
+  is_nan,
+  reciprocal,
+  rsqrt,
+  mish,
+  log,
+  softplus,
 };
 
 inline constexpr float unbounded = std::numeric_limits<float>::infinity();
@@ -36,6 +46,27 @@ struct UnaryFunction {
   float beta = 0;   // the offset of linear and the hard curves
 };
 
-enum class Arithmetic : std::uint8_t { add, subtract, multiply, divide };
+/// A function of two values. A truth value is 1 or 0.
+enum class Arithmetic : std::uint8_t {
+  add,
+  subtract,
+  multiply,
+  divide,
+  maximum,
+  minimum,
+  leaky,  // a, times b where it is negative
+  equal,
+  not_equal,
+  less,
+  less_equal,
+};
+
+/// A function of three values.
+enum class Ternary : std::uint8_t {
+  select,        // a ? b : c
+  multiply_add,  // a b + c
+  quantize,      // round(a / b) + c, clamped
+  dequantize,    // (a - c) b
+};
 
 }  // namespace flopwise::detail::cpu
