@@ -17,19 +17,20 @@ struct UserFit {
   std::string noun = "row";       ///< What one measurement is.
 };
 
-/// `--from` and the flags that go with it.
+/// `--from` and `--model`.
 class UserTimings {
  public:
   /// Declares the flags, and returns `--from`.
   CLI::Option* add_to(CLI::App& app);
-  [[nodiscard]] bool given() const { return !path_.empty(); }
+  [[nodiscard]] bool given() const { return !paths_.empty(); }
   /// Keeps outputs from replacing the files.
   void protect() const;
   /// Fits a device to the measurements. An error names its file.
   [[nodiscard]] UserFit fit() const;
 
  private:
-  std::string path_;
+  std::vector<std::string> paths_;
+  std::vector<std::string> models_;
 };
 
 }  // namespace flopwise::cli

@@ -17,8 +17,13 @@ class DeviceFit {
   /// Adds one measurement. Those of one `family`, such as a model at several sizes, are held out together in
   /// cross-validation, if there are at least `fewest` families.
   void add(const Graph& graph, double seconds, const std::string& family = "") {
+    add_work(detail::latency::terms_of(graph), seconds, family);
+  }
+
+  /// The same for work that is no whole graph, such as one kernel of a profile. Not part of the interface.
+  void add_work(const detail::latency::TermAmounts& work, double seconds, const std::string& family) {
     detail::require_positive(seconds, "a measured time must be a number above zero");
-    const detail::latency::TermAmounts& work = models_.amounts.emplace_back(detail::latency::terms_of(graph));
+    models_.amounts.push_back(work);
     models_.seconds.push_back(seconds);
     families_.push_back(families_seen_.emplace(family, families_seen_.size()).first->second);
     cases_.push_back(cases_seen_.emplace(work, cases_seen_.size()).first->second);

@@ -1,6 +1,9 @@
 #pragma once
 // What a measured time says about a kernel.
 
+#include <string>
+#include <string_view>
+
 #include "flopwise/latency/device.hpp"
 
 namespace flopwise {
@@ -31,15 +34,37 @@ constexpr Utilisation utilisation(const Cost& cost, double seconds, const Roofli
           compute,         memory,          memory > compute ? Resource::memory : Resource::compute};
 }
 
-/// Puts `FLOP/s`, `bytes/s` and `intensity` on a Google Benchmark whose every iteration does the work of `cost`.
+namespace detail {
+
+// The counters that `flopwise correlate` reads.
+inline constexpr const char* flops_counter = "FLOPs/iter";
+inline constexpr const char* bytes_counter = "bytes/iter";
+
+// Google Benchmark sums a counter over the threads, and then multiplies a rate by the iterations of them all. So one
+// thread speaks for all, which is also right for a caller who sets counters on the first thread alone.
+template <class State>
+bool is_first_thread(const State& state) {
+  if constexpr (requires { state.thread_index(); }) return state.thread_index() == 0;
+  if constexpr (requires { state.thread_index == 0; }) return state.thread_index == 0;  // before version 1.6
+  return true;
+}
+
+}  // namespace detail
+
+/// Puts `FLOP/s`, `bytes/s`, `intensity` and the counts `FLOPs/iter` and `bytes/iter` on a Google Benchmark whose every
+/// iteration, on every thread, does the work of `cost`. Call it on all threads or on the first. The rates are by the
+/// same clock as the library's `items_per_second`.
 /// `State` is `benchmark::State`; as a template, this header does not depend on that library.
 template <class State>
 void add_counters(State& state, const Cost& cost) {
   using Counter = typename decltype(state.counters)::mapped_type;
+  if (!detail::is_first_thread(state)) return;
   const double flops = cost.flops().to_double(), bytes = detail::bytes_moved(cost);
   state.counters["FLOP/s"] = Counter(flops, Counter::kIsIterationInvariantRate);
   state.counters["bytes/s"] = Counter(bytes, Counter::kIsIterationInvariantRate);
   state.counters["intensity"] = Counter(bytes > 0 ? flops / bytes : 0);
+  state.counters[detail::flops_counter] = Counter(flops);
+  state.counters[detail::bytes_counter] = Counter(bytes);
 }
 
 /// The same, with `share_of_peak` and a label that names the limiting resource.
@@ -49,6 +74,7 @@ void add_counters(State& state, const Cost& cost, const Roofline& device) {
   using Counter = typename decltype(state.counters)::mapped_type;
   add_counters(state, cost);
   const Utilisation in_one_second = utilisation(cost, 1, device);
+  if (!detail::is_first_thread(state)) return;
   state.counters["share_of_peak"] = Counter(in_one_second.share_of_peak, Counter::kIsIterationInvariantRate);
   state.SetLabel(std::string(to_string(in_one_second.limit)) + "-bound");
 }

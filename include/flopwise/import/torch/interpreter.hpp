@@ -146,9 +146,10 @@ class Interpreter {
       const Lengths shape = call.shape(place);
       if (!value) value = by_product(call, traced, place, form);
       if (!value) continue;
-      if (value.sample_spec().elements() != shape.elements().sample())
+      const bool open = call.traced_result(place).open_shape;
+      if (!open && value.sample_spec().elements() != shape.elements().sample())
         throw Uncountable("its mapping gives " + shape_text(value) + ", where PyTorch gave " + lengths_text(shape));
-      if (value.facts().dims != shape.samples()) value = reshape(value, shape);
+      if (!open && value.facts().dims != shape.samples()) value = reshape(value, shape);
       value = opaque(cast(value, call.type(place)));
       if (is_fresh(*traced.results[place]) && !placement_.is_new(from, value)) value = copy_of(value);
     }

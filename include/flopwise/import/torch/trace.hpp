@@ -37,6 +37,8 @@ struct TracedTensor {
   bool complex = false;
   std::size_t memory = 0;  ///< Tensors with the same number share their storage. It is below the count of tensors.
   Folder load{};           ///< Gives the values of a weight or constant, which only an export or a run reads.
+  /// Of a result that a profiler did not record: it has the shape that its mapping gives, and `shape` only its rank.
+  bool open_shape = false;
 };
 
 /// What a call is given. Flags are integers. Element types, devices, layouts and memory formats may be `none`.
