@@ -27,14 +27,15 @@ inline GpuProfile rounded(GpuProfile profile) {
   return profile;
 }
 
-/// One fit of each family over every GPU but `without`.
+/// One fit of each family over every GPU but `without`. Large linear layers on the P4 and P100 fall to a fraction of
+/// their speed on small ones, as on no later GPU, and are left out.
 inline GpuProfile fit_common(const Study& study, const std::string& without = "") {
   GpuProfile start;
   for (std::size_t i = 0; i < family_count; ++i) start.fits[i].constants = starting_constants(static_cast<Family>(i));
   std::vector<Sample> samples;
   for (const auto& [name, timings] : study)
     for (const TimedKernel& timed : timings.fitted)
-      if (name != without) samples.push_back({&timings.sheet, &timed});
+      if (name != without && !(name.starts_with("Tesla_P") && timed.family() == Family::linear_float32)) samples.push_back({&timings.sheet, &timed});
   GpuProfile common = rounded(fit_profile(start, samples));
   for (FamilyFit& fit : common.fits) fit.timings = 0;
   return common;

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include "flopwise/core/error.hpp"
 #include "flopwise/latency/gpu/fit.hpp"
@@ -20,7 +21,8 @@ class TimedOp {
   static TimedKernel read(const nlohmann::json& row) {
     const TimedOp op(row);
     const double cold = op.number("cold_seconds", 1e-9, 1e4), warm = op.number("warm_seconds", 1e-9, 1e4);
-    // In a network a kernel finds its input in L2, but neither its weights nor its code: it is halfway between the two.
+    // In a network a kernel finds its input in L2, but not its weights or its cache: one that has such is taken to be halfway
+// between the two times.
     TimedKernel timed{{}, Library::pytorch, (cold + warm) / 2};
     if (op.name_ == "linear" || op.name_ == "bmm")
       timed.kernel = op.product();
@@ -29,7 +31,8 @@ class TimedOp {
     else if (op.name_ == "attention" || op.name_ == "attention_flash")
       timed.kernel = op.attention();
     else
-      timed.kernel = op.stream(), timed.seconds = warm;
+      timed.kernel = op.stream();
+ if (std::holds_alternative<Stream>(timed.kernel) && !op.name_.ends_with("_norm")) timed.seconds = warm;
     return timed;
   }
 
@@ -126,7 +129,9 @@ class TimedOp {
 
     const auto image = [&](StreamKind kind, double output_side) {
       const double positions = size("batch") * output_side * output_side, channels = size("channels");
-      return moving(kind, positions, channels, (size("batch") * size("side") * size("side") + positions) * channels);
+      Stream stream = moving(kind, positions, channels, (size("batch") * size("side") * size("side") + positions) * channels);
+stream.images = size("batch");
+return stream;
     };
     if (name_ == "add_bias") return image(StreamKind::broadcast, size("side"));
     if (name_ == "batch_norm") return image(StreamKind::batch_norm, size("side"));

@@ -24,6 +24,8 @@ struct AttentionConstants {
   double combine = 1e-6;          ///< seconds to join the parts of split blocks
   double new_key_passes = 0.5;    ///< further passes over the new keys and values, to store them in the cache
   double repeated_reads = 0.05;   ///< the share of keys that each further head of a group reads again
+ double least_part = 0.01;  ///< of its keys, that a block keeps however it is split
+ double l2_share = 0.75;  ///< of the cache that holds the operands
 };
 
 inline Family family_of(const Attention& attention, Library library) {
@@ -41,7 +43,7 @@ inline bool is_typical(const Attention& attention) {
 
 inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, const Attention& attention,
                             Family family) {
-  const auto fit = named<AttentionConstants>(constants);
+  auto fit = named<AttentionConstants>(constants);
   const double queries = attention.queries, size = attention.head_size, group = attention.heads / attention.kv_heads;
   const double reach = attention.window > 0 ? std::min(attention.window, attention.keys) : attention.keys;
   // Under a causal mask the first queries see fewer keys than the last.
@@ -58,15 +60,15 @@ inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, c
   const double a_key =
       rows * (4 * padded(size, 32) * sheet.multiprocessors / (peak * fit.peak_share) + fit.score_cycles / sheet.hertz);
   const double a_block = walked * a_key + fit.block_cycles / sheet.hertz, waves = blocks / sheet.multiprocessors;
-  const double serial = after_splitting(longest, fit.unsplit, fit.split_power) * (a_key + fit.key_wait);
-  const double compute = waves * a_block + (whole_above(waves) - waves) * (waves < 1 ? serial : fit.tail * a_block);
+  const double serial = (after_splitting(longest, fit.unsplit, fit.split_power) + fit.least_part * longest) * (a_key + fit.key_wait);
+  const double compute = waves * a_block * power_slowdown(sheet) + (whole_above(waves) - waves) * (waves < 1 ? serial : fit.tail * a_block);
 
   const double a_position = 2 * attention.batch * attention.kv_heads * size * attention.cache_bytes;
   const double cache = a_position * std::min(attention.keys, reach + queries - 1);
   const double fresh = a_position * std::min(queries, attention.keys);
   const double own = 2 * attention.batch * attention.heads * queries * size * (attention.math < Math::half ? 4 : 2);
   const double from_l2 = 1 / (fit.l2_rate * sheet.multiprocessors * sheet.hertz);
-  const double missed = spilled(own + cache, 0.75 * sheet.l2_bytes);
+  const double missed = spilled(own + cache, fit.l2_share * sheet.l2_bytes);
   const auto a_byte = [&](double share, double from_memory) {
     return from_l2 + from_memory * (1 / (sheet.bandwidth * share) - from_l2);
   };
@@ -80,10 +82,7 @@ inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, c
           4 * attention.batch * attention.heads * queries * seen * size / peak,
           (std::max(0.0, own + cache - old - sheet.l2_bytes) + old) / sheet.bandwidth,
           split && packed ? 2.0 : 1.0,
-          {octaves(reach) / 2.125, std::min(8.0, octaves(blocks) / 2),
-           packed ? octaves(attention.batch) / 1.5 : octaves(queries) / 2, place_of_ratio(compute, memory),
-           place_of_time(seconds), std::min(8.0, octaves(group) * 1.5), std::min(8.0, octaves(attention.kv_heads)),
-           size / 32}};
+          {place_of(reach, 0, 17), place_of(blocks, 0, 18), packed ? place_of(attention.batch, 0, 12) : place_of(queries, 0, 16), place_of_ratio(compute / memory), place_of_time(seconds), place_of(group, 0, 5), packed ? place_of(reach, 4, 12) : place_of(attention.kv_heads, 0, 8), place_of(size, 5, 4)}};
 }
 
 struct ExpertsConstants {
@@ -102,7 +101,7 @@ inline Family family_of(const Experts&, Library) { return Family::experts; }
 inline bool is_typical(const Experts& layer) { return layer.math == Math::half && layer.weight_bytes == 2; }
 
 inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, const Experts& layer, Family) {
-  const auto fit = named<ExpertsConstants>(constants);
+  auto fit = named<ExpertsConstants>(constants);
   const double choices = layer.tokens * layer.active, later = choices - layer.active;
   // The first token reaches `active` experts, and later ones reach new experts ever more rarely.
   const double others = layer.experts - layer.active;
@@ -110,20 +109,18 @@ inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, c
                                     : layer.active + others * later / (later + fit.favouritism * layer.experts);
   const double matrices = layer.gated ? 3 : 2, an_expert = matrices * layer.width * layer.hidden;
   const double peak = peak_of(sheet, layer.math), weights = an_expert * layer.weight_bytes;
-  const double compute = 2 * (choices + fit.padding * reached) * an_expert / (peak * fit.peak_share);
+  const double compute = 2 * (choices + fit.padding * reached) * an_expert * power_slowdown(sheet) / (peak * fit.peak_share);
   const double memory = reached * weights / (sheet.bandwidth * fit.bandwidth_share);
   const double between = choices * (layer.width + matrices * layer.hidden) * (layer.math < Math::half ? 4 : 2);
   const double seconds = fit.launch + fit.step * (layer.width + layer.hidden) +
                          fit.activation_passes * between / sheet.bandwidth + overlapped(compute, memory, fit.exposed);
-  const double load = std::max(0.0, octaves(choices / layer.experts) + 6) / 2.5;
+  const int load = place_of(choices / layer.experts, -6, 20);
   // Sorting, two products, the activation and the sum.
   return {seconds,
           2 * choices * an_expert / peak,
           layer.active * weights / sheet.bandwidth,
           5,
-          {load, std::max(0.0, octaves(layer.experts) - 2), std::max(0.0, octaves(layer.hidden) - 8),
-           std::min(8.0, std::max(0.0, 2 * (octaves(layer.width) - 10))), place_of_time(seconds) - 1,
-           layer.even ? 8.0 : 0.0, load, octaves(layer.tokens) / 2}};
+          {load, place_of(layer.experts, 2, 8), place_of(layer.hidden, 8, 8), place_of(layer.width, 10, 4), place_of(seconds, -17, 16), at_knot(layer.even ? 8 : 0), load, place_of(layer.tokens, 0, 16)}};
 }
 
 }  // namespace flopwise::detail::gpu

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "flopwise/core/inlining.hpp"
 #include "flopwise/latency/gpu/family.hpp"
 #include "flopwise/latency/gpu/kernel_shapes.hpp"
 #include "flopwise/latency/gpu/sheet.hpp"
@@ -26,16 +27,15 @@ inline double from_octaves(double exponent) {
   return std::bit_cast<double>(static_cast<std::int64_t>((exponent + 1023) * mantissa_steps));
 }
 
-/// The least whole number that is not below `value`, which is not negative. Without SSE 4, `std::ceil` is a call.
+/// The least whole number that is not below `value`, to within a millionth. Without SSE 4, `std::ceil` is a call.
 inline double whole_above(double value) {
-  const double nearest = (value + mantissa_steps) - mantissa_steps;
-  return nearest + static_cast<double>(nearest < value);
+  return static_cast<double>(static_cast<std::int64_t>(std::min(value + (1 - 0x1p-20), 0x1p62)));
 }
 
 inline double padded(double size, double multiple) { return whole_above(size / multiple) * multiple; }
 
 /// How often two divides `size`, up to eight times.
-inline double alignment(double size) {
+inline int alignment(double size) {
   return std::countr_zero(static_cast<std::uint64_t>(static_cast<std::int64_t>(std::min(size, 0x1p62))) | 256U);
 }
 
@@ -48,7 +48,8 @@ inline double overlapped(double first, double second, double exposed) {
 /// What is left of a serial loop that idle multiprocessors may share: all of it up to `unsplit` steps, and beyond that
 /// only a `power` of the excess.
 inline double after_splitting(double steps, double unsplit, double power) {
-  return steps <= unsplit ? steps : unsplit * from_octaves(std::min(power, 1.0) * octaves(steps / unsplit));
+  const double start = octaves(unsplit);
+return steps <= unsplit ? steps : from_octaves(start + std::min(power, 1.0) * (octaves(steps) - start));
 }
 
 /// The share of a working set that L2 does not hold: none up to half of `capacity`, and all from one and a half times.
@@ -59,6 +60,11 @@ constexpr double peak_of(const GpuSheet& sheet, Math math) {
   if (math == Math::byte && (sheet.float8 > 0 || sheet.int8 > 0)) return std::max(sheet.float8, sheet.int8);
   if (math >= Math::half && sheet.half > 0) return sheet.half;
   return math >= Math::tf32 && sheet.tf32 > 0 ? sheet.tf32 : sheet.float32;
+}
+
+/// A board of 75 W cannot hold its boost clock while it multiplies, and is slower by `throttling`. One of 150 W can.
+inline double power_slowdown(const GpuSheet& sheet, double throttling = 2) {
+  return sheet.watts >= 150 ? 1 : 1 + (throttling - 1) * std::min(1.0, 2 - sheet.watts / 75);
 }
 
 /// A formula's struct of named constants, from their stored form.
@@ -81,44 +87,56 @@ Constants stored(const Named& constants) {
 inline constexpr std::array<std::array<std::size_t, 2>, most_tables> table_axes{
     {{0, 1}, {0, 2}, {1, 2}, {3, 4}, {5, 6}, {7, 4}}};
 
+/// Places along an axis are whole numbers, with this many from one knot to the next.
+inline constexpr int knot_steps = 256;
+
+/// The place of `value` on an axis whose first knot is at two to the power `first`, and whose last is `span` doublings on.
+inline int place_of(double value, int first, int span) {
+  const int steps = static_cast<int>(std::bit_cast<std::uint64_t>(value) >> 44U) - (1023 + first) * knot_steps;
+  return steps * (8 * 256 / span) >> 8;
+}
+
+/// On an axis from 2 microseconds to an eighth of a second.
+inline int place_of_time(double seconds) { return place_of(seconds, -19, 16); }
+
+/// On an axis from 1/256 to 256.
+inline int place_of_ratio(double ratio) { return place_of(ratio, -8, 16); }
+
+constexpr int at_knot(int knot) { return knot * knot_steps; }
+
 template <std::size_t Axes>
 struct Estimate {
   double seconds = 0;                           ///< by the formula alone
   double flops_seconds = 0, bytes_seconds = 0;  ///< the two sides of the data sheet's bound
   double launches = 1;
-  std::array<double, Axes> place{};  ///< in the tables, whose knots are at 0 to 8
+  /// The first three of eight axes, and the first of two, are sizes, beyond whose last knot the correction fades. The
+  /// end of any other axis stands for all beyond it.
+  std::array<int, Axes> place{};
 };
-
-/// A time's place on an axis from 2 microseconds to an eighth of a second.
-inline double place_of_time(double seconds) { return (octaves(seconds) + 19) / 2; }
-
-/// A ratio's place on an axis from 1/256 to 256, whose ends stand for all beyond them.
-inline double place_of_ratio(double above, double below) {
-  return std::min(std::max((octaves(above) - octaves(below)) / 2 + 4, 0.0), 8.0);
-}
 
 /// Where a kernel falls among the knots.
 template <std::size_t Axes>
 struct Cell {
-  std::array<std::size_t, Axes> knot;
-  std::array<double, Axes> past;  ///< the way from that knot to the next, 0 to 1
-  double trust = 1;               ///< falls to zero over two knots' distance outside the tables
+  std::array<int, Axes> knot;
+  std::array<int, Axes> past;  ///< the steps from that knot towards the next
+  int trust;                   ///< of `full_trust`, falling to zero over two knots' distance beyond the tables
 
-  explicit Cell(const std::array<double, Axes>& place) {
-    constexpr double last = knots - 1 - 1e-9;
-    for (std::size_t axis = 0; axis < Axes; ++axis) {
-      const double inside = std::min(last, std::max(0.0, place[axis]));
-      const int below = static_cast<int>(inside);
-      knot[axis] = static_cast<std::size_t>(below);
-      past[axis] = inside - below;
-      trust = std::min(trust, 1 - std::max(place[axis] - inside, inside - place[axis]) / 2);
-    }
-    trust = std::max(trust, 0.0);
+  static constexpr int last = at_knot(knots - 1) - 1, full_trust = at_knot(2);
+
+  explicit Cell(const std::array<int, Axes>& place) {
+    int furthest = std::max(last, place[0]);
+    if constexpr (Axes > 2) furthest = std::max(furthest, std::max(place[1], place[2]));
+    trust = std::max(0, full_trust - (furthest - last));
+    unrolled<Axes>([&](std::size_t axis) {
+      const int inside = std::min(last, std::max(0, place[axis]));
+      knot[axis] = inside / knot_steps;
+      past[axis] = inside % knot_steps;
+    });
   }
 
   /// The index of the first of the four values of `table` that surround the kernel.
   [[nodiscard]] std::size_t corner(std::size_t table) const {
-    return table * table_size + knot[table_axes[table][0]] * knots + knot[table_axes[table][1]];
+    return table * table_size + static_cast<std::size_t>(knot[table_axes[table][0]] * int{knots} + knot[table_axes[table][1]]);
   }
 };
 
@@ -128,16 +146,18 @@ double corrected(const Estimate<Axes>& estimate, const FamilyFit& fit) {
   constexpr std::size_t tables = Axes == 2 ? 1 : most_tables;
   double seconds = estimate.seconds;
   if (fit.tables.size() == tables * table_size) {
-    const Cell<Axes> cell(estimate.place);
-    double sum = 0;
-    for (std::size_t table = 0; table < tables; ++table) {
+    Cell<Axes> cell(estimate.place);
+    int sum = 0;
+    unrolled<tables>([&](std::size_t table) {
       const std::int8_t* const value = fit.tables.data() + cell.corner(table);
-      const double down = cell.past[table_axes[table][0]], across = cell.past[table_axes[table][1]];
-      const double upper = value[0] + across * (value[1] - value[0]);
-      const double lower = value[knots] + across * (value[knots + 1] - value[knots]);
-      sum += upper + down * (lower - upper);
-    }
-    seconds *= from_octaves(sum * table_unit * cell.trust);
+      const int down = cell.past[table_axes[table][0]], across = cell.past[table_axes[table][1]];
+      const int upper = value[0] * knot_steps + across * (value[1] - value[0]);
+      const int lower = value[knots] * knot_steps + across * (value[knots + 1] - value[knots]);
+      sum += upper * knot_steps + down * (lower - upper);
+    });
+    // Into the units of a double's bits, which makes this `from_octaves`.
+    constexpr auto scale = static_cast<std::int64_t>(mantissa_steps * table_unit) / knot_steps / knot_steps / Cell<Axes>::full_trust;
+    seconds *= std::bit_cast<double>(std::bit_cast<std::int64_t>(1.0) + std::int64_t{sum} * cell.trust * scale);
   }
   return std::max(seconds, std::max(estimate.flops_seconds, estimate.bytes_seconds));
 }

@@ -15,7 +15,7 @@ enum class Family : std::uint8_t {
   serving_linear_half, serving_linear_byte,
   batched_float32, batched_half, batched_half_ragged,
   convolution_float32, convolution_tf32, convolution_half, pointwise_tf32, pointwise_half, stem_tf32, stem_half,
-  grouped_tf32, grouped_half, depthwise_float32, depthwise_half,
+  grouped_tf32, grouped_half, grouped_tf32_ragged, grouped_half_ragged, depthwise_float32, depthwise_half,
   attention_float32, attention_half, decoding_half, flash2_attention, flash2_decoding,
   serving_attention, serving_decoding,
   experts, all_reduce,
@@ -34,7 +34,8 @@ inline constexpr std::array<std::string_view, family_count> family_names{
   "serving_linear_half", "serving_linear_byte",
   "batched_float32", "batched_half", "batched_half_ragged",
   "convolution_float32", "convolution_tf32", "convolution_half", "pointwise_tf32", "pointwise_half", "stem_tf32",
-  "stem_half", "grouped_tf32", "grouped_half", "depthwise_float32", "depthwise_half",
+  "stem_half", "grouped_tf32", "grouped_half", "grouped_tf32_ragged", "grouped_half_ragged",
+  "depthwise_float32", "depthwise_half",
   "attention_float32", "attention_half", "decoding_half", "flash2_attention", "flash2_decoding",
   "serving_attention", "serving_decoding",
   "experts", "all_reduce",
@@ -53,12 +54,17 @@ constexpr std::string_view name_of(Family family) { return family_names[index_of
 inline constexpr std::size_t knots = 9, table_size = knots * knots, most_tables = 6;
 inline constexpr double table_unit = 1.0 / 64;
 
-/// Streams and all-reduces have two sizes, and so one table.
-constexpr std::size_t tables_of(Family family) { return family >= Family::all_reduce ? 1 : most_tables; }
+/// An elementwise kernel sees one flat array, however its caller divides that into rows.
+constexpr bool is_flat(Family family) {
+  return (family >= Family::elementwise_float32 && family <= Family::broadcast_half) || family == Family::cast_float32 || family == Family::cast_half;
+}
+
+/// A flat kernel's formula needs no correction. Other streams and all-reduces have two sizes, and so one table.
+constexpr std::size_t tables_of(Family family) { return is_flat(family) ? 0 : family >= Family::all_reduce ? 1 : most_tables; }
 
 /// The constants of a family's formula, all above zero, in the order of that formula's struct; then zeros. The first
 /// is always the launch time.
-using Constants = std::array<double, 20>;
+using Constants = std::array<double, 21>;
 
 struct FamilyFit {
   Constants constants{};

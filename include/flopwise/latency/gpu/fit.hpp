@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -56,7 +57,7 @@ struct Sample {
 inline double loss(double doublings) { return std::sqrt(doublings * doublings + 0.04 * 0.04); }
 
 /// How strongly a constant is drawn to its prior, a table's value to its prior, and that to its neighbours.
-inline constexpr double constant_pull = 0.3, table_pull = 1, neighbour_pull = 4;
+inline double constant_pull = 0.3, table_pull = 0.2, neighbour_pull = 1;
 
 /// Levenberg and Marquardt's method, on the constants' logarithms.
 inline void fit_constants(FamilyFit& fit, const Constants& prior, Family family, std::span<const Sample> samples) {
@@ -102,13 +103,14 @@ void add_table_equation(SparseFit& equations, const Estimate<Axes>& formula, dou
                         const std::vector<double>& prior) {
   const Cell<Axes> cell(formula.place);
   std::vector<std::pair<std::size_t, double>> terms;
-  double target = octaves(seconds / formula.seconds);
+  const double trust = cell.trust / double{Cell<Axes>::full_trust};
+ double target = octaves(seconds / formula.seconds);
   for (std::size_t table = 0; table < prior.size() / table_size; ++table) {
-    const double down = cell.past[table_axes[table][0]], across = cell.past[table_axes[table][1]];
+    const double down = cell.past[table_axes[table][0]] / double{knot_steps}, across = cell.past[table_axes[table][1]] / double{knot_steps};
     for (const std::size_t row : {0U, 1U})
       for (const std::size_t column : {0U, 1U})
         terms.emplace_back(cell.corner(table) + row * knots + column,
-                           cell.trust * (row == 1 ? down : 1 - down) * (column == 1 ? across : 1 - across));
+                           trust * (row == 1 ? down : 1 - down) * (column == 1 ? across : 1 - across));
   }
   for (const auto& [knot, share] : terms) target -= share * prior[knot];
   equations.start_equation(target, 1 / loss(target));
@@ -120,16 +122,18 @@ inline void fit_tables(FamilyFit& fit, const FamilyFit& prior, Family family, st
   std::vector<double> before(tables_of(family) * table_size), change(before.size());
   for (std::size_t i = 0; i < prior.tables.size(); ++i) before[i] = prior.tables[i] * table_unit;
   SparseFit equations(before.size());
+// Tables add up, so each of several is held more tightly than one alone.
+const auto tables = static_cast<double>(tables_of(family));
   for (const Sample& sample : samples)
     sample.with_estimate(fit.constants, family, [&](const auto& formula) {
       add_table_equation(equations, formula, sample.timed->seconds, before);
     });
   for (std::size_t knot = 0; knot < before.size(); ++knot) {
-    equations.start_equation(0, table_pull);
+    equations.start_equation(0, table_pull * tables);
     equations.add_term(knot, 1);
     for (const std::size_t stride : {std::size_t{1}, knots}) {
       if (knot / stride % knots == knots - 1) continue;
-      equations.start_equation(0, neighbour_pull);
+      equations.start_equation(0, neighbour_pull * tables);
       equations.add_term(knot, 1);
       equations.add_term(knot + stride, -1);
     }
@@ -147,7 +151,7 @@ inline void fit_tables(FamilyFit& fit, const FamilyFit& prior, Family family, st
 inline FamilyFit fit_family(const FamilyFit& prior, Family family, std::span<const Sample> samples) {
   FamilyFit fit = prior;
   fit_constants(fit, prior.constants, family, samples);
-  fit_tables(fit, prior, family, samples);
+  if (tables_of(family) > 0) fit_tables(fit, prior, family, samples);
   fit.timings = static_cast<int>(samples.size());
   return fit;
 }

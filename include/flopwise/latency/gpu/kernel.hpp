@@ -2,6 +2,7 @@
 // activations from L2 while they fit.
 #pragma once
 
+#include "flopwise/core/inlining.hpp"
 #include "flopwise/latency/gpu/attention.hpp"
 #include "flopwise/latency/gpu/products.hpp"
 #include "flopwise/latency/gpu/profile.hpp"
@@ -30,10 +31,10 @@ inline Family pricing_family(const GpuProfile& profile, Family own) {
 
 /// `Kernel` is a `Product`, `Convolution`, `Attention`, `Experts`, `Stream` or `AllReduce`.
 template <class Kernel>
-KernelTime time_of(const GpuProfile& profile, const Kernel& kernel, Library library) {
+FLOPWISE_FLATTEN KernelTime time_of(const GpuProfile& profile, const Kernel& kernel, Library library) {
   const Family family = pricing_family(profile, family_of(kernel, library));
   const FamilyFit& fit = profile.fits[index_of(family)];
-  const auto formula = estimate(profile.sheet, fit.constants, kernel, family);
+  auto formula = estimate(profile.sheet, fit.constants, kernel, family);
   return {corrected(formula, fit), formula.launches, family, fit.timings > 0 && is_typical(kernel)};
 }
 

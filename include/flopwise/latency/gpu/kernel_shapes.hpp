@@ -78,6 +78,7 @@ struct Stream {
   double element_bytes = 2;
   double bytes = 0;  ///< all that is read and written
   double taps = 0;   ///< of a pooling window; zero for the usual 9 of a maximum and 4 of an average
+ double images = 1;  ///< that the rows of a batch norm or a pooling window are of
 };
 
 /// A sum over several GPUs, which each of them receives.

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 
 #include "flopwise/latency/gpu/estimate.hpp"
 
@@ -27,8 +29,9 @@ struct TiledConstants {
   double input_passes = 0.05;     ///< further passes over the input, to quantize, pad or rearrange it
   double output_passes = 0.05;    ///< the same over the output
   double ragged_slowdown = 1.5;   ///< of an odd size in a ragged product, or of ragged channels in a convolution
-  double extra_launch = 3e-7;     ///< seconds for a bias, or to pad channels
-  double balance = 14;            ///< float32 FLOPs a byte, beyond which a board lacks the power to hold its clock
+  double extra_launch = 3e-7;     ///< seconds for a bias, to pad channels, or for a group that runs alone
+  double throttling = 2;  ///< see `power_slowdown`
+ double bias_splitting = 1;  ///< multiplies `split_power` under a bias, for which the library has fewer kernels
 };
 
 /// A product, or a convolution seen as one.
@@ -36,7 +39,9 @@ struct TiledWork {
   double batch, m, n, k;
   double peak;
   double input, output, weights;  ///< bytes
-  bool resident, slowed, extra_launch;
+  bool resident, slowed;
+ double extra_launches;
+ bool bias = false;
 };
 
 struct TiledTime {
@@ -45,23 +50,26 @@ struct TiledTime {
 
 inline TiledTime tiled_time(const GpuSheet& sheet, const TiledConstants& fit, const TiledWork& work) {
   const double shorter = std::min(work.m, work.n), longer = std::max(work.m, work.n);
-  const double depth = work.k + fit.epilogue, serial = after_splitting(depth, fit.unsplit, fit.split_power);
+  const double depth = work.k + fit.epilogue, serial = after_splitting(depth, fit.unsplit, fit.split_power * (work.bias ? fit.bias_splitting : 1));
   const double share = work.batch / sheet.multiprocessors;
-  const auto waves_of = [&](double rows, double columns) {
-    return share * whole_above(shorter / rows) * whole_above(longer / columns);
+  // The library picks the tile that finishes first. Four floats side by side let a compiler try all at once.
+  constexpr std::array<float, 4> rows{128, 128, 64, 16}, columns{256, 128, 64, 32};
+  const auto single = [](double value) { return static_cast<float>(std::min(value, 2e9)); };
+  const auto whole = [](float value) {
+    const float nearest = (value + 0x1p23F) - 0x1p23F;
+    return nearest + (nearest < value ? 1.0F : 0.0F);
   };
-  const auto steps = [&](double waves) {
-    return waves * depth + (whole_above(waves) - waves) * (waves < 1 ? serial : fit.tail * depth);
-  };
-  // The library picks the tile that finishes first.
-  const double waves = waves_of(128, 128);
-  const double macs = std::min(
-      std::min(128 * 256 * steps(waves_of(128, 256)), 128 * 128 * fit.medium_tile * steps(waves)),
-      std::min(64 * 64 * fit.small_tile * steps(waves_of(64, 64)), 16 * 32 * fit.thin_tile * steps(waves_of(16, 32))));
+  const float height = single(shorter), width = single(longer), copies = single(share), full = single(depth);
+  const float alone = single(serial), last = single(fit.tail * depth);
+  std::array<float, 4> waves{}, steps{};
+  for (std::size_t tile = 0; tile < 4; ++tile) {
+    waves[tile] = copies * whole(height / rows[tile]) * whole(width / columns[tile]);
+    steps[tile] = waves[tile] * full + (whole(waves[tile]) - waves[tile]) * (waves[tile] < 1 ? alone : last);
+  }
+  const double macs = std::min(std::min(128.0 * 256 * steps[0], 128 * 128 * fit.medium_tile * steps[1]), std::min(64 * 64 * fit.small_tile * steps[2], 16 * 32 * fit.thin_tile * steps[3]));
   double compute = 2 * macs * sheet.multiprocessors / (work.peak * fit.peak_share) + serial * fit.step;
   if (work.slowed) compute *= fit.ragged_slowdown;
-  if (work.peak == sheet.float32)
-    compute *= from_octaves(std::max(0.0, octaves(sheet.float32 / (sheet.bandwidth * fit.balance))) / 2);
+  compute *= power_slowdown(sheet, fit.throttling);
 
   const double from_memory = 1 / sheet.bandwidth, from_l2 = 1 / (fit.l2_rate * sheet.multiprocessors * sheet.hertz);
   const double activations = work.input + work.output;
@@ -70,8 +78,8 @@ inline TiledTime tiled_time(const GpuSheet& sheet, const TiledConstants& fit, co
   const double memory =
       activations * a_byte + work.weights * (work.resident ? from_l2 : from_memory / fit.bandwidth_share);
   const double passes = (fit.input_passes * work.input + fit.output_passes * work.output) * a_byte;
-  const double launch = fit.launch + (work.extra_launch ? fit.extra_launch : 0);
-  return {launch + passes + overlapped(compute, memory, fit.exposed), compute, memory, waves};
+  const double launch = fit.launch + work.extra_launches * fit.extra_launch;
+  return {launch + passes + overlapped(compute, memory, fit.exposed), compute, memory, waves[1]};
 }
 
 /// Activations that fit in L2 need not cross the memory bus, so the bound leaves them out.
@@ -104,23 +112,21 @@ inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, c
   const auto& [batch, m, n, k, math, input_bytes, other_bytes, output_bytes, linear, bias, resident] = product;
   const bool ragged = family == Family::linear_half_ragged || family == Family::batched_half_ragged ||
                       family == Family::linear_tf32_ragged;
-  const double peak = peak_of(sheet, math), n_alignment = alignment(n), k_alignment = alignment(k);
+  const double peak = peak_of(sheet, math);
+const int n_alignment = alignment(n), k_alignment = alignment(k);
   // The older kernels use the instructions of the A100, and gain nothing from wider tensor cores.
   const double usable = ragged ? std::min(peak, 4096 / input_bytes * sheet.multiprocessors * sheet.hertz) : peak;
   const double other = batch * k * n * other_bytes, weights = linear ? other : 0;
   const double input = batch * m * k * input_bytes + (other - weights), output = batch * m * n * output_bytes;
-  const bool odd = ragged && std::min(n_alignment, k_alignment) == 0;
+  const bool odd = std::min(n_alignment, k_alignment) < (math == Math::float32 ? 2 : 1);
   const TiledTime time = tiled_time(sheet, named<TiledConstants>(constants),
-                                    {batch, m, n, k, usable, input, output, weights, resident, odd, bias});
+                                    {batch, m, n, k, usable, input, output, weights, resident, odd, bias ? 1.0 : 0.0, bias});
   const bool serving = family == Family::serving_linear_half || family == Family::serving_linear_byte;
   return {time.seconds,
           2 * batch * m * n * k / peak,
           least_bytes_seconds(sheet, input + output, resident ? 0 : weights),
           family == Family::serving_linear_byte ? 2.0 : 1.0,
-          {octaves(m) / 2, std::max(0.0, octaves(n) - 4) / 1.5, std::max(0.0, octaves(k) - 4) / 1.5,
-           place_of_ratio(time.compute, time.memory), place_of_time(time.seconds),
-           serving ? std::min(8.0, octaves(m)) : n_alignment, serving ? alignment(m) : k_alignment,
-           place_of_ratio(time.waves, 1)}};
+          {place_of(m, 0, 16), place_of(n, 4, 12), place_of(k, 4, 12), place_of_ratio(time.compute / time.memory), place_of_time(time.seconds), serving ? place_of(m, 0, 8) : at_knot(std::min(n_alignment, 3) + (bias ? 5 : 0)), serving ? place_of(weights + input, 16, 16) : ragged ? at_knot(k_alignment) : place_of(time.waves, -6, 10), place_of_ratio(time.waves)}};
 }
 
 struct DepthwiseConstants {
@@ -131,16 +137,27 @@ struct DepthwiseConstants {
   double wide_slowdown = 1.5;    ///< of a window beyond 5 x 5
   double stride_slowdown = 1.2;  ///< of a stride, which leaves neighbours fewer inputs to share
   double ragged_slowdown = 1.5;  ///< of channels that are no multiple of 8
+double few_wait = 5e-8;  ///< `tap_wait` at a batch under 8, for which cuDNN has a plainer kernel
+double few_output_cycles = 0.1;
+double few_tap_cycles = 0.03;
+double few_launch = 1;  ///< against `launch`
   double bandwidth_share = 0.7;
   double exposed = 0.5;
 };
 
 inline bool is_depthwise(const Convolution& layer) { return layer.groups > 1 && layer.groups == layer.channels; }
 
+/// cuDNN has kernels for groups of 4, 8, 16 channels and so on. Other groups are first copied into such ones.
+inline bool has_regular_groups(const Convolution& layer) {
+  const double channels = layer.channels / layer.groups;
+  return channels >= 4 && channels == from_octaves(alignment(channels)) && alignment(layer.channels) >= 3;
+}
+
 inline Family family_of(const Convolution& layer, Library) {
   const bool half = layer.math >= Math::half;
   if (is_depthwise(layer)) return half ? Family::depthwise_half : Family::depthwise_float32;
-  if (layer.groups > 1) return half ? Family::grouped_half : Family::grouped_tf32;
+  if (layer.groups > 1 && has_regular_groups(layer)) return half ? Family::grouped_half : Family::grouped_tf32;
+if (layer.groups > 1) return half ? Family::grouped_half_ragged : Family::grouped_tf32_ragged;
   if (layer.math == Math::float32) return Family::convolution_float32;
   if (layer.taps > 1 && layer.channels < 8) return half ? Family::stem_half : Family::stem_tf32;
   if (layer.taps == 1 && layer.stride == 1) return half ? Family::pointwise_half : Family::pointwise_tf32;
@@ -161,43 +178,42 @@ inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, c
   // A stride beyond the window skips inputs.
   const double read = std::min(input, positions * layer.taps * layer.channels * layer.element_bytes);
   Estimate<8> result{0, 2 * outputs * depth / peak, least_bytes_seconds(sheet, read + output, weights)};
-  const double window = std::min(8.0, octaves(layer.taps)), strided = layer.stride > 1 ? 8 : 0;
+  const int window = std::min(at_knot(7), place_of(layer.taps, 0, 8)), strided = at_knot(layer.stride > 1 ? 8 : 0);
   if (is_depthwise(layer)) {
-    const auto fit = named<DepthwiseConstants>(constants);
-    const double compute = outputs * (fit.output_cycles + fit.tap_cycles * layer.taps) *
-                           (layer.taps > 25 ? fit.wide_slowdown : 1) * (layer.stride > 1 ? fit.stride_slowdown : 1) *
-                           (alignment(layer.channels) < 3 ? fit.ragged_slowdown : 1) /
-                           (sheet.multiprocessors * sheet.hertz);
+    auto fit = named<DepthwiseConstants>(constants);
+    const bool few = family == Family::depthwise_half && layer.batch < 8;
+const double cycles = few ? fit.few_output_cycles + fit.few_tap_cycles * layer.taps
+ : (fit.output_cycles + fit.tap_cycles * layer.taps) * (layer.taps > 25 ? fit.wide_slowdown : 1) * (layer.stride > 1 ? fit.stride_slowdown : 1);
+const double compute = outputs * cycles * (alignment(layer.channels) < 3 ? fit.ragged_slowdown : 1) / (sheet.multiprocessors * sheet.hertz);
     const double memory = (input + output + weights) / (sheet.bandwidth * fit.bandwidth_share);
-    result.seconds = fit.launch + fit.tap_wait * layer.taps + overlapped(compute, memory, fit.exposed);
-    result.place = {octaves(layer.output_positions) / 2,
-                    octaves(layer.channels) / 1.5,
-                    window,
-                    window,
-                    place_of_time(result.seconds),
-                    window,
-                    strided,
-                    alignment(layer.channels)};
+    result.seconds = (few ? fit.launch * fit.few_launch + fit.few_wait * layer.taps : fit.launch + fit.tap_wait * layer.taps) + overlapped(compute, memory, fit.exposed);
+    result.place = {place_of(layer.output_positions, 0, 16), place_of(layer.channels, 0, 12), window, at_knot(few ? 0 : 8), place_of_time(result.seconds), window, strided, window};
     return result;
   }
-  const double aligned = std::min(alignment(channels), alignment(filters));
+  const int aligned = std::min(alignment(channels), alignment(filters));
   const bool ragged = aligned < (layer.element_bytes > 2 ? 2 : 3);
-  const TiledTime time = tiled_time(sheet, named<TiledConstants>(constants),
-                                    {layer.groups, positions, filters, padded(channels, 8) * layer.taps, peak, read,
-                                     output, weights, false, ragged, ragged});
+  TiledWork work{1, positions, filters, padded(channels, 8) * layer.taps, peak, read, output, weights, false, ragged, ragged ? 1.0 : 0.0};
+  if (family == Family::stem_half || family == Family::stem_tf32) work.n = padded(filters, layer.taps > 9 ? 64 : 32);
+  // Each tap's channels fill whole steps of a tile's depth.
+if (family == Family::convolution_half || family == Family::convolution_tf32) work.k = padded(channels, 32) * layer.taps;
+// Memory is read in sectors of 32 bytes.
+if (family == Family::convolution_half) work.slowed = alignment(channels) < 4 || ragged;
+if (layer.groups > 1) {
+ // Narrow groups share a tile of 64 channels, most of whose weights are zero. Wide ones over few positions, and very
+    // few narrow ones, are launched one by one.
+    const double together = std::min(layer.groups, whole_above(64 / channels));
+    const bool one_by_one = family == Family::grouped_half && (channels >= 64 ? positions < 4096 : channels >= 16 && layer.channels <= 64);
+    work.batch = whole_above(layer.groups / together);
+    work.n = filters * together;
+    work.k = padded(channels * together, 8) * layer.taps;
+    work.slowed = layer.channels <= 64;
+    work.extra_launches = one_by_one ? 8 * layer.groups : 0;
+  }
+  const TiledTime time = tiled_time(sheet, named<TiledConstants>(constants), work);
   result.seconds = time.seconds;
   // Tensor cores want channels last, so the input, the weights and the output are each rearranged.
   result.launches = family == Family::convolution_tf32 || family == Family::grouped_tf32 ? 4 : 1;
-  result.place = {octaves(positions) / 3,
-                  octaves(filters) / 1.5,
-                  octaves(channels) / 1.5,
-                  place_of_ratio(time.compute, time.memory),
-                  place_of_time(time.seconds),
-                  layer.groups > 1                   ? octaves(layer.groups)
-                  : family == Family::pointwise_tf32 ? alignment(layer.output_positions)
-                                                     : aligned,
-                  strided,
-                  window};
+  result.place = {place_of(positions, 0, 24), place_of(filters, 0, 12), place_of(channels, 0, 12), place_of_ratio(time.compute / time.memory), place_of_time(time.seconds), layer.groups > 1 ? place_of(layer.groups, 0, 8) : at_knot(family == Family::pointwise_tf32 ? alignment(layer.output_positions) : aligned), strided, window};
   return result;
 }
 
