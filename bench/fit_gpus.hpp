@@ -1,6 +1,8 @@
 #pragma once
 // Fits the built-in GPUs, and writes their numbers as headers.
 
+#include <algorithm>
+#include <array>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
@@ -38,7 +40,15 @@ inline GpuProfile fit_common(const Study& study, const std::string& without = ""
       if (name != without && !(name.starts_with("Tesla_P") && timed.family() == Family::linear_float32)) samples.push_back({&timings.sheet, &timed});
   GpuProfile common = rounded(fit_profile(start, samples));
   for (FamilyFit& fit : common.fits) fit.timings = 0;
+// No timings show convolutions without tensor cores, so they are priced as the products that they amount to.
+common.fits[index_of(Family::convolution_float32)] = {common.fits[index_of(Family::linear_float32)].constants, std::vector<std::int8_t>(most_tables * table_size)};
   return common;
+}
+
+/// `profile` with the fits of `source` from the family `first` on.
+inline GpuProfile with_fits_from(GpuProfile profile, const GpuProfile& source, Family first) {
+  for (std::size_t i = index_of(first); i < family_count; ++i) profile.fits[i] = source.fits[i];
+  return profile;
 }
 
 inline GpuProfile with_sheet(GpuProfile profile, const flopwise::GpuSheet& sheet) {
@@ -91,7 +101,7 @@ inline void write_header(const std::filesystem::path& folder, const std::string&
     for (const double constant : fit.constants)
       if (own && constant > 0) append_wrapped(fits, four_digits(constant) + ",");
     append_wrapped(fits, "}},");
-    if (!own) continue;
+    if (!own || fit.tables.empty()) continue;
     tables += "\n/* " + std::string(family_names[i]) + " */ ";
     for (const std::int8_t value : fit.tables) append_wrapped(tables, std::to_string(value) + ",");
   }

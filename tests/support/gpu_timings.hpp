@@ -104,7 +104,7 @@ inline void read_h200(Study& study, const std::filesystem::path& folder) {
 }
 
 /// NeuSight's times include the host's, some 30 to 100 microseconds, so only those of half a millisecond or more are
-/// kept. Its A100 ran convolutions in TF32, and these are left out.
+/// kept. Its convolutions, which wait 400 microseconds for the host, are left out.
 inline Study read_neusight(const std::filesystem::path& folder) {
   const nlohmann::json sheets = nlohmann::json::parse(opened(folder / "neusight_setup.json")).at("devices");
   std::ostringstream text;
@@ -114,7 +114,7 @@ inline Study read_neusight(const std::filesystem::path& folder) {
     const auto cell = [&](std::size_t column) { return std::strtod(row.cells[column].c_str(), nullptr); };
     std::string name = row.cells[0], sizes;
     const std::string& op = row.cells[1];
-    if (row.line == 1 || cell(12) < 5e-4 || (op == "conv" && name.starts_with("NVIDIA A100"))) continue;
+    if (row.line == 1 || cell(12) < 5e-4 || op == "conv") continue;
     std::replace(name.begin(), name.end(), ' ', '_');
     const auto figure = [&](const char* key) { return sheets.at(name).at(key).get<double>(); };
     Timings& timings = study[name];
@@ -123,12 +123,9 @@ inline Study read_neusight(const std::filesystem::path& folder) {
                                .float32 = figure("SingleFLOPs") * 1e9,
                                .bandwidth = figure("Mem_Bw") * 1e9,
                                .l2_bytes = figure("L2Cache") * mebibyte});
-    TimedKernel timed{
-        Product{cell(2), cell(3), cell(4), cell(5), Math::float32, 4, 4, 4, op == "linear", op == "linear"},
+    const TimedKernel timed{Product{cell(2), cell(3), cell(4), cell(5), Math::float32, 4, 4, 4, op == "linear", op == "linear"},
         Library::pytorch, cell(12) - 30e-6};
-    if (op == "conv")
-      timed.kernel =
-          Convolution{cell(2), cell(6), cell(7), 1, 9, cell(9) * cell(9), cell(9) * cell(9), 1, Math::float32, 4};
+    
     for (std::size_t i = 2; i < 12; ++i) sizes += row.cells[i] + ',';
     (is_held_out(sizes) ? timings.held_out : timings.fitted).push_back(timed);
   }

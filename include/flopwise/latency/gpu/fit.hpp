@@ -57,7 +57,7 @@ struct Sample {
 inline double loss(double doublings) { return std::sqrt(doublings * doublings + 0.04 * 0.04); }
 
 /// How strongly a constant is drawn to its prior, a table's value to its prior, and that to its neighbours.
-inline double constant_pull = 0.3, table_pull = 0.2, neighbour_pull = 1;
+inline constexpr double constant_pull = 0.3, table_pull = 0.2, neighbour_pull = 1;
 
 /// Levenberg and Marquardt's method, on the constants' logarithms.
 inline void fit_constants(FamilyFit& fit, const Constants& prior, Family family, std::span<const Sample> samples) {

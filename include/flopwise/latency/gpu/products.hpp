@@ -206,7 +206,7 @@ if (layer.groups > 1) {
     work.batch = whole_above(layer.groups / together);
     work.n = filters * together;
     work.k = padded(channels * together, 8) * layer.taps;
-    work.slowed = layer.channels <= 64;
+    work.slowed = has_regular_groups(layer) ? layer.channels <= 64 : alignment(layer.channels) < 3;
     work.extra_launches = one_by_one ? 8 * layer.groups : 0;
   }
   const TiledTime time = tiled_time(sheet, named<TiledConstants>(constants), work);

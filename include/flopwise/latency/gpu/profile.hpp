@@ -12,7 +12,8 @@
 #include "flopwise/latency/gpu/sheet.hpp"
 #include "flopwise/latency/gpu/tables/a100.hpp"
 #include "flopwise/latency/gpu/tables/b200.hpp"
-#include "flopwise/latency/gpu/tables/common.hpp"
+#include "flopwise/latency/gpu/tables/common_products.hpp"
+#include "flopwise/latency/gpu/tables/common_rest.hpp"
 #include "flopwise/latency/gpu/tables/h100.hpp"
 #include "flopwise/latency/gpu/tables/h200.hpp"
 #include "flopwise/latency/gpu/tables/l40s.hpp"
@@ -49,7 +50,8 @@ inline void load(GpuProfile& profile, std::span<const StoredFit> fits, std::span
 /// `Error` for a sheet without a peak or a bandwidth.
 inline GpuProfile profile_from(const GpuSheet& sheet) {
   GpuProfile profile{detail::gpu::completed(sheet)};
-  detail::gpu::load(profile, detail::gpu::common_fits, detail::gpu::common_tables);
+  detail::gpu::load(profile, detail::gpu::common_products_fits, detail::gpu::common_products_tables);
+detail::gpu::load(profile, detail::gpu::common_rest_fits, detail::gpu::common_rest_tables);
   return profile;
 }
 
