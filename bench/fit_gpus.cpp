@@ -1,6 +1,6 @@
 // Fits the built-in GPUs on published timings, and prints the errors on the shapes that took no part in the fit.
 //
-//   fit_gpus DATA_FOLDER [HEADER_FOLDER]
+//   fit_gpus [DATA_FOLDER [HEADER_FOLDER]]
 //
 // With include/flopwise/latency/gpu/tables as the second folder, it also rewrites the built-in numbers.
 #include "fit_gpus.hpp"
@@ -22,7 +22,8 @@ std::string group_of(Family family) {
 }
 
 void print_heading(const char* title) {
-  std::printf("\n%s\n%-22s %-22s %6s %7s %9s %8s %6s\n", title, "GPU", "Kernels", "Shapes", "FLOPs", "Roofline", "Formula", "Model");
+  std::printf("\n%s\n%-22s %-22s %6s %7s %9s %8s %6s\n", title, "GPU", "Kernels", "Shapes", "FLOPs", "Roofline",
+              "Formula", "Model");
 }
 
 void print_errors(const std::string& name, const GpuProfile& profile, const std::vector<TimedKernel>& timings) {
@@ -39,8 +40,11 @@ void print_from_data_sheet(const Study& study, const std::string& name) {
   std::array<bool, family_count> own{}, others{};
   for (const auto& [gpu, timings] : study)
     for (const TimedKernel& timed : timings.fitted) (gpu == name ? own : others)[index_of(timed.family())] = true;
-  const auto unshared = [&](const TimedKernel& timed) { return !own[index_of(timed.family())] || !others[index_of(timed.family())]; };
-  for (auto& entry : related) std::erase_if(entry.second.fitted, unshared), std::erase_if(entry.second.held_out, unshared);
+  const auto unshared = [&](const TimedKernel& timed) {
+    return !own[index_of(timed.family())] || !others[index_of(timed.family())];
+  };
+  for (auto& entry : related)
+    std::erase_if(entry.second.fitted, unshared), std::erase_if(entry.second.held_out, unshared);
   print_errors(name, with_sheet(fit_common(related, name), study.at(name).sheet), related.at(name).held_out);
 }
 
@@ -69,8 +73,13 @@ void run(const std::filesystem::path& data, const std::filesystem::path& headers
 }  // namespace fit_gpus
 
 int main(int argc, char** argv) try {
-  if (argc != 2 && argc != 3) throw flopwise::Error("usage: fit_gpus DATA_FOLDER [HEADER_FOLDER]");
-  fit_gpus::run(argv[1], argc == 3 ? argv[2] : "");
+  if (argc > 3) throw flopwise::Error("usage: fit_gpus [DATA_FOLDER [HEADER_FOLDER]]");
+  if (argc > 1) return fit_gpus::run(argv[1], argc == 3 ? argv[2] : ""), 0;
+#ifdef FLOPWISE_REFERENCE_DIR
+  fit_gpus::run(FLOPWISE_REFERENCE_DIR "/gpu", "");
+#else
+  std::puts("Skipped: name the folder of the timings, or set FLOPWISE_REFERENCE_DIR.");
+#endif
 } catch (const std::exception& error) {
   static_cast<void>(std::fprintf(stderr, "fit_gpus: %s\n", error.what()));
   return 1;

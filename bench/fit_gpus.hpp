@@ -37,11 +37,13 @@ inline GpuProfile fit_common(const Study& study, const std::string& without = ""
   std::vector<Sample> samples;
   for (const auto& [name, timings] : study)
     for (const TimedKernel& timed : timings.fitted)
-      if (name != without && !(name.starts_with("Tesla_P") && timed.family() == Family::linear_float32)) samples.push_back({&timings.sheet, &timed});
+      if (name != without && !(name.starts_with("Tesla_P") && timed.family() == Family::linear_float32))
+        samples.push_back({&timings.sheet, &timed});
   GpuProfile common = rounded(fit_profile(start, samples));
   for (FamilyFit& fit : common.fits) fit.timings = 0;
-// No timings show convolutions without tensor cores, so they are priced as the products that they amount to.
-common.fits[index_of(Family::convolution_float32)] = {common.fits[index_of(Family::linear_float32)].constants, std::vector<std::int8_t>(most_tables * table_size)};
+  // No timings show convolutions without tensor cores, so they are priced as the products that they amount to.
+  common.fits[index_of(Family::convolution_float32)] = {common.fits[index_of(Family::linear_float32)].constants,
+                                                        std::vector<std::int8_t>(most_tables * table_size)};
   return common;
 }
 

@@ -123,9 +123,10 @@ inline Study read_neusight(const std::filesystem::path& folder) {
                                .float32 = figure("SingleFLOPs") * 1e9,
                                .bandwidth = figure("Mem_Bw") * 1e9,
                                .l2_bytes = figure("L2Cache") * mebibyte});
-    const TimedKernel timed{Product{cell(2), cell(3), cell(4), cell(5), Math::float32, 4, 4, 4, op == "linear", op == "linear"},
+    const TimedKernel timed{
+        Product{cell(2), cell(3), cell(4), cell(5), Math::float32, 4, 4, 4, op == "linear", op == "linear"},
         Library::pytorch, cell(12) - 30e-6};
-    
+
     for (std::size_t i = 2; i < 12; ++i) sizes += row.cells[i] + ',';
     (is_held_out(sizes) ? timings.held_out : timings.fitted).push_back(timed);
   }

@@ -21,8 +21,9 @@ class TimedOp {
   static TimedKernel read(const nlohmann::json& row) {
     const TimedOp op(row);
     const double cold = op.number("cold_seconds", 1e-9, 1e4), warm = op.number("warm_seconds", 1e-9, 1e4);
-    // In a network a kernel finds its input in L2, but not its weights or its cache: one that has such is taken to be halfway
-// between the two times.
+    // In a network a kernel finds its input in L2, but not its weights or its cache: one that has such is taken to be
+    // halfway
+    // between the two times.
     TimedKernel timed{{}, Library::pytorch, (cold + warm) / 2};
     if (op.name_ == "linear" || op.name_ == "bmm")
       timed.kernel = op.product();
@@ -32,7 +33,7 @@ class TimedOp {
       timed.kernel = op.attention();
     else
       timed.kernel = op.stream();
- if (std::holds_alternative<Stream>(timed.kernel) && !op.name_.ends_with("_norm")) timed.seconds = warm;
+    if (std::holds_alternative<Stream>(timed.kernel) && !op.name_.ends_with("_norm")) timed.seconds = warm;
     return timed;
   }
 
@@ -129,9 +130,10 @@ class TimedOp {
 
     const auto image = [&](StreamKind kind, double output_side) {
       const double positions = size("batch") * output_side * output_side, channels = size("channels");
-      Stream stream = moving(kind, positions, channels, (size("batch") * size("side") * size("side") + positions) * channels);
-stream.images = size("batch");
-return stream;
+      Stream stream =
+          moving(kind, positions, channels, (size("batch") * size("side") * size("side") + positions) * channels);
+      stream.images = size("batch");
+      return stream;
     };
     if (name_ == "add_bias") return image(StreamKind::broadcast, size("side"));
     if (name_ == "batch_norm") return image(StreamKind::batch_norm, size("side"));

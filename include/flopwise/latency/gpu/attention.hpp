@@ -24,8 +24,8 @@ struct AttentionConstants {
   double combine = 1e-6;          ///< seconds to join the parts of split blocks
   double new_key_passes = 0.5;    ///< further passes over the new keys and values, to store them in the cache
   double repeated_reads = 0.05;   ///< the share of keys that each further head of a group reads again
- double least_part = 0.01;  ///< of its keys, that a block keeps however it is split
- double l2_share = 0.75;  ///< of the cache that holds the operands
+  double least_part = 0.01;       ///< of its keys, that a block keeps however it is split
+  double l2_share = 0.75;         ///< of the cache that holds the operands
 };
 
 inline Family family_of(const Attention& attention, Library library) {
@@ -60,8 +60,10 @@ inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, c
   const double a_key =
       rows * (4 * padded(size, 32) * sheet.multiprocessors / (peak * fit.peak_share) + fit.score_cycles / sheet.hertz);
   const double a_block = walked * a_key + fit.block_cycles / sheet.hertz, waves = blocks / sheet.multiprocessors;
-  const double serial = (after_splitting(longest, fit.unsplit, fit.split_power) + fit.least_part * longest) * (a_key + fit.key_wait);
-  const double compute = waves * a_block * power_slowdown(sheet) + (whole_above(waves) - waves) * (waves < 1 ? serial : fit.tail * a_block);
+  const double serial =
+      (after_splitting(longest, fit.unsplit, fit.split_power) + fit.least_part * longest) * (a_key + fit.key_wait);
+  const double compute = waves * a_block * power_slowdown(sheet) +
+                         (whole_above(waves) - waves) * (waves < 1 ? serial : fit.tail * a_block);
 
   const double a_position = 2 * attention.batch * attention.kv_heads * size * attention.cache_bytes;
   const double cache = a_position * std::min(attention.keys, reach + queries - 1);
@@ -82,7 +84,10 @@ inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, c
           4 * attention.batch * attention.heads * queries * seen * size / peak,
           (std::max(0.0, own + cache - old - sheet.l2_bytes) + old) / sheet.bandwidth,
           split && packed ? 2.0 : 1.0,
-          {place_of(reach, 0, 17), place_of(blocks, 0, 18), packed ? place_of(attention.batch, 0, 12) : place_of(queries, 0, 16), place_of_ratio(compute / memory), place_of_time(seconds), place_of(group, 0, 5), packed ? place_of(reach, 4, 12) : place_of(attention.kv_heads, 0, 8), place_of(size, 5, 4)}};
+          {place_of(reach, 0, 17), place_of(blocks, 0, 18),
+           packed ? place_of(attention.batch, 0, 12) : place_of(queries, 0, 16), place_of_ratio(compute / memory),
+           place_of_time(seconds), place_of(group, 0, 5),
+           packed ? place_of(reach, 4, 12) : place_of(attention.kv_heads, 0, 8), place_of(size, 5, 4)}};
 }
 
 struct ExpertsConstants {
@@ -109,7 +114,8 @@ inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, c
                                     : layer.active + others * later / (later + fit.favouritism * layer.experts);
   const double matrices = layer.gated ? 3 : 2, an_expert = matrices * layer.width * layer.hidden;
   const double peak = peak_of(sheet, layer.math), weights = an_expert * layer.weight_bytes;
-  const double compute = 2 * (choices + fit.padding * reached) * an_expert * power_slowdown(sheet) / (peak * fit.peak_share);
+  const double compute =
+      2 * (choices + fit.padding * reached) * an_expert * power_slowdown(sheet) / (peak * fit.peak_share);
   const double memory = reached * weights / (sheet.bandwidth * fit.bandwidth_share);
   const double between = choices * (layer.width + matrices * layer.hidden) * (layer.math < Math::half ? 4 : 2);
   const double seconds = fit.launch + fit.step * (layer.width + layer.hidden) +
@@ -120,7 +126,8 @@ inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, c
           2 * choices * an_expert / peak,
           layer.active * weights / sheet.bandwidth,
           5,
-          {load, place_of(layer.experts, 2, 8), place_of(layer.hidden, 8, 8), place_of(layer.width, 10, 4), place_of(seconds, -17, 16), at_knot(layer.even ? 8 : 0), load, place_of(layer.tokens, 0, 16)}};
+          {load, place_of(layer.experts, 2, 8), place_of(layer.hidden, 8, 8), place_of(layer.width, 10, 4),
+           place_of(seconds, -17, 16), at_knot(layer.even ? 8 : 0), load, place_of(layer.tokens, 0, 16)}};
 }
 
 }  // namespace flopwise::detail::gpu

@@ -49,7 +49,7 @@ inline double overlapped(double first, double second, double exposed) {
 /// only a `power` of the excess.
 inline double after_splitting(double steps, double unsplit, double power) {
   const double start = octaves(unsplit);
-return steps <= unsplit ? steps : from_octaves(start + std::min(power, 1.0) * (octaves(steps) - start));
+  return steps <= unsplit ? steps : from_octaves(start + std::min(power, 1.0) * (octaves(steps) - start));
 }
 
 /// The share of a working set that L2 does not hold: none up to half of `capacity`, and all from one and a half times.
@@ -90,7 +90,8 @@ inline constexpr std::array<std::array<std::size_t, 2>, most_tables> table_axes{
 /// Places along an axis are whole numbers, with this many from one knot to the next.
 inline constexpr int knot_steps = 256;
 
-/// The place of `value` on an axis whose first knot is at two to the power `first`, and whose last is `span` doublings on.
+/// The place of `value` on an axis whose first knot is at two to the power `first`, and whose last is `span` doublings
+/// on.
 inline int place_of(double value, int first, int span) {
   const int steps = static_cast<int>(std::bit_cast<std::uint64_t>(value) >> 44U) - (1023 + first) * knot_steps;
   return steps * (8 * 256 / span) >> 8;
@@ -136,7 +137,8 @@ struct Cell {
 
   /// The index of the first of the four values of `table` that surround the kernel.
   [[nodiscard]] std::size_t corner(std::size_t table) const {
-    return table * table_size + static_cast<std::size_t>(knot[table_axes[table][0]] * int{knots} + knot[table_axes[table][1]]);
+    return table * table_size +
+           static_cast<std::size_t>(knot[table_axes[table][0]] * int{knots} + knot[table_axes[table][1]]);
   }
 };
 
@@ -156,7 +158,8 @@ double corrected(const Estimate<Axes>& estimate, const FamilyFit& fit) {
       sum += upper * knot_steps + down * (lower - upper);
     });
     // Into the units of a double's bits, which makes this `from_octaves`.
-    constexpr auto scale = static_cast<std::int64_t>(mantissa_steps * table_unit) / knot_steps / knot_steps / Cell<Axes>::full_trust;
+    constexpr auto scale =
+        static_cast<std::int64_t>(mantissa_steps * table_unit) / knot_steps / knot_steps / Cell<Axes>::full_trust;
     seconds *= std::bit_cast<double>(std::bit_cast<std::int64_t>(1.0) + std::int64_t{sum} * cell.trust * scale);
   }
   return std::max(seconds, std::max(estimate.flops_seconds, estimate.bytes_seconds));

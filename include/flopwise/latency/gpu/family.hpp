@@ -56,15 +56,18 @@ inline constexpr double table_unit = 1.0 / 64;
 
 /// An elementwise kernel sees one flat array, however its caller divides that into rows.
 constexpr bool is_flat(Family family) {
-  return (family >= Family::elementwise_float32 && family <= Family::broadcast_half) || family == Family::cast_float32 || family == Family::cast_half;
+  return (family >= Family::elementwise_float32 && family <= Family::broadcast_half) ||
+         family == Family::cast_float32 || family == Family::cast_half;
 }
 
 /// A flat kernel's formula needs no correction. Other streams and all-reduces have two sizes, and so one table.
-constexpr std::size_t tables_of(Family family) { return is_flat(family) ? 0 : family >= Family::all_reduce ? 1 : most_tables; }
+constexpr std::size_t tables_of(Family family) {
+  return is_flat(family) ? 0 : family >= Family::all_reduce ? 1 : most_tables;
+}
 
 /// The constants of a family's formula, all above zero, in the order of that formula's struct; then zeros. The first
 /// is always the launch time.
-using Constants = std::array<double, 21>;
+using Constants = std::array<double, 22>;
 
 struct FamilyFit {
   Constants constants{};

@@ -104,9 +104,10 @@ void add_table_equation(SparseFit& equations, const Estimate<Axes>& formula, dou
   const Cell<Axes> cell(formula.place);
   std::vector<std::pair<std::size_t, double>> terms;
   const double trust = cell.trust / double{Cell<Axes>::full_trust};
- double target = octaves(seconds / formula.seconds);
+  double target = octaves(seconds / formula.seconds);
   for (std::size_t table = 0; table < prior.size() / table_size; ++table) {
-    const double down = cell.past[table_axes[table][0]] / double{knot_steps}, across = cell.past[table_axes[table][1]] / double{knot_steps};
+    const double down = cell.past[table_axes[table][0]] / double{knot_steps},
+                 across = cell.past[table_axes[table][1]] / double{knot_steps};
     for (const std::size_t row : {0U, 1U})
       for (const std::size_t column : {0U, 1U})
         terms.emplace_back(cell.corner(table) + row * knots + column,
@@ -122,8 +123,8 @@ inline void fit_tables(FamilyFit& fit, const FamilyFit& prior, Family family, st
   std::vector<double> before(tables_of(family) * table_size), change(before.size());
   for (std::size_t i = 0; i < prior.tables.size(); ++i) before[i] = prior.tables[i] * table_unit;
   SparseFit equations(before.size());
-// Tables add up, so each of several is held more tightly than one alone.
-const auto tables = static_cast<double>(tables_of(family));
+  // Tables add up, so each of several is held more tightly than one alone.
+  const auto tables = static_cast<double>(tables_of(family));
   for (const Sample& sample : samples)
     sample.with_estimate(fit.constants, family, [&](const auto& formula) {
       add_table_equation(equations, formula, sample.timed->seconds, before);

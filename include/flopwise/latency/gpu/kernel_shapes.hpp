@@ -76,9 +76,9 @@ struct Stream {
   StreamKind kind = StreamKind::elementwise;
   double rows = 1, columns = 1;
   double element_bytes = 2;
-  double bytes = 0;  ///< all that is read and written
-  double taps = 0;   ///< of a pooling window; zero for the usual 9 of a maximum and 4 of an average
- double images = 1;  ///< that the rows of a batch norm or a pooling window are of
+  double bytes = 0;   ///< all that is read and written
+  double taps = 0;    ///< of a pooling window; zero for the usual 9 of a maximum and 4 of an average
+  double images = 1;  ///< that the rows of a batch norm or a pooling window are of
 };
 
 /// A sum over several GPUs, which each of them receives.

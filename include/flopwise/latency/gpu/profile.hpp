@@ -51,7 +51,7 @@ inline void load(GpuProfile& profile, std::span<const StoredFit> fits, std::span
 inline GpuProfile profile_from(const GpuSheet& sheet) {
   GpuProfile profile{detail::gpu::completed(sheet)};
   detail::gpu::load(profile, detail::gpu::common_products_fits, detail::gpu::common_products_tables);
-detail::gpu::load(profile, detail::gpu::common_rest_fits, detail::gpu::common_rest_tables);
+  detail::gpu::load(profile, detail::gpu::common_rest_fits, detail::gpu::common_rest_tables);
   return profile;
 }
 

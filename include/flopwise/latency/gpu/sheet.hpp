@@ -24,7 +24,7 @@ struct GpuSheet {
   double l2_bytes = 0;        ///< by default 256 KiB a multiprocessor
   double memory_bytes = 0;    ///< zero if it is not known
   double link_bandwidth = 0;  ///< bytes/s to another GPU, one way; by default 32 GB/s, as over PCIe 4
-  double watts = 0;  ///< the board's limit; by default one for each 4.3 GB/s of bandwidth
+  double watts = 0;           ///< the board's limit; by default one for each 4.3 GB/s of bandwidth
 
   friend constexpr bool operator==(const GpuSheet&, const GpuSheet&) = default;
 };
@@ -46,7 +46,8 @@ inline constexpr std::array<SheetField, 12> sheet_fields{{{"multiprocessors", &G
                                                           {"bandwidth", &GpuSheet::bandwidth},
                                                           {"l2_bytes", &GpuSheet::l2_bytes},
                                                           {"memory_bytes", &GpuSheet::memory_bytes},
-                                                          {"link_bandwidth", &GpuSheet::link_bandwidth}, {"watts", &GpuSheet::watts}}};
+                                                          {"link_bandwidth", &GpuSheet::link_bandwidth},
+                                                          {"watts", &GpuSheet::watts}}};
 
 /// The sheet with its defaults filled in. Throws an `Error` for one that cannot describe a GPU.
 inline GpuSheet completed(GpuSheet sheet) {
@@ -73,7 +74,7 @@ inline GpuSheet completed(GpuSheet sheet) {
   sheet.multiprocessors = std::max(1.0, sheet.multiprocessors);
   if (sheet.l2_bytes == 0) sheet.l2_bytes = 256 * 1024 * sheet.multiprocessors;
   if (sheet.link_bandwidth == 0) sheet.link_bandwidth = 32e9;
- if (sheet.watts == 0) sheet.watts = sheet.bandwidth / 4.3e9;
+  if (sheet.watts == 0) sheet.watts = sheet.bandwidth / 4.3e9;
   return sheet;
 }
 
@@ -88,7 +89,8 @@ inline constexpr std::array<NamedSheet, 6> builtin_sheets{{
     {"a100", {108, 1.41e9, 19.5e12, 156e12, 312e12, 0, 624e12, 2039e9, 40 * mebibyte, 80 * gibibyte, 300e9, 400}},
     {"h100", {132, 1.98e9, 67e12, 494e12, 989e12, 1978e12, 1978e12, 3350e9, 50 * mebibyte, 80 * gibibyte, 450e9, 700}},
     {"h200", {132, 1.98e9, 67e12, 494e12, 989e12, 1978e12, 1978e12, 4800e9, 50 * mebibyte, 141 * gibibyte, 450e9, 700}},
-    {"b200", {148, 1.965e9, 75e12, 1125e12, 2250e12, 4500e12, 4500e12, 7700e9, 126 * mebibyte, 180 * gibibyte, 900e9, 1000}},
+    {"b200",
+     {148, 1.965e9, 75e12, 1125e12, 2250e12, 4500e12, 4500e12, 7700e9, 126 * mebibyte, 180 * gibibyte, 900e9, 1000}},
     {"l40s", {142, 2.52e9, 91.6e12, 183e12, 362e12, 733e12, 733e12, 864e9, 96 * mebibyte, 45 * gibibyte, 32e9, 350}},
     {"rtx_pro_6000",
      {188, 2.43e9, 117e12, 234e12, 468e12, 936e12, 936e12, 1792e9, 128 * mebibyte, 96 * gibibyte, 64e9, 600}},
