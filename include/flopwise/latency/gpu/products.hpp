@@ -32,7 +32,7 @@ struct TiledConstants {
   double extra_launch = 3e-7;     ///< seconds for a bias, to pad channels, or for a group that runs alone
   double throttling = 2;          ///< see `power_slowdown`
   double bias_splitting = 1;      ///< multiplies `split_power` under a bias, for which the library has fewer kernels
- double shared_issue = 1.2;  ///< the slowdown of float32 with 128 lanes, where each load takes the turn of a product
+  double shared_issue = 1.2;  ///< the slowdown of float32 with 128 lanes, where each load takes the turn of a product
 };
 
 /// A product, or a convolution seen as one.
@@ -73,7 +73,7 @@ inline TiledTime tiled_time(const GpuSheet& sheet, const TiledConstants& fit, co
   double compute = 2 * macs * sheet.multiprocessors / (work.peak * fit.peak_share) + serial * fit.step;
   if (work.slowed) compute *= fit.ragged_slowdown;
   if (work.peak == sheet.float32 && work.peak > 192 * sheet.multiprocessors * sheet.hertz) compute *= fit.shared_issue;
-compute *= power_slowdown(sheet, fit.throttling);
+  compute *= power_slowdown(sheet, fit.throttling);
 
   const double from_memory = 1 / sheet.bandwidth, from_l2 = 1 / (fit.l2_rate * sheet.multiprocessors * sheet.hertz);
   const double activations = work.input + work.output;
