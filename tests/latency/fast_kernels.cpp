@@ -66,9 +66,10 @@ TEST(FastKernels, ActivationsNormsAndMeans) {
     }
     for (const double exponent : {3.0, 0.5, -0.5, -1.0})
       expect_chain({Sigmoid{}, Pointwise{Unary::power, exponent}}, {Shape{width}});
-    for (const AnyOp& op : std::vector<AnyOp>{BatchNorm{}, LayerNorm{}, LayerNorm{.axes = 2}, RMSNorm{}, GroupNorm(2),
-                                              InstanceNorm{}, Softmax{}, Softmax{1}, GlobalAvgPool{},
-                                              Reduce{Reduction::mean, {0, 2}}, Reduce{Reduction::mean, {-1}, true}}) {
+    for (const AnyOp& op :
+         std::vector<AnyOp>{BatchNorm{}, BatchNorm{.training = true}, LayerNorm{}, LayerNorm{.axes = 2}, RMSNorm{},
+                            GroupNorm(2), InstanceNorm{}, Softmax{}, Softmax{1}, GlobalAvgPool{},
+                            Reduce{Reduction::mean, {0, 2}}, Reduce{Reduction::mean, {-1}, true}}) {
       SCOPED_TRACE(op.name());
       expect_chain({op}, {shape});
       expect_chain({Conv2D(18, 1), op}, {shape});  // now it lies channels-last
@@ -100,7 +101,9 @@ TEST(FastKernels, ViewsCopiesAndBroadcasts) {
     for (const Shape<>& other : {image, Shape<>{}, Shape{17}, Shape{6, 1, 1}})
       expect_chain({Elementwise{function}}, {other, image});
   expect_chain({Conv2D(4, 1), CumSum{1}, Upsample(2), Conv2D(3, 1)}, {image}, false);
-  expect_chain({Linear(3), ReLU{}}, {Shape{0, 4}}, false);
+  expect_chain({Linear(3), ReLU{}}, {Shape{0, 4}});
+  expect_chain({Concat{2}}, {Shape{2, 6, 0, 17}, image});
+  expect_chain({MatMul{}}, {Shape{2, 0}, Shape{0, 3}}, false);
 }
 
 TEST(FastKernels, FusesOnlyWhatNothingElseNeeds) {

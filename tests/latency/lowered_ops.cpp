@@ -112,7 +112,8 @@ TEST(LoweredOps, Reductions) {
 TEST(LoweredOps, ComparisonsAndChoices) {
   using enum Binary;
   const Operand a{{3, 19}, {1, -2, 3, 0}}, b{Shape{19}, {1, 3, -2}};
-  for (const Binary how : {maximum, minimum, leaky, equal, not_equal, less, less_equal, greater, greater_equal})
+  for (const Binary how :
+       {maximum, minimum, leaky, squared_difference, equal, not_equal, less, less_equal, greater, greater_equal})
     expect_fast(Elementwise{how}, {a, b});
   for (const Binary how : {logical_and, logical_or, logical_xor})
     expect_fast(Elementwise{how}, {truths({3, 19}), truths({3, 1})});
@@ -123,14 +124,14 @@ TEST(LoweredOps, ComparisonsAndChoices) {
   expect_fast(Cast{ElementType::boolean}, {a});
   expect_fast(Cast{}, {indices(Shape{4})});
   expect_fast(Attention<>(), {{{1, 2, 3, 4}}, {{1, 2, 5, 4}}, {{1, 2, 5, 4}}, truths({3, 5})});
-  // A cast that wraps or cuts off a fraction has work to do.
-  for (const ElementType type : {ElementType::uint8, ElementType::int32})
-    expect_reference_results(graph_of(Cast{type}, {{Shape{3}, {-1.5, 2.5, 300}}}), false);
+  expect_fast(Cast{ElementType::int8}, {{Shape{3}, {-1.5, 2.75, 100}}});
+  expect_reference_results(graph_of(Cast{ElementType::uint8}, {indices(Shape{4})}), false);  // it wraps
 }
 
 TEST(LoweredOps, Quantizing) {
   const Operand x{{2, 3, 19}}, scales{Shape{3}, {0.002, 0.01, 0.25}}, zeros{Shape{3}, {1, 7, 100}, ElementType::uint8};
   expect_fast(Quantize{ElementType::uint8}, {x, scales, zeros});
+  expect_fast(Quantize{ElementType::int32}, {x, scales});
   expect_fast(Quantize{ElementType::int4}, {x, {{}, {0.0625}}});
   expect_fast(Quantize{ElementType::int8, {1, 3}, -2, 5},
               {{Shape{19}, {0.5, 1.5, -2.5, 2.5, 9, -9}}});  // ties and bounds

@@ -66,6 +66,8 @@ inline void map(const UnaryFunction& f, const float* in, float* out, Dim count) 
         return over_one_plus_exp(x, pmul(x, pmadd(pmul(x, x), splat(-0.07135482F), splat(-1.59576912F))));
       });
     case Curve::cube: return apply([](Packet x) { return pmul(pmul(x, x), x); });
+    case Curve::truncate:
+      return apply([=](Packet x) { return pselect(pcmp_lt(x, zero), pnegate(pfloor(pnegate(x))), pfloor(x)); });
     case Curve::is_zero: return apply([=](Packet x) { return one_if(pcmp_eq(x, zero)); });
     case Curve::is_set: return apply([=](Packet x) { return one_unless(pcmp_eq(x, zero)); });
     case Curve::is_nan: return apply([](Packet x) { return one_unless(pcmp_eq(x, x)); });
@@ -77,6 +79,9 @@ inline void map(const UnaryFunction& f, const float* in, float* out, Dim count) 
         return pdiv(pmul(x, n), padd(n, splat(2)));
       });
     case Curve::log: return apply([](Packet x) { return plog(x); });
+    case Curve::erfc:
+      return apply(
+          [=](Packet x) { return pmadd(erf_of_magnitude(x), pselect(pcmp_lt(x, zero), one, splat(-1)), one); });
     case Curve::softplus:
       return apply([=](Packet x) { return padd(pmax(x, zero), plog(padd(one, bounded_exp(pnegate(pabs(x)))))); });
   }
@@ -105,6 +110,7 @@ inline void combine(Arithmetic how, Dim rows, Dim columns, Strided a, Strided b,
     case Arithmetic::minimum: return apply([](Packet x, Packet y) { return pmin(x, y); });
     case Arithmetic::leaky:
       return apply([](Packet x, Packet y) { return pmadd(pmin(x, splat(0)), y, pmax(x, splat(0))); });
+    case Arithmetic::squared_difference: return apply([](Packet x, Packet y) { return pmul(psub(x, y), psub(x, y)); });
     case Arithmetic::equal: return apply([](Packet x, Packet y) { return one_if(pcmp_eq(x, y)); });
     case Arithmetic::not_equal: return apply([](Packet x, Packet y) { return one_unless(pcmp_eq(x, y)); });
     case Arithmetic::less: return apply([](Packet x, Packet y) { return one_if(pcmp_lt(x, y)); });

@@ -54,6 +54,7 @@ using Eigen::internal::pcmp_le;
 using Eigen::internal::pcmp_lt;
 using Eigen::internal::pdiv;
 using Eigen::internal::pexp;
+using Eigen::internal::pfloor;
 using Eigen::internal::plog;
 using Eigen::internal::pmadd;
 using Eigen::internal::pmax;

@@ -124,8 +124,9 @@ inline void describe_norm(LayerKind kind, int axis, double epsilon, Layer& layer
 }
 
 inline void describe(const BatchNorm* op, Specs<Dim> in, Layer& layer) {
-  if (!op->uses_batch_statistics())
-    describe_norm(LayerKind::batch_norm, channel_axis(op->layout, in[0].rank()), op->epsilon, layer);
+  describe_norm(op->uses_batch_statistics() ? LayerKind::batch_statistics : LayerKind::batch_norm,
+                channel_axis(op->layout, in[0].rank()), op->epsilon, layer);
+  if (op->uses_batch_statistics()) layer.groups = in[0].shape[layer.axis];
 }
 
 inline void describe(const LayerNorm* op, Specs<Dim> in, Layer& layer) {
@@ -195,6 +196,7 @@ inline std::optional<UnaryFunction> function_of(const Pointwise& op) {
     case Unary::rsqrt: return UnaryFunction{Curve::rsqrt};
     case Unary::mish: return UnaryFunction{Curve::mish};
     case Unary::log: return UnaryFunction{Curve::log};
+    case Unary::erfc: return UnaryFunction{Curve::erfc};
     case Unary::softplus: return UnaryFunction{Curve::softplus};
     case Unary::logical_not: return UnaryFunction{Curve::is_zero};
     case Unary::is_nan: return UnaryFunction{Curve::is_nan};
@@ -224,6 +226,7 @@ inline void describe(const Elementwise* op, Specs<Dim> in, Layer& layer) {
     case Binary::logical_and:
     case Binary::minimum: layer.arithmetic = Arithmetic::minimum; break;
     case Binary::leaky: layer.arithmetic = Arithmetic::leaky; break;
+    case Binary::squared_difference: layer.arithmetic = Arithmetic::squared_difference; break;
     case Binary::equal: layer.arithmetic = Arithmetic::equal; break;
     case Binary::logical_xor:
     case Binary::not_equal: layer.arithmetic = Arithmetic::not_equal; break;

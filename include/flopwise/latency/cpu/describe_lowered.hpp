@@ -26,17 +26,18 @@ inline void describe(const Embedding<>* op, Specs<Dim> /*in*/, Layer& layer) {
   layer.sizes[0] = op->rows;
 }
 
-/// Every value is a float32 here, so most casts have nothing to do.
+inline bool has_sign(ElementType type) { return !name_of(type).starts_with('u'); }
+
+/// Every value is a float32 here, so most casts have nothing to do. A real number is taken to fit its integer type, and
+/// an integer that may wrap is left to the reference kernel.
 inline void describe(const Cast* op, Specs<Dim> in, Layer& layer) {
   const ElementType from = in[0].type, to = op->type;
-  const bool widens = !is_float(from) && bit_size(to) > bit_size(from) && !name_of(to).starts_with('u');
-  if (from == to || from == ElementType::boolean || is_float(to)) {
+  const bool widens = !is_float(from) && bit_size(to) > bit_size(from) && (!has_sign(from) || has_sign(to));
+  if (from == to || from == ElementType::boolean || is_float(to) || (widens && to != ElementType::boolean)) {
     layer.kind = LayerKind::expand;
-  } else if (to == ElementType::boolean) {
+  } else if (to == ElementType::boolean || is_float(from)) {
     layer.kind = LayerKind::activation;
-    layer.function = {Curve::is_set};
-  } else if (widens) {
-    layer.kind = LayerKind::expand;
+    layer.function = {to == ElementType::boolean ? Curve::is_set : Curve::truncate};
   }
 }
 
@@ -58,9 +59,9 @@ inline void describe(const PReLU* op, Specs<Dim> in, Layer& layer) {
 
 /// `function` holds the bounds of the type.
 inline void describe(const Quantize* op, Specs<Dim> /*in*/, Layer& layer) {
-  if (op->quantization.block > 0 || !is_quantized_type(op->type)) return;
+  if (op->quantization.block > 0 || is_float(op->type)) return;
   const double values = std::ldexp(1.0, bit_size(op->type));
-  const double lowest = name_of(op->type).starts_with('u') ? 0 : -values / 2;
+  const double lowest = has_sign(op->type) ? -values / 2 : 0;
   layer.kind = LayerKind::quantize;
   layer.options = op->quantization;
   layer.function = {.low = static_cast<float>(std::max(lowest, op->lowest)),

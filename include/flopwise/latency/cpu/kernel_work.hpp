@@ -120,8 +120,9 @@ class KernelWork {
     using enum Curve;
     if (curve == clamp) return;
     if (curve < sqrt || (curve >= cube && curve <= is_nan)) return add(Term::light_curve, amount);
-    if (curve == erf || curve == gelu || curve == log || curve == softplus) add(Term::error_curve, amount);
-    if (curve != erf && curve != gelu && curve != log) add(Term::exponential_curve, amount);
+    const bool error = curve == erf || curve == erfc || curve == gelu || curve == log;
+    add(error ? Term::error_curve : Term::exponential_curve, amount);
+    if (curve == softplus) add(Term::error_curve, amount);
   }
 
   void resample(const Step& step) {

@@ -1,6 +1,7 @@
 #pragma once
 // A model as the fast kernels see it: the few kinds of layer that they tell apart, without names or weights.
 
+#include <algorithm>
 #include <any>
 #include <cstdint>
 #include <vector>
@@ -49,7 +50,8 @@ enum class LayerKind : std::uint8_t {
   mirror,  // padding with the input's own values
   reduce,
   log_softmax,
-  power,  // an activation that was written as a power
+  batch_statistics,  // a BatchNorm that takes them from its input
+  power,             // an activation that was written as a power
   where,
   prelu,
   quantize,
@@ -123,6 +125,14 @@ struct Outline {
   std::vector<Layer> layers;
   std::vector<std::size_t> inputs, outputs;
   bool complete = true;
+
+  [[nodiscard]] bool is_empty(std::size_t value) const { return values[value].shape.elements() == 0; }
+
+  [[nodiscard]] bool touches_empty(const Layer& layer) const {
+    const auto empty = [&](std::size_t value) { return is_empty(value); };
+    return std::any_of(layer.in.begin(), layer.in.end(), empty) ||
+           std::any_of(layer.out.begin(), layer.out.end(), empty);
+  }
 };
 
 }  // namespace flopwise::detail::cpu

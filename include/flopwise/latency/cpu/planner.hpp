@@ -35,8 +35,8 @@ class Planner : Lowering {
       const Layer& next = plan.outline.layers[layer];
       if (next.kind == LayerKind::constant) {
         for (const std::size_t value : next.out) plan.outline.values[value].fixed = true;
-      } else if (touches_empty(next)) {
-        reference(next);
+      } else if (plan.outline.touches_empty(next)) {
+        with_empty_tensors(next);
       } else if (!fusion.absorb(next)) {
         dispatch(next);
         if (plan.step_of[layer] != none && next.out.size() == 1 &&
@@ -72,6 +72,7 @@ class Planner : Lowering {
       case LayerKind::softmax: static_cast<void>(by_rows(l, Kernel::softmax, input(l), l.axis)); return;
       case LayerKind::layer_norm:
       case LayerKind::rms_norm: return normalize(l);
+      case LayerKind::batch_statistics:
       case LayerKind::group_norm: return group_norm(l);
       case LayerKind::activation:
       case LayerKind::power: return define(l, mapped(input(l), l.function));
@@ -95,9 +96,10 @@ class Planner : Lowering {
     }
   }
 
-  [[nodiscard]] bool touches_empty(const Layer& l) const {
-    const auto empty = [&](std::size_t value) { return plan.outline.values[value].shape.elements() == 0; };
-    return std::any_of(l.in.begin(), l.in.end(), empty) || std::any_of(l.out.begin(), l.out.end(), empty);
+  /// An empty result takes no step, and a join leaves out an empty part, such as a cache before the first token.
+  void with_empty_tensors(const Layer& l) {
+    if (l.kind != LayerKind::other && l.out.size() == 1 && plan.outline.is_empty(l.out[0])) return;
+    return l.kind == LayerKind::concat ? concat(l) : reference(l);
   }
 
   /// One input and one output, both dense in that order.
@@ -139,6 +141,7 @@ class Planner : Lowering {
   void concat(const Layer& l) {
     StridedView part = at(output(l, leading_order(l)));
     for (const std::size_t value : l.in) {
+      if (plan.outline.is_empty(value)) continue;
       part.shape = plan.outline.values[value].shape;
       emit(Kernel::copy, {view_of(value)}, add(part));
       part.offset += part.shape[l.axis] * part.strides[l.axis];
@@ -300,7 +303,7 @@ class Planner : Lowering {
 
   void group_norm(const Layer& l) {
     Step& step = simple(l, Kernel::group_norm, input(l), AxisOrder{}.with_innermost(l.axis, shape_in(l).rank()));
-    step.outer = shape_in(l)[0];
+    step.outer = l.kind == LayerKind::group_norm ? shape_in(l)[0] : 1;
     step.columns = shape_in(l)[l.axis];
     step.rows = shape_in(l).elements() / (step.outer * step.columns);
   }

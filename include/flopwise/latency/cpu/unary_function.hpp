@@ -25,6 +25,7 @@ enum class Curve : std::uint8_t {
   gelu_tanh,
   // Version 0.1.0 has none of these.
   cube,
+  truncate,
   is_zero,
   is_set,
   is_nan,
@@ -32,6 +33,7 @@ enum class Curve : std::uint8_t {
   rsqrt,
   mish,
   log,
+  erfc,
   softplus,
 };
 
@@ -55,6 +57,7 @@ enum class Arithmetic : std::uint8_t {
   maximum,
   minimum,
   leaky,  // a, times b where it is negative
+  squared_difference,
   equal,
   not_equal,
   less,

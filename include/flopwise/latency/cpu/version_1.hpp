@@ -19,7 +19,8 @@ inline bool is_fast_in_version_1(const Layer& layer) {
 inline Outline as_in_version_1(Outline outline) {
   for (Layer& layer : outline.layers) {
     layer.prepared = false;
-    if (!is_fast_in_version_1(layer)) layer.kind = LayerKind::other;
+    if (layer.kind == LayerKind::constant) continue;
+    if (!is_fast_in_version_1(layer) || outline.touches_empty(layer)) layer.kind = LayerKind::other;
   }
   return outline;
 }
