@@ -1,4 +1,4 @@
-// Written by tools/gpu_networks.py --fit, from profiler traces of training steps on an H200. Do not edit it.
+// Written by bench/gpu_networks.py --fit, from profiler traces of training steps on an H200. Do not edit it.
 #pragma once
 
 namespace flopwise::detail::gpu::step_factors {
