@@ -133,8 +133,10 @@ def neusight(folder: Path) -> Iterator[Case]:
             continue
         sheet = setup["devices"][row["device"]]
         peak, bandwidth = sheet["SingleFLOPs"] * 10**9, sheet["Mem_Bw"] * 10**9
+        # NeuSight runs BERT's inference with a classifier, whatever head its config names.
+        head = {"architectures": ["BertForSequenceClassification"]} if "bert" in row["model"] else {}
         result = predict_config(
-            {k:v for k,v in setup["models"][row["model"]].items() if k!='padded_vocab_size'},
+            setup["models"][row["model"]] | head,
             input=(int(row["batch"]), int(row["tokens"])),
             type="float32",
             engine="pytorch",

@@ -49,9 +49,7 @@ inline Latency blank_latency(const Plan& plan) {
   Latency latency{.nodes = std::vector<NodeLatency>(plan.outline.layers.size()), .complete = plan.outline.complete};
   for (const Step& step : plan.steps) {
     const Layer& layer = plan.layer(step);
-    const double matrix = step.matrix == none ? 0 : static_cast<double>(plan.views[step.matrix].shape.elements());
-    const double bytes = sizeof(float) * (layer.weight_values + matrix) + plan.footprint(step);
-    latency.nodes[step.layer].bytes += layer.runs * (step.kernel == Kernel::reference ? layer.bytes : bytes);
+    latency.nodes[step.layer].bytes += layer.runs * plan.bytes_moved(step);
     latency.nodes[step.layer].kernel = name_of(step.kernel);
   }
   for (const Layer& layer : plan.outline.layers) {

@@ -32,6 +32,9 @@ inline Latency predict(const Graph& graph, const Device& device) {
     latency.seconds += seconds;
     if (latency.nodes[layer].kernel == "reference") latency.guessed_seconds += seconds;
   });
+  if (latency.guessed_seconds > 0 && device.rates.size() == detail::cpu::version_1_kernel_terms)
+    latency.notes.emplace_back(
+        "The device was calibrated by flopwise 0.1.0, which had fewer fast kernels; calibrate again.");
   return latency;
 }
 

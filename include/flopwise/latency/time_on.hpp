@@ -67,8 +67,9 @@ class TimeOn final {
   template <class Model, class... Inputs>
   [[nodiscard]] FLOPWISE_INLINE constexpr double whole(double sum, Model& model, const Inputs&... inputs) const {
     if (way_ == Way::by_plan) return detail::latency::planned_seconds(*planned_, model, inputs...);
-    // A short pass may find its weights in the cache, which only the whole model can tell.
-    if (way_ == Way::by_kernel && sum < detail::gpu::short_pass_seconds)
+    // Only the whole model tells whether a short pass finds its weights in the cache, or which float8 products are
+    // one kernel. The latter leave the sum without a number.
+    if (way_ == Way::by_kernel && !(sum >= detail::gpu::short_pass_seconds))
       return detail::gpu::model_seconds(*run_.device, model, inputs...);
     return way_ == Way::by_op ? sum + prices_.once() : sum;
   }

@@ -170,7 +170,7 @@ inline constexpr std::array decoder_types{
               "num_attention_heads:n_head|num_attention_heads=12 intermediate_size:n_inner "
               "max_position_embeddings:n_positions|max_position_embeddings=1024 residual_dropout:resid_pdrop=0.1 "
               "hidden_act:activation_function=gelu_new norm_eps:layer_norm_epsilon=1e-5 n_special==0 ~n_ctx "
-              "attention_dropout:attn_pdrop=0.1 "
+              "attention_dropout:attn_pdrop=0.1 ~padded_vocab_size "
               "~predict_special_tokens ~scale_attn_weights ~scale_attn_by_inverse_layer_idx ~reorder_and_upcast_attn",
               [](Draft& d) {
                 d.classic(true);

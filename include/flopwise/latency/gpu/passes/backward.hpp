@@ -110,8 +110,11 @@ inline bool spelled_backward(Launcher& launcher, const StreamWork& work, const W
     x.plain(3);
     x.strided(3);
   } else if (work.duty == Duty::tanh_gelu && launcher.run().spells_out_gelu) {
-    x.plain(2, 5);
-    x.plain(3, 6);
+    const Passes steps = launcher.run().autocast ? x.in_float32() : x;
+    steps.plain(2, 5);
+    steps.plain(3, 6);
+    if (launcher.run().autocast) x.widen();
+    if (launcher.run().autocast) x.narrow();
   } else {
     return false;
   }
@@ -147,7 +150,8 @@ inline void backward(Launcher& launcher, const StreamWork& work, const Wanted& w
     }
     case Duty::batch_statistics:
       return launcher.launch(work.stream,
-                             {work.stream.element_bytes > 2 ? batch_norm_backward_32 : batch_norm_backward_16});
+                             {(work.stream.element_bytes > 2 ? batch_norm_backward_32 : batch_norm_backward_16) *
+                              idleness_of_batch_norm(launcher, work.stream)});
     case Duty::layer_norm:
     case Duty::rms_norm: return launcher.launch(work.stream, {norm_backward, 2});
     case Duty::pool:

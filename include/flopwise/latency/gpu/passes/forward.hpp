@@ -1,6 +1,9 @@
-// The kernels of an op's forward pass, on a fused engine and as PyTorch runs it. No rule looks at another op, so that
-// a search can price each op and each block once.
+// The kernels of an op's forward pass, on a fused engine and as PyTorch runs it. All rules but one look at their op
+// alone, so that a search can price each op and each block once.
 #pragma once
+
+#include <algorithm>
+#include <limits>
 
 #include "flopwise/latency/gpu/passes/launcher.hpp"
 #include "flopwise/latency/gpu/passes/step_factors.hpp"
@@ -25,6 +28,10 @@ class Passes {
   }
   void plain(double passes, double times = 1) const { run(StreamKind::elementwise, passes, times); }
   void strided(double passes, double times = 1) const { run(StreamKind::broadcast, passes, times); }
+
+  // A concatenation is vectorised only if its inputs have no gaps. Otherwise it finds each element by its indices, in
+  // the input and in the output.
+  void join_strided() const { launcher_->launch_as(Part::copy, stream(StreamKind::broadcast, 2), {1.5}); }
 
   // To float32 and back. Neither runs if the tensors are float32 already.
   void widen() const {
@@ -130,7 +137,31 @@ constexpr bool is_strided_view(const StreamWork& work) {
 
 inline void forward(Launcher& /*launcher*/, const NoWork& /*work*/) {}
 
-inline void forward(Launcher& launcher, const ProductWork& work) { launcher.launch(settled(launcher, work)); }
+// The timings of a float8 product include the kernel that quantizes its input. Inside a network, the kernel that makes
+// the input does that, and the products that share it are one. This is the one rule that looks at other ops. To a
+// caller that cannot show them it gives no number, and that caller then prices the whole model.
+inline void forward_quantizing(Launcher& launcher, Product kernel) {
+  MergedProducts* merged = launcher.run().merged;
+  if (merged == nullptr) return launcher.add(Part::linear, Evidence::none, std::numeric_limits<double>::quiet_NaN());
+  if (merged->read != merged->reading) merged->units = merged->seconds = 0;
+  const bool joins = merged->units > 0;
+  merged->read = merged->reading;
+  kernel.n = merged->units += kernel.n;
+  const double timed = launcher.seconds_of(kernel);
+  const Stream quantizing{StreamKind::elementwise, kernel.m, kernel.k, kernel.input_bytes,
+                          kernel.m * kernel.k * (kernel.input_bytes + 1)};
+  const double alone = merged->reads_input ? timed : std::max(timed / 2, timed - launcher.seconds_of(quantizing));
+  const double more = std::max(0.0, alone - merged->seconds);
+  merged->seconds += more;
+  launcher.launch(kernel, {more / timed, joins ? 0.0 : 1.0});
+}
+
+inline void forward(Launcher& launcher, const ProductWork& work) {
+  const Product kernel = settled(launcher, work);
+  if (launcher.fused() && kernel.linear && kernel.math == Math::byte && kernel.input_bytes > 1)
+    return forward_quantizing(launcher, kernel);
+  launcher.launch(kernel);
+}
 
 inline void forward(Launcher& launcher, const ConvolutionWork& work) {
   launcher.launch(settled(launcher, work), {.guessed = work.transposed});
@@ -181,11 +212,16 @@ inline void forward(Launcher& launcher, const OtherWork& work) {
   launcher.add(Part::other, Evidence::none, work.flops / (plain_kernel_share * launcher.sheet().float32));
 }
 
+// In float32, training's batch norm gives each channel to one block, so few channels leave multiprocessors idle.
+inline double idleness_of_batch_norm(const Launcher& launcher, const Stream& stream) {
+  return stream.element_bytes > 2 ? std::max(1.0, launcher.sheet().multiprocessors / stream.columns) : 1;
+}
+
 // One kernel, however the op is written.
 inline void forward_as_one(Launcher& launcher, const StreamWork& work) {
   if (work.duty != Duty::batch_statistics) return launcher.launch(work.stream);
-  launcher.launch(work.stream,
-                  {work.stream.element_bytes > 2 ? step_factors::batch_norm_32 : step_factors::batch_norm_16});
+  const double factor = work.stream.element_bytes > 2 ? step_factors::batch_norm_32 : step_factors::batch_norm_16;
+  launcher.launch(work.stream, {factor * idleness_of_batch_norm(launcher, work.stream)});
 }
 
 // transformers writes these ops as elementary ones.
@@ -205,11 +241,16 @@ inline void forward_in_pytorch(Launcher& launcher, const StreamWork& work) {
     // x cos + (one half negated, and joined to the other) sin
     x.strided(2, 2);
     x.halved().strided(2);
-    x.run(StreamKind::concat, 2);
+    x.join_strided();
     x.strided(3);
   } else if (work.duty == Duty::tanh_gelu && launcher.run().spells_out_gelu) {
-    x.plain(2, 6);
-    x.plain(3, 2);
+    // Autocast takes the power, and so all that follows it, to float32.
+    const Passes steps = launcher.run().autocast ? x.in_float32() : x;
+    steps.plain(2, 6);
+    steps.plain(3, 2);
+    if (!launcher.run().autocast) return;
+    x.widen();
+    x.narrow();
   } else if (!is_strided_view(work)) {
     forward_as_one(launcher, work);
   }

@@ -87,15 +87,23 @@ inline void exchange(Launcher& launcher, const Graph& graph, const Node& node) {
 class ForwardPass {
  public:
   ForwardPass(const Graph& graph, const Run& run) : graph_(graph), run_(run), accesses_(graph.nodes().size()) {
+    run_.merged = &merged_;
     if (!run.as_captured || run.engine != Execution::pytorch) return;
     MemoryOrders orders(graph);
     for (NodeId id = 0; id < accesses_.size(); ++id) accesses_[id] = orders.follow(graph.nodes()[id]);
   }
+  ForwardPass(const ForwardPass&) = delete;
+  ForwardPass& operator=(const ForwardPass&) = delete;
+  ~ForwardPass() = default;
 
   // Adds one more forward run of the node to its time, and to the breakdown.
-  void price(NodeId id, NodeLatency& time, Breakdown& all) const {
+  void price(NodeId id, NodeLatency& time, Breakdown& all) {
     const Node& node = graph_.nodes()[id];
     if (!latency::takes_time(node) || (run_.engine == Execution::fused && is_prepared(node))) return;
+    if (!node.inputs.empty()) {
+      merged_.reading = node.inputs[0];
+      merged_.reads_input = graph_.tensor(node.inputs[0]).producer == no_id;
+    }
     Breakdown own;
     Launcher launcher(run_, &own, node.runs.to_double());
     describe_node(graph_, node, [&]<class Work>(const Work& work) {
@@ -130,8 +138,8 @@ class ForwardPass {
         .run(copying(access), 2);
   }
 
-  // The stream that the kernel of a captured op starts with reads the operands, and its last node writes the result.
-  // So that last node stands for the kernel, unless a product came before it.
+  // One kernel of a framework may be several nodes, of which only the last writes. That node stands for the kernel,
+  // unless a product came before it.
   void stream(Launcher& launcher, const Node& node, StreamWork work, Access access) const {
     if (access == Access::needless || node.cost.bytes_written == 0) return;
     for (const TensorId input : node.inputs) {
@@ -140,6 +148,7 @@ class ForwardPass {
       if (graph_.nodes()[tensor.producer].cost.macs != 0 && fuses(work)) return;
       work.stream.bytes += tensor.bytes().to_double();
     }
+    if (work.duty == Duty::concat && access != Access::dense) return Passes(launcher, work.stream).join_strided();
     const bool copies = node.as<Permute>() != nullptr && run_.as_captured && !launcher.fused();
     if (work.duty == Duty::layer_norm && access != Access::dense)
       copy_input(launcher, node, access);
@@ -149,7 +158,8 @@ class ForwardPass {
   }
 
   const Graph& graph_;
-  const Run& run_;
+  Run run_;
+  MergedProducts merged_;
   std::vector<Access> accesses_;  // by node
 };
 
@@ -170,7 +180,7 @@ inline Latency predict_on_gpu(const Graph& graph, const Device& device) {
   for (bool first = true;; first = false) {
     Latency latency{.nodes = std::vector<NodeLatency>(graph.nodes().size()), .complete = total.complete};
     Breakdown breakdown;
-    const ForwardPass pass(graph, run);
+    ForwardPass pass(graph, run);
     for (NodeId id = 0; id < latency.nodes.size(); ++id) pass.price(id, latency.nodes[id], breakdown);
     add_breakdown(latency, breakdown, "");
     if (first && revise(run, latency.seconds, (total.weight_bytes + total.state_bytes).to_double())) continue;

@@ -70,6 +70,14 @@ struct Breakdown {
   }
 };
 
+// The float8 products that a serving engine runs as one: those that follow each other and read one tensor.
+struct MergedProducts {
+  std::size_t reading = 0;        // The first input of the op that is being priced,
+  bool reads_input = true;        // and whether that is an input of the model.
+  std::size_t read = 0;           // The input of the products so far,
+  double units = 0, seconds = 0;  // and their sums.
+};
+
 // How a device runs one pass.
 struct Run {
   const Device* device = nullptr;
@@ -79,6 +87,8 @@ struct Run {
   bool has_host = true;      // Some kernel is there for cheap ops to be fused into.
   bool as_captured = false;  // The ops are those that PyTorch ran, so none is spelled out any further.
   bool spells_out_gelu = false;
+  bool autocast = false;
+  MergedProducts* merged = nullptr;  // Null if the caller sees each op alone.
 };
 
 inline Run run_on(const Device& device) {
@@ -110,7 +120,7 @@ class Launcher {
 
   template <class Kernel>
   void launch_as(Part part, const Kernel& kernel, const Scaled& scaled = {}) {
-    const KernelTime time = time_of(profile(), kernel, fused() ? Library::serving : Library::pytorch);
+    const KernelTime time = time_of(profile(), kernel, library());
     seconds_ += runs_ * scaled.factor * time.seconds;
     if (breakdown_ == nullptr) return;
     const bool guessed = scaled.guessed || !is_typical(kernel);
@@ -120,6 +130,11 @@ class Launcher {
                         : Evidence::carried,
          scaled.factor * time.seconds);
     breakdown_->launches += runs_ * scaled.launches * time.launches;
+  }
+
+  template <class Kernel>
+  [[nodiscard]] double seconds_of(const Kernel& kernel) const {
+    return time_of(profile(), kernel, library()).seconds;
   }
 
   // Time without a kernel of its own.
@@ -146,6 +161,8 @@ class Launcher {
 
  private:
   [[nodiscard]] const GpuProfile& profile() const { return *run_->device->gpu; }
+
+  [[nodiscard]] Library library() const { return fused() ? Library::serving : Library::pytorch; }
 
   void note(Part part, Evidence evidence, double seconds) {
     breakdown_->seconds[static_cast<std::size_t>(evidence)][static_cast<std::size_t>(part)] += runs_ * seconds;

@@ -48,7 +48,15 @@ class MemoryOrders {
       const Access found = access(shown(node, x, y), {});
       return found == Access::dense && node.source_op != "aten.clone" ? Access::needless : found;
     }
-    if (is_one_of(ElementwiseOps{} + OpList<BatchNorm, Pool<2>, AdaptivePool<2>, Concat>{}, node))
+    if (node.as<Concat>() != nullptr) {
+      const auto all_in = [&](const cpu::AxisOrder& order) {
+        return std::ranges::all_of(node.inputs, [&](TensorId id) { return views_[id].dense_in(order); });
+      };
+      if (all_in({})) return Access::dense;
+      if (y.rank() != 4 || !all_in(channels_last)) return Access::strided;
+      y = dense(y.shape, channels_last);
+    }
+    if (is_one_of(ElementwiseOps{} + OpList<BatchNorm, Pool<2>, AdaptivePool<2>>{}, node))
       return follow_operands(node, y);
     return Access::dense;
   }

@@ -1,6 +1,8 @@
 // A model's time on a GPU, op by op and without a graph.
 #pragma once
 
+#include <cstddef>
+
 #include "flopwise/latency/gpu/passes/forward.hpp"
 #include "flopwise/model/measuring.hpp"
 
@@ -48,7 +50,17 @@ struct KernelSeconds {
 // Time follows from the ops alone, so equal blocks are priced once and multiplied.
 class TimeTally : public Measuring<true, false, KernelSeconds> {
  public:
-  using Measuring::Measuring;
+  TimeTally(Storage& storage, const Measures<KernelSeconds>& measures, std::size_t inputs, MergedProducts& merged)
+      : Measuring(storage, measures, inputs, nullptr), merged_(&merged), model_inputs_(inputs) {}
+
+  template <class T, class In, class InIds, class Out, class OutIds>
+  FLOPWISE_STAGE void record(const T& op, const In& in, const InIds& in_ids, const Out& out, OutIds& out_ids) {
+    if (!in_ids.empty()) {
+      merged_->reading = in_ids[0].number;
+      merged_->reads_input = in_ids[0].number < model_inputs_;
+    }
+    Measuring::record(op, in, in_ids, out, out_ids);
+  }
 
   struct Mark : Cost {
     double seconds = 0;
@@ -61,6 +73,10 @@ class TimeTally : public Measuring<true, false, KernelSeconds> {
     add_sums({(get<0>(finish()) - before.seconds) * as_double(times)});
     return true;
   }
+
+ private:
+  MergedProducts* merged_;
+  std::size_t model_inputs_;
 };
 
 template <class Model, class... Inputs>
@@ -69,7 +85,9 @@ template <class Model, class... Inputs>
   const Measures measures{KernelSeconds{&run}};
   for (bool first = true;; first = false) {
     TimeTally::Storage storage;
-    TimeTally recorder(storage, measures, sizeof...(Inputs), nullptr);
+    MergedProducts merged;
+    run.merged = &merged;
+    TimeTally recorder(storage, measures, sizeof...(Inputs), merged);
     run_model(recorder, model, inputs...);
     const TimeTally::Mark total = recorder.total();
     if (!first || !revise(run, total.seconds, (total.weight_bytes + total.state_bytes).to_double()))

@@ -45,7 +45,7 @@ inline void note_types(std::vector<std::string>& notes, const Graph& graph, cons
     else if (!node.weights.empty() && graph.tensor(node.weights[0].tensor).spec.type == ElementType::float8 &&
              bits == 16)
       note_once(sheet.float8 > 0
-                    ? "Products with float8 weights quantize their inputs, and run in float8."
+                    ? "Products with float8 weights run in float8, on inputs that are quantized for them."
                     : "This GPU has no float8 arithmetic, so float8 weights are widened as they are read.");
   }
 }

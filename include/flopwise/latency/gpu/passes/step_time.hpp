@@ -30,12 +30,13 @@ class StepTime {
         has_gradient_(graph_.tensors().size()) {
     run_.engine = step.options.engine;
     run_.keep_scores = step.options.keep_scores;
+    run_.autocast = step.options.autocast.has_value();
     for (const StepMoment& moment : step.moments)
       if (moment.phase == StepPhase::backward) passed_[moment.node] = true;
   }
 
   Latency predict() && {
-    const ForwardPass pass(graph_, run_);
+    ForwardPass pass(graph_, run_);
     for (NodeId id = 0; id < passed_.size(); ++id) pass.price(id, latency_.nodes[id], forward_);
     for (const StepMoment& moment : step_.moments) {
       if (moment.phase == StepPhase::recompute) pass.price(moment.node, latency_.nodes[moment.node], forward_);
