@@ -266,6 +266,9 @@ inline void forward(Launcher& launcher, const StreamWork& work) {
     launcher.add(Part::elementwise, Evidence::timed, more / launcher.sheet().bandwidth);
   } else if (work.duty == Duty::rotation) {
     Passes(launcher, work.stream).plain(2);
+  } else if (run.quantizes && (work.duty == Duty::rms_norm || work.duty == Duty::layer_norm)) {
+    // A norm that also quantizes is the engine's own kernel, which spreads a row over many more threads than PyTorch's.
+    launcher.launch_as(Part::norm, Passes(launcher, work.stream).stream(StreamKind::activation, 2));
   } else if (!fuses(work)) {
     forward_as_one(launcher, work);
   }
@@ -275,12 +278,13 @@ inline void forward(Launcher& launcher, const StreamWork& work) {
 inline constexpr double short_pass_seconds = 1e-4;
 
 // Whether the pass has to be priced again, under the run as this has changed it.
-inline bool revise(Run& run, double seconds, double stored_bytes) {
+inline bool revise(Run& run, double seconds, double stored_bytes, const MergedProducts& merged) {
   const Run before = run;
   run.has_host = seconds > 0 || run.engine != Execution::fused;
   run.resident =
       seconds < short_pass_seconds && stored_bytes > 0 && weights_stay_in_l2(run.device->gpu->sheet, stored_bytes);
-  return run.has_host != before.has_host || run.resident != before.resident;
+  run.quantizes = merged.units > 0;
+  return run.has_host != before.has_host || run.resident != before.resident || run.quantizes != before.quantizes;
 }
 
 }  // namespace flopwise::detail::gpu

@@ -96,6 +96,8 @@ class ForwardPass {
   ForwardPass& operator=(const ForwardPass&) = delete;
   ~ForwardPass() = default;
 
+  [[nodiscard]] const MergedProducts& merged() const { return merged_; }
+
   // Adds one more forward run of the node to its time, and to the breakdown.
   void price(NodeId id, NodeLatency& time, Breakdown& all) {
     const Node& node = graph_.nodes()[id];
@@ -183,7 +185,8 @@ inline Latency predict_on_gpu(const Graph& graph, const Device& device) {
     ForwardPass pass(graph, run);
     for (NodeId id = 0; id < latency.nodes.size(); ++id) pass.price(id, latency.nodes[id], breakdown);
     add_breakdown(latency, breakdown, "");
-    if (first && revise(run, latency.seconds, (total.weight_bytes + total.state_bytes).to_double())) continue;
+    if (first && revise(run, latency.seconds, (total.weight_bytes + total.state_bytes).to_double(), pass.merged()))
+      continue;
     add_notes(latency, graph, run, {breakdown});
     return latency;
   }

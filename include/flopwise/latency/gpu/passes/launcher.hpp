@@ -88,6 +88,7 @@ struct Run {
   bool as_captured = false;  // The ops are those that PyTorch ran, so none is spelled out any further.
   bool spells_out_gelu = false;
   bool autocast = false;
+  bool quantizes = false;            // Some products run in float8 on wider activations.
   MergedProducts* merged = nullptr;  // Null if the caller sees each op alone.
 };
 

@@ -90,7 +90,7 @@ template <class Model, class... Inputs>
     TimeTally recorder(storage, measures, sizeof...(Inputs), merged);
     run_model(recorder, model, inputs...);
     const TimeTally::Mark total = recorder.total();
-    if (!first || !revise(run, total.seconds, (total.weight_bytes + total.state_bytes).to_double()))
+    if (!first || !revise(run, total.seconds, (total.weight_bytes + total.state_bytes).to_double(), merged))
       return total.seconds;
   }
 }
