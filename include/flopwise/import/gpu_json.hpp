@@ -26,7 +26,7 @@ inline nlohmann::json json_of(const GpuSheet& sheet) {
 
 /// Throws an `Error` for an unknown key, which would otherwise leave a misspelt figure at its default.
 inline GpuSheet sheet_from_json(const nlohmann::json& object) {
-  if (!object.is_object()) refuse_file(R"('sheet' is not an object such as {"half": 989e12, "bandwidth": 3350e9})");
+  if (!object.is_object()) throw Error(R"('sheet' is not an object such as {"half": 989e12, "bandwidth": 3350e9})");
   GpuSheet sheet;
   for (const auto& member : object.items()) {
     const auto field = std::find_if(sheet_fields.begin(), sheet_fields.end(),
@@ -34,9 +34,9 @@ inline GpuSheet sheet_from_json(const nlohmann::json& object) {
     if (field == sheet_fields.end()) {
       std::string names;
       for (const SheetField& known : sheet_fields) names += (names.empty() ? "" : ", ") + std::string(known.name);
-      refuse_file("'sheet' has no '" + member.key() + "'; its keys are " + names);
+      throw Error("a GPU's 'sheet' has no '" + printable(member.key()) + "'; its keys are " + names);
     }
-    if (!member.value().is_number()) refuse_file("'" + member.key() + "' is not a number");
+    if (!member.value().is_number()) throw Error("a GPU's '" + member.key() + "' is not a number");
     sheet.*field->member = member.value().get<double>();
   }
   return sheet;

@@ -9,16 +9,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import _core
-from ._api import compare, count, counting, diff, export, formula, predict, try_count
+from ._api import compare, correlate, count, counting, diff, export, formula, predict, try_count
+from ._calibration import Calibration, calibrate
 from ._callback import keras_callback
 from ._errors import Error, IncompleteWarning, OverBudget, UsageError
-from ._results import Comparison, Diff, Formula, Prediction, Report, Result, Sweep
+from ._results import Comparison, Correlation, Diff, Formula, Prediction, Report, Result, Sweep
 
 __version__: str = _core.version
 
 # The names that need PyTorch are left out, so that `import *` loads no framework either.
 __all__ = [
+    "Calibration",
     "Comparison",
+    "Correlation",
     "Diff",
     "Error",
     "Formula",
@@ -29,7 +32,9 @@ __all__ = [
     "Result",
     "Sweep",
     "UsageError",
+    "calibrate",
     "compare",
+    "correlate",
     "count",
     "counting",
     "diff",

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, TypeVar, overload
 
 from . import _core, _hub
 from ._errors import OverBudget, UsageError, warn_incomplete
-from ._flags import words_of
+from ._flags import file_word, words_of
 from ._models import resolve
-from ._results import INCOMPLETE, OVER_BUDGET, Comparison, Diff, Formula, Prediction, Report, Result, Sweep
+from ._results import INCOMPLETE, OVER_BUDGET, Comparison, Correlation, Diff, Formula, Prediction, Report, Result, Sweep
 
 logger = logging.getLogger("flopwise")
 
@@ -161,8 +161,20 @@ def formula(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **opti
 
 
 def predict(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Prediction:
-    """How long a forward pass takes on `device`, or at least takes at `peak_flops` and `bandwidth`."""
+    """How long a forward pass takes on `device`, or at least takes at `peak_flops` and `bandwidth`.
+
+    `device` is the name of a built-in GPU, such as "h100", or a device file.
+    """
     return _checked(_filled(Prediction(), _run("predict", [model], example_inputs, kwargs, options)))
+
+
+def correlate(file: str | os.PathLike[str], model: str | os.PathLike[str] | None = None, **options: Any) -> Correlation:
+    """Sets the times in a benchmark's output, a table or a profile against their counts.
+
+    `model` is the ONNX file of an onnxruntime profile.
+    """
+    paths = [file_word(path) for path in (file, model) if path is not None]
+    return _checked(_filled(Correlation(), _run_locally("correlate", paths, (), None, options)))
 
 
 def _gives_weights(model: Any) -> bool:

@@ -287,3 +287,16 @@ class Prediction(Result):
         """The time of each row of a view, for `pandas.DataFrame`. The default is the printed one."""
         document = self.to_dict(view=view)
         return list(document[{"op": "by_op", "layer": "layers"}.get(document["view"], "rows")])
+
+
+class Correlation(Result):
+    """Measured times beside their counts."""
+
+    @property
+    def totals(self) -> dict[str, Any]:
+        """The whole time, the rates that were reached, and the share that has no count."""
+        return dict(self._document["totals"])
+
+    def rows(self) -> list[Row]:
+        """Each measured kernel, layer or benchmark, for `pandas.DataFrame`."""
+        return list(self.to_dict()["rows"])

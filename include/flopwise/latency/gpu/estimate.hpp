@@ -62,9 +62,12 @@ constexpr double peak_of(const GpuSheet& sheet, Math math) {
   return math >= Math::tf32 && sheet.tf32 > 0 ? sheet.tf32 : sheet.float32;
 }
 
-/// A board of 75 W cannot hold its boost clock while it multiplies, and is slower by `throttling`. One of 150 W can.
+inline constexpr double ample_watts = 150;
+
+/// A board of 75 W cannot hold its boost clock while it multiplies, and is slower by `throttling`. One of twice that
+/// can.
 inline double power_slowdown(const GpuSheet& sheet, double throttling = 2) {
-  return sheet.watts >= 150 ? 1 : 1 + (throttling - 1) * std::min(1.0, 2 - sheet.watts / 75);
+  return sheet.watts >= ample_watts ? 1 : 1 + (throttling - 1) * std::min(1.0, 2 - 2 * sheet.watts / ample_watts);
 }
 
 /// A formula's struct of named constants, from their stored form.
