@@ -106,7 +106,9 @@ class GpuProbes {
                      : type == "float8" ? reached.float8
                      : type == "int8"   ? reached.int8
                                         : reached.half;
-      peak = std::max(peak, flops * rate / timings_[i].seconds / usual_share);
+      // Convolutions and attention may skip FLOPs, or run them on other units.
+      if (std::holds_alternative<detail::gpu::Product>(timings_[i].kernel))
+        peak = std::max(peak, flops * rate / timings_[i].seconds / usual_share);
       reached.bandwidth =
           std::max(reached.bandwidth, bytes * rate / timings_[i].seconds / detail::gpu::stream_bandwidth_share);
     }
