@@ -1,14 +1,14 @@
 // flopwise calibrate
 #include "flopwise/eigen/calibrate.hpp"
 
-#include <unistd.h>
-
 #include <iostream>
 
 #include "flopwise/import/device.hpp"
 #include "flopwise/report/text_table.hpp"
 #include "kernels/host.hpp"
 #include "latency_flags.hpp"
+#include "measuring.hpp"
+#include "onnxruntime_calibration.hpp"
 #include "user_timings.hpp"
 
 namespace flopwise::cli {
@@ -22,10 +22,12 @@ class CalibrateCommand : public Command {
     add_seconds_flag(app, seconds_, "Measure for this long (default: 45)")->excludes(from);
     app.add_option("--name", name_, "What reports call the device")->type_name("TEXT");
     add_output_file(app, "--plot", plot_, "Also write an SVG of cross-validated against measured times");
+    engine_.add_to(app, from);
   }
 
   Exit run() override {
     from_.protect();
+    engine_.check();
     format_for("-o", path_, {"json"});
     format_for("--plot", plot_, {"svg"});
     for (const std::string& path : {path_, plot_}) refuse_hopeless(path);
@@ -55,13 +57,21 @@ class CalibrateCommand : public Command {
   }
 
   [[nodiscard]] Calibration measure() const {
-    const bool terminal = isatty(STDERR_FILENO) != 0;
-    int shown = -1;
-    const auto progress = [&](double done) {
-      const int step = terminal ? 1 : 10, percent = static_cast<int>(done * 100) / step * step;
-      if (std::exchange(shown, percent) == percent) return;
-      std::cerr << "Measuring this machine: " << percent << '%' << (terminal && percent < 100 ? '\r' : '\n');
-    };
+    const NoiseWatch noise;
+    Calibration result = measure_engine();
+    if (const auto warning = noise.verdict(1, result.median_over_fastest)) complain("warning: " + *warning);
+    return result;
+  }
+
+  [[nodiscard]] Calibration measure_engine() const {
+    Progress shown;
+    const auto progress = [&](double done) { shown.show("Measuring this machine", done); };
+    if (engine_.is_onnxruntime()) {
+      Calibration result = calibrate_onnxruntime(engine_, seconds_, progress);
+      result.device.roofline = measure_roofline(host::best_kernels(), std::min(1.0, seconds_));
+      result.device.roofline.peak_flops *= engine_.threads;
+      return result;
+    }
     progress(0);
     return calibrate(host::best_kernels(), {seconds_, progress});
   }
@@ -80,6 +90,7 @@ class CalibrateCommand : public Command {
 
   std::string path_;
   UserTimings from_;
+  EngineFlags engine_;
   std::string name_;
   std::string plot_;
   double seconds_ = CalibrationOptions{}.seconds;

@@ -11,6 +11,7 @@
 #include "flopwise/export/attention_ops.hpp"
 #include "flopwise/export/batch_axes.hpp"
 #include "flopwise/export/math_ops.hpp"
+#include "flopwise/export/node_name.hpp"
 #include "flopwise/export/options.hpp"
 #include "flopwise/export/recurrent_ops.hpp"
 #include "flopwise/export/spatial_ops.hpp"
@@ -123,7 +124,7 @@ class Translation {
 
   void translate(const Node& node) {
     require_writable(node);
-    file_.stem = scoped_name(node);
+    file_.stem = scoped_name(graph_, node);
     const std::size_t first = file_.nodes.size();
     Call call{graph_, node, file_};
     const std::vector<Dims> needed = batch_.follow(node);
@@ -163,13 +164,6 @@ class Translation {
     std::string text;
     for (std::size_t i = 0; i < std::min(obstacles_.size(), most); ++i) text += (i > 0 ? "; " : "") + obstacles_[i];
     return obstacles_.size() > most ? text + "; and " + counted_noun(obstacles_.size() - most, "more node") : text;
-  }
-
-  // Importers read the scopes from a node's name.
-  [[nodiscard]] Name scoped_name(const Node& node) const {
-    const std::string& path = graph_.scopes()[node.scope].path;
-    if (path.empty() || node.name.starts_with(path + '/') || node.name.starts_with('/' + path + '/')) return node.name;
-    return path + '/' + node.name.substr(node.name.rfind('/') + 1);
   }
 
   // Of the file's nodes from `first` on, the one that bears the name of the graph's: the last that does more than move

@@ -40,6 +40,7 @@ struct Latency {
   double launches = 0;               ///< on a GPU, the kernels that the host must launch
   /// On a GPU, the seconds in each kind of kernel, such as "attention", "attention backward" or "exchange".
   std::vector<std::pair<std::string, double>> by_kernel{};
+  double unplaced_seconds = 0;  ///< the part of a measured time that could be given to no node
 };
 
 namespace detail::cpu {

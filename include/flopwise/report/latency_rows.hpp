@@ -44,6 +44,7 @@ inline LatencyRow latency_total(const Graph& graph, const Latency& latency) {
   LatencyRow total{"Total"};
   for (NodeId id = 0; id < graph.nodes().size(); ++id)
     if (is_timed(graph.nodes()[id])) total.add(graph, id, latency.nodes[id]);
+  total.seconds += latency.unplaced_seconds;
   total.op = total.kernel = "";
   return total;
 }

@@ -91,7 +91,7 @@ class KernelWork {
   /// A kernel that passes once over `bytes`.
   void sweep(Kernel kernel, double elements, double rows, double bytes) {
     constexpr double unshared = 32768;
-    add(kernel, {elements, rows, threads_ > 1 ? std::min(elements, unshared) : 0});
+    add(kernel, {elements, rows > 1 ? rows : 0, threads_ > 1 ? std::min(elements, unshared) : 0});
     add(Kernel::traffic, {bytes * ramp(bytes, 256 * kib, mib), bytes * ramp(bytes, 2 * mib, 16 * mib),
                           bytes * ramp(bytes, 16 * mib, 64 * mib)});
     add(Kernel::session, {0, 1});
@@ -233,7 +233,7 @@ class KernelWork {
         {calls * visits, fmas, depth * (std::ceil(width / tile) * c.across.kernel + edge),
          depth * ((tiles * idle(tile) + idle(rest)) * c.across.kernel + edge * idle(1)),
          whole_plane ? 0 : depth * (c.across.output - width) * c.across.kernel, stores, reread,
-         std::fmod(plane * block_, 4096) == 0 ? fmas : 0});
+         !stem && std::fmod(plane * block_, 4096) == 0 ? fmas : 0});
   }
 
   void blocked_depthwise(const Filtering& c) {

@@ -50,7 +50,7 @@ class Planner {
       step().work = std::exchange(work_.entries, {});
     }
     for (const Port& port : graph.outputs()) {
-      if (!held_[port.tensor].blocked) continue;
+      if (!held(port.tensor).blocked) continue;
       want(port.tensor, false);
       const NodeId last = rewriting_.producer(port.tensor);
       Step& payer = steps_[steps_[last].host == no_id ? last : steps_[last].host];
@@ -63,7 +63,8 @@ class Planner {
   [[nodiscard]] const Shape<>& shape(TensorId id) const { return rewriting_.shape(id); }
   [[nodiscard]] const Shape<>& in(std::size_t index = 0) const { return shape(node().inputs[index]); }
   [[nodiscard]] const Shape<>& out() const { return shape(node().outputs[0]); }
-  Held& result() { return held_[node().outputs[0]]; }
+  Held& held(TensorId id) { return held_[rewriting_.origin(id)]; }
+  Held& result() { return held(node().outputs[0]); }
   [[nodiscard]] bool on_integers() const { return rewriting_.fates[id_].on_integers; }
   [[nodiscard]] bool has_stored_weights() const {
     return !node().weights.empty() && !rewriting_.varies(node().weights[0].tensor);
@@ -100,9 +101,7 @@ class Planner {
     if (join_convolution() || visit_blocked() || visit_windows()) return;
     if (const auto* op = node().as<Permute>()) return visit_permute(*op);
     node().for_each_source([&](TensorId source) { want(source, false); });
-    if (node().op.aliases() || is_one_of(OpList<Dropout>{}, node())) return work_.view();
-    if (node().as<Cast>() != nullptr && graph_.tensor(node().inputs[0]).spec == graph_.tensor(node().outputs[0]).spec)
-      return;
+    if (node().op.aliases()) return work_.view();
     if (node().cost.macs != 0 && !is_one_of(OpList<Resize<>, Upsample>{}, node())) return visit_product();
     SweepChoice choice = sweep_of(graph_, node());
     visit_op(OpList<Resize<>, Upsample>{}, node(), [&](const auto& op) {
@@ -115,17 +114,18 @@ class Planner {
 
   void pass_through(NodeId host) {
     step().host = host;
-    if (const std::vector<TensorId> operands = rewriting_.operands(id_); !operands.empty())
-      result() = {.blocked = held_[operands[0]].blocked && shape(operands[0]) == out()};
+    const std::vector<TensorId> operands = rewriting_.operands(id_);
+    if (!operands.empty() && (shape(operands[0]) == out() || node().as<Pad<>>() != nullptr))
+      result() = {.blocked = held(operands[0]).blocked};
   }
 
   void visit_pattern(Kernel kernel) {
     const TensorId x = rewriting_.operands(id_)[0];
-    const bool norm = kernel == Kernel::layer_norm || kernel == Kernel::skip_layer_norm;
+    const bool norm = kernel >= Kernel::layer_norm && kernel <= Kernel::rms_norm;
     if (norm || kernel == Kernel::dynamic_quantize)
       want(x, false);
     else
-      result().blocked = held_[x].blocked;
+      result().blocked = held(x).blocked;
     sweep({kernel, size_of(out()), norm ? rows_of(out(), out().rank() - 1) : 0});
   }
 
@@ -133,7 +133,9 @@ class Planner {
     if (on_integers()) {
       const bool pools = choice.kernel >= Kernel::blocked_pool && choice.kernel <= Kernel::global_pool;
       const bool adds = rewriting_.does(id_, Binary::add);
-      if (pools || adds) choice.kernel = pools ? Kernel::integer_pool : Kernel::integer_arithmetic;
+      if (adds) choice.kernel = Kernel::integer_arithmetic;
+      if (pools)
+        choice.kernel = choice.kernel == Kernel::global_pool ? Kernel::integer_global_pool : Kernel::integer_pool;
       choice.guessed = !pools && !adds;
     }
     const double bytes = (node().cost.bytes_read + node().cost.bytes_written).to_double() / node().runs.to_double();
@@ -144,7 +146,7 @@ class Planner {
 
   // A tensor is reordered once, for all the readers that need it in the other layout.
   void want(TensorId id, bool blocked) {
-    if (held_[id].blocked == blocked || std::exchange(held_[id].reordered, true)) return;
+    if (held(id).blocked == blocked || std::exchange(held(id).reordered, true)) return;
     const double elements = size_of(shape(id));
     work_.sweep(blocked ? Kernel::reorder_input : Kernel::reorder_output, elements, 0, 8 * elements);
   }
@@ -153,10 +155,10 @@ class Planner {
   bool join_convolution() {
     const std::vector<TensorId> operands = rewriting_.operands(id_);
     const auto open = std::ranges::find_if(operands, [&](TensorId operand) {
-      return held_[operand].convolution != no_id && rewriting_.only_reader(operand) == id_ && shape(operand) == out();
+      return held(operand).convolution != no_id && rewriting_.only_reader(operand) == id_ && shape(operand) == out();
     });
     if (open == operands.end() || on_integers()) return false;
-    Held joined = held_[*open];
+    Held joined = held(*open);
     const Dim channels = std::max(out()[1], out()[-1]);
     const bool folds = node().as<BatchNorm>() != nullptr || rewriting_.does_with_constant(id_, Binary::add, channels) ||
                        rewriting_.does_with_constant(id_, Binary::multiply, channels);
@@ -175,15 +177,15 @@ class Planner {
     return true;
   }
 
-  [[nodiscard]] bool are_blocked_alike(const std::vector<TensorId>& tensors) const {
-    return std::ranges::all_of(tensors, [&](TensorId id) { return held_[id].blocked && shape(id) == out(); });
+  bool are_blocked_alike(const std::vector<TensorId>& tensors) {
+    return std::ranges::all_of(tensors, [&](TensorId id) { return held(id).blocked && shape(id) == out(); });
   }
 
   // The ops without windows that keep an image in blocks.
   bool visit_blocked() {
     const std::vector<TensorId>& inputs = node().inputs;
     if (inputs.empty() || out().rank() != 4 ||
-        !std::ranges::all_of(inputs, [&](TensorId id) { return held_[id].blocked; }))
+        !std::ranges::all_of(inputs, [&](TensorId id) { return held(id).blocked; }))
       return false;
     const auto whole = [&](TensorId id) { return work_.fills_blocks(static_cast<double>(shape(id)[1])); };
     const auto* concat = node().as<Concat>();
@@ -201,7 +203,7 @@ class Planner {
       const bool linear = node().cost.flops() != 0;
       sweep({linear ? Kernel::blocked_resize : Kernel::copy, size_of(out())});
     } else if (node().as<GlobalPool>() != nullptr && whole(inputs[0])) {
-      sweep({Kernel::blocked_pool, size_of(in()), size_of(out())});
+      sweep({Kernel::blocked_global_pool, size_of(in()), size_of(out())});
     } else if ((node().as<Pointwise>() != nullptr && !operation_of(node())) ||
                (inputs.size() > 1 && are_blocked_alike(inputs) &&
                 (rewriting_.does(id_, Binary::add) || rewriting_.does(id_, Binary::multiply))) ||
@@ -289,10 +291,10 @@ class Planner {
       x = graph_.nodes()[earlier].inputs[0];
     }
     if (std::ranges::is_sorted(order)) {
-      result().blocked = held_[x].blocked;
+      result().blocked = held(x).blocked;
       return;
     }
-    const bool from_blocks = held_[x].blocked && order == std::vector{0, 2, 3, 1};
+    const bool from_blocks = held(x).blocked && order == std::vector{0, 2, 3, 1};
     const bool to_blocks = order == std::vector{0, 3, 1, 2} && next != no_id && graph_.nodes()[next].as<Conv<2>>() &&
                            work_.can_block(filtering_of(*graph_.nodes()[next].as<Conv<2>>(), graph_.nodes()[next]));
     if (!from_blocks) want(x, false);

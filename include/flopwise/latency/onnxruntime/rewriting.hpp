@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <initializer_list>
+#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -49,29 +50,42 @@ class Rewriting {
   std::vector<Fate> fates;  ///< In the graph's order.
 
   explicit Rewriting(const Graph& graph)
-      : fates(graph.nodes().size()), graph_(graph), readers_(graph.tensors().size()), varies_(graph.tensors().size()) {
-    for (NodeId id = 0; id < fates.size(); ++id)
-      if (is_live(node(id))) node(id).for_each_source([&](TensorId source) { readers_[source].push_back(id); });
-    for (const Port& port : graph.outputs()) readers_[port.tensor].push_back(no_id);
+      : fates(graph.nodes().size()),
+        graph_(graph),
+        origins_(graph.tensors().size()),
+        readers_(graph.tensors().size()),
+        varies_(graph.tensors().size()) {
+    std::iota(origins_.begin(), origins_.end(), TensorId{0});
+    for (NodeId id = 0; id < fates.size(); ++id) {
+      if (changes_nothing(node(id)))
+        origins_[node(id).outputs[0]] = origin(node(id).inputs[0]);
+      else if (is_live(node(id)))
+        node(id).for_each_source([&](TensorId source) { readers_[origin(source)].push_back(id); });
+    }
+    for (const Port& port : graph.outputs()) readers_[origin(port.tensor)].push_back(no_id);
     fold_constants(false);
     for (NodeId id = 0; id < fates.size(); ++id)
       if (fates[id].runs) find_integer_kernel(id);
     for (NodeId id = 0; id < fates.size(); ++id) absorb_dequantizer(id);
     fold_constants(true);
-    for (const auto find :
-         {&Rewriting::find_activation, &Rewriting::find_norm, &Rewriting::find_product, &Rewriting::find_skip})
+    for (const auto find : {&Rewriting::find_activation, &Rewriting::find_norm, &Rewriting::find_product,
+                            &Rewriting::find_skip, &Rewriting::find_padding})
       for (NodeId id = 0; id < fates.size(); ++id)
         if (is_free(id) && !node(id).inputs.empty()) (this->*find)(id);
   }
 
   [[nodiscard]] const Node& node(NodeId id) const { return graph_.nodes()[id]; }
   [[nodiscard]] const Shape<>& shape(TensorId id) const { return graph_.tensor(id).spec.shape; }
+  /// The tensor that this one is, once the nodes that change nothing are gone.
+  [[nodiscard]] TensorId origin(TensorId id) const { return origins_[id]; }
   [[nodiscard]] bool varies(TensorId id) const { return varies_[id] != 0; }
   /// Whether a node runs, and is not yet part of another's kernel.
   [[nodiscard]] bool is_free(NodeId id) const { return id != no_id && fates[id].runs && fates[id].host == no_id; }
-  [[nodiscard]] NodeId producer(TensorId id) const { return graph_.tensor(id).producer; }
+  [[nodiscard]] NodeId producer(TensorId id) const { return graph_.tensor(origin(id)).producer; }
   /// None if the tensor has several readers, or is returned.
-  [[nodiscard]] NodeId only_reader(TensorId id) const { return readers_[id].size() == 1 ? readers_[id][0] : no_id; }
+  [[nodiscard]] NodeId only_reader(TensorId id) const {
+    return readers_[origin(id)].size() == 1 ? readers_[origin(id)][0] : no_id;
+  }
   /// The free node that alone reads this one's result.
   [[nodiscard]] NodeId follower(NodeId id) const {
     const NodeId next = id == no_id || node(id).outputs.empty() ? no_id : only_reader(node(id).outputs[0]);
@@ -81,7 +95,7 @@ class Rewriting {
   [[nodiscard]] std::vector<TensorId> operands(NodeId id) const {
     std::vector<TensorId> found;
     for (const TensorId input : node(id).inputs)
-      if (varies(input)) found.push_back(input);
+      if (varies(input)) found.push_back(origin(input));
     return found;
   }
   [[nodiscard]] bool does(NodeId id, Binary operation) const {
@@ -97,6 +111,12 @@ class Rewriting {
  private:
   static bool is_live(const Node& node) { return node.op && !node.setup && node.counted() && node.runs != 0; }
 
+  [[nodiscard]] bool changes_nothing(const Node& node) const {
+    return is_live(node) && node.inputs.size() == 1 && node.outputs.size() == 1 &&
+           is_one_of(OpList<Cast, Identity, Dropout>{}, node) &&
+           graph_.tensor(node.inputs[0]).spec == graph_.tensor(node.outputs[0]).spec;
+  }
+
   // Dequantizing is never folded, so a weight that no integer kernel takes is converted again in every pass.
   void fold_constants(bool keep_dequantizers) {
     for (TensorId id = 0; id < varies_.size(); ++id) {
@@ -110,7 +130,7 @@ class Rewriting {
       bool runs = is_one_of(OpList<RandomFill>{}, node(id)) ||
                   (keep_dequantizers && fates[id].host == no_id && node(id).as<Dequantize>() != nullptr);
       node(id).for_each_source([&](TensorId source) { runs = runs || varies(source); });
-      fates[id].runs = runs;
+      fates[id].runs = runs && !changes_nothing(node(id));
       for (const TensorId output : node(id).outputs) varies_[output] = static_cast<char>(runs);
     }
   }
@@ -177,7 +197,14 @@ class Rewriting {
     });
     NodeId next = multiplies ? follower(id) : no_id;
     if (next != no_id && node(next).as<Cast>() != nullptr && does(follower(next), Binary::multiply)) {
-      next = follower(members.emplace_back(follower(members.emplace_back(next))));
+      const NodeId scale = follower(next);
+      const TensorId factor = other_operand(scale, node(next).outputs[0]);
+      members.insert(members.end(),
+                     {next, scale,
+                      factor != no_id && only_reader(factor) == scale && does(producer(factor), Binary::multiply)
+                          ? producer(factor)
+                          : no_id});
+      next = follower(scale);
       if (does_with_constant(next, Binary::add, shape(node(id).outputs[0])[-1])) members.push_back(next);
     }
     fuse(id, members);
@@ -234,22 +261,26 @@ class Rewriting {
     return is_free(id) && node(id).as<Reduce>() != nullptr && node(id).as<Reduce>()->kind == Reduction::mean;
   }
 
-  // x / sqrt(mean(x^2) + epsilon) * weight, where x may be centred first, and a bias may follow.
+  // x / sqrt(mean(x^2) + epsilon) * weight. Either x is centred first and a bias may follow, or the division may be a
+  // product with the reciprocal.
   void find_norm(NodeId id) {
     if (!does_with_constant(id, Binary::pow)) return;
     const TensorId x = operands(id)[0];
-    const NodeId mean = follower(id), shift = follower(mean), root = follower(shift), divide = follower(root);
-    if (!is_mean(mean) || shape(x).rank() == 0 || !does_with_constant(shift, Binary::add) ||
-        !does(divide, Binary::divide) || !is_function(node(root), {Unary::sqrt}) || node(divide).inputs[0] != x ||
+    const NodeId mean = follower(id), shift = follower(mean), root = follower(shift), inverse = follower(root);
+    if (!is_mean(mean) || shape(x).rank() == 0 || !does_with_constant(shift, Binary::add) || inverse == no_id ||
+        !is_function(node(root), {Unary::sqrt}) ||
         !node(mean).as<Reduce>()->reduces(shape(x).rank() - 1, shape(x).rank()))
       return;
-    const NodeId scale = follower(divide), centre = producer(x);
-    if (!does_with_constant(scale, Binary::multiply, shape(x)[-1])) return;
-    std::vector<NodeId> members{mean, shift, root, divide, scale};
-    if (does(centre, Binary::subtract) && is_mean(producer(node(centre).inputs.back()))) {
-      members.insert(members.end(), {centre, producer(node(centre).inputs.back())});
-      if (does_with_constant(follower(scale), Binary::add, shape(x)[-1])) members.push_back(follower(scale));
-    }
+    const bool inverts = does_with_constant(inverse, Binary::divide) || is_function(node(inverse), {Unary::reciprocal});
+    const NodeId joint = inverts ? follower(inverse) : inverse, scale = follower(joint), centre = producer(x);
+    if (!does(joint, inverts ? Binary::multiply : Binary::divide) || std::ranges::count(operands(joint), x) == 0 ||
+        !does_with_constant(scale, Binary::multiply, shape(x)[-1]))
+      return;
+    std::vector<NodeId> members{mean, shift, root, inverse, joint, scale};
+    if (inverts || !does(centre, Binary::subtract) || !is_mean(producer(node(centre).inputs.back())))
+      return fuse(id, members, Kernel::rms_norm);
+    members.insert(members.end(), {centre, producer(node(centre).inputs.back())});
+    if (does_with_constant(follower(scale), Binary::add, shape(x)[-1])) members.push_back(follower(scale));
     fuse(id, members, Kernel::layer_norm);
   }
 
@@ -283,6 +314,15 @@ class Rewriting {
     fuse(id, members);
   }
 
+  // Zeros around an image become the padding of the window that reads it.
+  void find_padding(NodeId id) {
+    const auto* pad = node(id).as<Pad<>>();
+    const NodeId window = follower(id);
+    if (pad != nullptr && pad->mode == PadMode::constant && pad->value == 0 && window != no_id &&
+        is_one_of(Convolutions{} + OpList<Pool<2>>{}, node(window)))
+      fuse(window, {id});
+  }
+
   // A sum of two sequences that only a layer norm reads.
   void find_skip(NodeId id) {
     const NodeId norm = follower(id);
@@ -293,6 +333,7 @@ class Rewriting {
   }
 
   const Graph& graph_;
+  std::vector<TensorId> origins_;
   std::vector<std::vector<NodeId>> readers_;  // `no_id` stands for the caller
   std::vector<char> varies_;
 };

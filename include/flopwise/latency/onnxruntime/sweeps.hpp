@@ -34,8 +34,8 @@ inline SweepChoice function_sweep(const Pointwise& op, double elements) {
     case Unary::negate:
     case Unary::abs: return {Kernel::clamp, elements};
     case Unary::leaky_relu:
-    case Unary::hard_sigmoid:
-    case Unary::hard_swish: return {Kernel::ramp, elements};
+    case Unary::hard_sigmoid: return {Kernel::ramp, elements};
+    case Unary::hard_swish: return {Kernel::ramp, 2 * elements};  // It is spelled out, with a product.
     case Unary::sigmoid:
     case Unary::tanh: return {Kernel::sigmoid, elements};
     case Unary::silu: return {Kernel::silu, elements};
@@ -95,7 +95,9 @@ inline SweepChoice reducing_sweep(const Reduce& op, const Shape<>& in, const Sha
   int last = in.rank() - 1;
   while (last > 0 && in[last] == 1) --last;
   const bool plain = op.kind <= Reduction::min, along_rows = last < 0 || op.reduces(last, in.rank());
-  if (!plain) return {Kernel::reduce_norm, size_of(in), size_of(out), op.kind != Reduction::l2};
+  if (!plain)
+    return {along_rows ? Kernel::row_lengths : Kernel::column_lengths, size_of(in), size_of(out),
+            op.kind != Reduction::l2};
   return {along_rows ? Kernel::reduce_rows : Kernel::reduce_columns, size_of(in), size_of(out)};
 }
 
@@ -124,7 +126,7 @@ inline SweepChoice sweep_of(const Graph& graph, const Node& node) {
   if (const auto* op = node.as<Softmax>())
     return {Kernel::softmax, elements, rows_of(in, in.rank() - 1), axis_index(op->axis, in.rank()) + 1 != in.rank()};
   if (is_one_of(OpList<LogSoftmax>{}, node)) return {Kernel::softmax, elements, rows_of(in, in.rank() - 1), true};
-  if (is_one_of(OpList<RMSNorm>{}, node)) return {Kernel::layer_norm, elements, rows_of(in, in.rank() - 1), true};
+  if (is_one_of(OpList<RMSNorm>{}, node)) return {Kernel::rms_norm, elements, rows_of(in, in.rank() - 1)};
   if (is_one_of(OpList<InstanceNorm>{}, node)) return {Kernel::instance_norm, elements, rows_of(in, 2)};
   if (is_one_of(OpList<GroupNorm<>>{}, node)) return {Kernel::instance_norm, 3 * elements, rows_of(in, 2), true};
   if (is_one_of(OpList<BatchNorm>{}, node)) return {Kernel::batch_norm, elements, rows_of(in, 2)};

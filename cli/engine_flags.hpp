@@ -1,0 +1,53 @@
+// The flags that choose what `time` and `calibrate` measure.
+#pragma once
+
+#include <string>
+#include <thread>
+
+#include "command.hpp"
+#include "protected_inputs.hpp"
+
+namespace flopwise::cli {
+
+struct EngineFlags {
+  std::string engine = "flopwise";
+  std::string library;
+  int threads = 1;
+
+  /// None of the flags goes with `excluded`, if there is one.
+  void add_to(CLI::App& app, CLI::Option* excluded = nullptr) {
+    for (CLI::Option* option : {
+             add_choice(app, "--engine", engine, {"flopwise", "onnxruntime"}, "What runs the model"),
+             app.add_option("--threads", threads, "That onnxruntime may use for an op (default: 1)")
+                 ->type_name("N")
+                 ->check(CLI::Range(1, 1024).description("")),
+             app.add_option("--engine-library", library, "onnxruntime's shared library (default: look for it)")
+                 ->type_name("FILE"),
+         }) {
+      option->group("Engine");
+      if (excluded != nullptr) option->excludes(excluded);
+    }
+  }
+
+  [[nodiscard]] bool is_onnxruntime() const { return engine == "onnxruntime"; }
+
+  /// Call it before any long work.
+  void check() const {
+    if (!is_onnxruntime() && threads != 1)
+      throw UsageError("flopwise's own kernels run on one thread; --threads " + std::to_string(threads) +
+                       " needs --engine onnxruntime");
+    if (!is_onnxruntime() && !library.empty()) throw UsageError("--engine-library needs --engine onnxruntime");
+    protect_input(library, "the engine's library");
+    if (const unsigned processors = std::thread::hardware_concurrency();
+        processors > 0 && static_cast<unsigned>(threads) > processors)
+      complain("note: This machine runs only " + std::to_string(processors) + " of the " + std::to_string(threads) +
+               " threads at once, so they will wait for each other.");
+  }
+
+  /// Such as "onnxruntime 1.24.2, 2 threads".
+  [[nodiscard]] std::string describe(const std::string& version) const {
+    return engine + ' ' + version + ", " + (threads == 1 ? "one thread" : std::to_string(threads) + " threads");
+  }
+};
+
+}  // namespace flopwise::cli
