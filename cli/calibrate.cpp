@@ -2,9 +2,11 @@
 #include "flopwise/eigen/calibrate.hpp"
 
 #include <iostream>
+#include <sstream>
 
 #include "flopwise/import/device.hpp"
 #include "flopwise/report/text_table.hpp"
+#include "invocation.hpp"
 #include "kernels/host.hpp"
 #include "latency_flags.hpp"
 #include "measuring.hpp"
@@ -33,8 +35,7 @@ class CalibrateCommand : public Command {
     for (const std::string& path : {path_, plot_}) refuse_hopeless(path);
     auto [result, points, noun] = from_.given() ? from_.fit() : UserFit{measure(), {}, "random network"};
     if (!name_.empty()) result.device.name = name_;
-    const std::string text = device_json(result.device);
-    write_output(path_, [&](std::ostream& out) { out << text; });
+    write_output(path_, [text = device_json(result.device)](std::ostream& out) { out << text; });
 
     points.resize(result.measured.size());
     for (std::size_t i = 0; i < points.size(); ++i) {
@@ -42,7 +43,12 @@ class CalibrateCommand : public Command {
       points[i].y = result.predicted[i];
     }
     if (!plot_.empty()) write_output(plot_, [svg = predicted_measured_svg(points)](std::ostream& out) { out << svg; });
-    summarise(path_.empty() || path_ == "-" ? std::cerr : std::cout, result, noun);
+    std::ostringstream summary;
+    summarise(summary, result, noun);
+    if (Outcome* outcome = Invocation::current().outcome())
+      outcome->rendering = [text = summary.str()](std::ostream& out, const Appearance&) { out << text; };
+    else
+      (path_.empty() || path_ == "-" ? std::cerr : std::cout) << summary.str();
     return Exit::complete;
   }
 

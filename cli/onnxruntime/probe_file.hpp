@@ -47,6 +47,10 @@ class ProbeFile {
   Value with_number(const char* type, const Value& x, double number) { return apply(type, x, {file_.number(number)}); }
   Value add(const Value& x, const Value& y) { return settled(apply("Add", x, {y.name})); }
   Value clip(const Value& x) { return apply("Clip", x, {file_.number(0), file_.number(6)}); }
+  Value rounded(const Value& x) {
+    const Names grid{file_.number(scale), file_.number(zero_point_, ElementType::uint8)};
+    return apply("DequantizeLinear", apply("QuantizeLinear", x, grid), grid);
+  }
   Value silu(const Value& x) { return apply("Mul", x, {apply("Sigmoid", x).name}); }
   Value gelu(const Value& x) {
     const Value share = with_number("Add", apply("Erf", with_number("Div", x, std::sqrt(2.0))), 1);
@@ -220,10 +224,8 @@ class ProbeFile {
 
   // Rounds a result of a quantized model. A pool keeps the grid of its input.
   Value settled(const Value& x, bool new_grid = true) {
-    if (!quantized) return x;
     zero_point_ = new_grid ? 100 + (zero_point_ + 1) % 50 : zero_point_;
-    const Names grid{file_.number(scale), file_.number(zero_point_, ElementType::uint8)};
-    return apply("DequantizeLinear", apply("QuantizeLinear", x, grid), grid);
+    return quantized ? rounded(x) : x;
   }
 
   detail::onnx_export::Builder file_;

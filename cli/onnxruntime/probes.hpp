@@ -17,7 +17,7 @@ namespace flopwise::cli::ort {
 class Probe {
  public:
   /// So many probes in a row have every kind of work.
-  static constexpr std::size_t round = 76;
+  static constexpr std::size_t round = 77;
 
   /// The ONNX file of a probe, which is always the same.
   static std::string model(std::size_t index) {
@@ -48,6 +48,7 @@ class Probe {
     broadcast,
     divide,
     select,
+    rounding,
     softmax,
     norm,
     skip_norm,
@@ -335,6 +336,7 @@ class Probe {
         return f_.apply("Add", x, {f_.weight(r_.chance(0.5) ? Dims{columns} : Dims{rows, 1})});
       case SequenceOp::divide: return f_.apply("Div", x, {f_.apply("Exp", {f_.weight({rows, 1})}).name});
       case SequenceOp::select: return f_.select(x);
+      case SequenceOp::rounding: return f_.apply("Neg", f_.rounded(x));
       case SequenceOp::softmax: return f_.apply("Softmax", x);
       case SequenceOp::norm: return f_.layer_norm(x);
       case SequenceOp::skip_norm: return f_.layer_norm(f_.add(x, f_.apply("Neg", x)));

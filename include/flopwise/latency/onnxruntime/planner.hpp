@@ -39,13 +39,14 @@ class Planner {
 
   Planner(const Graph& graph, Machine machine)
       : graph_(graph),
-        rewriting_(graph),
+        rewriting_(graph, machine.block > 1),
         work_(machine, weight_bytes()),
         steps_(graph.nodes().size()),
         held_(graph.tensors().size()) {
     for (id_ = 0; id_ < steps_.size(); ++id_) {
       if (!rewriting_.fates[id_].runs || node().outputs.empty()) continue;
       visit();
+      turn_integer_image();
       step().guessed = step().guessed || (step().kernel && has_foreign_type());
       step().work = std::exchange(work_.entries, {});
     }
@@ -110,6 +111,16 @@ class Planner {
                 rows_of(out(), out().rank() - 1), mode == Interpolation::cubic || out().rank() != 4};
     });
     sweep(choice);
+  }
+
+  // Integer kernels have the channels last, so an image is transposed where it reaches them, and where it leaves.
+  void turn_integer_image() {
+    if (!step().kernel || out().rank() != 4 || node().inputs.empty()) return;
+    NodeId neighbour = no_id;
+    if (node().as<Quantize>() != nullptr) neighbour = rewriting_.only_reader(node().outputs[0]);
+    if (node().as<Dequantize>() != nullptr) neighbour = rewriting_.producer(node().inputs[0]);
+    if (neighbour != no_id && rewriting_.fates[neighbour].host != no_id)
+      work_.sweep(Kernel::integer_transpose, size_of(out()), 0, 2 * size_of(out()));
   }
 
   void pass_through(NodeId host) {

@@ -49,9 +49,11 @@ class Rewriting {
   };
   std::vector<Fate> fates;  ///< In the graph's order.
 
-  explicit Rewriting(const Graph& graph)
+  /// `unsigned_only` is for x86, whose integer kernels take no signed activations.
+  Rewriting(const Graph& graph, bool unsigned_only)
       : fates(graph.nodes().size()),
         graph_(graph),
+        unsigned_only_(unsigned_only),
         origins_(graph.tensors().size()),
         readers_(graph.tensors().size()),
         varies_(graph.tensors().size()) {
@@ -146,6 +148,14 @@ class Rewriting {
            bit_size(graph_.tensor(node(producer(id)).inputs[0]).spec.type) == 8;
   }
 
+  // A signed activation is made unsigned only if it has one reader. Otherwise the ops on both sides of it run in
+  // float32.
+  [[nodiscard]] bool stays_signed(TensorId integers) const {
+    const NodeId converter = only_reader(integers);
+    if (!unsigned_only_ || !varies(integers) || graph_.tensor(integers).spec.type != ElementType::int8) return false;
+    return converter == no_id ? readers_[origin(integers)].size() > 1 : readers_[node(converter).outputs[0]].size() > 1;
+  }
+
   void find_integer_kernel(NodeId id) {
     const Node& here = node(id);
     if (here.inputs.empty() || here.outputs.empty()) return;
@@ -162,7 +172,9 @@ class Rewriting {
     if (!multiplies && !filters && !does(id, Binary::add) && !does(id, Binary::multiply) &&
         !is_one_of(Others{}, here) && !is_function(here, {Unary::sigmoid, Unary::leaky_relu}))
       return;
-    const auto ready = [&](TensorId input) { return is_dequantized(input); };
+    const auto ready = [&](TensorId input) {
+      return is_dequantized(input) && !stays_signed(node(producer(input)).inputs[0]);
+    };
     if (!std::ranges::all_of(here.inputs, ready) || (!here.weights.empty() && !ready(here.weights[0].tensor))) return;
     std::vector<NodeId> members;
     NodeId next = follower(id);
@@ -171,7 +183,7 @@ class Rewriting {
     if (next != no_id && is_function(node(next), {Unary::relu, Unary::relu6, Unary::clip}))
       next = follower(members.emplace_back(next));
     // Only a product can also give real numbers.
-    if (next != no_id && node(next).as<Quantize>() != nullptr)
+    if (next != no_id && node(next).as<Quantize>() != nullptr && !stays_signed(node(next).outputs[0]))
       members.push_back(next);
     else if (!multiplies)
       return;
@@ -333,6 +345,7 @@ class Rewriting {
   }
 
   const Graph& graph_;
+  bool unsigned_only_;
   std::vector<TensorId> origins_;
   std::vector<std::vector<NodeId>> readers_;  // `no_id` stands for the caller
   std::vector<char> varies_;

@@ -71,6 +71,7 @@ enum class Kernel : std::uint8_t {
   quantize,
   dynamic_quantize,
   dequantize,
+  integer_transpose,
   integer_arithmetic,
   integer_global_pool,
   integer_pool,
@@ -150,6 +151,7 @@ inline constexpr auto kernel_terms = std::to_array<KernelTerms>(
      {"quantize"},
      {"dynamic_quantize"},
      {"dequantize"},
+     {"integer_transpose"},
      {"integer_arithmetic"},
      {"integer_global_pool"},
      {"integer_pool"}});
