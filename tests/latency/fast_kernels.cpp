@@ -143,6 +143,15 @@ TEST(Timing, RunsInTheBestArena) {
   expect_reference_results(graph);
 }
 
+TEST(Calibrate, TakesNeitherTheLuckiestVisitNorADisturbedOne) {
+  detail::calibration::Visits visits;
+  for (const double seconds : {30.0, 9.0, 11.0, 10.0, 25.0, 12.0, 28.0})
+    visits.push_back({{seconds, 40 - seconds}, {seconds}});
+  // Of seven, it is halfway from the second to the third.
+  EXPECT_THAT(detail::calibration::calm_seconds(visits), testing::ElementsAre((10 + 11) / 2.0, (12 + 15) / 2.0));
+  EXPECT_DOUBLE_EQ(detail::calibration::median_over_fastest(visits), 12.0 / 9);
+}
+
 TEST(Calibrate, GivesADeviceThatPredictsAndReportsProgress) {
   std::vector<double> progress;
   const Calibration result =
