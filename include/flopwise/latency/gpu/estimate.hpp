@@ -42,7 +42,7 @@ inline int alignment(double size) {
 /// Two times that run side by side: the longer, and up to `exposed` of the shorter when they are alike.
 inline double overlapped(double first, double second, double exposed) {
   const double longer = std::max(first, second), shorter = std::min(first, second);
-  return longer + exposed * shorter * shorter / longer;
+  return longer == 0 ? 0 : longer + exposed * shorter * shorter / longer;
 }
 
 /// What is left of a serial loop that idle multiprocessors may share: all of it up to `unsplit` steps, and beyond that

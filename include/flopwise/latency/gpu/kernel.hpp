@@ -4,6 +4,7 @@
 
 #include "flopwise/core/inlining.hpp"
 #include "flopwise/latency/gpu/attention.hpp"
+#include "flopwise/latency/gpu/convolutions.hpp"
 #include "flopwise/latency/gpu/products.hpp"
 #include "flopwise/latency/gpu/profile.hpp"
 #include "flopwise/latency/gpu/streams.hpp"

@@ -1,9 +1,10 @@
-// The formulas of products and convolutions: launch time, tiles and waves, cache and bandwidth.
+// The formula of products: launch time, tiles and waves, cache and bandwidth.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <utility>
 
 #include "flopwise/latency/gpu/estimate.hpp"
 
@@ -28,7 +29,7 @@ struct TiledConstants {
   double exposed = 0.3;           ///< see `overlapped`
   double input_passes = 0.05;     ///< further passes over the input, to quantize, pad or rearrange it
   double output_passes = 0.05;    ///< the same over the output
-  double ragged_slowdown = 1.5;   ///< of an odd size in a ragged product, or of ragged channels in a convolution
+  double ragged_slowdown = 1.5;   ///< of sizes that are aligned worse than most in the family
   double extra_launch = 3e-7;     ///< seconds for a bias, to pad channels, or for a group that runs alone
   double throttling = 2;          ///< see `power_slowdown`
   double bias_splitting = 1;      ///< multiplies `split_power` under a bias, for which the library has fewer kernels
@@ -40,8 +41,8 @@ struct TiledWork {
   double batch, m, n, k;
   double peak;
   double input, output, weights;  ///< bytes
-  bool resident, slowed;
-  double extra_launches;
+  bool resident = false, slowed = false;
+  double extra_launches = 0;
   bool bias = false;
 };
 
@@ -51,22 +52,23 @@ struct TiledTime {
 
 inline TiledTime tiled_time(const GpuSheet& sheet, const TiledConstants& fit, const TiledWork& work) {
   const double shorter = std::min(work.m, work.n), longer = std::max(work.m, work.n);
-  const double depth = work.k + fit.epilogue,
-               serial = after_splitting(depth, fit.unsplit, fit.split_power * (work.bias ? fit.bias_splitting : 1));
+  const double depth = work.k + fit.epilogue;
+  const double serial = after_splitting(depth, fit.unsplit, fit.split_power * (work.bias ? fit.bias_splitting : 1));
   const double share = work.batch / sheet.multiprocessors;
   // The library picks the tile that finishes first. Four floats side by side let a compiler try all at once.
   constexpr std::array<float, 4> rows{128, 128, 64, 16}, columns{256, 128, 64, 32};
   const auto single = [](double value) { return static_cast<float>(std::min(value, 2e9)); };
   const auto whole = [](float value) {
-    const float nearest = (value + 0x1p23F) - 0x1p23F;
-    return nearest + (nearest < value ? 1.0F : 0.0F);
+    const auto below = static_cast<float>(static_cast<int>(value));
+    return below + (below < value ? 1.0F : 0.0F);
   };
   const float height = single(shorter), width = single(longer), copies = single(share), full = single(depth);
   const float alone = single(serial), last = single(fit.tail * depth);
   std::array<float, 4> waves{}, steps{};
   for (std::size_t tile = 0; tile < 4; ++tile) {
     waves[tile] = copies * whole(height / rows[tile]) * whole(width / columns[tile]);
-    steps[tile] = waves[tile] * full + (whole(waves[tile]) - waves[tile]) * (waves[tile] < 1 ? alone : last);
+    const float counted = waves[tile] < 1e6F ? waves[tile] : 1e6F;
+    steps[tile] = waves[tile] * full + (whole(counted) - counted) * (counted < 1 ? alone : last);
   }
   const double macs = std::min(std::min(128.0 * 256 * steps[0], 128 * 128 * fit.medium_tile * steps[1]),
                                std::min(64 * 64 * fit.small_tile * steps[2], 16 * 32 * fit.thin_tile * steps[3]));
@@ -127,129 +129,16 @@ inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, c
       tiled_time(sheet, named<TiledConstants>(constants),
                  {batch, m, n, k, usable, input, output, weights, resident, odd, bias ? 1.0 : 0.0, bias});
   const bool serving = family == Family::serving_linear_half || family == Family::serving_linear_byte;
-  return {
-      time.seconds,
-      2 * batch * m * n * k / peak,
-      least_bytes_seconds(sheet, input + output, resident ? 0 : weights),
-      family == Family::serving_linear_byte ? 2.0 : 1.0,
-      {place_of(m, 0, 16), place_of(n, 4, 12), place_of(k, 4, 12), place_of_ratio(time.compute / time.memory),
-       place_of_time(time.seconds), serving ? place_of(m, 0, 8) : at_knot(std::min(n_alignment, 3) + (bias ? 5 : 0)),
-       serving  ? place_of(weights + input, 16, 16)
-       : ragged ? at_knot(k_alignment)
-                : place_of(time.waves, -6, 10),
-       place_of_ratio(time.waves)}};
-}
-
-struct DepthwiseConstants {
-  double launch = 2e-6;
-  double tap_wait = 5e-8;        ///< the seconds that a thread waits for each tap
-  double output_cycles = 0.1;    ///< of a multiprocessor, for each output
-  double tap_cycles = 0.02;      ///< and for each of its taps
-  double wide_slowdown = 1.5;    ///< of a window beyond 5 x 5
-  double stride_slowdown = 1.2;  ///< of a stride, which leaves neighbours fewer inputs to share
-  double ragged_slowdown = 1.5;  ///< of channels that are no multiple of 8
-  double few_wait = 5e-8;        ///< `tap_wait` at a batch under 8, for which cuDNN has a plainer kernel
-  double few_output_cycles = 0.1;
-  double few_tap_cycles = 0.03;
-  double few_launch = 1;  ///< against `launch`
-  double bandwidth_share = 0.7;
-  double exposed = 0.5;
-};
-
-inline bool is_depthwise(const Convolution& layer) { return layer.groups > 1 && layer.groups == layer.channels; }
-
-/// cuDNN has kernels for groups of 4, 8, 16 channels and so on. Other groups are first copied into such ones.
-inline bool has_regular_groups(const Convolution& layer) {
-  const double channels = layer.channels / layer.groups;
-  return channels >= 4 && channels == from_octaves(alignment(channels)) && alignment(layer.channels) >= 3;
-}
-
-inline Family family_of(const Convolution& layer, Library) {
-  const bool half = layer.math >= Math::half;
-  if (is_depthwise(layer)) return half ? Family::depthwise_half : Family::depthwise_float32;
-  if (layer.groups > 1 && has_regular_groups(layer)) return half ? Family::grouped_half : Family::grouped_tf32;
-  if (layer.groups > 1) return half ? Family::grouped_half_ragged : Family::grouped_tf32_ragged;
-  if (layer.math == Math::float32) return Family::convolution_float32;
-  if (layer.taps > 1 && layer.channels < 8) return half ? Family::stem_half : Family::stem_tf32;
-  if (layer.taps == 1 && layer.stride == 1) return half ? Family::pointwise_half : Family::pointwise_tf32;
-  return half ? Family::convolution_half : Family::convolution_tf32;
-}
-
-inline bool is_typical(const Convolution& layer) {
-  return layer.math != Math::byte && (layer.math != Math::float32 || layer.groups == 1 || is_depthwise(layer));
-}
-
-inline Estimate<8> estimate(const GpuSheet& sheet, const Constants& constants, const Convolution& layer,
-                            Family family) {
-  const double channels = layer.channels / layer.groups, filters = layer.filters / layer.groups;
-  const double positions = layer.batch * layer.output_positions, outputs = positions * layer.filters;
-  const double input = layer.batch * layer.input_positions * layer.channels * layer.element_bytes;
-  const double output = outputs * layer.element_bytes, depth = channels * layer.taps;
-  const double weights = layer.filters * depth * layer.element_bytes, peak = peak_of(sheet, layer.math);
-  // A stride beyond the window skips inputs.
-  const double read = std::min(input, positions * layer.taps * layer.channels * layer.element_bytes);
-  Estimate<8> result{0, 2 * outputs * depth / peak, least_bytes_seconds(sheet, read + output, weights)};
-  const int window = std::min(at_knot(7), place_of(layer.taps, 0, 8)), strided = at_knot(layer.stride > 1 ? 8 : 0);
-  if (is_depthwise(layer)) {
-    auto fit = named<DepthwiseConstants>(constants);
-    const bool few = family == Family::depthwise_half && layer.batch < 8;
-    const double cycles = few ? fit.few_output_cycles + fit.few_tap_cycles * layer.taps
-                              : (fit.output_cycles + fit.tap_cycles * layer.taps) *
-                                    (layer.taps > 25 ? fit.wide_slowdown : 1) *
-                                    (layer.stride > 1 ? fit.stride_slowdown : 1);
-    const double compute = outputs * cycles * (alignment(layer.channels) < 3 ? fit.ragged_slowdown : 1) /
-                           (sheet.multiprocessors * sheet.hertz);
-    const double memory = (input + output + weights) / (sheet.bandwidth * fit.bandwidth_share);
-    result.seconds =
-        (few ? fit.launch * fit.few_launch + fit.few_wait * layer.taps : fit.launch + fit.tap_wait * layer.taps) +
-        overlapped(compute, memory, fit.exposed);
-    result.place = {place_of(layer.output_positions, 0, 16),
-                    place_of(layer.channels, 0, 12),
-                    window,
-                    at_knot(few ? 0 : 8),
-                    place_of_time(result.seconds),
-                    window,
-                    strided,
-                    window};
-    return result;
-  }
-  const int aligned = std::min(alignment(channels), alignment(filters));
-  const bool ragged = aligned < (layer.element_bytes > 2 ? 2 : 3);
-  TiledWork work{1,     positions, filters,           padded(channels, 8) * layer.taps, peak, read, output, weights,
-                 false, ragged,    ragged ? 1.0 : 0.0};
-  if (family == Family::stem_half || family == Family::stem_tf32) work.n = padded(filters, layer.taps > 9 ? 64 : 32);
-  // Each tap's channels fill whole steps of a tile's depth.
-  if (family == Family::convolution_half || family == Family::convolution_tf32)
-    work.k = padded(channels, 32) * layer.taps;
-  // Memory is read in sectors of 32 bytes.
-  if (family == Family::convolution_half) work.slowed = alignment(channels) < 4 || ragged;
-  if (layer.groups > 1) {
-    // Narrow groups share a tile of 64 channels, most of whose weights are zero. Wide ones over few positions, and very
-    // few narrow ones, are launched one by one.
-    const double together = std::min(layer.groups, whole_above(64 / channels));
-    const bool one_by_one =
-        family == Family::grouped_half && (channels >= 64 ? positions < 4096 : channels >= 16 && layer.channels <= 64);
-    work.batch = whole_above(layer.groups / together);
-    work.n = filters * together;
-    work.k = padded(channels * together, 8) * layer.taps;
-    work.slowed = has_regular_groups(layer) ? layer.channels <= 64 : alignment(layer.channels) < 3;
-    work.extra_launches = one_by_one ? 8 * layer.groups : 0;
-  }
-  const TiledTime time = tiled_time(sheet, named<TiledConstants>(constants), work);
-  result.seconds = time.seconds;
-  // Tensor cores want channels last, so the input, the weights and the output are each rearranged.
-  result.launches = family == Family::convolution_tf32 || family == Family::grouped_tf32 ? 4 : 1;
-  result.place = {place_of(positions, 0, 24),
-                  place_of(filters, 0, 12),
-                  place_of(channels, 0, 12),
-                  place_of_ratio(time.compute / time.memory),
-                  place_of_time(time.seconds),
-                  layer.groups > 1
-                      ? place_of(layer.groups, 0, 8)
-                      : at_knot(family == Family::pointwise_tf32 ? alignment(layer.output_positions) : aligned),
-                  strided,
-                  window};
-  return result;
+  // A serving engine's sizes are all aligned and have no bias, so that table is spent on small batches and the cache.
+  const auto finer = serving ? std::pair(place_of(m, 0, 8), place_of(weights + input, 16, 16))
+                             : std::pair(at_knot(std::min(n_alignment, 3) + (bias ? 5 : 0)),
+                                         ragged ? at_knot(k_alignment) : place_of(time.waves, -6, 10));
+  return {time.seconds,
+          2 * batch * m * n * k / peak,
+          least_bytes_seconds(sheet, input + output, resident ? 0 : weights),
+          family == Family::serving_linear_byte ? 2.0 : 1.0,
+          {place_of(m, 0, 16), place_of(n, 4, 12), place_of(k, 4, 12), place_of_ratio(time.compute / time.memory),
+           place_of_time(time.seconds), finer.first, finer.second, place_of_ratio(time.waves)}};
 }
 
 }  // namespace flopwise::detail::gpu
