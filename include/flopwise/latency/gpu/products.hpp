@@ -2,8 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <cstddef>
 #include <utility>
 
 #include "flopwise/latency/gpu/estimate.hpp"
@@ -55,23 +53,17 @@ inline TiledTime tiled_time(const GpuSheet& sheet, const TiledConstants& fit, co
   const double depth = work.k + fit.epilogue;
   const double serial = after_splitting(depth, fit.unsplit, fit.split_power * (work.bias ? fit.bias_splitting : 1));
   const double share = work.batch / sheet.multiprocessors;
-  // The library picks the tile that finishes first. Four floats side by side let a compiler try all at once.
-  constexpr std::array<float, 4> rows{128, 128, 64, 16}, columns{256, 128, 64, 32};
-  const auto single = [](double value) { return static_cast<float>(std::min(value, 2e9)); };
-  const auto whole = [](float value) {
-    const auto below = static_cast<float>(static_cast<int>(value));
-    return below + (below < value ? 1.0F : 0.0F);
+  const auto waves_of = [&](double rows, double columns) {
+    return share * whole_above(shorter / rows) * whole_above(longer / columns);
   };
-  const float height = single(shorter), width = single(longer), copies = single(share), full = single(depth);
-  const float alone = single(serial), last = single(fit.tail * depth);
-  std::array<float, 4> waves{}, steps{};
-  for (std::size_t tile = 0; tile < 4; ++tile) {
-    waves[tile] = copies * whole(height / rows[tile]) * whole(width / columns[tile]);
-    const float counted = waves[tile] < 1e6F ? waves[tile] : 1e6F;
-    steps[tile] = waves[tile] * full + (whole(counted) - counted) * (counted < 1 ? alone : last);
-  }
-  const double macs = std::min(std::min(128.0 * 256 * steps[0], 128 * 128 * fit.medium_tile * steps[1]),
-                               std::min(64 * 64 * fit.small_tile * steps[2], 16 * 32 * fit.thin_tile * steps[3]));
+  const auto steps = [&](double waves) {
+    return waves * depth + std::max(0.0, whole_above(waves) - waves) * (waves < 1 ? serial : fit.tail * depth);
+  };
+  // The library picks the tile that finishes first.
+  const double waves = waves_of(128, 128);
+  const double macs =
+      std::min({128 * 256 * steps(waves_of(128, 256)), 128 * 128 * fit.medium_tile * steps(waves),
+                64 * 64 * fit.small_tile * steps(waves_of(64, 64)), 16 * 32 * fit.thin_tile * steps(waves_of(16, 32))});
   double compute = 2 * macs * sheet.multiprocessors / (work.peak * fit.peak_share) + serial * fit.step;
   if (work.slowed) compute *= fit.ragged_slowdown;
   if (work.peak == sheet.float32 && work.peak > 192 * sheet.multiprocessors * sheet.hertz) compute *= fit.shared_issue;
@@ -85,7 +77,7 @@ inline TiledTime tiled_time(const GpuSheet& sheet, const TiledConstants& fit, co
       activations * a_byte + work.weights * (work.resident ? from_l2 : from_memory / fit.bandwidth_share);
   const double passes = (fit.input_passes * work.input + fit.output_passes * work.output) * a_byte;
   const double launch = fit.launch + work.extra_launches * fit.extra_launch;
-  return {launch + passes + overlapped(compute, memory, fit.exposed), compute, memory, waves[1]};
+  return {launch + passes + overlapped(compute, memory, fit.exposed), compute, memory, waves};
 }
 
 /// Activations that fit in L2 need not cross the memory bus, so the bound leaves them out.
