@@ -54,17 +54,16 @@ class Study:
                 draft.write_text(json.dumps(self.times))
                 draft.replace(self.record)
 
-    def calm(self, key: str = "seconds", rounds: slice = slice(None)) -> list[float]:
-        """The lower quartile of each network's rounds, which is neither a disturbed one nor the luckiest."""
-        ordered = [sorted(each[key] for each in self.times[model.stem][rounds]) for model in self.models]
-        return [times[len(times) // 4] for times in ordered]
+    def fastest(self, rounds: slice = slice(None)) -> list[float]:
+        """What one long run of `time` would say of each network."""
+        return [min(each["seconds"] for each in self.times[model.stem][rounds]) for model in self.models]
 
     def report(self) -> None:
         device = json.loads(self.device.read_text())
         sheet = ["--peak-flops", f"{device['peak_flops']:.0f}", "--bandwidth", f"{device['bandwidth']:.0f}B/s"]
         predictions = [self.totals("predict", model, "--device", self.device) for model in self.models]
         bounds = [self.totals("predict", model, *sheet) for model in self.models]
-        predicted, measured = [each["seconds"] for each in predictions], self.calm()
+        predicted, measured = [each["seconds"] for each in predictions], self.fastest()
         per_flop = statistics.median(seconds / each["flops"] for seconds, each in zip(measured, bounds, strict=True))
 
         print("| Network | Measured | Predicted | Error | Guessed |\n|---|--:|--:|--:|--:|")
@@ -76,11 +75,13 @@ class Study:
         print(f"\n{device['name']}: {len(self.models)} networks\n")
         print("| Predictor | Within 10% | Median error | Worst error |\n|---|--:|--:|--:|")
         print_row("Calibrated device", predicted, measured)
-        print_row("FLOPs alone, at these networks' median rate", [per_flop * each["flops"] for each in bounds], measured)
+        print_row(
+            "FLOPs alone, at these networks' median rate", [per_flop * each["flops"] for each in bounds], measured
+        )
         print_row("Roofline, from the measured peaks", [each["seconds"] for each in bounds], measured)
-        odd, even = self.calm(rounds=slice(0, None, 2)), self.calm(rounds=slice(1, None, 2))
+        odd, even = self.fastest(slice(0, None, 2)), self.fastest(slice(1, None, 2))
         print_row("Repeat noise: odd against even rounds", odd, even)
-        first, second = self.calm(rounds=slice(0, 1)), self.calm(rounds=slice(1, 2))
+        first, second = self.fastest(slice(0, 1)), self.fastest(slice(1, 2))
         print_row("Repeat noise: one round against the next", first, second)
         usual = [statistics.median(each["median_pass_seconds"] for each in self.times[m.stem]) for m in self.models]
         print_row("Calibrated device, against the median pass", predicted, usual)

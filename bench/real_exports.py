@@ -142,7 +142,9 @@ SETS = {
         "electra_small": text("electra", 128),
         "llama_6_layers": text("llama", 64, vocab_size=8000, num_key_value_heads=3, **sizes(576, 6, 9, 1536)),
         "opt_4_layers": text("opt", 48, vocab_size=8000, num_hidden_layers=4),
-        "bilstm": Network(lambda: Tagger(torch.nn.LSTM(120, 320, 3, batch_first=True, bidirectional=True)), (1, 80, 120)),
+        "bilstm": Network(
+            lambda: Tagger(torch.nn.LSTM(120, 320, 3, batch_first=True, bidirectional=True)), (1, 80, 120)
+        ),
         "mobilenet_v2_int8": vision("mobilenet_v2", quantized="static"),
         "minilm_l6_int8": text("bert", 128, "dynamic", **sizes(384, 6, 12, 1536)),
     },

@@ -22,7 +22,7 @@ class ProbeTiming {
   static constexpr std::size_t fewest_probes = 4 * Probe::round;
 
   struct Visit {
-    double seconds;  ///< Of the fastest pass.
+    double seconds;  ///< Of the median pass.
     double gauge;    ///< The longer of its times before and after.
   };
   std::vector<std::vector<Visit>> visits;  ///< Of each probe.
@@ -67,31 +67,29 @@ class ProbeTiming {
  private:
   [[nodiscard]] double done() const { return watch_.seconds() / seconds_; }
 
-  [[nodiscard]] double fastest_pass(const OnnxModel& model, double enough_seconds) const {
-    constexpr int fewest = 2, most = 30;
+  // A real network's pass is long, so even its fastest has the ups and downs of many short ones.
+  [[nodiscard]] double median_pass(const OnnxModel& model, double enough_seconds) const {
+    constexpr std::size_t fewest = 2, most = 30;
     Session session(library_, model, threads_);
     session.fill_inputs(1);
     for (int i = 0; i < Session::settling_passes; ++i) session.run();
-    double fastest = session.run(), spent = fastest;
-    for (int passes = 1; passes < fewest || (spent < enough_seconds && passes < most); ++passes) {
-      const double seconds = session.run();
-      fastest = std::min(fastest, seconds);
-      spent += seconds;
-    }
-    return fastest;
+    std::vector<double> passes;
+    for (double spent = 0; passes.size() < fewest || (spent < enough_seconds && passes.size() < most);)
+      spent += passes.emplace_back(session.run());
+    return detail::quantile_of(passes, 0.5);
   }
 
   // Calm is near the gauge's usual best. A tenth of the readings always are, so waiting for one ends.
   void read_gauge() {
     constexpr std::size_t every = 16;
     constexpr double tolerance = 1.12;
-    gauges_.push_back(fastest_pass(gauge_, 0.001));
+    gauges_.push_back(median_pass(gauge_, 0.001));
     if (gauges_.size() % std::max(every, gauges_.size() / every / every * every) == 1)
       calm_ = tolerance * detail::quantile_of(gauges_, 0.1);
   }
 
   Visit visit(const OnnxModel& model) {
-    const double before = gauges_.back(), seconds = fastest_pass(model, 0.003);
+    const double before = gauges_.back(), seconds = median_pass(model, 0.003);
     read_gauge();
     return {seconds, std::max(before, gauges_.back())};
   }
