@@ -137,6 +137,8 @@ class EngineRun {
     run_first_pass();
     notes_.emplace_back("onnxruntime ran flopwise's export of the model, on made-up inputs.");
     if (!unfit.empty()) notes_.push_back("It could not run the file itself: " + unfit);
+    if (std::ranges::any_of(graph_.nodes(), [](const Node& node) { return node.source_op.ends_with("Integer"); }))
+      notes_.emplace_back("The export spells dynamic quantization out, and is slower than a file with its weights.");
     for (const std::string& note : summary.notes)
       if (!note.starts_with("In the graph")) notes_.push_back("In the export: " + note);
   } catch (const Error& error) {
@@ -188,10 +190,9 @@ class EngineRun {
       const Graph ran =
           model_.path.empty() ? import_onnx(std::as_bytes(std::span(model_.bytes))) : import_onnx(model_.path);
       share_out(profile::join(kernels, ran), originals_of(ran, graph_), graph_, latency);
-    } catch (const Error& error) {
+    } catch (const Error&) {
       latency.unplaced_seconds = latency.seconds;
-      latency.notes.push_back(std::string("Only the total has a time, as the profile could not be used: ") +
-                              error.what());
+      latency.notes.emplace_back("Only the total has a time, as the kernels of the profile do not match the layers.");
     }
   }
 

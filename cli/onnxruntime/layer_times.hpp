@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "flopwise/export/node_name.hpp"
@@ -74,9 +75,9 @@ inline void share_out(const detail::Measurements& profile, const std::vector<Nod
   const auto percent = [](double share) { return detail::with_decimals(100 * share, 1) + '%'; };
   latency.notes.push_back("A layer's time is its share in onnxruntime's profile. Changes of layout and views, " +
                           percent(profile.overhead.seconds() / profile.seconds()) + " of that, are spread over all.");
-  constexpr double rounding = 1e-9;
-  if (placed > (1 - rounding) * latency.seconds) return;
+  constexpr double worth_a_note = 0.001;
   latency.unplaced_seconds = latency.seconds - placed;
+  if (latency.unplaced_seconds < worth_a_note * latency.seconds) return;
   latency.notes.push_back(percent(1 - placed / latency.seconds) +
                           " of the time is in kernels that match no layer, and so only in the total.");
 }
