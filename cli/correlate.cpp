@@ -2,7 +2,6 @@
 #include <filesystem>
 #include <optional>
 
-#include "flopwise/import/device.hpp"
 #include "flopwise/report/correlation_report.hpp"
 #include "measured_file.hpp"
 #include "output_flags.hpp"
@@ -32,7 +31,6 @@ class CorrelateCommand : public Command {
 
   Exit run() override {
     protect_input(path_, "the timings");
-    protect_input(device_, "the device file");
     const std::string usual = output_.format();
     const auto top = static_cast<std::size_t>(top_ == "0" ? 0 : parse_size(top_, "--top"));
     const std::optional<Device> device = roof();
@@ -65,7 +63,7 @@ class CorrelateCommand : public Command {
     if (!sheet && device_.empty()) return std::nullopt;
     if (sheet && (!device_.empty() || sheet_.peaks.empty() || sheet_.bandwidth.empty()))
       throw UsageError("for a roofline give either --device, or --peak-flops and --bandwidth");
-    Device device = sheet ? sheet_.device() : load_device(device_);
+    Device device = sheet ? sheet_.device() : device_from_flag(device_);
     if (!(device.roofline.peak_flops > 0 && device.roofline.bandwidth > 0))
       throw Error(device_ + " was fitted on timings, so it has no roofline; give --peak-flops and --bandwidth");
     if (device.name.empty()) device.name = device_;

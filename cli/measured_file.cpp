@@ -121,14 +121,17 @@ detail::Measurements measured_in_table(std::string_view text, const std::string&
   return found;
 }
 
+bool is_onnx(std::string_view bytes) try { return model_format(bytes) == ModelFormat::onnx; } catch (const Error&) {
+  return false;
+}
+
 // Without a flag that gives sizes, the open axes of the model get those of the profile.
 detail::Measurements measured_in_profile(std::string_view text, const std::string& path, ModelFlags model) {
   namespace onnx = detail::onnx;
   const onnx::profile::Profile profile = onnx::profile::read_profile(text);
   if (model.model.empty()) throw UsageError(path + " is a profile of onnxruntime: give its ONNX file with --model");
   const detail::MappedFile file(model.model);
-  if (model_format(file.bytes()) != ModelFormat::onnx)
-    throw Error(model.model + " is no ONNX file; --model is the file that onnxruntime ran");
+  if (!is_onnx(file.bytes())) throw Error(model.model + " is no ONNX file; --model is the file that onnxruntime ran");
   if (model.inputs.empty() && model.batch.empty() && model.dims.empty())
     for (const InputShape& input :
          onnx::profile::input_shapes(profile, onnx::read_model(file.bytes(), {}, &file).graph))

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "flopwise/eigen/fit.hpp"
+#include "gpu_probes.hpp"
 #include "measured_file.hpp"
 #include "protected_inputs.hpp"
 
@@ -71,6 +72,7 @@ void UserTimings::protect() const {
 }
 
 UserFit UserTimings::fit() const {
+  if (auto gpu = fit_gpu_probes(paths_)) return std::move(*gpu);
   if (models_.size() > 1 && models_.size() != paths_.size())
     throw UsageError("give one --model for all profiles, or one for each");
   std::vector<detail::Measurements> files;

@@ -56,8 +56,13 @@ inline Device best_rates_seen(const std::vector<CountedTime>& rows) {
   return best;
 }
 
+inline double peak_of(const CountedTime& row, const Device& device) {
+  if (row.tf32 && device.gpu && device.gpu->sheet.tf32 > 0) return device.gpu->sheet.tf32;
+  return row.type ? peak_flops_of(device, *row.type) : device.roofline.peak_flops;
+}
+
 inline RatedTime under_roof(CountedTime row, const Device& device) {
-  const double peak = row.type ? peak_flops_of(device, *row.type) : device.roofline.peak_flops;
+  const double peak = peak_of(row, device);
   const double compute = peak > 0 ? row.flops.to_double() / peak : 0;
   const double memory = device.roofline.bandwidth > 0 ? row.bytes.to_double() / device.roofline.bandwidth : 0;
   return {std::move(row), std::max(compute, memory), memory > compute ? Resource::memory : Resource::compute};

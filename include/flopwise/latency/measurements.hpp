@@ -24,6 +24,7 @@ struct CountedTime {
   double calls = 1;                   // in a pass
   latency::TermAmounts terms{};       // of one call, for fitting; empty if only the totals are known
   std::vector<NodeId> nodes{};        // in the profile of a model: those that the kernel runs, its main one first
+  bool tf32 = false;  // Its float32 products ran on a GPU's tensor cores, which have a peak of their own.
 
   [[nodiscard]] double total_seconds() const { return calls * seconds; }
 };
@@ -64,6 +65,7 @@ struct Measurements {
   UncountedTimes overhead{};   // known to be no work of the model, as a view or a change of layout is
   UncountedTimes unmatched{};  // work that has no count
   std::vector<std::string> notes{};
+  std::optional<double> gpu_kernels{};  // in a pass, with copies and fills, if the times are a GPU's
 
   // Whether the rows are the parts of one pass.
   [[nodiscard]] bool is_profile() const { return source == MeasuredBy::onnxruntime || source == MeasuredBy::pytorch; }

@@ -5,7 +5,10 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <functional>
+#include <map>
 #include <ostream>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -90,7 +93,7 @@ class CorrelationReport {
       });
       json.key("roofline").object([&] {
         found_.device.name.empty() ? json.key("device").null() : json.key("device").text(found_.device.name);
-        json.key("peak_flops").real(found_.device.roofline.peak_flops);
+        json.key("peak_flops").real(main_roof().peak_flops);
         json.key("bandwidth").real(found_.device.roofline.bandwidth);
       });
       json.key("rows").array([&] {
@@ -122,13 +125,15 @@ class CorrelationReport {
       if (row.bytes > 0 && row.seconds > 0)
         points.push_back({row.flops.to_double() / row.bytes.to_double(), row.flops_per_second(), row.op, label(row)});
     const std::string& name = found_.device.name;
-    out << roofline_svg(points, roof(), file_ + " under " + (name.empty() ? "the best rates seen" : name));
+    out << roofline_svg(points, main_roof(), file_ + " under " + (name.empty() ? "the best rates seen" : name));
   }
 
  private:
   static constexpr std::array source_names{"benchmark", "table", "onnxruntime", "pytorch"};
 
-  static std::string type_text(const RatedTime& row) { return row.type ? std::string(name_of(*row.type)) : ""; }
+  static std::string type_text(const RatedTime& row) {
+    return row.tf32 ? "tf32" : row.type ? std::string(name_of(*row.type)) : "";
+  }
   static std::string label(const RatedTime& row) { return row.name + (row.inputs.empty() ? "" : " " + row.inputs); }
   static std::string rate_text(double rate, const char* unit) { return rate > 0 ? with_prefix(rate, unit) : "-"; }
   static std::string share_text(double share) {
@@ -164,6 +169,7 @@ class CorrelationReport {
     json.key("overhead_seconds").real(found_.measured.overhead.seconds());
     json.key("unmatched_seconds").real(unmatched);
     json.key("unmatched_share").real(unmatched / found_.seconds);
+    if (found_.measured.gpu_kernels) json.key("kernels").real(*found_.measured.gpu_kernels);
     json.key("flops").real(found_.flops);
     json.key("bytes").real(found_.bytes);
     json.key("flops_per_second").real(rate_of(found_.flops, found_.counted_seconds));
@@ -254,11 +260,34 @@ class CorrelationReport {
     return all;
   }
 
+  // Where the device has several peaks: which one each type was held to.
+  [[nodiscard]] std::string peaks_text() const {
+    if (found_.device.peaks.empty()) return "";
+    std::map<double, std::set<std::string>, std::greater<>> types_at;
+    for (const RatedTime& row : found_.rows)
+      if (row.flops > 0) types_at[peak_of(row, found_.device)].insert(row.type ? type_text(row) : "any type");
+    std::string text = ": ";
+    for (const auto& [peak, types] : types_at) {
+      text += with_prefix(peak, "FLOP/s") + " for ";
+      for (const std::string& type : types) text += type + (type == *types.rbegin() ? "; " : ", ");
+    }
+    return text + with_prefix(roof().bandwidth, "B/s");
+  }
+
+  // A plot has one roof: that of the type with the most FLOPs.
+  [[nodiscard]] Roofline main_roof() const {
+    std::map<double, double> flops_at;
+    for (const RatedTime& row : found_.rows) flops_at[peak_of(row, found_.device)] += row.calls * row.flops.to_double();
+    const auto most = std::ranges::max_element(flops_at, {}, [](const auto& entry) { return entry.second; });
+    return {most == flops_at.end() ? roof().peak_flops : most->first, roof().bandwidth};
+  }
+
   [[nodiscard]] std::vector<std::string> notes() const {
     const std::string rates = rate_text(roof().peak_flops, "FLOP/s") + " and " + rate_text(roof().bandwidth, "B/s");
-    std::vector<std::string> all{found_.device.name.empty() ? "The roofline is the best rates seen here, " + rates +
-                                                                  "; --device gives the true one."
-                                                            : "The roofline is that of " + found_.device.name + '.'};
+    std::vector<std::string> all{found_.device.name.empty()
+                                     ? "The roofline is the best rates seen here, " + rates +
+                                           "; --device gives the true one."
+                                     : "The roofline is that of " + found_.device.name + peaks_text() + '.'};
     const auto above =
         std::ranges::count_if(found_.rows, [](const RatedTime& row) { return row.share_of_roof() > 1.001; });
     if (above > 0)

@@ -48,6 +48,12 @@ inline void lower_added_product(Call& call) {
   call.result(term ? y + term : y);
 }
 
+/// The fast path of a transformer layer applies its activation in the product's kernel.
+inline void lower_activated_product(Call& call) {
+  lower_added_product(call);
+  call.result(unary(call.flag("use_gelu") ? Unary::gelu : Unary::relu, call.results()[0]));
+}
+
 inline void lower_outer(Call& call) {
   const Value column = unsqueeze(call.operand(0), {1});
   call.result(column * call.operand(1));
@@ -216,6 +222,7 @@ inline constexpr Rule product_rules[] = {
     {"linear", lower_linear},
     {"mm bmm mv dot vdot matmul linalg_matmul _int_mm", lower_matmul},
     {"addmm addmv baddbmm addbmm _sparse_addmm", lower_added_product},
+    {"_addmm_activation", lower_activated_product},
     {"outer ger", lower_outer},
     {"addr", lower_added_outer},
     {"linalg_vecdot", lower_vector_dot},

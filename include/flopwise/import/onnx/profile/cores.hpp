@@ -105,11 +105,17 @@ class Cores {
 
   [[nodiscard]] bool has_shape_of(const Kernel& kernel, const Layer& layer) const {
     if (kernel.outputs.empty()) return false;
+    // The core of a norm that is spelled out has one element for each row.
+    const auto shape_at_core = [&](Dims shape) {
+      if (layer.op == "Sqrt" && kernel.op != "Sqrt" && !shape.empty()) shape.back() = 1;
+      return shape;
+    };
     bool output = false, input = layer.cost.macs == 0 || !fusion_of(kernel.op).is_product;
     for (const NodeId id : layer.nodes) {
       const Node& node = graph_.nodes()[id];
       for (const TensorId tensor : node.outputs)
-        for (const Operand& ran : kernel.outputs) output = output || fits(ran.shape, graph_.tensor(tensor).spec.shape);
+        for (const Operand& ran : kernel.outputs)
+          output = output || fits(shape_at_core(ran.shape), graph_.tensor(tensor).spec.shape);
       input = input || (node.cost.macs > 0 && has_factors_of(kernel, node));
     }
     return output && input;

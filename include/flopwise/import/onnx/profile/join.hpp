@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -25,12 +26,19 @@ class Join {
     found_.basis = "kernel time in an onnxruntime profile" +
                    (profile.runs > 1 ? ", the median of " + std::to_string(profile.runs) + " warm runs" : "");
     found_.notes = profile.notes;
+    for (std::size_t index = 0; index < layers_.size(); ++index) ops_.insert(layers_[index].op);
   }
 
   Measurements read() && {
     fuse_forwards([&](std::size_t layer, std::size_t kernel) {
       return fusion_of(kernels_[kernel].op).is_product && layers_[layer].producers.size() == 1 &&
              !layers_[layer].reads_input && layers_[layers_[layer].producers[0]].readers.size() == 1;
+    });
+    // The end of a GELU or a norm that is spelled out, before the next such kernel can take it for its own start.
+    fuse_forwards([&](std::size_t layer, std::size_t kernel) {
+      const Layer& own = layers_[layer];
+      return has_word("Erf Tanh Sqrt", layers_[cores_[kernel]].op) &&
+             (has_word("Mul Div", own.op) || (own.op == "Add" && own.producers.size() == 1 && !own.reads_input));
     });
     fuse_backwards([&](std::size_t kernel) { return fusion_of(kernels_[kernel].op).has_prelude; });
     fuse_forwards([](std::size_t, std::size_t) { return true; });
@@ -41,6 +49,7 @@ class Join {
     for (std::size_t layer = 0; layer < layers_.size(); ++layer)
       if (owners_[layer] != no_id) members[owners_[layer]].push_back(layer);
     for (std::size_t kernel = 0; kernel < kernels_.size(); ++kernel) add(kernel, members[kernel]);
+    require_same_precision();
     account_for_the_rest();
     return std::move(found_);
   }
@@ -153,6 +162,9 @@ class Join {
              shapes_text(kernel.outputs) + " for " + in_quotes(kernel.name));
     found_.unmatched.add(kernel.op, "no layer of the model has its op and shapes", kernel.seconds);
     ++strangers_;
+    // Such as an attention with its projections, or all that another provider compiled into one kernel.
+    may_hide_products_ = may_hide_products_ || fusion_of(kernel.op).is_product ||
+                         (!ops_.contains(kernel.op) && fusion_of(kernel.op).cores == kernel.op && kernel.op != "Mul");
   }
 
   void add(std::size_t index, const std::vector<std::size_t>& members) {
@@ -184,26 +196,46 @@ class Join {
     found_.counted.push_back(std::move(row));
   }
 
-  /// An engine drops repeated and unused layers, but not a noticeable part of the products.
+  /// A quantized model has the layers and shapes of the one that it was made from.
+  void require_same_precision() const {
+    const auto is_codes = [](const Operand& operand) {
+      return operand.type.ends_with("int8") || operand.type.ends_with("int16") || operand.type.ends_with("4x2") ||
+             operand.type.starts_with("Float8") || operand.type.starts_with("float8");
+    };
+    bool ran_quantized = false, ran_product = false, quantizes = false, has_codes = false;
+    for (const Kernel& kernel : kernels_) {
+      const bool codes = std::ranges::any_of(kernel.inputs, is_codes) || std::ranges::any_of(kernel.outputs, is_codes);
+      ran_quantized = ran_quantized || codes;
+      ran_product = ran_product || (codes && fusion_of(kernel.op).is_product);
+    }
+    for (std::size_t index = 0; index < layers_.size(); ++index)
+      quantizes = quantizes || (layers_[index].op == "QuantizeLinear" && layers_[index].follows_input);
+    for (const GraphTensor& tensor : graph_.tensors()) has_codes = has_codes || bit_size(tensor.spec.type) <= 16;
+    if (quantizes && !ran_quantized) refuse("this one is quantized, and what ran was not");
+    if (ran_product && !has_codes) refuse("what ran was quantized, and this one is not");
+  }
+
+  /// An engine may run repeated work once, but it leaves out no product with weights of its own.
   void account_for_the_rest() {
     if (strangers_ > found_.counted.size()) refuse("most of its kernels have no layer in this one");
     constexpr double noticeable = 0.02, worth_a_note = 0.001;
     Cost all, left;
-    const Layer* largest = nullptr;
+    const Layer *largest = nullptr, *missing = nullptr;
     for (std::size_t index = 0; index < layers_.size(); ++index) {
       const Layer& layer = layers_[index];
-      if (layer.prepared) continue;
+      if (!layer.follows_input || !layer.feeds_output) continue;
       all += layer.cost;
       if (owners_[index] != no_id) continue;
       left += layer.cost;
       if (largest == nullptr || layer.cost.flops() > largest->cost.flops()) largest = &layer;
+      if (missing == nullptr && layer.cost.macs > 0 && layer.cost.params > 0) missing = &layer;
     }
-    if (largest == nullptr || left.flops().to_double() <= worth_a_note * all.flops().to_double()) return;
-    const std::string evidence = percent(left.flops(), all.flops()) + " of the model's FLOPs, as in " +
-                                 in_quotes(largest->name) + ", are in no kernel that was matched";
-    if (strangers_ == 0 && !graph_.omits_branches() && left.macs.to_double() > noticeable * all.macs.to_double())
-      refuse(evidence);
-    found_.notes.push_back(evidence + '.');
+    if (missing == nullptr && left.macs.to_double() > noticeable * all.macs.to_double()) missing = largest;
+    if (missing != nullptr && !may_hide_products_ && !graph_.omits_branches())
+      refuse("no kernel runs this one's " + std::string(missing->op) + ' ' + in_quotes(missing->name));
+    if (largest != nullptr && left.flops().to_double() > worth_a_note * all.flops().to_double())
+      found_.notes.push_back(percent(left.flops(), all.flops()) + " of the model's FLOPs, as in " +
+                             in_quotes(largest->name) + ", are in no kernel that was matched.");
   }
 
   const Graph& graph_;
@@ -213,6 +245,8 @@ class Join {
   std::unordered_set<TensorId> in_memory_;   // those that leave their kernel
   Measurements found_{MeasuredBy::onnxruntime};
   std::size_t strangers_ = 0;  // kernels that do work and have no layer
+  bool may_hide_products_ = false;
+  std::unordered_set<std::string_view> ops_;  // of the model
 };
 
 /// `graph` is the import of the file that the engine loaded, or of the optimised one that it saved.

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "flopwise/model/graph.hpp"
@@ -19,6 +20,7 @@ struct Layer {
   std::vector<std::size_t> producers{};  ///< The layers that it reads from.
   std::vector<std::size_t> readers{};
   bool reads_input = false;
+  bool follows_input = false, feeds_output = false;  ///< Directly or through others. An engine drops any other layer.
 
   /// A view, or arithmetic on shapes.
   [[nodiscard]] bool is_idle() const { return counted && cost.flops() + cost.bytes_read + cost.bytes_written == 0; }
@@ -31,6 +33,11 @@ class Layers {
     for (std::size_t index = 0; index < list_.size(); ++index)
       for (const NodeId id : list_[index].nodes)
         if (!list_[index].is_idle()) graph.nodes()[id].for_each_source([&](TensorId source) { link(source, index); });
+    for (const Port& port : graph.outputs())
+      if (producer_of(port.tensor) != no_id) list_[producer_of(port.tensor)].feeds_output = true;
+    for (auto layer = list_.rbegin(); layer != list_.rend(); ++layer)
+      for (const std::size_t reader : layer->readers)
+        layer->feeds_output = layer->feeds_output || list_[reader].feeds_output;
   }
 
   [[nodiscard]] std::size_t size() const { return list_.size(); }
@@ -39,7 +46,9 @@ class Layers {
 
   /// The tensor that holds the elements of a view.
   [[nodiscard]] TensorId storage_of(TensorId id) const {
-    return graph_.tensor(id).storage == no_id ? id : graph_.tensor(id).storage;
+    const TensorId storage = graph_.tensor(id).storage == no_id ? id : graph_.tensor(id).storage;
+    const auto same = same_as_.find(storage);
+    return same == same_as_.end() ? storage : same->second;
   }
   /// The layer that computed a tensor's elements, or `no_id`.
   [[nodiscard]] std::size_t producer_of(TensorId id) const {
@@ -62,7 +71,12 @@ class Layers {
     Layer& layer = list_.back();
     layer_of_[id] = list_.size() - 1;
     layer.nodes.push_back(id);
-    layer.cost += node.cost;
+    // An engine drops a cast to the type that a tensor has, so that is a view too.
+    if (node.source_op == "Cast" && node.op && node.inputs.size() == 1 && node.outputs.size() == 1 &&
+        graph_.tensor(node.inputs[0]).spec.type == graph_.tensor(node.outputs[0]).spec.type)
+      same_as_.emplace(node.outputs[0], storage_of(node.inputs[0]));
+    else
+      layer.cost += node.cost;
     layer.counted = layer.counted && node.counted();
     for (const TensorId output : node.outputs) layer.prepared = layer.prepared && graph_.tensor(output).prepared;
   }
@@ -70,6 +84,8 @@ class Layers {
   void link(TensorId source, std::size_t reader) {
     const std::size_t producer = producer_of(source);
     if (graph_.tensor(storage_of(source)).role == Role::input) list_[reader].reads_input = true;
+    if (list_[reader].reads_input || (producer != no_id && list_[producer].follows_input))
+      list_[reader].follows_input = true;
     if (producer == no_id || producer == reader) return;
     std::vector<std::size_t>& readers = list_[producer].readers;
     if (!readers.empty() && readers.back() == reader) return;
@@ -80,6 +96,7 @@ class Layers {
   const Graph& graph_;
   std::vector<Layer> list_;
   std::vector<std::size_t> layer_of_;
+  std::unordered_map<TensorId, TensorId> same_as_;
 };
 
 }  // namespace flopwise::detail::onnx::profile

@@ -34,7 +34,14 @@ struct GpuEvent {
   double duration = 0;
   std::int64_t op_id = -1;
   double blocks = 0;  ///< Along the first axis of its grid.
-  bool crosses_bus = false;
+
+  [[nodiscard]] bool crosses_bus() const {
+    return name->starts_with("Memcpy HtoD") || name->starts_with("Memcpy DtoH");
+  }
+  /// For a kernel of float32, by the names that cuDNN, cuBLAS and CUTLASS give theirs.
+  [[nodiscard]] bool uses_tensor_cores() const {
+    return name->find("tf32") != std::string::npos || name->find("tensorop") != std::string::npos;
+  }
 };
 
 class TraceEvents {
@@ -90,8 +97,7 @@ class TraceEvents {
       const nlohmann::json& grid = json_member(args, "grid");
       const bool sized = grid.is_array() && !grid.empty() && grid[0].is_number();
       gpu_events_.push_back({&*kernel_names_.emplace(name).first, time_member(event, "dur"), external_id(args),
-                             sized ? grid[0].get<double>() : 0,
-                             name.starts_with("Memcpy HtoD") || name.starts_with("Memcpy DtoH")});
+                             sized ? grid[0].get<double>() : 0});
     } else if (category.starts_with("cuda_")) {
       launches_ = launches_ || name.find("Launch") != std::string_view::npos;
     }

@@ -46,6 +46,7 @@ class TraceReader {
       Times& caller = times_[ops_[i].caller];
       caller.whole += times_[i].whole;
       caller.blocks += times_[i].blocks;
+      caller.tensor_cores = caller.tensor_cores || times_[i].tensor_cores;
       const RecordedCall &outer = *ops_[ops_[i].caller].call, &inner = *ops_[i].call;
       caller.calls_itself = caller.calls_itself || outer.op == inner.op;
       caller.recasts = caller.recasts || (outer.op == inner.op && is_recast(outer, inner));
@@ -67,7 +68,7 @@ class TraceReader {
   struct Times {
     double own = 0, whole = 0;  // without and with the ops inside it
     double blocks = 0;
-    bool calls_itself = false, recasts = false;
+    bool tensor_cores = false, calls_itself = false, recasts = false;
     const RecordedCall* refused = nullptr;  // itself or an op around it, which has a signature but no count
   };
   struct Verdict {
@@ -84,18 +85,20 @@ class TraceReader {
   }
 
   void time_on_gpu() {
+    found_.gpu_kernels = static_cast<double>(events_.gpu_events().size()) / static_cast<double>(found_.passes);
     std::unordered_map<std::int64_t, std::size_t> by_id;
     for (std::size_t i = 0; i < ops_.size(); ++i)
       if (ops_[i].id > 0) by_id.emplace(ops_[i].id, i);
     for (const GpuEvent& event : events_.gpu_events()) {
       const auto op = by_id.find(event.op_id);
-      if (event.crosses_bus) {
+      if (event.crosses_bus()) {
         found_.overhead.add(*event.name, "copies between host and GPU", event.duration * to_seconds_);
       } else if (op == by_id.end()) {
         found_.unmatched.add(abridged(*event.name), "no op launched it", event.duration * to_seconds_);
       } else {
         times_[op->second].own += event.duration;
         times_[op->second].blocks += event.blocks;
+        times_[op->second].tensor_cores = times_[op->second].tensor_cores || event.uses_tensor_cores();
       }
     }
   }
@@ -121,8 +124,10 @@ class TraceReader {
     const RecordedCall& call = times.recasts ? *ops_[i].call : completed(i);
     const Verdict verdict = times.recasts ? Verdict{} : verdict_on(call);
     if (verdict.row != no_id) {
-      found_.counted[verdict.row].seconds += times.whole * 1e-6;
-      found_.counted[verdict.row].calls += 1;
+      CountedTime& row = found_.counted[verdict.row];
+      row.seconds += times.whole * 1e-6;
+      row.calls += 1;
+      row.tf32 = row.tf32 || (times.tensor_cores && row.type == ElementType::float32);
       return true;
     }
     if (ops_[i].caller != no_id) times.refused = times_[ops_[i].caller].refused;

@@ -137,7 +137,7 @@ class SingleCall {
       return list;
     }
     if (!given.is_tensor()) fail_import("it has an argument of the type " + in_quotes(given.type));
-    if (name == "other" && has_word("mm addmm", name_) && given.tensors[0].shape.size() == 2)
+    if (name == "other" && has_word("mm addmm _addmm_activation", name_) && given.tensors[0].shape.size() == 2)
       return transposed_weight(given.tensors[0]);
     return tensor_argument(given.tensors[0], origin);
   }

@@ -1,0 +1,8 @@
+find_package(benchmark QUIET)
+if(TARGET benchmark::benchmark)
+  target_link_libraries(${target} PRIVATE benchmark::benchmark)
+  target_compile_definitions(${target} PRIVATE FLOPWISE_HAVE_BENCHMARK)
+endif()
+if(TARGET flopwise_cli)
+  add_dependencies(${target} flopwise_cli)
+endif()
