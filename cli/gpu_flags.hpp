@@ -14,6 +14,10 @@ class GpuFlags {
                  ->type_name("N");
     app.add_option("--l2-cache", cache_, "That GPU's L2 cache")->type_name("BYTES")->needs(count_);
     app.add_option("--link-bandwidth", link_, "Its rate to another GPU, one way")->type_name("RATE")->needs(count_);
+    app.add_option("--watts", watts_, "Its board's limit, which slows one of under 150 W")
+        ->type_name("W")
+        ->check(CLI::Range(1.0, 1e4).description(""))
+        ->needs(count_);
   }
 
   [[nodiscard]] bool given() const { return count_->count() > 0; }
@@ -29,7 +33,8 @@ class GpuFlags {
                    .half = std::max(peak(ElementType::float16), peak(ElementType::bfloat16)),
                    .float8 = peak(ElementType::float8),
                    .int8 = peak(ElementType::int8),
-                   .bandwidth = plain.roofline.bandwidth};
+                   .bandwidth = plain.roofline.bandwidth,
+                   .watts = watts_};
     if (sheet.multiprocessors == 0) throw UsageError("--multiprocessors must be at least 1");
     if (sheet.float32 == 0 && flags.has_general_peak()) sheet.float32 = plain.roofline.peak_flops;
     if (!cache_.empty()) sheet.l2_bytes = parse_bytes(cache_, "--l2-cache").to_double();
@@ -39,6 +44,7 @@ class GpuFlags {
 
  private:
   std::string multiprocessors_, cache_, link_;
+  double watts_ = 0;
   CLI::Option* count_ = nullptr;
 };
 

@@ -111,7 +111,7 @@ inline bool spells_out(const Launcher& launcher, const AttentionWork& work) {
 }
 
 // Whether an engine folds the op into a kernel beside it.
-constexpr bool fuses(const StreamWork& work) {
+FLOPWISE_INLINE constexpr bool fuses(const StreamWork& work) {
   switch (work.duty) {
     case Duty::function:
     case Duty::dear_function:
@@ -128,6 +128,11 @@ constexpr bool fuses(const StreamWork& work) {
     case Duty::permutation: return work.stream.kind != StreamKind::transpose;
     default: return false;
   }
+}
+
+// Whether it is folded in, and leaves that kernel nothing more to read.
+FLOPWISE_INLINE constexpr bool is_free(const Run& run, const StreamWork& work) {
+  return run.engine == Execution::fused && run.has_host && fuses(work) && work.duty != Duty::sum;
 }
 
 // Whether PyTorch only shows the input in another way. A captured graph says so itself, by the bytes that it moves.
@@ -269,7 +274,7 @@ inline void forward(Launcher& launcher, const StreamWork& work) {
   } else if (run.quantizes && (work.duty == Duty::rms_norm || work.duty == Duty::layer_norm)) {
     // A norm that also quantizes is the engine's own kernel, which spreads a row over many more threads than PyTorch's.
     launcher.launch_as(Part::norm, Passes(launcher, work.stream).stream(StreamKind::activation, 2));
-  } else if (!fuses(work)) {
+  } else if (!is_free(run, work)) {
     forward_as_one(launcher, work);
   }
 }

@@ -1,7 +1,11 @@
 // A model's time on a GPU, op by op and without a graph.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
+#include <type_traits>
 
 #include "flopwise/latency/gpu/passes/forward.hpp"
 #include "flopwise/model/measuring.hpp"
@@ -16,8 +20,58 @@ template <class Work>
   return launcher.seconds();
 }
 
+// The seconds of the convolutions and streams that one pass has met. Most networks repeat most of their layers.
+class RecentWork {
+ public:
+  // Written out so that the slots are not zeroed first.
+  RecentWork() {}  // NOLINT(modernize-use-equals-default)
+
+  template <class Work>
+  FLOPWISE_INLINE double seconds(const Run& run, const Work& work) {
+    return forward_seconds(run, work);
+  }
+
+  [[gnu::noinline]] double seconds(const Run& run, const ConvolutionWork& work) {
+    const Convolution& sizes = work.kernel;
+    const int types = static_cast<int>(work.types.input) << 14 | static_cast<int>(work.types.other) << 2;
+    const double form = types + (work.bias ? 1 : 0) + (work.transposed ? 2 : 0);
+    return find(run, work,
+                {sizes.channels, sizes.filters, sizes.input_positions, form, sizes.batch, sizes.groups, sizes.taps,
+                 sizes.output_positions, sizes.stride});
+  }
+
+  [[gnu::noinline]] double seconds(const Run& run, const StreamWork& work) {
+    const Stream& sizes = work.stream;
+    const double form = -1 - (static_cast<int>(work.duty) * 32 + static_cast<int>(sizes.kind));
+    return find(run, work,
+                {sizes.bytes, sizes.columns, sizes.rows, form, sizes.element_bytes, sizes.taps, sizes.images,
+                 work.input_bytes, work.output_bytes});
+  }
+
+ private:
+  // All that the time depends on. The first four choose the slot.
+  using Key = std::array<double, 9>;
+
+  template <class Work>
+  FLOPWISE_INLINE double find(const Run& run, const Work& work, const Key& key) {
+    constexpr std::uint64_t mixer = 0x9e3779b97f4a7c15;
+    const auto bits = [&](std::size_t i) FLOPWISE_INLINE_LAMBDA { return std::bit_cast<std::uint64_t>(key[i]); };
+    const std::size_t slot = (bits(0) ^ bits(1) >> 11U ^ bits(2) >> 22U ^ bits(3) >> 29U) * mixer >> 58U;
+    if ((used_ >> slot & 1U) == 0 || keys_[slot] != key) {
+      seconds_[slot] = forward_seconds(run, work);
+      keys_[slot] = key;
+      used_ |= std::uint64_t{1} << slot;
+    }
+    return seconds_[slot];
+  }
+
+  std::array<Key, 64> keys_;
+  std::array<double, 64> seconds_;
+  std::uint64_t used_ = 0;  // a bit for each slot
+};
+
 template <class T>
-FLOPWISE_INLINE double seconds_of(const Run& run, const MeasuredOp<T>& seen) {
+FLOPWISE_INLINE double seconds_of(const Run& run, const MeasuredOp<T>& seen, RecentWork* recent = nullptr) {
   if constexpr (aliases<T>) {
     return 0;
   } else {
@@ -31,19 +85,23 @@ FLOPWISE_INLINE double seconds_of(const Run& run, const MeasuredOp<T>& seen) {
                     latency::as_real(seen.cost.macs),
                     counted.flops};
     double seconds = 0;
-    if (has_elements(call))
-      describe<typename Kept<T>::Type>(
-          seen.op, call, [&](const auto& work) FLOPWISE_INLINE_LAMBDA { seconds += forward_seconds(run, work); });
+    const auto add = [&]<class Work>(const Work& work) FLOPWISE_INLINE_LAMBDA {
+      if constexpr (std::is_same_v<Work, StreamWork>)
+        if (is_free(run, work)) return;
+      seconds += recent != nullptr ? recent->seconds(run, work) : forward_seconds(run, work);
+    };
+    if (has_elements(call)) describe<typename Kept<T>::Type>(seen.op, call, add);
     return seconds;
   }
 }
 
 struct KernelSeconds {
   const Run* run;
+  RecentWork* recent;
 
   template <class T>
   FLOPWISE_INLINE double term(const MeasuredOp<T>& op) const {
-    return seconds_of(*run, op);
+    return seconds_of(*run, op, recent);
   }
 };
 
@@ -82,8 +140,9 @@ class TimeTally : public Measuring<true, false, KernelSeconds> {
 template <class Model, class... Inputs>
 [[gnu::noinline]] double model_seconds(const Device& device, Model& model, const Inputs&... inputs) {
   Run run = run_on(device);
-  const Measures measures{KernelSeconds{&run}};
   for (bool first = true;; first = false) {
+    RecentWork recent;
+    const Measures measures{KernelSeconds{&run, &recent}};
     TimeTally::Storage storage;
     MergedProducts merged;
     run.merged = &merged;

@@ -246,6 +246,7 @@ FLOPWISE_INLINE constexpr StreamWork pooling_work(const T& op, const Call& call)
       return stream_work(Duty::reduction, stream_over(x, StreamKind::global_pool, area, call), call);
     Stream stream =
         stream_over(y, op.kind == Pooling::max ? StreamKind::max_pool : StreamKind::average_pool, channels, call);
+    stream.images = as_double(y.shape[0]);
     stream.taps = area;
     if constexpr (requires { op.kernel; }) stream.taps = as_double(op.kernel.template product<Dim>());
     return stream_work(Duty::pool, stream, call);
@@ -258,8 +259,10 @@ FLOPWISE_INLINE constexpr StreamWork normalizing_work(const T& op, const Call& c
   const auto over = [&](Duty duty, StreamKind kind, double columns)
                         FLOPWISE_INLINE_LAMBDA { return stream_work(duty, stream_over(x, kind, columns, call), call); };
   if constexpr (std::is_same_v<T, BatchNorm>) {
-    return over(op.uses_batch_statistics() ? Duty::batch_statistics : Duty::batch_norm, StreamKind::batch_norm,
-                as_double(channels_of(x, op.layout)));
+    StreamWork work = over(op.uses_batch_statistics() ? Duty::batch_statistics : Duty::batch_norm,
+                           StreamKind::batch_norm, as_double(channels_of(x, op.layout)));
+    work.stream.images = as_double(x.shape[0]);
+    return work;
   } else if constexpr (std::is_same_v<T, LayerNorm>) {
     return over(Duty::layer_norm, StreamKind::layer_norm, as_double(x.shape.elements(x.rank() - op.axes, x.rank())));
   } else if constexpr (std::is_same_v<T, RMSNorm>) {
