@@ -105,10 +105,10 @@ def training(folder: Path) -> Iterator[Case]:
         yield on_h200(row, row["kernel_seconds"], result)
 
 
-def serving(folder: Path) -> Iterator[Case]:
+def serving(folder: Path, **options: Any) -> Iterator[Case]:
     for row in lines_of(folder / "h200/serving.jsonl"):
         sizes = {"input": row["input"], "dim": {"cached": row["cached"]}, "type": row["type"], "last_token": True}
-        yield on_h200(row, row["seconds"], predict_config(row["config"], device="h200", **sizes))
+        yield on_h200(row, row["seconds"], predict_config(row["config"], device="h200", **sizes, **options))
 
 
 def served(folder: Path) -> Iterator[Case]:
@@ -248,7 +248,7 @@ def report(title: str, cases: list[Case], rows: bool) -> None:
 
 
 def main() -> None:
-    sets = {each.__name__: each for each in (inference, training, serving, served, neusight)}
+    sets: dict[str, Callable[[Path], Iterator[Case]]] = {each.__name__: each for each in (inference, training, serving, served, neusight)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("sets", nargs="*", metavar="|".join(sets))
@@ -258,6 +258,8 @@ def main() -> None:
     for name in given.sets or sets:
         cases = list(sets[name](given.folder))
         report(name, cases, given.rows)
+        if name == "serving":
+            report("serving, told of FlashAttention 2", list(serving(given.folder, flash_attention_2=True)), given.rows)
         if name == "training":
             fit = StepFit(given.folder, cases)
             report("training, each family held out", list(fit.held_out()), given.rows)

@@ -22,6 +22,8 @@ class PredictCommand : public Command {
     sheet_.add_to(app);
     gpu_.add_to(app);
     training_.add_to(app, true);
+    app.add_flag("--flash-attention-2", flash_attention_2_, "Attention runs on that, not on the engine's own choice")
+        ->excludes("--keep-scores");
   }
 
   Exit run() override {
@@ -30,13 +32,16 @@ class PredictCommand : public Command {
     Device device = chosen_device();
     if (shown_.output.format() == "roofline" && device.method == DeviceMethod::timings)
       throw Error("a device that was fitted on timings has no roofline to plot");
-    if (device.method != DeviceMethod::gpu && (train || training_.engine() || training_.keeps_scores()))
+    if (device.method != DeviceMethod::gpu &&
+        (train || training_.engine() || training_.keeps_scores() || flash_attention_2_))
       throw UsageError(
-          "--train, --engine and --keep-scores need a GPU: --device h100, or --multiprocessors with its data sheet");
+          "--train, --engine and the flags for attention need a GPU: --device h100, or --multiprocessors with its data "
+          "sheet");
     auto loaded = std::make_shared<const Graph>(model_.load());
     sheet_.require_peaks_for(*loaded, device);
     device.engine = train ? train->engine : training_.engine().value_or(usual_engine(*loaded));
     device.keep_scores = training_.keeps_scores();
+    device.flash_attention_2 = flash_attention_2_;
     describe(device, options);
     if (train) return predict_step(training_step(*loaded, *train), device, options);
 
@@ -99,6 +104,7 @@ class PredictCommand : public Command {
   SheetFlags sheet_;
   GpuFlags gpu_;
   TrainingFlags training_;
+  bool flash_attention_2_ = false;
 };
 
 Registered<PredictCommand> predict_command("predict",

@@ -113,9 +113,10 @@ struct Device {
   std::string engine_version{};           ///< of the onnxruntime that was measured
   int threads = 1;                        ///< that it ran on
   std::optional<GpuProfile> gpu{};
-  /// These two say how a GPU is used. They are no part of a device file.
+  /// These three say how a GPU is used. They are no part of a device file.
   Execution engine = Execution::fused;
-  bool keep_scores = false;  ///< Attention is spelled out as two products and a softmax.
+  bool keep_scores = false;        ///< Attention is spelled out as two products and a softmax.
+  bool flash_attention_2 = false;  ///< It runs on FlashAttention 2, and not on the engine's own choice.
 
   friend bool operator==(const Device&, const Device&) = default;
 };

@@ -1,5 +1,5 @@
 // The kernels of an op's backward pass. Products and streams are priced by their own shapes. For the rest there are no
-// timings of single kernels, so each is a multiple of its forward kernel, from `step_factors`.
+// timings of single kernels, so each is a multiple of its forward kernel or of a stream, from `step_factors`.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +18,8 @@ struct Wanted {
 
 // The sum over all rows, for a bias or a scale.
 inline void sum_rows(Launcher& launcher, const Stream& over) {
-  launcher.launch(Passes(launcher, over).stream(StreamKind::reduction, 1), {step_factors::reduction_backward});
+  launcher.launch_as(Part::reduction, Passes(launcher, over).stream(StreamKind::elementwise, 1),
+                     {step_factors::reduction_backward});
 }
 
 // Of `c = a b`: `dc` times the transpose of `b`, and the transpose of `a` times `dc`.
@@ -153,7 +154,9 @@ inline void backward(Launcher& launcher, const StreamWork& work, const Wanted& w
                              {(work.stream.element_bytes > 2 ? batch_norm_backward_32 : batch_norm_backward_16) *
                               idleness_of_batch_norm(launcher, work.stream)});
     case Duty::layer_norm:
-    case Duty::rms_norm: return launcher.launch(work.stream, {norm_backward, 2});
+    case Duty::rms_norm:
+      // It works in float32, whatever the tensors' type.
+      return launcher.launch_as(Part::norm, x.in_float32().stream(StreamKind::elementwise, 3), {norm_backward, 2});
     case Duty::pool:
       return launcher.launch(work.stream, {max_pool_backward, 2, work.stream.kind != StreamKind::max_pool});
     case Duty::loss:

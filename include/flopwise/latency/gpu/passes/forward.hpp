@@ -67,9 +67,10 @@ inline Convolution settled(const Launcher& launcher, const ConvolutionWork& work
 inline Attention settled(const Launcher& launcher, const AttentionWork& work) {
   Attention kernel = work.kernel;
   kernel.math = launcher.math_for({work.type, work.type});
+  kernel.flash2 = launcher.run().device->flash_attention_2;
   kernel.resident = launcher.run().resident;
   // PyTorch takes a window as a mask, and then computes every pair.
-  if (!launcher.fused() && kernel.window > 0 && kernel.window < kernel.keys && kernel.queries > 1) {
+  if (!launcher.fused() && !kernel.flash2 && kernel.window > 0 && kernel.window < kernel.keys && kernel.queries > 1) {
     kernel.window = 0;
     kernel.causal = false;
   }

@@ -67,7 +67,10 @@ inline void add_notes(Latency& latency, const Graph& graph, const Run& run, std:
     notes.push_back("Never checked on this GPU, but carried over from others: " + list + '.');
   if (const std::string list = parts_with(Evidence::none, phases, latency.seconds); !list.empty())
     notes.push_back("Never checked in this form on any GPU, and so a guess: " + list + '.');
-  if (run.keep_scores) notes.emplace_back("Attention is spelled out as two products and a softmax.");
+  if (run.keep_scores)
+    notes.emplace_back("Attention is spelled out as two products and a softmax.");
+  else if (run.device->flash_attention_2)
+    notes.emplace_back("Attention runs on FlashAttention 2.");
   if (run.resident) notes.emplace_back("The weights are taken to stay in the L2 cache from one pass to the next.");
   note_types(notes, graph, latency, sheet);
   if (graph.facts().devices > 1)

@@ -3,19 +3,19 @@
 
 namespace flopwise::detail::gpu::step_factors {
 
-inline constexpr double attention_backward_16 = 3.58;
-inline constexpr double attention_backward_32 = 2.32;
-inline constexpr double batch_norm_16 = 2.77;
-inline constexpr double batch_norm_32 = 2.07;
-inline constexpr double batch_norm_backward_16 = 2.31;
-inline constexpr double batch_norm_backward_32 = 4.48;
-inline constexpr double convolution_backward_16 = 1.58;
-inline constexpr double convolution_backward_32 = 2.42;
-inline constexpr double depthwise_backward_16 = 3.36;
-inline constexpr double depthwise_backward_32 = 6.07;
-inline constexpr double max_pool_backward = 1.92;
-inline constexpr double norm_backward = 2.09;
-inline constexpr double reduction_backward = 1.98;
-inline constexpr double update = 1.44;
+inline constexpr double attention_backward_16 = 3.54;
+inline constexpr double attention_backward_32 = 2.30;
+inline constexpr double batch_norm_16 = 2.54;
+inline constexpr double batch_norm_32 = 1.24;
+inline constexpr double batch_norm_backward_16 = 2.12;
+inline constexpr double batch_norm_backward_32 = 2.68;
+inline constexpr double convolution_backward_16 = 1.52;
+inline constexpr double convolution_backward_32 = 2.44;
+inline constexpr double depthwise_backward_16 = 3.32;
+inline constexpr double depthwise_backward_32 = 6.05;
+inline constexpr double max_pool_backward = 2.42;
+inline constexpr double norm_backward = 2.04;
+inline constexpr double reduction_backward = 1.73;
+inline constexpr double update = 1.47;
 
 }  // namespace flopwise::detail::gpu::step_factors

@@ -233,6 +233,15 @@ FLOPWISE_INLINE constexpr StreamWork permuting_work(const Permute& op, const Cal
                       keeps_last ? StreamKind::broadcast : StreamKind::transpose, call);
 }
 
+// A row is what lies together in the result, from the joined axis in. In 16 bits an image's channels come last.
+FLOPWISE_INLINE constexpr StreamWork joining_work(int axis, const Call& call) {
+  const TensorSpec<>& y = call.out[0];
+  const int from = axis < 0 ? axis + y.rank() : axis;
+  const bool by_pixel = y.rank() == 4 && from == 1 && bit_size(y.type) <= 16;
+  const double columns = as_double(by_pixel ? y.shape[1] : y.shape.elements(from, y.rank()));
+  return stream_work(Duty::concat, stream_over(y, StreamKind::concat, columns, call), call);
+}
+
 template <class T>
 FLOPWISE_INLINE constexpr StreamWork pooling_work(const T& op, const Call& call) {
   const TensorSpec<>&x = call.in[0], &y = call.out[0];
@@ -342,7 +351,7 @@ FLOPWISE_INLINE constexpr void describe(const T& op, const Call& call, Visit&& v
   } else if constexpr (std::is_same_v<T, RotaryEmbedding<>>) {
     visit(plain_stream(Duty::rotation, StreamKind::broadcast, call));
   } else if constexpr (is_among<T, Concat, Stack>) {
-    visit(plain_stream(Duty::concat, StreamKind::concat, call));
+    visit(joining_work(op.axis, call));
   } else if constexpr (is_among<T, Embedding<>, Gather>) {
     visit(plain_stream(Duty::lookup, StreamKind::elementwise, call));
   } else if constexpr (is_among<T, Slice<>, Split<>>) {
