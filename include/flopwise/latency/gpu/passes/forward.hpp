@@ -159,7 +159,8 @@ inline void forward_quantizing(Launcher& launcher, Product kernel) {
   const double alone = merged->reads_input ? timed : std::max(timed / 2, timed - launcher.seconds_of(quantizing));
   const double more = std::max(0.0, alone - merged->seconds);
   merged->seconds += more;
-  launcher.launch(kernel, {more / timed, joins ? 0.0 : 1.0});
+  const double share_of_launches = merged->reads_input ? 1 : 0.5;
+  launcher.launch(kernel, {more / timed, joins ? 0 : share_of_launches});
 }
 
 inline void forward(Launcher& launcher, const ProductWork& work) {

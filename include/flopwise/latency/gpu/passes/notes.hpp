@@ -40,8 +40,11 @@ inline void note_types(std::vector<std::string>& notes, const Graph& graph, cons
     const int bits = bit_size(graph.tensor(node.inputs[0]).spec.type);
     if (is_one_of(ConvolutionOps{}, node))
       note_once(bits <= 16       ? "Images are taken to be channels-last."
-                : sheet.tf32 > 0 ? "Images are taken to be channels-first. Convolutions use TF32, and products do not."
+                : sheet.tf32 > 0 ? "Images are taken to be channels-first. Convolutions in float32 use TF32."
                                  : "Images are taken to be channels-first.");
+    else if (latency.nodes[id].peak_flops == sheet.float32 && sheet.half > 0 &&
+             latency.nodes[id].seconds > 0.001 * latency.seconds)
+      note_once("Products in float32 do not use tensor cores, as PyTorch has it by default.");
     else if (!node.weights.empty() && graph.tensor(node.weights[0].tensor).spec.type == ElementType::float8 &&
              bits == 16)
       note_once(sheet.float8 > 0
