@@ -1,4 +1,4 @@
-"""Writes a small model, a variant with one more layer, and a real profile of the first. Needs onnx and onnxruntime."""
+"""Writes a small model, a variant with one more layer, a loop, and real profiles. Needs onnx and onnxruntime."""
 
 import json
 from pathlib import Path
@@ -41,6 +41,17 @@ small (float[batch, 3, 8, 8] image) => (float[batch, 12] scores) {
   [shifted] scores = Add(y, shift)
 }
 """
+LOOP = """
+<ir_version: 8, opset_import: ["": 14]>
+looping (float[batch, 3, 8, 8] image) => (float[batch, 3, 8, 8] last) {
+  trips = Constant <value = int64 {3}> ()
+  always = Constant <value = bool {1}> ()
+  [loop] last = Loop(trips, always, image) <body = trip (int64 i, bool go, float[batch, 3, 8, 8] a) => (bool on, b) {
+    on = Identity(go)
+    [step] b = MatMul(a, w)
+  }>
+}
+"""
 
 
 def save(name: str, text: str, shapes: dict[str, tuple[int, ...]]) -> None:
@@ -52,7 +63,7 @@ def save(name: str, text: str, shapes: dict[str, tuple[int, ...]]) -> None:
     onnx.save(model, HERE / name)
 
 
-def profile(name: str) -> None:
+def profile(name: str, output: str) -> None:
     """Runs the model once at batch 1 and four times at batch 2, and keeps what a reader needs, an event a line."""
     options = onnxruntime.SessionOptions()
     options.enable_profiling = True
@@ -67,11 +78,13 @@ def profile(name: str) -> None:
     for event in events:
         event["args"] = {key: value for key, value in event["args"].items() if key in kept}
     lines = ",\n".join(json.dumps(event, separators=(",", ":")) for event in events)
-    (HERE / "profile.json").write_text(f"[\n{lines}\n]\n")
+    (HERE / output).write_text(f"[\n{lines}\n]\n")
 
 
 if __name__ == "__main__":
     save("small.onnx", TEXT, SHAPES | NORM)
     longer = TEXT.replace("[dense] d = MatMul(f, w3)", "[extra] h = MatMul(f, w4)\n  [dense] d = MatMul(h, w3)")
     save("longer.onnx", longer, SHAPES | NORM | {"w4": (16, 16)})
-    profile("small.onnx")
+    save("loop.onnx", LOOP, {"w": (8, 8)})
+    profile("small.onnx", "profile.json")
+    profile("loop.onnx", "loop.json")

@@ -70,6 +70,7 @@ class Cores {
         cores_(kernels.size(), no_id),
         owners_(layers.size(), no_id) {
     for (std::size_t index = 0; index < layers.size(); ++index) {
+      if (layers[index].repeats) continue;
       by_name_[layers[index].name].push_back(index);
       by_op_[layers[index].op].push_back(index);
     }

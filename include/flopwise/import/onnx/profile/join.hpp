@@ -68,7 +68,7 @@ class Join {
 
   [[nodiscard]] bool is_free(std::size_t layer) const {
     return owners_[layer] == no_id && !layers_[layer].is_idle() && layers_[layer].cost.macs == 0 &&
-           layers_[layer].counted && !layers_[layer].prepared;
+           layers_[layer].counted && !layers_[layer].prepared && !layers_[layer].repeats;
   }
 
   /// A layer goes to the last to run of the kernels that feed it, unless another kernel reads what that one made.
@@ -223,7 +223,7 @@ class Join {
     const Layer *largest = nullptr, *missing = nullptr;
     for (std::size_t index = 0; index < layers_.size(); ++index) {
       const Layer& layer = layers_[index];
-      if (!layer.follows_input || !layer.feeds_output) continue;
+      if (!layer.follows_input || !layer.feeds_output || layer.repeats) continue;
       all += layer.cost;
       if (owners_[index] != no_id) continue;
       left += layer.cost;

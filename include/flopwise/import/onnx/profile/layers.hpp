@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "flopwise/model/graph.hpp"
@@ -20,6 +22,7 @@ struct Layer {
   std::vector<std::size_t> producers{};  ///< The layers that it reads from.
   std::vector<std::size_t> readers{};
   bool reads_input = false;
+  bool repeats = false;  ///< A later trip of a loop that the graph has unrolled. The first one stands for it.
   bool follows_input = false, feeds_output = false;  ///< Directly or through others. An engine drops any other layer.
 
   /// A view, or arithmetic on shapes.
@@ -67,7 +70,9 @@ class Layers {
     const Node& node = graph_.nodes()[id];
     const bool continues =
         !list_.empty() && node.name != list_.back().name && name_in_file(node.name) == list_.back().name;
-    if (!continues) list_.push_back({node.name, node.source_op});
+    if (!continues)
+      list_.push_back(
+          {.name = node.name, .op = node.source_op, .repeats = !named_.emplace(node.scope, node.name).second});
     Layer& layer = list_.back();
     layer_of_[id] = list_.size() - 1;
     layer.nodes.push_back(id);
@@ -97,6 +102,7 @@ class Layers {
   std::vector<Layer> list_;
   std::vector<std::size_t> layer_of_;
   std::unordered_map<TensorId, TensorId> same_as_;
+  std::set<std::pair<ScopeId, std::string_view>> named_;
 };
 
 }  // namespace flopwise::detail::onnx::profile
