@@ -184,10 +184,14 @@ class ProbeFile {
     protozero::pbf_writer(model).add_message(8, operators);
     model += detail::onnx_export::field_head(7, graph.size() + weight_bytes_) + graph;
     model.reserve(model.size() + weight_bytes_);
+    std::size_t start = 0;
     for (const Stored& tensor : weights_) {
+      // onnxruntime keeps one packed copy of equal weights, which would stay in a cache. So each starts elsewhere.
+      start = (start + sizeof(float)) % pattern_bytes;
+      const std::string turned = tensor.pattern->substr(start) + tensor.pattern->substr(0, start);
       model += tensor.head;
-      for (std::size_t done = 0; done < tensor.bytes; done += tensor.pattern->size())
-        model.append(*tensor.pattern, 0, tensor.bytes - done);
+      for (std::size_t done = 0; done < tensor.bytes; done += turned.size())
+        model.append(turned, 0, tensor.bytes - done);
     }
     return model;
   }

@@ -2,13 +2,18 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <set>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "flopwise/flopwise.hpp"
 #include "flopwise/import/device.hpp"
+#include "flopwise/import/onnx.hpp"
 #include "flopwise/latency.hpp"
 #include "flopwise/latency/noise.hpp"
+#include "onnxruntime/probe_file.hpp"
 
 namespace onnxruntime_prices_test {
 namespace {
@@ -105,6 +110,20 @@ TEST(OnnxruntimePrices, TheDeviceFileKeepsTheEngineAndItsThreads) {
   EXPECT_THAT(predict(convolution(8, 8, 1), device).notes, testing::Contains(HasSubstr("1.2.3 on 3 threads")));
   text.replace(text.find("\"threads\": 3"), 12, "\"threads\": 0");
   EXPECT_THROW(parse_device(text), Error);
+}
+
+// onnxruntime would keep one copy of them, and so make memory look as fast as a cache.
+TEST(OnnxruntimeProbes, NoTwoWeightsAreEqual) {
+  cli::ort::ProbeFile file;
+  const cli::ort::Value result = file.linear(file.linear(file.input({1, 8}), 8), 8);
+  const std::string model = std::move(file).finish(result);
+  const Graph graph = import_onnx(std::as_bytes(std::span(model)));
+  std::set<std::vector<double>> weights;
+  for (const GraphTensor& tensor : graph.tensors()) {
+    std::vector<double> values(static_cast<std::size_t>(tensor.spec.elements()));
+    if (tensor.role == Role::parameter && tensor.data->read(values)) weights.insert(values);
+  }
+  EXPECT_EQ(weights.size(), 4U);  // two matrices and two biases
 }
 
 TEST(Noise, IsASpreadOfThePassesOrTimeWithoutAProcessor) {
