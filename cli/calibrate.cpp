@@ -66,6 +66,12 @@ class CalibrateCommand : public Command {
     const NoiseWatch noise;
     Calibration result = measure_engine();
     if (const auto warning = noise.verdict(1, result.median_over_fastest)) complain("warning: " + *warning);
+    // A machine that keeps changing its speed can show no other sign.
+    constexpr double rough = 0.1;
+    if (result.cross_validated.median_error > rough)
+      complain("warning: The device is rough: its median error is " +
+               detail::with_decimals(100 * result.cross_validated.median_error, 0) +
+               "%. Calibrate again on a quieter machine, or give more --seconds.");
     return result;
   }
 
