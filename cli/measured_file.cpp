@@ -82,7 +82,7 @@ Graph model_of_row(const TimingRow& row, const std::string& path) {
   return flags.load(std::filesystem::exists(beside, ignored) ? beside.string() : row.model);
 }
 
-double batch_of(const Graph& graph) {
+double samples_in(const Graph& graph) {
   for (const Port& port : graph.inputs())
     if (const GraphTensor& input = graph.tensor(port.tensor); input.known && input.spec.rank() > 0)
       return static_cast<double>(input.spec.shape[0]);
@@ -90,7 +90,7 @@ double batch_of(const Graph& graph) {
 }
 
 void add_table_row(detail::Measurements& found, const TimingRow& row, const Graph& graph) {
-  const double seconds = row.seconds * (row.per_sample ? batch_of(graph) : 1);
+  const double seconds = row.seconds * (row.per_sample ? samples_in(graph) : 1);
   if (!graph.uncounted().empty())
     return found.unmatched.add("row " + std::to_string(row.line), "the model has layers that cannot be counted",
                                seconds);
