@@ -70,7 +70,7 @@ class TimeOn final {
     // Only the whole model tells whether a short pass finds its weights in the cache, or which float8 products are
     // one kernel. The latter leave the sum without a number.
     if (way_ == Way::by_kernel && !(sum >= detail::gpu::short_pass_seconds))
-      return detail::gpu::model_seconds(*run_.device, model, inputs...);
+      return detail::gpu::model_seconds_apart(*run_.device, model, inputs...);
     return way_ == Way::by_op ? sum + prices_.once() : sum;
   }
 

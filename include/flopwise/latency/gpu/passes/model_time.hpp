@@ -138,7 +138,7 @@ class TimeTally : public Measuring<true, false, KernelSeconds> {
 };
 
 template <class Model, class... Inputs>
-[[gnu::noinline]] double model_seconds(const Device& device, Model& model, const Inputs&... inputs) {
+double model_seconds(const Device& device, Model& model, const Inputs&... inputs) {
   Run run = run_on(device);
   for (bool first = true;; first = false) {
     RecentWork recent;
@@ -152,6 +152,12 @@ template <class Model, class... Inputs>
     if (!first || !revise(run, total.seconds, (total.weight_bytes + total.state_bytes).to_double(), merged))
       return total.seconds;
   }
+}
+
+// For a caller that seldom needs it, and must not inline a second copy of the model.
+template <class Model, class... Inputs>
+[[gnu::noinline]] double model_seconds_apart(const Device& device, Model& model, const Inputs&... inputs) {
+  return model_seconds(device, model, inputs...);
 }
 
 }  // namespace flopwise::detail::gpu
