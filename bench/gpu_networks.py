@@ -18,7 +18,7 @@ import statistics
 import sys
 import tarfile
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -88,7 +88,7 @@ def inference(folder: Path) -> Iterator[Case]:
 
 def training(folder: Path) -> Iterator[Case]:
     for row in lines_of(folder / "h200/training.jsonl"):
-        options = {
+        options: Row = {
             "device": "h200",
             "engine": "pytorch",
             "train": "momentum" if row["optimizer"] == "sgd_momentum" else "adamw",
@@ -166,20 +166,20 @@ def kind_of(op: Row) -> str | None:
     return next((f"{kind} backward" for word, kind in kinds.items() if name.endswith(f"{word}_backward")), None)
 
 
-def traced_seconds(folder: Path) -> dict[str, Counter[str]]:
+def traced_seconds(folder: Path) -> dict[str, dict[str, float]]:
     """By the name of each trace, the kernels' seconds by `kind_of` their op."""
-    found: dict[str, Counter[str]] = {}
+    found: dict[str, dict[str, float]] = {}
     with tarfile.open(folder / "h200/training_traces.tar.xz") as archive:
         for member in archive:
             if (file := archive.extractfile(member)) is None:
                 continue
             events = json.load(file)["traceEvents"]
             kinds = {event["args"]["External id"]: kind_of(event) for event in events if event.get("cat") == "cpu_op"}
-            seconds: dict[str, float] = Counter()
+            seconds: dict[str, float] = defaultdict(float)
             for event in events:
                 if event.get("cat") == "kernel" and (kind := kinds.get(event["args"].get("External id"))):
                     seconds[kind] += event["dur"] / 1e6
-            found[Path(member.name).name] = Counter(seconds)
+            found[Path(member.name).name] = seconds
     return found
 
 
@@ -206,7 +206,7 @@ class StepFit:
     def fitted(self, without: str = "") -> dict[str, float]:
         logs: dict[str, dict[str, list[float]]] = {name: {} for name in self.shipped}
         for row, case in zip(self.rows, self.cases, strict=True):
-            for kind, seconds in self.traced.get(row.get("trace", ""), Counter()).items():
+            for kind, seconds in self.traced.get(row.get("trace", ""), {}).items():
                 name, priced = self.factor_of(row, kind), case.by_kernel.get(kind, 0)
                 if name and self.family(row) != without and priced > 0.01 * case.predicted:
                     logs[name].setdefault(self.family(row), []).append(math.log(seconds * self.shipped[name] / priced))
