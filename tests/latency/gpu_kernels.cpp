@@ -16,6 +16,8 @@ using flopwise::GpuProfile;
 using flopwise::GpuSheet;
 using flopwise::profile_from;
 using nlohmann::json;
+using support::gpu::Attention;
+using support::gpu::Experts;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 

@@ -17,6 +17,9 @@
 namespace support::gpu {
 
 using namespace flopwise::detail::gpu;
+// The ops of these names may be in view too.
+using flopwise::detail::gpu::Attention;
+using flopwise::detail::gpu::Experts;
 
 struct Timings {
   flopwise::GpuSheet sheet;
