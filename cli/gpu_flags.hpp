@@ -27,18 +27,24 @@ class GpuFlags {
   [[nodiscard]] Device device(const SheetFlags& flags) const {
     const Device plain = flags.device();
     const auto peak = [&](ElementType type) { return detail::own_peak(plain, type).value_or(0); };
+    using enum ElementType;
+    for (const auto& [one, other] : {std::pair(float16, bfloat16), std::pair(float8, int8)})
+      if (peak(one) > 0 && peak(other) > 0 && peak(one) != peak(other))
+        throw UsageError("a GPU has one peak for " + std::string(name_of(one)) + " and " + std::string(name_of(other)) +
+                         "; give only that of the model's type");
     GpuSheet sheet{.multiprocessors = static_cast<double>(parse_size(multiprocessors_, "--multiprocessors")),
-                   .float32 = peak(ElementType::float32),
-                   .tf32 = peak(ElementType::bfloat16) / 2,
-                   .half = std::max(peak(ElementType::float16), peak(ElementType::bfloat16)),
-                   .float8 = peak(ElementType::float8),
-                   .int8 = peak(ElementType::int8),
+                   .float32 = peak(float32),
+                   .tf32 = peak(bfloat16) / 2,
+                   .half = std::max(peak(float16), peak(bfloat16)),
+                   .float8 = peak(float8),
+                   .int8 = peak(int8),
                    .bandwidth = plain.roofline.bandwidth,
                    .watts = watts_};
     if (sheet.multiprocessors == 0) throw UsageError("--multiprocessors must be at least 1");
     if (sheet.float32 == 0 && flags.has_general_peak()) sheet.float32 = plain.roofline.peak_flops;
     if (!cache_.empty()) sheet.l2_bytes = parse_bytes(cache_, "--l2-cache").to_double();
     if (!link_.empty()) sheet.link_bandwidth = parse_byte_rate(link_, "--link-bandwidth");
+    if (!link_.empty() && !(sheet.link_bandwidth > 0)) throw UsageError("--link-bandwidth must be above zero");
     return gpu_device("a GPU of " + plain.name, profile_from(sheet));
   }
 

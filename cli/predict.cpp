@@ -37,6 +37,10 @@ class PredictCommand : public Command {
       throw UsageError(
           "--train, --engine and the flags for attention need a GPU: --device h100, or --multiprocessors with its data "
           "sheet");
+    // A file is fused as the engine would: its paddings, spelled activations and quantized ops.
+    const bool is_file = !is_built_in(model_.model) && !is_published_model(model_.model) && !is_live();
+    if (device.method == DeviceMethod::gpu && is_file && !train && training_.engine() != Execution::pytorch)
+      model_.fuse = true;
     auto loaded = std::make_shared<const Graph>(model_.load());
     sheet_.require_peaks_for(*loaded, device);
     device.engine = train ? train->engine : training_.engine().value_or(usual_engine(*loaded));
@@ -67,10 +71,11 @@ class PredictCommand : public Command {
     return gpu_.given() ? gpu_.device(sheet_) : sheet_.device();
   }
 
+  [[nodiscard]] bool is_live() const { return Invocation::current().source(model_.model) != nullptr; }
+
   // A live module is run by PyTorch.
   [[nodiscard]] Execution usual_engine(const Graph& graph) const {
-    const bool live = Invocation::current().source(model_.model) != nullptr && detail::gpu::is_captured(graph);
-    return live ? Execution::pytorch : Execution::fused;
+    return is_live() && detail::gpu::is_captured(graph) ? Execution::pytorch : Execution::fused;
   }
 
   static void describe(const Device& device, LatencyReportOptions& options) {

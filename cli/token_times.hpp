@@ -24,11 +24,12 @@ class TokenTimes {
     if (decodes) next_ = latency.seconds;
     if (!is_built_in(flags.model) && !is_published_model(flags.model)) {
       if (!decodes) first_ = latency.seconds;
+      as_given_ = true;
       return;
     }
     first_ = decodes ? seconds_at(cached_, 0) : seconds_at(tokens_, cached_);
     // The new token needs a position too.
-    positions_ = std::min(positions_, graph.facts().context.value_or(detail::largest_dim) - 1);
+    if (!decodes && positions_ == graph.facts().context) --positions_;
     if (!decodes) next_ = seconds_at(1, positions_);
   }
 
@@ -38,7 +39,8 @@ class TokenTimes {
       const Dim prompt = tokens_ == 1 && cached_ > 0 ? cached_ : tokens_;
       options.more_totals.emplace_back("time_to_first_token_seconds", *first_);
       options.summary = "Time to first token: " + detail::readable_seconds(*first_) + ", for " +
-                        counted_noun(batch_, "prompt") + " of " + counted_noun(prompt, "token") + '.';
+                        counted_noun(batch_, "prompt") + " of " + counted_noun(prompt, "token") +
+                        (as_given_ ? ", with all the logits that this pass has." : ".");
     }
     if (!next_) return;
     const double rate = static_cast<double>(batch_) / *next_;
@@ -52,8 +54,7 @@ class TokenTimes {
  private:
   // False unless the graph is a causal model on batch x tokens.
   bool read_sizes(const Graph& graph) {
-    if (graph.inputs().empty() || !flags_.outputs.empty() || !detail::training::is_causal_language_model(graph))
-      return false;
+    if (graph.inputs().empty() || !flags_.outputs.empty()) return false;
     const GraphTensor& input = graph.tensor(graph.inputs()[0].tensor);
     if (!input.known || input.spec.rank() != 2 || is_float(input.spec.type) || input.spec.elements() == 0) return false;
     batch_ = input.spec.shape[0];
@@ -65,7 +66,8 @@ class TokenTimes {
       if (attention != nullptr && !options.dims.contains("cached"))
         cached_ = std::max(cached_, attention->sizes<Dim>(graph.specs(node.inputs)).keys - tokens_);
     }
-    return true;
+    // One query sees every key, so a step that was captured or exported is not marked as causal.
+    return (tokens_ == 1 && cached_ > 0) || detail::training::is_causal_language_model(graph);
   }
 
   // With logits for the last token only, as a server has it. Nothing if the model cannot be run so.
@@ -84,6 +86,7 @@ class TokenTimes {
   const Device& device_;
   Dim batch_ = 1, tokens_ = 1, cached_ = 0;
   Dim positions_ = 0;  // in the cache, for `next_`
+  bool as_given_ = false;
   std::optional<double> first_, next_;
 };
 

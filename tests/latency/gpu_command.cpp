@@ -48,6 +48,12 @@ TEST(GpuCommand, GivesALanguageModelsTimesFromEitherPass) {
   EXPECT_FALSE(totals_of("bert_base --device a100").contains("time_to_first_token_seconds"));
 }
 
+TEST(GpuCommand, FusesAFileForAFusedEngine) {
+  const std::string model = "'" FLOPWISE_SOURCE_DIR "/tests/onnx/data/classifier.onnx' --device h100";
+  EXPECT_THAT(command("predict " + model).out, HasSubstr("fused: "));
+  EXPECT_THAT(command("predict " + model + " --engine pytorch").out, testing::Not(HasSubstr("fused: ")));
+}
+
 TEST(GpuCommand, TakesADataSheetFromFlagsOrAFile) {
   std::ofstream("h100") << R"({"format_version": 2, "name": "mine", "method": "gpu", "sheet": {"multiprocessors": 58,
     "float32": 30e12, "half": 120e12, "bandwidth": 300e9, "l2_bytes": 48e6}})";
@@ -62,6 +68,7 @@ TEST(GpuCommand, TakesADataSheetFromFlagsOrAFile) {
 TEST(GpuCommand, RefusesInOneLine) {
   for (const auto& [flags, cause] : std::vector<std::pair<std::string, std::string>>{
            {"--device a100 --type float8", "no peak for products in float8"},
+           {"--peak-flops 1T,float16=4T,bfloat16=2T --bandwidth 1TB/s --multiprocessors 9", "one peak for float16"},
            {"--device h300", "the GPUs are a100, h100"},
            {"--peak-flops 1T --bandwidth 1TB/s --train sgd", "need a GPU"},
            {"--peak-flops 1T --bandwidth 1TB/s --engine pytorch", "need a GPU"},

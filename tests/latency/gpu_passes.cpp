@@ -91,6 +91,40 @@ TEST(GpuPasses, AnOpWithNothingToFuseIntoIsAKernel) {
   EXPECT_NEAR(latency.seconds / (0x1p31 / 3350e9), 1.15, 0.15);
 }
 
+TEST(GpuPasses, NoFusingBeatsTheBytesOfInputsAndOutputs) {
+  const Device device = builtin_device("h100");
+  const Shape<> large{1 << 13, 1 << 13};
+  EXPECT_GT(predict(trace([](auto a, auto b) { return a + b; }, large, large), device).seconds, 3 * 0x1p28 / 3350e9);
+  const auto outer = [](auto a, auto b) { return (a | Linear(1)) - b; };
+  EXPECT_GT(predict(trace(outer, Shape{1 << 13, 4}, Shape{1 << 13}), device).seconds, 0x1p28 / 3350e9);
+}
+
+TEST(GpuPasses, PositionsBeyondAWindowCostNothing) {
+  for (const Execution engine : {Execution::fused, Execution::pytorch}) {
+    const auto at = [&](Dim cached) {
+      const auto model = with_types(halves, zoo::llama3_8b({.layers = 1, .window = 4096, .cached = cached}));
+      return predict_seconds(builtin_device("h100", engine), model, tokens(8, 1));
+    };
+    EXPECT_DOUBLE_EQ(at(32000), at(4095));
+  }
+}
+
+TEST(GpuPasses, ASecondTokenOnALongCacheReadsNoMore) {
+  const auto attention = [](Dim count) {
+    return seconds_in(predict(trace(decoder(halves, 8000), tokens(32, count)), builtin_device("h100")), "attention");
+  };
+  EXPECT_LT(attention(2), 1.5 * attention(1));
+}
+
+TEST(GpuPasses, IntegerProductsAreAGuessButNoSlowerThanWiderOnes) {
+  const auto in = [](ElementType type) {
+    return predict(trace(with_types({type, type}, Linear(3072)), Shape{8192, 768}), builtin_device("h100"));
+  };
+  const Latency integers = in(ElementType::int8);
+  EXPECT_LT(integers.seconds, in(half).seconds);
+  EXPECT_DOUBLE_EQ(integers.guessed_seconds, integers.seconds);
+}
+
 TEST(GpuPasses, AnEmptyBatchTakesNoTime) {
   EXPECT_EQ(predict_seconds(builtin_device("h100"), convolutions(halves), Shape{0, 64, 56, 56}), 0);
 }
@@ -107,6 +141,7 @@ TEST(GpuPasses, ATypeThatTheGpuLacksIsRefused) {
   };
   EXPECT_THAT(refusal("a100", ElementType::float8), HasSubstr("a100 has no peak for products in float8"));
   EXPECT_THAT(refusal("h100", ElementType::float64), HasSubstr("float64"));
+  EXPECT_THAT(refusal("h100", ElementType::int32), HasSubstr("int32"));
   EXPECT_THAT(refusal("h100", ElementType::int4), HasSubstr("int4"));
   EXPECT_EQ(refusal("h100", ElementType::float8), "");
   EXPECT_THROW(static_cast<void>(builtin_device("h300")), Error);

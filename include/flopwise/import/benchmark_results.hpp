@@ -128,6 +128,7 @@ class Reader {
     if (benchmark.failed || benchmark.runs().empty()) return;
     const json& first = *benchmark.runs()[0];
     const double threads = threads_of(first), seconds = median(benchmark, "real_time");
+    if (!(seconds > 0)) return failed_.push_back(benchmark.name);
     CountedTime row{.name = benchmark.name,
                     .op = benchmark.name.substr(0, benchmark.name.find('/')),
                     .seconds = rules_.real_time_of_one_thread ? seconds / threads : seconds};

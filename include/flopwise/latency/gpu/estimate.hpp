@@ -55,9 +55,11 @@ inline double after_splitting(double steps, double unsplit, double power) {
 /// The share of a working set that L2 does not hold: none up to half of `capacity`, and all from one and a half times.
 inline double spilled(double bytes, double capacity) { return std::min(std::max(bytes / capacity - 0.5, 0.0), 1.0); }
 
-/// The data sheet's FLOP/s. A GPU without such units falls back on the next wider ones.
+/// The data sheet's FLOP/s. A GPU without such units falls back on the next wider ones. Of two 8-bit peaks it is
+/// the lower.
 constexpr double peak_of(const GpuSheet& sheet, Math math) {
-  if (math == Math::byte && (sheet.float8 > 0 || sheet.int8 > 0)) return std::max(sheet.float8, sheet.int8);
+  if (math == Math::byte && sheet.float8 > 0 && sheet.int8 > 0) return std::min(sheet.float8, sheet.int8);
+  if (math == Math::byte && (sheet.float8 > 0 || sheet.int8 > 0)) return sheet.float8 + sheet.int8;
   if (math >= Math::half && sheet.half > 0) return sheet.half;
   return math >= Math::tf32 && sheet.tf32 > 0 ? sheet.tf32 : sheet.float32;
 }

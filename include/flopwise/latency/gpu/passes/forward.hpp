@@ -68,7 +68,8 @@ inline Attention settled(const Launcher& launcher, const AttentionWork& work) {
   Attention kernel = work.kernel;
   kernel.math = launcher.math_for({work.type, work.type});
   kernel.flash2 = launcher.run().device->flash_attention_2;
-  kernel.resident = launcher.run().resident;
+  const double cache = 2 * kernel.batch * kernel.kv_heads * kernel.keys * kernel.head_size * kernel.cache_bytes;
+  kernel.resident = launcher.run().cache_resident && cache <= launcher.sheet().l2_bytes;
   // PyTorch takes a window as a mask, and then computes every pair.
   if (!launcher.fused() && !kernel.flash2 && kernel.window > 0 && kernel.window < kernel.keys && kernel.queries > 1) {
     kernel.window = 0;
@@ -118,14 +119,15 @@ FLOPWISE_INLINE constexpr bool fuses(const StreamWork& work) {
     case Duty::dear_function:
     case Duty::tanh_gelu:
     case Duty::sum:
-    case Duty::shift:
-    case Duty::scale:
     case Duty::cast:
     case Duty::dropout:
     case Duty::batch_norm:
     case Duty::part:
     case Duty::expansion:
     case Duty::image_layout: return true;
+    // A result that is larger than every operand has to be made somewhere.
+    case Duty::shift:
+    case Duty::scale: return work.stream.bytes >= 2 * work.output_bytes || work.input_bytes >= work.output_bytes;
     case Duty::permutation: return work.stream.kind != StreamKind::transpose;
     default: return false;
   }
@@ -147,27 +149,27 @@ inline void forward(Launcher& /*launcher*/, const NoWork& /*work*/) {}
 // the input does that, and the products that share it are one. This is the one rule that looks at other ops. To a
 // caller that cannot show them it gives no number, and that caller then prices the whole model.
 inline void forward_quantizing(Launcher& launcher, Product kernel) {
-  MergedProducts* merged = launcher.run().merged;
-  if (merged == nullptr) return launcher.add(Part::linear, Evidence::none, std::numeric_limits<double>::quiet_NaN());
-  if (merged->read != merged->reading) merged->units = merged->seconds = 0;
-  const bool joins = merged->units > 0;
-  merged->read = merged->reading;
-  kernel.n = merged->units += kernel.n;
+  PassState* state = launcher.run().state;
+  if (state == nullptr) return launcher.add(Part::linear, Evidence::none, std::numeric_limits<double>::quiet_NaN());
+  if (state->read != state->reading) state->units = state->seconds = 0;
+  const bool joins = state->units > 0;
+  state->read = state->reading;
+  kernel.n = state->units += kernel.n;
   const double timed = launcher.seconds_of(kernel);
-  const Stream quantizing{StreamKind::elementwise, kernel.m, kernel.k, kernel.input_bytes,
-                          kernel.m * kernel.k * (kernel.input_bytes + 1)};
-  const double alone = merged->reads_input ? timed : std::max(timed / 2, timed - launcher.seconds_of(quantizing));
-  const double more = std::max(0.0, alone - merged->seconds);
-  merged->seconds += more;
-  const double share_of_launches = merged->reads_input ? 1 : 0.5;
+  const Stream quantizing{StreamKind::elementwise, kernel.m, kernel.k, 2, kernel.m * kernel.k * 3};
+  const double alone = state->reads_input ? timed : std::max(timed / 2, timed - launcher.seconds_of(quantizing));
+  const double more = std::max(0.0, alone - state->seconds);
+  state->seconds += more;
+  const double share_of_launches = state->reads_input ? 1 : 0.5;
   launcher.launch(kernel, {more / timed, joins ? 0 : share_of_launches});
 }
 
 inline void forward(Launcher& launcher, const ProductWork& work) {
   const Product kernel = settled(launcher, work);
-  if (launcher.fused() && kernel.linear && kernel.math == Math::byte && kernel.input_bytes > 1)
-    return forward_quantizing(launcher, kernel);
-  launcher.launch(kernel);
+  const bool in_bytes = kernel.math == Math::byte, in_float8 = in_bytes && is_float(work.types.other);
+  if (in_float8 && kernel.linear && launcher.fused()) return forward_quantizing(launcher, kernel);
+  // All timings of 8-bit products are in float8.
+  launcher.launch(kernel, {.guessed = in_bytes && !in_float8, .as_pytorch = in_bytes});
 }
 
 inline void forward(Launcher& launcher, const ConvolutionWork& work) {
@@ -175,13 +177,38 @@ inline void forward(Launcher& launcher, const ConvolutionWork& work) {
   if (work.bias && !launcher.fused()) Passes(launcher, result_of(work)).strided(2);
 }
 
+// transformers makes the keys and values of every head from the whole latent cache, at each step.
+inline void forward_expanding(Launcher& launcher, const AttentionWork& work) {
+  Attention kernel = settled(launcher, work);
+  const double positions = kernel.batch * kernel.keys, size = element_bytes(work.type);
+  kernel.kv_heads = kernel.heads;
+  kernel.cache_bytes = size;
+  Passes(launcher, {{}, positions, work.latent_size, size}).run(StreamKind::concat, 2);
+  launcher.launch(
+      Product{1, positions, 2 * kernel.heads * kernel.head_size, work.latent_size, kernel.math, size, size, size});
+  Passes(launcher, {{}, positions * kernel.heads, kernel.head_size, size}).join_strided();
+  launcher.launch(kernel, {.guessed = true});
+}
+
+// No timing has several new positions on a cache. While they are few, an engine takes them as further heads of a step.
+inline void forward_as_one(Launcher& launcher, const AttentionWork& work) {
+  const Attention kernel = settled(launcher, work);
+  if (!launcher.fused() || !work.appends || kernel.queries == 1) return launcher.launch(kernel);
+  Attention step = kernel;
+  step.heads *= kernel.queries;
+  step.queries = 1;
+  const bool few = 4 * kernel.queries <= kernel.keys && launcher.seconds_of(step) < launcher.seconds_of(kernel);
+  launcher.launch(few ? step : kernel, {.guessed = true});
+}
+
 inline void forward(Launcher& launcher, const AttentionWork& work) {
   const Attention& sizes = work.kernel;
+  if (work.appends && work.latent_size > 0 && !launcher.fused()) return forward_expanding(launcher, work);
   // transformers joins the whole cache to the new keys, and again to the new values.
   if (work.appends && !launcher.fused())
     Passes(launcher, {{}, sizes.batch * sizes.kv_heads, sizes.keys * sizes.head_size, sizes.cache_bytes})
         .run(StreamKind::concat, 2, 2);
-  if (!spells_out(launcher, work)) return launcher.launch(settled(launcher, work));
+  if (!spells_out(launcher, work)) return forward_as_one(launcher, work);
   const SpelledAttention spelled(launcher, work);
   const Passes scores(launcher, spelled.over_scores);
   launcher.launch(spelled.scores);
@@ -282,16 +309,18 @@ inline void forward(Launcher& launcher, const StreamWork& work) {
 }
 
 // A pass this short leaves in L2 the weights that fit. A longer one pushes them out with its activations.
-inline constexpr double short_pass_seconds = 1e-4;
+inline constexpr double short_pass_seconds = 2e-4;
 
 // Whether the pass has to be priced again, under the run as this has changed it.
-inline bool revise(Run& run, double seconds, double stored_bytes, const MergedProducts& merged) {
-  const Run before = run;
-  run.has_host = seconds > 0 || run.engine != Execution::fused;
-  run.resident =
-      seconds < short_pass_seconds && stored_bytes > 0 && weights_stay_in_l2(run.device->gpu->sheet, stored_bytes);
-  run.quantizes = merged.units > 0;
-  return run.has_host != before.has_host || run.resident != before.resident || run.quantizes != before.quantizes;
+inline bool revise(Run& run, double seconds, const Cost& total, const PassState& state) {
+  const GpuSheet& sheet = run.device->gpu->sheet;
+  const double weights = total.weight_bytes.to_double(), caches = total.state_bytes.to_double();
+  const bool stays = seconds < short_pass_seconds && weights_stay_in_l2(sheet, weights);
+  run.has_host = state.launched || run.engine != Execution::fused;
+  run.resident = stays && weights > 0;
+  run.cache_resident = stays && weights + caches <= sheet.l2_bytes;
+  run.quantizes = state.units > 0;
+  return !run.has_host || run.resident || run.cache_resident || run.quantizes;
 }
 
 }  // namespace flopwise::detail::gpu

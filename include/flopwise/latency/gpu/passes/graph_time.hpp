@@ -44,15 +44,20 @@ void describe_node(const Graph& graph, const Node& node, Visit visit) {
   const OperandTypes types = latency::operand_types_of(graph, node);
   const auto once = [&](const Count& count) { return count.to_double() / node.runs.to_double(); };
   const Cost& cost = node.cost;
-  const Call call{in,
-                  out,
-                  types,
-                  other_bytes_of(graph, node, types.other),
-                  once(cost.bytes_read),
-                  once(cost.bytes_written),
-                  once(cost.macs),
-                  once(cost.flops())};
+  Call call{in,
+            out,
+            types,
+            other_bytes_of(graph, node, types.other),
+            once(cost.bytes_read),
+            once(cost.bytes_written),
+            once(cost.macs),
+            once(cost.flops())};
   if (!has_elements(call) || node.op.aliases()) return;
+  if (node.as<Scatter>() != nullptr) {
+    // Without traffic it only records that a view was written to. In place, just the updates move.
+    if (!moves_bytes(node)) return;
+    if (graph.tensor(node.outputs[0]).host != no_id) call.read = call.written = bytes_in(in.back());
+  }
   if (!visit_op(DescribedOps{}, node, [&](const auto& op) { describe(op, call, visit); })) visit(other_work(call));
 }
 
@@ -87,7 +92,7 @@ inline void exchange(Launcher& launcher, const Graph& graph, const Node& node) {
 class ForwardPass {
  public:
   ForwardPass(const Graph& graph, const Run& run) : graph_(graph), run_(run), accesses_(graph.nodes().size()) {
-    run_.merged = &merged_;
+    run_.state = &state_;
     if (!run.as_captured || run.engine != Execution::pytorch) return;
     MemoryOrders orders(graph);
     for (NodeId id = 0; id < accesses_.size(); ++id) accesses_[id] = orders.follow(graph.nodes()[id]);
@@ -96,15 +101,15 @@ class ForwardPass {
   ForwardPass& operator=(const ForwardPass&) = delete;
   ~ForwardPass() = default;
 
-  [[nodiscard]] const MergedProducts& merged() const { return merged_; }
+  [[nodiscard]] const PassState& state() const { return state_; }
 
   // Adds one more forward run of the node to its time, and to the breakdown.
   void price(NodeId id, NodeLatency& time, Breakdown& all) {
     const Node& node = graph_.nodes()[id];
     if (!latency::takes_time(node) || (run_.engine == Execution::fused && is_prepared(node))) return;
     if (!node.inputs.empty()) {
-      merged_.reading = node.inputs[0];
-      merged_.reads_input = graph_.tensor(node.inputs[0]).producer == no_id;
+      state_.reading = node.inputs[0];
+      state_.reads_input = graph_.tensor(node.inputs[0]).producer == no_id;
     }
     Breakdown own;
     Launcher launcher(run_, &own, node.runs.to_double());
@@ -150,6 +155,12 @@ class ForwardPass {
       if (graph_.nodes()[tensor.producer].cost.macs != 0 && fuses(work)) return;
       work.stream.bytes += tensor.bytes().to_double();
     }
+    // An engine writes the new positions into a cache, where a file or a module joins them to it.
+    if (work.duty == Duty::concat && launcher.fused() && graph_.tensor(node.inputs[0]).role == Role::state) {
+      const TensorSpec<>& y = graph_.tensor(node.outputs[0]).spec;
+      const double added = std::max(1.0, as_double(y.elements()) * (1 - work.input_bytes / work.output_bytes));
+      return Passes(launcher, {{}, added, 1, element_bytes(y.type)}).plain(2);
+    }
     if (work.duty == Duty::concat && access != Access::dense) return Passes(launcher, work.stream).join_strided();
     const bool copies = node.as<Permute>() != nullptr && run_.as_captured && !launcher.fused();
     if (work.duty == Duty::layer_norm && access != Access::dense)
@@ -161,7 +172,7 @@ class ForwardPass {
 
   const Graph& graph_;
   Run run_;
-  MergedProducts merged_;
+  PassState state_;
   std::vector<Access> accesses_;  // by node
 };
 
@@ -185,8 +196,7 @@ inline Latency predict_on_gpu(const Graph& graph, const Device& device) {
     ForwardPass pass(graph, run);
     for (NodeId id = 0; id < latency.nodes.size(); ++id) pass.price(id, latency.nodes[id], breakdown);
     add_breakdown(latency, breakdown, "");
-    if (first && revise(run, latency.seconds, (total.weight_bytes + total.state_bytes).to_double(), pass.merged()))
-      continue;
+    if (first && revise(run, latency.seconds, total, pass.state())) continue;
     add_notes(latency, graph, run, {breakdown});
     return latency;
   }

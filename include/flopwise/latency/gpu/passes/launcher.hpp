@@ -70,12 +70,14 @@ struct Breakdown {
   }
 };
 
-// The float8 products that a serving engine runs as one: those that follow each other and read one tensor.
-struct MergedProducts {
-  std::size_t reading = 0;        // The first input of the op that is being priced,
-  bool reads_input = true;        // and whether that is an input of the model.
-  std::size_t read = 0;           // The input of the products so far,
-  double units = 0, seconds = 0;  // and their sums.
+// What a pass knows beyond the op that is being priced.
+struct PassState {
+  std::size_t reading = 0;  // That op's first input.
+  bool reads_input = true;  // It is an input of the model.
+  bool launched = false;    // An earlier op had a kernel.
+  // The float8 products that follow each other and read one tensor, which a serving engine runs as one.
+  std::size_t read = 0;
+  double units = 0, seconds = 0;
 };
 
 // How a device runs one pass.
@@ -83,13 +85,14 @@ struct Run {
   const Device* device = nullptr;
   Execution engine = Execution::fused;
   bool keep_scores = false;
-  bool resident = false;     // The weights are still in L2 from the last pass.
-  bool has_host = true;      // Some kernel is there for cheap ops to be fused into.
-  bool as_captured = false;  // The ops are those that PyTorch ran, so none is spelled out any further.
+  bool resident = false;        // The weights are still in L2 from the last pass.
+  bool cache_resident = false;  // So are keys and values, where they fit.
+  bool has_host = true;         // Some kernel is there for cheap ops to be fused into.
+  bool as_captured = false;     // The ops are those that PyTorch ran, so none is spelled out any further.
   bool spells_out_gelu = false;
   bool autocast = false;
-  bool quantizes = false;            // Some products run in float8 on wider activations.
-  MergedProducts* merged = nullptr;  // Null if the caller sees each op alone.
+  bool quantizes = false;      // Some products run in float8 on wider activations.
+  PassState* state = nullptr;  // Null if the caller sees each op alone.
 };
 
 inline Run run_on(const Device& device) {
@@ -101,6 +104,7 @@ inline Run run_on(const Device& device) {
 struct Scaled {
   double factor = 1, launches = 1;
   bool guessed = false;
+  bool as_pytorch = false;  // A serving engine has no kernel of its own for it.
 };
 
 class Launcher {
@@ -121,7 +125,8 @@ class Launcher {
 
   template <class Kernel>
   void launch_as(Part part, const Kernel& kernel, const Scaled& scaled = {}) {
-    const KernelTime time = time_of(profile(), kernel, library());
+    const KernelTime time = time_of(profile(), kernel, scaled.as_pytorch ? Library::pytorch : library());
+    if (run_->state != nullptr) run_->state->launched = true;
     seconds_ += runs_ * scaled.factor * time.seconds;
     if (breakdown_ == nullptr) return;
     const bool guessed = scaled.guessed || !is_typical(kernel);
@@ -149,10 +154,11 @@ class Launcher {
   [[nodiscard]] Math math_for(const OperandTypes& types, bool convolves = false) const {
     const ElementType type = types.arithmetic();
     const int bits = bit_size(type);
-    if (bits == 32 || (bits > 32 && !is_float(type))) return convolves && sheet().tf32 > 0 ? Math::tf32 : Math::float32;
+    if (type == ElementType::float32) return convolves && sheet().tf32 > 0 ? Math::tf32 : Math::float32;
     if (bits == 16 && is_float(type) && sheet().half > 0)
       return types.other == ElementType::float8 && sheet().float8 > 0 && !convolves ? Math::byte : Math::half;
-    if (bits == 8 && (is_float(type) ? sheet().float8 : sheet().int8) > 0) return Math::byte;
+    if (bits == 8 && type != ElementType::boolean && (is_float(type) ? sheet().float8 : sheet().int8) > 0)
+      return Math::byte;
     refuse(type);
   }
 
@@ -174,6 +180,7 @@ class Launcher {
     if (sheet().half > 0) known += ", float16, bfloat16";
     if (sheet().float8 > 0) known += ", float8";
     if (sheet().int8 > 0) known += ", int8";
+    if (type == ElementType::int16) known += ". A quantized file must be fused first";
     fail(run_->device->name + " has no peak for products in " + std::string(flopwise::name_of(type)) + "; it has " +
          known);
   }

@@ -108,14 +108,14 @@ struct KernelSeconds {
 // Time follows from the ops alone, so equal blocks are priced once and multiplied.
 class TimeTally : public Measuring<true, false, KernelSeconds> {
  public:
-  TimeTally(Storage& storage, const Measures<KernelSeconds>& measures, std::size_t inputs, MergedProducts& merged)
-      : Measuring(storage, measures, inputs, nullptr), merged_(&merged), model_inputs_(inputs) {}
+  TimeTally(Storage& storage, const Measures<KernelSeconds>& measures, std::size_t inputs, PassState& state)
+      : Measuring(storage, measures, inputs, nullptr), state_(&state), model_inputs_(inputs) {}
 
   template <class T, class In, class InIds, class Out, class OutIds>
   FLOPWISE_STAGE void record(const T& op, const In& in, const InIds& in_ids, const Out& out, OutIds& out_ids) {
     if (!in_ids.empty()) {
-      merged_->reading = in_ids[0].number;
-      merged_->reads_input = in_ids[0].number < model_inputs_;
+      state_->reading = in_ids[0].number;
+      state_->reads_input = in_ids[0].number < model_inputs_;
     }
     Measuring::record(op, in, in_ids, out, out_ids);
   }
@@ -133,7 +133,7 @@ class TimeTally : public Measuring<true, false, KernelSeconds> {
   }
 
  private:
-  MergedProducts* merged_;
+  PassState* state_;
   std::size_t model_inputs_;
 };
 
@@ -144,13 +144,12 @@ double model_seconds(const Device& device, Model& model, const Inputs&... inputs
     RecentWork recent;
     const Measures measures{KernelSeconds{&run, &recent}};
     TimeTally::Storage storage;
-    MergedProducts merged;
-    run.merged = &merged;
-    TimeTally recorder(storage, measures, sizeof...(Inputs), merged);
+    PassState state;
+    run.state = &state;
+    TimeTally recorder(storage, measures, sizeof...(Inputs), state);
     run_model(recorder, model, inputs...);
     const TimeTally::Mark total = recorder.total();
-    if (!first || !revise(run, total.seconds, (total.weight_bytes + total.state_bytes).to_double(), merged))
-      return total.seconds;
+    if (!first || !revise(run, total.seconds, total, state)) return total.seconds;
   }
 }
 

@@ -73,8 +73,12 @@ inline void add_notes(Latency& latency, const Graph& graph, const Run& run, std:
   if (run.keep_scores)
     notes.emplace_back("Attention is spelled out as two products and a softmax.");
   else if (run.device->flash_attention_2)
-    notes.emplace_back("Attention runs on FlashAttention 2.");
+    notes.emplace_back("Attention in 16 bits runs on FlashAttention 2.");
   if (run.resident) notes.emplace_back("The weights are taken to stay in the L2 cache from one pass to the next.");
+  if (sheet.watts < ample_watts)
+    notes.push_back(
+        "The board is taken to be limited to " + with_decimals(sheet.watts, 0) +
+        " W, which slows its products. Unless the data sheet has its watts, that is a guess from its bandwidth.");
   note_types(notes, graph, latency, sheet);
   if (graph.facts().devices > 1)
     notes.push_back("The exchanges among the " + std::to_string(graph.facts().devices) +

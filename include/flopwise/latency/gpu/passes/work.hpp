@@ -34,9 +34,10 @@ struct ConvolutionWork {
 struct AttentionWork {
   Attention kernel;
   ElementType type = ElementType::float32;
-  bool masked = false;   // It has a mask tensor.
-  bool sink = false;     // PyTorch has no fused kernel for that.
-  bool appends = false;  // It adds to a cache that holds earlier positions.
+  bool masked = false;     // It has a mask tensor.
+  bool sink = false;       // PyTorch has no fused kernel for that.
+  bool appends = false;    // It adds to a cache that holds earlier positions.
+  double latent_size = 0;  // Of the one vector that the cache holds for a position, if it is such a cache.
 };
 
 struct ExpertsWork {
@@ -166,6 +167,10 @@ FLOPWISE_INLINE constexpr AttentionWork attention_work(const flopwise::Attention
   const AttentionOptions<>& options = op.options;
   // A query sees half of its chunk, on average. A latent cache is one head that all queries share.
   const double window = options.window ? as_double(*options.window) : options.chunk ? as_double(*options.chunk) / 2 : 0;
+  // Positions beyond it have left the cache.
+  const Dim reach = options.window  ? Dim(*options.window)
+                    : options.chunk ? Dim(*options.chunk)
+                                    : sizes.keys + 1 - sizes.new_keys;
   const double head_size = as_double(sizes.key_size + sizes.value_size) / 2;
   const double stored = options.latent_size      ? as_double(*options.latent_size) / (2 * head_size)
                         : options.values_in_keys ? as_double(sizes.key_size) / (2 * head_size)
@@ -174,7 +179,7 @@ FLOPWISE_INLINE constexpr AttentionWork attention_work(const flopwise::Attention
            .heads = as_double(sizes.heads),
            .kv_heads = options.latent_size ? 1 : as_double(sizes.kv_heads),
            .queries = as_double(sizes.queries),
-           .keys = as_double(sizes.keys),
+           .keys = as_double(options.cached ? std::min(sizes.keys, reach - 1 + sizes.new_keys) : sizes.keys),
            .head_size = head_size,
            .causal = options.causal != Causal::none,
            .window = window,
@@ -182,7 +187,8 @@ FLOPWISE_INLINE constexpr AttentionWork attention_work(const flopwise::Attention
           call.in[0].type,
           call.in.size() > 3,
           options.sink != Sink::none,
-          sizes.keys > sizes.new_keys};
+          sizes.keys > sizes.new_keys,
+          options.latent_size ? as_double(*options.latent_size) : 0};
 }
 
 constexpr RecurrentWork recurrent_work(const Recurrent<>& op, const Call& call) {
@@ -282,8 +288,13 @@ FLOPWISE_INLINE constexpr StreamWork normalizing_work(const T& op, const Call& c
   }
 }
 
+// An op that writes into a part of its result touches only that part.
 FLOPWISE_INLINE constexpr OtherWork other_work(const Call& call) {
-  return {stream_over(call.out[0], StreamKind::broadcast, last_size(call.out[0]), call), call.flops};
+  Stream stream = stream_over(call.out[0], StreamKind::broadcast, last_size(call.out[0]), call);
+  const double written = std::max(1.0, call.written / stream.element_bytes);
+  stream.columns = std::min(stream.columns, written);
+  stream.rows = std::min(stream.rows, written / stream.columns);
+  return {stream, call.flops};
 }
 
 // Whether there is anything to compute. The other rules divide by sizes, and so rely on it.
