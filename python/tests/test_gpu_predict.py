@@ -34,4 +34,4 @@ def test_a_write_in_place_moves_only_its_updates():
         return cache
 
     # Reading the whole 512 MiB at 4,800 GB/s would take 112 microseconds.
-    assert flopwise.predict(write, on_meta(256, 8192, 128), on_meta(256, 1, 128), device="h200").seconds < 10e-6
+    assert 0 < flopwise.predict(write, on_meta(256, 8192, 128), on_meta(256, 1, 128), device="h200").seconds < 10e-6

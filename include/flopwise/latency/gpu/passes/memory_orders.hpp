@@ -46,7 +46,8 @@ class MemoryOrders {
     if (node.as<Linear<>>() != nullptr || node.as<LayerNorm>() != nullptr) return access(x, {});
     if (node.as<Permute>() != nullptr) {
       const Access found = access(shown(node, x, y), {});
-      return found == Access::dense && node.source_op != "aten.clone" ? Access::needless : found;
+      const bool only_if_needed = node.source_op == "aten.contiguous" || node.source_op == "aten.reshape";
+      return found == Access::dense && only_if_needed ? Access::needless : found;
     }
     if (node.as<Concat>() != nullptr) {
       const auto all_in = [&](const cpu::AxisOrder& order) {
