@@ -4,6 +4,7 @@
 # the areas are one program, compiled as a single translation unit. Only `core` is apart, as it is optimised.
 
 set(FLOPWISE_TEST_AREAS "" CACHE STRING "The folders of tests/ that the program test_areas holds; if empty, all")
+set(FLOPWISE_OMIT_TEST_AREAS "" CACHE STRING "Folders of tests/ that it leaves out")
 
 find_package(GTest QUIET CONFIG)
 flopwise_require(GTest::gmock "GoogleTest and GoogleMock (Debian: libgtest-dev, libgmock-dev)")
@@ -58,6 +59,7 @@ endforeach()
 if(FLOPWISE_TEST_AREAS)
   set(areas ${FLOPWISE_TEST_AREAS})
 endif()
+list(REMOVE_ITEM areas "" ${FLOPWISE_OMIT_TEST_AREAS})
 
 add_test_program(test_areas ${areas})
 add_unit_test(areas)

@@ -1,0 +1,3 @@
+if(TARGET flopwise_cli)
+  add_dependencies(${target} flopwise_cli)
+endif()
