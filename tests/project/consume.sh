@@ -70,6 +70,7 @@ case $1 in
     export CMAKE_PREFIX_PATH=$scratch/prefix
     configure_consumer "${without_dependencies[@]}"
     build_and_run use_core
+    configure_consumer -DVERSION=0.1 # What the users of the first release wrote.
     refuses "'eigen' needs Eigen 3.4" -DCOMPONENTS=eigen "${without_dependencies[@]}"
     refuses "'compiled' is not in this package" -DCOMPONENTS=compiled
     refuses "'onnx' does not exist" -DCOMPONENTS=onnx

@@ -2,7 +2,7 @@
 
 /// The library's version, for `#if`. The build system and the packages read it from these three lines.
 #define FLOPWISE_VERSION_MAJOR 0
-#define FLOPWISE_VERSION_MINOR 1
+#define FLOPWISE_VERSION_MINOR 2
 #define FLOPWISE_VERSION_PATCH 0
 
 #define FLOPWISE_DETAIL_JOIN_VERSION(major, minor, patch) #major "." #minor "." #patch
