@@ -37,7 +37,7 @@ foreach(source IN LISTS sources)
     configure_file(${RELEASE}/${program}.txt ${target}.run/expected.txt COPYONLY)
     add_test(NAME ${target} WORKING_DIRECTORY ${target}.run
              COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${target}>
-                     -DMAY_ADD_LINES=$<IN_LIST:${program},${printing_reports}> -P ${root}/tests/docs/run.cmake)
+                     -DMAY_ADD_LINES=$<IN_LIST:${program},${printing_reports}> -P ${CMAKE_CURRENT_SOURCE_DIR}/run.cmake)
   endif()
 endforeach()
 
