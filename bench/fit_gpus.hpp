@@ -110,7 +110,7 @@ inline void write_header(const std::filesystem::path& folder, const std::string&
   std::ofstream file(folder / (name + ".hpp"));
   file << "// Written by bench/fit_gpus.cpp. Fitted on timings from NVIDIA's AIConfigurator (Apache-2.0), NeuSight "
           "(MIT) and an\n"
-          "// H200 of our own: docs/gpu-model.md has the credit.\n"
+          "// H200 of our own: docs/benchmarks.md has the credit.\n"
           "#pragma once\n\n#include <cstdint>\n\n#include \"flopwise/latency/gpu/family.hpp\"\n\n"
           "namespace flopwise::detail::gpu {\n\n// clang-format off\n";
   if (launch_ratio > 0)

@@ -2,7 +2,7 @@
 
 Usage: python bench/gpu_networks.py FOLDER [inference] [training] [serving] [served] [neusight] [--rows] [--fit]
 
-FOLDER has the timings that docs/gpu-model.md credits. `inference` and `training` need PyTorch, torchvision, timm and
+FOLDER has the timings that docs/benchmarks.md credits. `inference` and `training` need PyTorch, torchvision, timm and
 transformers. `--fit` rewrites the multiples of the backward kernels from the traces of training steps; rebuild after it.
 """
 

@@ -1,4 +1,4 @@
-// The one way from a node of a file to the library's ops. docs/architecture.md tells how a front end uses it.
+// The one way from a node of a file to the library's ops. See docs/explanation/architecture.md.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // Written by bench/fit_gpus.cpp. Fitted on timings from NVIDIA's AIConfigurator (Apache-2.0), NeuSight (MIT) and an
-// H200 of our own: docs/gpu-model.md has the credit.
+// H200 of our own: docs/benchmarks.md has the credit.
 #pragma once
 
 #include <cstdint>
