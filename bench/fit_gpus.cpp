@@ -62,7 +62,7 @@ void run(const std::filesystem::path& data, const std::filesystem::path& headers
   for (const auto& [name, timings] : study) {
     const GpuProfile profile = fit_gpu(study, name, common);
     print_errors(name, profile, timings.held_out);
-    if (!headers.empty() && flopwise::builtin_gpu(name))
+    if (!headers.empty() && flopwise::detail::gpu::builtin_profile(name))
       write_header(headers, name, profile, common, launch_floor(timings) / launch_floor(study.at("h200")));
   }
   print_heading("The same from the data sheet alone, with the GPU held out too");

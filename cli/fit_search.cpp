@@ -107,7 +107,7 @@ MemoryFit seek_fit(const ModelFlags& flags, Graph& graph, ReportOptions options,
   }
   options.format = Format::table;
   options.scope = options.exclude = "";
-  const auto seek = [&](const std::optional<Variable>& variable) -> std::optional<Fitting> {
+  const auto seek = [&](const std::optional<Variable>& variable) -> std::optional<FittingSize> {
     if (!variable) return std::nullopt;
     const auto bytes_at = [&](Dim size) {
       const Report counted = report(variable->graph_at(size), options);

@@ -41,8 +41,8 @@ class FormulaCommand : public Command {
     const ImportedFormula found = is_built_in(flags_.model) ? of_built_in() : of_file();
     output_.deliver([found, usual](std::ostream& out, const Appearance& as) {
       const std::string& format = as.format.empty() ? usual : as.format;
-      const FormulaTexts texts = write_formulas({found.flops, found.macs, found.params},
-                                                format == "latex" ? Notation::latex : Notation::plain);
+      const FormulaTexts texts =
+          formula_texts({found.flops, found.macs, found.params}, format == "latex" ? Notation::latex : Notation::plain);
       if (format == "json") return write_json(out, found, texts);
       format == "latex" ? write_latex(out, found, texts) : write_text(out, found, texts);
     });

@@ -45,7 +45,7 @@ class GpuFlags {
     if (!cache_.empty()) sheet.l2_bytes = parse_bytes(cache_, "--l2-cache").to_double();
     if (!link_.empty()) sheet.link_bandwidth = parse_byte_rate(link_, "--link-bandwidth");
     if (!link_.empty() && !(sheet.link_bandwidth > 0)) throw UsageError("--link-bandwidth must be above zero");
-    return gpu_device("a GPU of " + plain.name, profile_from(sheet));
+    return gpu_device("a GPU of " + plain.name, sheet);
   }
 
  private:

@@ -43,8 +43,8 @@ class GpuProbes {
   }
 
   [[nodiscard]] UserFit fit() const {
-    const GpuProfile prior = profile_from(measured_sheet());
-    Calibration result{gpu_device(*name_, detail::gpu::fit_profile(prior, timings_)), {}, {}, {}, {}};
+    const GpuProfile prior = detail::gpu::profile_from(measured_sheet());
+    Calibration result{detail::gpu::device_of(*name_, detail::gpu::fit_profile(prior, timings_)), {}, {}, {}, {}};
     std::vector<double> flops, a_flop;
     for (const TimedKernel& timed : timings_) {
       result.measured.push_back(timed.seconds);

@@ -73,7 +73,7 @@ class TrainingFlags {
                             .frozen = frozen_,
                             .lora_layers = lora_layers_,
                             .keep_scores = keep_scores_,
-                            .sharded = named<Sharded>(detail::sharded_names, sharded_, "--sharded")};
+                            .sharded = named<Sharding>(detail::sharded_names, sharded_, "--sharded")};
     if (!autocast_.empty()) options.autocast = parse_type(autocast_, "--autocast");
     // A flag's "true" and "false" are how Python's keywords arrive.
     if (checkpointing_->count() > 0 && checkpoint_ != "false")

@@ -3,6 +3,6 @@
 
 namespace flopwise::detail {
 
-template ImportedFormula formula_of_import<>(const Importer&, const FormulaOptions&);
+template ImportedFormula formula_of_import<>(const ImportFunction&, const FormulaOptions&);
 
 }  // namespace flopwise::detail

@@ -45,7 +45,8 @@ bool hides_pairs_by_a_mask(const Graph& graph) {
   const AttentionSizes<Dim> s = op->sizes<Dim>(graph.specs(node.inputs));
   const AttentionOptions<>& o = op->options;
   const bool aligned = s.first_position >= 0 && (s.first_position == 0 || s.first_position == s.keys - s.queries);
-  return o.window || o.chunk || (o.causal != Causal::none && (!aligned || o.sink != Sink::none || o.softcap > 0));
+  return o.window || o.chunk ||
+         (o.causal != Causal::none && (!aligned || o.sink != AttentionSink::none || o.softcap > 0));
 }
 
 // ONNX does not say what is trained. A buffer that is only returned, or is updated, is read as a parameter.

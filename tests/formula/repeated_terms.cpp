@@ -19,7 +19,7 @@ Expr flops_of_blocks(int blocks) {
 
 TEST(RepeatedTerms, AreWrittenOutWhileThatIsShort) {
   EXPECT_THAT(to_string(flops_of_blocks(2)), testing::Not(testing::HasSubstr("where")));
-  EXPECT_THAT(write_formulas({flops_of_blocks(2)}).names, testing::IsEmpty());
+  EXPECT_THAT(formula_texts({flops_of_blocks(2)}).names, testing::IsEmpty());
 }
 
 TEST(RepeatedTerms, AreNamedSoThatTheTextGrowsLinearly) {
@@ -27,7 +27,7 @@ TEST(RepeatedTerms, AreNamedSoThatTheTextGrowsLinearly) {
   EXPECT_LT(to_string(flops).size(), 40U * 200);
   EXPECT_LT(to_latex(flops).size(), 40U * 400);
   EXPECT_THAT(symbols(flops), testing::ElementsAre("S"));
-  const FormulaTexts texts = write_formulas({flops});
+  const FormulaTexts texts = formula_texts({flops});
   EXPECT_THAT(texts.names.at(0), testing::Pair("t1", "ceil(S/2)"));
   EXPECT_THAT(texts.names.at(1), testing::Pair("t2", "broadcast(S, 2*t1)"));
   for (const std::string& requirement : texts.requirements) EXPECT_LT(requirement.size(), 80U);

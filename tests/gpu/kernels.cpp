@@ -11,10 +11,10 @@ namespace gpu_kernels_test {
 namespace {
 
 using namespace support::gpu;
-using flopwise::builtin_gpu;
 using flopwise::GpuProfile;
 using flopwise::GpuSheet;
-using flopwise::profile_from;
+using flopwise::detail::gpu::builtin_profile;
+using flopwise::detail::gpu::profile_from;
 using nlohmann::json;
 using support::gpu::Attention;
 using support::gpu::Experts;
@@ -73,7 +73,7 @@ TEST(GpuFormulas, AStreamRunsFromL2UntilItSpills) {
 TEST(GpuFormulas, ARingSendsAllButOnePartTwice) {
   const AllReduceConstants plain{.launch = 4e-6, .hop = 1e-6, .link_share = 1, .crowding = 1};
   EXPECT_NEAR(formula(plain, AllReduce{4, 1e8}), 4e-6 + 3e-6 + 2 * 0.75e8 / 1e11, 1e-12);
-  EXPECT_EQ(time_of(*builtin_gpu("h100"), AllReduce{1, 1e8}, Library::serving).seconds, 0);
+  EXPECT_EQ(time_of(*builtin_profile("h100"), AllReduce{1, 1e8}, Library::serving).seconds, 0);
 }
 
 TEST(GpuFormulas, AttentionAndExpertsCountOnlyWhatTheyTouch) {
@@ -103,7 +103,7 @@ TEST(GpuTables, AreInterpolatedAndFadeBeyondTheirLastKnot) {
 
 TEST(GpuProfiles, StayAboveTheDataSheetAndNearItAtAnySize) {
   for (const NamedSheet& gpu : builtin_sheets) {
-    const GpuProfile profile = *builtin_gpu(gpu.name);
+    const GpuProfile profile = *builtin_profile(gpu.name);
     for (const Library library : {Library::serving, Library::pytorch})
       for (const double m : {1.0, 77.0, 4096.0, 1e6, 1e12})
         for (const double width : {8192.0, 65536.0, 1048576.0}) {
@@ -117,7 +117,7 @@ TEST(GpuProfiles, StayAboveTheDataSheetAndNearItAtAnySize) {
 }
 
 TEST(GpuProfiles, SayWhatWasTimedOnThatVeryGpu) {
-  const GpuProfile a100 = *builtin_gpu("a100"), h200 = *builtin_gpu("h200");
+  const GpuProfile a100 = *builtin_profile("a100"), h200 = *builtin_profile("h200");
   const Product layer{1, 512, 1024, 1024}, four_bits{1, 512, 1024, 1024, Math::half, 2, 0.5};
   const Convolution convolution{8, 64, 64, 1, 9, 3136, 3136};
   EXPECT_TRUE(time_of(a100, layer, Library::pytorch).checked);
@@ -125,7 +125,7 @@ TEST(GpuProfiles, SayWhatWasTimedOnThatVeryGpu) {
   EXPECT_TRUE(time_of(h200, convolution, Library::pytorch).checked);
   EXPECT_FALSE(time_of(h200, four_bits, Library::serving).checked);
   EXPECT_FALSE(time_of(profile_from(h200.sheet), layer, Library::serving).checked);
-  EXPECT_FALSE(builtin_gpu("h300"));
+  EXPECT_FALSE(builtin_profile("h300"));
 }
 
 TEST(GpuProfiles, FillInADataSheet) {
@@ -153,7 +153,7 @@ TEST(GpuFit, FindsASlowerGpuFromAFewTimings) {
 }
 
 TEST(GpuJson, KeepsAProfileAndNeedsOnlyADataSheet) {
-  const GpuProfile l40s = *builtin_gpu("l40s");
+  const GpuProfile l40s = *builtin_profile("l40s");
   EXPECT_EQ(profile_from_json(json::parse(json_of(l40s).dump())), l40s);
   const GpuProfile written = profile_from_json(json::parse(R"({"sheet": {"half": 121e12, "bandwidth": 300e9}})"));
   EXPECT_EQ(written, profile_from({.half = 121e12, .bandwidth = 300e9}));
@@ -161,7 +161,7 @@ TEST(GpuJson, KeepsAProfileAndNeedsOnlyADataSheet) {
 }
 
 TEST(GpuJson, NamesWhatIsDamaged) {
-  const json good = json_of(*builtin_gpu("h100"));
+  const json good = json_of(*builtin_profile("h100"));
   const auto expect_refused = [&](const char* pointer, const json& value, const char* message) {
     json file = good;
     file[json::json_pointer(pointer)] = value;
@@ -188,7 +188,7 @@ TEST(GpuAccuracy, ShapesOutsideTheFitAreWithinTenPercentOnAllSixGpus) {
   read_h200(study, support::reference_dir / "gpu");
   ASSERT_EQ(study.size(), 6);
   for (const auto& [name, timings] : study) {
-    const GpuProfile profile = *builtin_gpu(name);
+    const GpuProfile profile = *builtin_profile(name);
     std::map<std::pair<Library, std::size_t>, Errors> kinds;
     for (const TimedKernel& timed : timings.held_out) kinds[{timed.library, timed.kernel.index()}].add(profile, timed);
     EXPECT_EQ(kinds.size(), name == "h200" ? 8 : 4);

@@ -186,8 +186,7 @@ TEST(GpuPasses, AStepHasTwoGradientsForEachProduct) {
 }
 
 TEST(GpuPasses, AGpuSurvivesItsFile) {
-  for (const Device& device :
-       {builtin_device("l40s"), gpu_device("L4", profile_from({.float32 = 30.3e12, .bandwidth = 300e9}))})
+  for (const Device& device : {builtin_device("l40s"), gpu_device("L4", {.float32 = 30.3e12, .bandwidth = 300e9})})
     EXPECT_EQ(parse_device(device_json(device)), device);
 }
 

@@ -98,7 +98,7 @@ TEST(ConfigCounts, EachTypePassesValidation) {
 TEST(ConfigCounts, TheFormulaEqualsTheCount) {
   for (const Json& row : one_of_each_type()) {
     SCOPED_TRACE(row.dump());
-    const Importer import = [&](const ImportOptions& options) { return traced(row["config"], options); };
+    const ImportFunction import = [&](const ImportOptions& options) { return traced(row["config"], options); };
     const bool decodes = row.contains("cache");
     FormulaOptions open;
     if (decodes) open.dims.emplace("cached", symbol("C"));

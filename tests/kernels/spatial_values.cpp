@@ -46,7 +46,7 @@ TEST(SpatialValues, RearrangeAsPyTorch) {
 
 // The second example in the documentation of tf.nn.space_to_depth: a block's pixels follow one another.
 TEST(SpatialValues, SpaceToDepthAsTensorFlow) {
-  const BlockOptions last{.layout = Layout::channels_last};
+  const BlockShuffleOptions last{.layout = Layout::channels_last};
   expect_equal(through(SpaceToDepth(2, last), counting_up({1, 2, 2, 3})), counting_up({1, 1, 1, 12}));
   expect_equal(through(DepthToSpace(2, last), counting_up({1, 1, 1, 12})), counting_up({1, 2, 2, 3}));
   // With the channels first, channel c of pixel p is 4 c + p + 1.

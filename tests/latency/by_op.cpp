@@ -43,7 +43,7 @@ TEST(TypePeaks, AnOpRunsAtThePeakOfItsWiderOperand) {
 
 TEST(TypePeaks, WeightsThatAreNoFactorDoNotSetTheType) {
   // The sinks are float32, but the products are of float16 tensors.
-  const auto model = [](auto x) { return call(Attention({.sink = Sink::learned}), x, x, x); };
+  const auto model = [](auto x) { return call(Attention({.sink = AttentionSink::learned}), x, x, x); };
   const TensorSpec input(Shape{1, 2, 6, 4}, float16);
   expect_seconds(cost(model, input).flops().to_double() / 100, sheet, model, input);
 }

@@ -85,8 +85,8 @@ TEST(FastKernels, AttentionInEachForm) {
   expect_chain({Attention<>({.causal = Causal::top_left, .cached = 3})}, {heads, heads, heads});
   // The fast kernel has none of these options, so they take the reference one.
   for (const AttentionOptions<>& options : {AttentionOptions<>{.chunk = 2},
-                                            {.sink = Sink::learned},
-                                            {.sink = Sink::zero},
+                                            {.sink = AttentionSink::learned},
+                                            {.sink = AttentionSink::zero},
                                             {.cached = 3, .values_in_keys = true}})
     expect_chain({Attention<>(options)}, {heads, heads, heads}, false);
 }

@@ -118,7 +118,7 @@ TEST(OwnCode, GivesOneCountForEveryFormOfAProduct) {
     const Vector b = values(rows, 1, 3);
     const Eigen::MatrixXd expected = w.cast<double>().lazyProduct(x.cast<double>()).colwise() + b.cast<double>();
     // Each output takes depth - 1 additions, and one for the bias.
-    const Arithmetic work{.macs = rows * depth * samples, .additions = rows * depth * samples};
+    const ArithmeticCounts work{.macs = rows * depth * samples, .additions = rows * depth * samples};
     for (const auto& form : forms()) {
       SCOPED_TRACE(std::string(form.first) + " at " + to_string(Shape{rows, depth, samples}));
       Matrix y;
@@ -137,7 +137,7 @@ TEST(OwnCode, CountsFixedSizeProducts) {
   const Eigen::Vector<Tracked, 7> x = values(7);
   const auto code = [&] { static_cast<void>((w * x).eval()); };
   EXPECT_EQ(check_code(code, Linear(6, {.bias = false}), Shape{1, 7}).message(), "");
-  EXPECT_TRUE((count_regions(code).total() == Arithmetic{.macs = 6 * 7, .additions = 6 * 6}));
+  EXPECT_TRUE((count_regions(code).total() == ArithmeticCounts{.macs = 6 * 7, .additions = 6 * 6}));
 }
 
 TEST(OwnCode, TakesWeightsThatAreConvertedOnTheWayAsData) {
@@ -149,7 +149,8 @@ TEST(OwnCode, TakesWeightsThatAreConvertedOnTheWayAsData) {
     const Vector y = weight.cast<Tracked>() * x;
     static_cast<void>((y.cwiseProduct(gain.cast<Tracked>()).eval(), (y + bias.cast<Tracked>()).eval()));
   };
-  EXPECT_TRUE((count_regions(code).total() == Arithmetic{.macs = 20 * 30, .multiplies = 20, .additions = 20 * 30}));
+  EXPECT_TRUE(
+      (count_regions(code).total() == ArithmeticCounts{.macs = 20 * 30, .multiplies = 20, .additions = 20 * 30}));
 }
 
 TEST(OwnCode, TakesZerosThatWereMadeBeforeAsData) {
@@ -167,7 +168,7 @@ TEST(OwnCode, CountsWeightsThatAreComputedAsIntegers) {
     Tracked sum = 0;
     for (int i = 0; i < 16; ++i) sum += Tracked(i % 3 - 1) * x[i];
   });
-  EXPECT_TRUE((counts.total() == Arithmetic{.macs = 16, .additions = 15})) << counts;
+  EXPECT_TRUE((counts.total() == ArithmeticCounts{.macs = 16, .additions = 15})) << counts;
 }
 
 // Eigen scales each block of the sums, so a long product takes more multiplies than one for each result.
@@ -230,7 +231,7 @@ TEST(OwnCode, CountsAHandWrittenClipAndMaskWhateverTheirInput) {
       const Vector mask = (x.array() > 0).select(Vector::Ones(16), Vector::Zero(16));
       static_cast<void>(Vector(mask.cwiseProduct(x)));
     });
-    EXPECT_TRUE((counts.total() == Arithmetic{.multiplies = 32, .compares = 32})) << counts;
+    EXPECT_TRUE((counts.total() == ArithmeticCounts{.multiplies = 32, .compares = 32})) << counts;
   }
 }
 
@@ -248,7 +249,7 @@ TEST(OwnCode, LetsAReductionStartFromItsNeutralElementOrItsFirstTerm) {
     for (Dim i = 0; i < x.size(); ++i) sum += e[i] = exp(x[i] - largest);
     e /= sum;
   };
-  const Arithmetic work{.additions = 12 + 11, .divides = 12, .compares = 11, .transcendentals = 12};
+  const ArithmeticCounts work{.additions = 12 + 11, .divides = 12, .compares = 11, .transcendentals = 12};
   for (const CodeCheck& check :
        {check_code(eigen, Softmax{}, Shape{1, 12}), check_code(loops, Softmax{}, Shape{1, 12})}) {
     EXPECT_EQ(check.message(), "");

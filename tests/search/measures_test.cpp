@@ -90,7 +90,7 @@ TEST(Measures, PrecisionFollowsBothFactors) {
     return call(MatMul{.transpose_b = true}, y, y);
   };
   const auto half = with_types({.activations = float16}, model);
-  const PrecisionMacs macs = measured(MacsByPrecision{}, half, {5, 6});
+  const PrecisionTotals macs = measured(MacsByPrecision{}, half, {5, 6});
   EXPECT_EQ(macs.size(), 2U);
   EXPECT_EQ(macs.of(float16, int4), 2 * 5 * 6 * 6);
   EXPECT_EQ(macs.of(float16, float16), 5 * 5 * 6);

@@ -167,7 +167,7 @@ void expect_attention(const std::string& name, MultiHeadOptions<> options) {
   });
 }
 
-TEST(Blocks, AttentionSinks) { expect_attention("sinks", {.window = 3, .sink = Sink::learned}); }
+TEST(Blocks, AttentionSinks) { expect_attention("sinks", {.window = 3, .sink = AttentionSink::learned}); }
 
 TEST(Blocks, ChunkedAttention) { expect_attention("chunks", {.bias = false, .chunk = 3}); }
 

@@ -85,7 +85,7 @@ TEST(LargeModels, AStepReadsOnlyWhatItSees) {
   const auto read = [&](const AttentionOptions<>& options) { return cost(Attention(options), x, x, x).bytes_read / 4; };
   EXPECT_EQ(read({.cached = 23, .chunk = 10}), 3 * 8 + 3 * (8 + 8));
   EXPECT_EQ(read({.cached = 23, .values_in_keys = true}), 3 * 8 + 23 * 8);
-  EXPECT_EQ(read({.sink = Sink::learned}), 3 * 8 + 1);
+  EXPECT_EQ(read({.sink = AttentionSink::learned}), 3 * 8 + 1);
 }
 
 // A cache with a window of 10 holds 9 earlier keys, so no product can be taken with more.
@@ -106,7 +106,7 @@ auto hybrid(const D& heads, const D& size, const D& cached) {
                                           .causal = Causal::bottom_right,
                                           .cached = cached,
                                           .chunk = size,
-                                          .sink = Sink::learned});
+                                          .sink = AttentionSink::learned});
     return x | MixtureOfExperts<D>(size, {.gated = false, .shared_hidden = size, .shared_gate = true});
   };
 }

@@ -51,7 +51,8 @@ void read_vllm(Study& study, const std::filesystem::path& path, std::size_t firs
   for (const auto& row : flopwise::detail::csv::split_rows(text.str(), ',')) {
     if (row.line == 1) continue;
     Timings& timings = study[row.cells[0]];
-    if (timings.sheet.bandwidth == 0) timings.sheet = flopwise::builtin_gpu(row.cells[0]).value().sheet;
+    if (timings.sheet.bandwidth == 0)
+      timings.sheet = flopwise::detail::gpu::builtin_profile(row.cells[0]).value().sheet;
     std::vector<double> numbers;
     std::string sizes;
     for (std::size_t i = first_size; i < row.cells.size(); ++i) {
@@ -95,7 +96,7 @@ inline void read_vllm(Study& study, const std::filesystem::path& folder) {
 
 inline void read_h200(Study& study, const std::filesystem::path& folder) {
   Timings& timings = study["h200"];
-  timings.sheet = flopwise::builtin_gpu("h200").value().sheet;
+  timings.sheet = flopwise::detail::gpu::builtin_profile("h200").value().sheet;
   std::ifstream file = opened(folder / "h200/kernels.jsonl");
   for (std::string line; std::getline(file, line);) {
     const nlohmann::json row = nlohmann::json::parse(line);

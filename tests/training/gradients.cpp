@@ -86,7 +86,7 @@ TEST_F(Gradients, Attention) {
     const Dim key_size = draw(1, 3);
     AttentionOptions<> options{.causal = static_cast<Causal>(round % 3), .softcap = coin() ? 1.5 : 0};
     if (coin()) (coin() ? options.window : options.chunk) = draw(2, 3);
-    options.sink = static_cast<Sink>(round / 4);
+    options.sink = static_cast<AttentionSink>(round / 4);
     if (round % 2 == 1) {
       options.heads = heads;
       options.kv_heads = kv_heads;

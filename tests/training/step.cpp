@@ -203,16 +203,16 @@ TEST(TrainingStep, PyTorchKeepsAMaskAndRepeatedKeysForAWindow) {
 }
 
 TEST(TrainingStep, EachLevelOfShardingDividesOneMorePart) {
-  const auto at_update = [](Sharded level) {
+  const auto at_update = [](Sharding level) {
     const StepMemory memory = training_step(four_blocks(), {.shards = 8, .sharded = level}).moments.back().memory;
     return std::vector{memory.optimizer_state, memory.gradients, memory.weights};
   };
   const Count whole = 4 * 4 * 2 * 16 * 64;
-  EXPECT_THAT(at_update(Sharded::optimizer), testing::ElementsAre(2 * whole / 8, whole, whole));
-  EXPECT_THAT(at_update(Sharded::gradients), testing::ElementsAre(2 * whole / 8, whole / 8, whole));
-  EXPECT_THAT(at_update(Sharded::weights), testing::ElementsAre(2 * whole / 8, whole / 8, whole / 8));
+  EXPECT_THAT(at_update(Sharding::optimizer), testing::ElementsAre(2 * whole / 8, whole, whole));
+  EXPECT_THAT(at_update(Sharding::gradients), testing::ElementsAre(2 * whole / 8, whole / 8, whole));
+  EXPECT_THAT(at_update(Sharding::weights), testing::ElementsAre(2 * whole / 8, whole / 8, whole / 8));
   // One of the four blocks is whole while it runs.
-  EXPECT_EQ(training_step(four_blocks(), {.shards = 8, .sharded = Sharded::weights}).peak().weights,
+  EXPECT_EQ(training_step(four_blocks(), {.shards = 8, .sharded = Sharding::weights}).peak().weights,
             whole / 8 + whole / 4);
 }
 
@@ -286,15 +286,15 @@ TEST(LargestFitting, AgreesWithCountingUp) {
     Dim expected = 0;
     while (expected < longest && bytes(expected + 1) <= limit) ++expected;
     int calls = 0;
-    const Fitting found = largest_fitting(limit, 1 + below(longest), [&](Dim size) -> std::optional<Count> {
+    const FittingSize found = largest_fitting(limit, 1 + below(longest), [&](Dim size) -> std::optional<Count> {
       ++calls;
       return size <= longest ? std::optional<Count>(bytes(size)) : std::nullopt;
     });
     EXPECT_EQ(found.size, expected) << trial;
-    EXPECT_EQ(found.bound, expected == longest ? Bound::model : Bound::memory) << trial;
+    EXPECT_EQ(found.bound, expected == longest ? FitBound::model : FitBound::memory) << trial;
     EXPECT_LE(calls, 120) << trial;
   }
-  EXPECT_EQ(largest_fitting(10, 1, [](Dim) { return std::optional<Count>(7); }).bound, Bound::none);
+  EXPECT_EQ(largest_fitting(10, 1, [](Dim) { return std::optional<Count>(7); }).bound, FitBound::none);
 }
 
 }  // namespace

@@ -50,19 +50,19 @@ class Count {
     return static_cast<Dim>(a.words_.high) <=> static_cast<Dim>(b.words_.high);
   }
 
-  /// Stores `a + b` and tells whether it overflowed, instead of failing.
+  // Stores `a + b` and tells whether it overflowed, instead of failing.
   friend constexpr bool sum_overflows(Count a, Count b, Count& result) {
     result.words_ = detail::wrapping_sum(a.words_, b.words_);
     return a.negative() == b.negative() && result.negative() != a.negative();
   }
 
-  /// Stores `a - b` and tells whether it overflowed, instead of failing.
+  // Stores `a - b` and tells whether it overflowed, instead of failing.
   friend constexpr bool difference_overflows(Count a, Count b, Count& result) {
     result.words_ = detail::wrapping_sum(a.words_, detail::negated(b.words_));
     return a.negative() != b.negative() && result.negative() != a.negative();
   }
 
-  /// Stores `a * b` and tells whether it overflowed, instead of failing.
+  // Stores `a * b` and tells whether it overflowed, instead of failing.
   friend constexpr bool product_overflows(Count a, Count b, Count& result) {
     detail::Words size;
     return !detail::checked_product(a.magnitude(), b.magnitude(), size) ||

@@ -12,8 +12,8 @@ namespace flopwise {
 /// One part of a `CodeCheck`: a scope and the region of the same path, without the parts inside them.
 struct PartCheck {
   std::string path{};  ///< Empty for what is in no other part.
-  Arithmetic described{};
-  Arithmetic executed{};
+  ArithmeticCounts described{};
+  ArithmeticCounts executed{};
   std::string problem{};  ///< What differs, with both numbers; empty if nothing does.
 
   [[nodiscard]] bool agrees() const { return problem.empty(); }
@@ -36,8 +36,8 @@ struct CodeCheck {
 
   /// The sum over all parts. The described MACs are those of `cost`.
   ///@{
-  [[nodiscard]] Arithmetic described() const { return sum(&PartCheck::described); }
-  [[nodiscard]] Arithmetic executed() const { return sum(&PartCheck::executed); }
+  [[nodiscard]] ArithmeticCounts described() const { return sum(&PartCheck::described); }
+  [[nodiscard]] ArithmeticCounts executed() const { return sum(&PartCheck::executed); }
   ///@}
 
   /// A line for each part that does not agree: "mask: MACs: described 4,096, executed 4,112".
@@ -49,8 +49,8 @@ struct CodeCheck {
   }
 
  private:
-  [[nodiscard]] Arithmetic sum(Arithmetic PartCheck::*side) const {
-    Arithmetic total;
+  [[nodiscard]] ArithmeticCounts sum(ArithmeticCounts PartCheck::*side) const {
+    ArithmeticCounts total;
     for (const PartCheck& part : parts) total += part.*side;
     return total;
   }

@@ -23,24 +23,24 @@ inline TextTable checked_parts_table(const CodeCheck& check) {
 
 inline TextTable checked_totals_table(const CodeCheck& check) {
   TextTable table({{"Operations", CellKind::text}, {"Described"}, {"Executed"}});
-  const Arithmetic described = check.described();
-  const Arithmetic executed = check.executed();
-  for (const auto& [word, kind] : Arithmetic::kinds())
+  const ArithmeticCounts described = check.described();
+  const ArithmeticCounts executed = check.executed();
+  for (const auto& [word, kind] : ArithmeticCounts::kinds())
     table.add_row({word, with_commas(described.*kind), with_commas(executed.*kind)});
   return table;
 }
 
 inline TextTable regions_table(const RegionCounts& counts) {
   std::vector<TableColumn> columns{{"Region", CellKind::text}};
-  for (const auto& kind : Arithmetic::kinds()) columns.push_back({kind.first});
+  for (const auto& kind : ArithmeticCounts::kinds()) columns.push_back({kind.first});
   TextTable table(columns);
-  const auto add_row = [&](const std::string& name, const Arithmetic& work) {
+  const auto add_row = [&](const std::string& name, const ArithmeticCounts& work) {
     Cells cells{name};
-    for (const auto& kind : Arithmetic::kinds()) cells.push_back(with_commas(work.*kind.second));
+    for (const auto& kind : ArithmeticCounts::kinds()) cells.push_back(with_commas(work.*kind.second));
     table.add_row(cells);
   };
   for (const auto& [path, own] : counts.regions)
-    if (own != Arithmetic{}) add_row(path.empty() ? top_level_name : path, own);
+    if (own != ArithmeticCounts{}) add_row(path.empty() ? top_level_name : path, own);
   table.add_rule();
   add_row("Total", counts.total());
   return table;

@@ -14,7 +14,7 @@
 namespace flopwise {
 
 /// Executed arithmetic, in terms that are the same for each of Eigen's ways to compute a product.
-struct Arithmetic {
+struct ArithmeticCounts {
   Count macs{};        ///< The multiplications of contractions.
   Count multiplies{};  ///< All others.
   Count additions{};   ///< All of them, those of contractions too: k - 1 for a dot product of length k.
@@ -24,23 +24,25 @@ struct Arithmetic {
 
   /// Each field with the word for it.
   static constexpr auto kinds() {
-    return std::array{
-        std::pair{"MACs", &Arithmetic::macs},           std::pair{"multiplies", &Arithmetic::multiplies},
-        std::pair{"additions", &Arithmetic::additions}, std::pair{"divides", &Arithmetic::divides},
-        std::pair{"compares", &Arithmetic::compares},   std::pair{"transcendentals", &Arithmetic::transcendentals}};
+    return std::array{std::pair{"MACs", &ArithmeticCounts::macs},
+                      std::pair{"multiplies", &ArithmeticCounts::multiplies},
+                      std::pair{"additions", &ArithmeticCounts::additions},
+                      std::pair{"divides", &ArithmeticCounts::divides},
+                      std::pair{"compares", &ArithmeticCounts::compares},
+                      std::pair{"transcendentals", &ArithmeticCounts::transcendentals}};
   }
 
-  constexpr Arithmetic& operator+=(const Arithmetic& other) {
+  constexpr ArithmeticCounts& operator+=(const ArithmeticCounts& other) {
     for (const auto& kind : kinds()) this->*kind.second += other.*kind.second;
     return *this;
   }
-  friend constexpr bool operator==(const Arithmetic&, const Arithmetic&) = default;
+  friend constexpr bool operator==(const ArithmeticCounts&, const ArithmeticCounts&) = default;
 };
 
 /// One region of a `RegionCounts`.
 struct RegionCount {
   std::string path{};  ///< The names from the top down, joined by "/". It is empty for the code outside all regions.
-  Arithmetic own{};    ///< Of all its visits, without the regions inside it.
+  ArithmeticCounts own{};  ///< Of all its visits, without the regions inside it.
 };
 
 namespace detail {
@@ -58,8 +60,8 @@ struct RegionCounts {
   std::vector<RegionCount> regions{};  ///< In the order of their first visits, after the code outside them.
 
   /// The work of a region and those inside it, or by default of all the code. A path that is no region is an error.
-  [[nodiscard]] Arithmetic total(std::string_view path = {}) const {
-    Arithmetic sum;
+  [[nodiscard]] ArithmeticCounts total(std::string_view path = {}) const {
+    ArithmeticCounts sum;
     bool found = false;
     for (const RegionCount& region : regions) {
       if (!detail::is_within(region.path, path)) continue;
@@ -130,7 +132,7 @@ std::vector<ObservedPart> observe_regions(Code& code) {
   return std::move(log).finish();
 }
 
-inline Arithmetic arithmetic_of(const Operations& done, Count macs) {
+inline ArithmeticCounts arithmetic_of(const Operations& done, Count macs) {
   return {macs, done.multiplies - macs, done.adds, done.divides, done.compares, done.transcendentals};
 }
 

@@ -32,8 +32,8 @@ class AttentionWriter {
     const Name q = by_head(0, s_.heads, s_.key_size);
     Pair fresh{by_head(1, s_.kv_heads, s_.key_size), by_head(2, s_.kv_heads, s_.value_size)};
     const Pair past = take_cache();
-    const bool fused = options_.causal != Causal::none && options_.sink == Sink::none && options_.softcap <= 0 &&
-                       scale_ > 0 && s_.first_position >= 0 && s_.first_position < s_.keys;
+    const bool fused = options_.causal != Causal::none && options_.sink == AttentionSink::none &&
+                       options_.softcap <= 0 && scale_ > 0 && s_.first_position >= 0 && s_.first_position < s_.keys;
     const Names results = fused ? fused_op(q, past, fresh) : in_steps(q, joined(past, fresh));
     if (options_.cached) call_.keep_state(0, results[1], {items_, s_.kv_heads, s_.keys, s_.key_size});
     if (call_.states.size() > 1) call_.keep_state(1, results[2], {items_, s_.kv_heads, s_.keys, s_.value_size});
@@ -145,13 +145,13 @@ class AttentionWriter {
   }
 
   Name probabilities(const Name& scores, bool masked) {
-    if (options_.sink == Sink::none) {
+    if (options_.sink == AttentionSink::none) {
       // A query that sees no key gives zeros.
       const Name shares = file_.op("Softmax", {scores});
       return masked ? file_.op("Where", {file_.op("IsNaN", {shares}), file_.number(0), shares}) : shares;
     }
     const Name logits =
-        options_.sink == Sink::learned ? file_.unsqueeze(call_.weight("sinks"), {1, 2}) : file_.number(0);
+        options_.sink == AttentionSink::learned ? file_.unsqueeze(call_.weight("sinks"), {1, 2}) : file_.number(0);
     const Name column = file_.expand(logits, {items_, s_.heads, s_.queries, 1});
     return file_.slice(file_.op("Softmax", {file_.concat({scores, column}, 3)}), 3, 0, s_.keys);
   }

@@ -116,7 +116,7 @@ Device parse(std::string_view json, int newest_version) {
   if (method != to_string(device.method))
     throw Error("damaged device file: 'method' is not roofline, kernels, timings, onnxruntime or gpu");
   refuse_stray_keys(file, version, device.method);
-  if (device.method == DeviceMethod::gpu) return gpu_device(device.name, gpu::profile_from_json(file));
+  if (device.method == DeviceMethod::gpu) return gpu::device_of(device.name, gpu::profile_from_json(file));
   if (device.method != DeviceMethod::timings)
     device.roofline = {number(file, "peak_flops", 1, 1e30, false), number(file, "bandwidth", 1, 1e30, false)};
   if (device.method == DeviceMethod::kernels)

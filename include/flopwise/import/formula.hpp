@@ -13,13 +13,13 @@ namespace flopwise {
 namespace detail {
 
 template <class = void>
-ImportedFormula formula_of_import(const Importer& import, const FormulaOptions& options);
+ImportedFormula formula_of_import(const ImportFunction& import, const FormulaOptions& options);
 
 }  // namespace detail
 
 /// The formulas of a model that is imported in a way of one's own: from bytes, or with `OnnxMappings`. `import` is
 /// called several times, and must pass its options on.
-inline ImportedFormula import_formula(const Importer& import, const FormulaOptions& options = {}) {
+inline ImportedFormula import_formula(const ImportFunction& import, const FormulaOptions& options = {}) {
   return detail::formula_of_import(import, options);
 }
 

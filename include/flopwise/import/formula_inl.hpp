@@ -19,7 +19,7 @@ class FormulaSearch {
   using Recorder = SymbolRecorder<Deferred>;
 
  public:
-  FormulaSearch(const Importer& import, FormulaOptions options) : import_(import), options_(std::move(options)) {}
+  FormulaSearch(const ImportFunction& import, FormulaOptions options) : import_(import), options_(std::move(options)) {}
 
   /// Each failure that names a requirement tells how to choose the next sample.
   ImportedFormula run() && {
@@ -185,7 +185,7 @@ class FormulaSearch {
       fail_import("there is no formula: the one that was found differs from the count with " + sample_text(sample));
   }
 
-  const Importer& import_;
+  const ImportFunction& import_;
   FormulaOptions options_;
   SymbolicInputs inputs_;
   std::size_t declared_count_ = 0;
@@ -194,7 +194,7 @@ class FormulaSearch {
 };
 
 template <class Deferred>
-ImportedFormula formula_of_import(const Importer& import, const FormulaOptions& options) {
+ImportedFormula formula_of_import(const ImportFunction& import, const FormulaOptions& options) {
   try {
     return FormulaSearch<Deferred>(import, options).run();
   } catch (const FoundConfig& found) {

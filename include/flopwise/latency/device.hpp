@@ -121,9 +121,9 @@ struct Device {
   friend bool operator==(const Device&, const Device&) = default;
 };
 
-/// A GPU as a device. `gpu_device("L4", profile_from({.float32 = 30.3e12, .half = 121e12, .bandwidth = 300e9}))`
-/// describes one by its data sheet.
-inline Device gpu_device(std::string name, GpuProfile profile, Execution engine = Execution::fused) {
+namespace detail::gpu {
+
+inline Device device_of(std::string name, GpuProfile profile, Execution engine = Execution::fused) {
   Device device{std::move(name), {profile.sheet.float32, profile.sheet.bandwidth}, DeviceMethod::gpu};
   const GpuSheet& sheet = profile.sheet;
   using enum ElementType;
@@ -135,10 +135,19 @@ inline Device gpu_device(std::string name, GpuProfile profile, Execution engine 
   return device;
 }
 
+}  // namespace detail::gpu
+
+/// A GPU that is known by its data sheet alone: `gpu_device("L4", {.half = 121e12, .bandwidth = 300e9})`. Its kernels
+/// are priced with fits that are carried over from the measured GPUs. Throws `Error` for a sheet without a peak or a
+/// bandwidth.
+inline Device gpu_device(std::string name, const GpuSheet& sheet, Execution engine = Execution::fused) {
+  return detail::gpu::device_of(std::move(name), detail::gpu::profile_from(sheet), engine);
+}
+
 /// The GPU "a100", "h100", "h200", "b200", "l40s" or "rtx_pro_6000". Throws `Error` for another name.
 inline Device builtin_device(std::string_view name, Execution engine = Execution::fused) {
-  if (std::optional<GpuProfile> profile = builtin_gpu(name))
-    return gpu_device(std::string(name), std::move(*profile), engine);
+  if (std::optional<GpuProfile> profile = detail::gpu::builtin_profile(name))
+    return detail::gpu::device_of(std::string(name), std::move(*profile), engine);
   std::string known;
   for (const auto& entry : detail::gpu::builtin_sheets) known.append(known.empty() ? "" : ", ").append(entry.name);
   detail::fail("there is no built-in device \"" + std::string(name) + "\"; there are " + known);

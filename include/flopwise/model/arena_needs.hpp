@@ -10,7 +10,7 @@
 namespace flopwise {
 
 /// What a block of an arena holds.
-struct BlockLabel {
+struct ArenaLabel {
   std::string name{};       ///< Of its tensor, or for scratch of its node.
   TensorId tensor = no_id;  ///< In the graph. A block of a TensorFlow Lite file, and scratch, have none.
 };
@@ -21,7 +21,7 @@ namespace detail {
 // worked out from the nodes.
 struct ArenaNeeds {
   std::vector<ArenaBlock> blocks{};    // one with an offset is placed by the file's offline plan
-  std::vector<BlockLabel> labels{};    // one for each block
+  std::vector<ArenaLabel> labels{};    // one for each block
   std::vector<std::string> moments{};  // what runs at each moment from 0 on; -1 is before the first
   std::vector<std::string> notes{};
   bool complete = true;                     // false if a kernel may ask for more
@@ -37,7 +37,7 @@ struct ArenaNeeds {
 struct GraphArena : ArenaPlan {
   ArenaOptions options{};
   Dim tflite_micro_bytes = 0;          ///< What the planner `tflite_micro` takes for the same model.
-  std::vector<BlockLabel> labels{};    ///< One for each block.
+  std::vector<ArenaLabel> labels{};    ///< One for each block.
   std::vector<std::string> moments{};  ///< What runs at each moment from 0 on. Moment -1 is before the first.
   std::vector<std::string> notes{};    ///< What was assumed, and what is left out.
   bool complete = true;                ///< False if a node may need memory that is not known.

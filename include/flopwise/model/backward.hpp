@@ -66,7 +66,7 @@ class GradientFlow {
     for (int round = 0, found = 1; found > 0 && round < most_rounds; ++round) {
       spread_needs();
       found = 0;
-      for (const Carried& value : graph.carried()) {
+      for (const CarriedValue& value : graph.carried()) {
         if (!needs_[value.next] || needs_[value.first]) continue;
         needs_[value.first] = carried_[value.first] = true;
         ++found;

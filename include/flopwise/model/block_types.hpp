@@ -24,6 +24,7 @@ struct BlockType {
   const char* fallback = "";  ///< What llama.cpp takes instead for rows that the block does not divide.
 };
 
+/// The types that `with_block_type` takes and that GGUF files hold.
 inline constexpr std::array<BlockType, 35> block_types{{
     {"F32", 0, 1, 4, ElementType::float32},
     {"F16", 1, 1, 2, ElementType::float16},

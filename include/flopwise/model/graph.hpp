@@ -45,11 +45,15 @@ struct ModelFacts {
   int devices = 1;                      ///< The graph is one device's part of a model that so many share.
 };
 
-/// A value that a loop hands from trip to trip, where one trip of the graph stands for all.
-struct Carried {
-  TensorId first = no_id;  ///< What the trip reads.
-  TensorId next = no_id;   ///< What later trips read in its place.
+namespace detail {
+
+// A value that a loop hands from trip to trip, where one trip of the graph stands for all.
+struct CarriedValue {
+  TensorId first = no_id;  // What the trip reads.
+  TensorId next = no_id;   // What later trips read in its place.
 };
+
+}  // namespace detail
 
 /// Every node of a model with its op, shapes, scope and cost, in an order in which they can run.
 /// `trace` and the importers make one. Write `Graph`: like the classes that make one, this is a template only so that
@@ -99,9 +103,9 @@ class BasicGraph {
   [[nodiscard]] bool lost_arena_needs() const { return lost_arena_needs_ && !arena_needs_; }
   void lose_arena_needs() { lost_arena_needs_ = true; }
 
-  /// What the loops of an imported graph carry. A gradient flows back through these.
-  [[nodiscard]] const std::vector<Carried>& carried() const { return carried_; }
-  void add_carried(const Carried& value) { carried_.push_back(value); }
+  /// What the loops of an imported graph carry. A gradient flows back through these. Not part of the interface.
+  [[nodiscard]] const std::vector<detail::CarriedValue>& carried() const { return carried_; }
+  void add_carried(const detail::CarriedValue& value) { carried_.push_back(value); }
 
   [[nodiscard]] const GraphTensor& tensor(TensorId id) const { return tensors_.at(id); }
 
@@ -262,7 +266,7 @@ class BasicGraph {
   detail::NameMap<detail::Later<bool, Deferred>, std::string> noted_;
   bool worst_case_ = false, omits_branches_ = false, lost_arena_needs_ = false;
   ModelFacts facts_;
-  List<Carried> carried_;
+  List<detail::CarriedValue> carried_;
   SharedRef<detail::ArenaNeeds> arena_needs_;
 };
 

@@ -46,7 +46,7 @@ struct MicroRules {
   }
 };
 
-inline void add_scratch(const Graph& graph, const Node& node, Steps& steps, std::vector<BlockLabel>& labels) {
+inline void add_scratch(const Graph& graph, const Node& node, Steps& steps, std::vector<ArenaLabel>& labels) {
   if (node.inputs.empty() || !graph.tensor(node.outputs[0]).is_activation()) return;
   const GraphTensor &x = graph.tensor(node.inputs[0]), &y = graph.tensor(node.outputs[0]);
   if (!x.known || !y.known) return;
@@ -68,7 +68,7 @@ inline GraphArena plan_nodes(const Graph& graph, const ArenaOptions& options) {
   Steps steps;
   steps.end_step(graph.inputs().size());
   arena.moments.emplace_back("inputs");
-  std::vector<BlockLabel> labels;
+  std::vector<ArenaLabel> labels;
   for (const TensorId id : replay.tensors) labels.push_back({graph.tensor(id).name, id});
   for (NodeId id = 0; id < graph.nodes().size(); ++id) {
     if (!steps.end_step(replay.moments[id])) continue;

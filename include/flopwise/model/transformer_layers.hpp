@@ -60,7 +60,7 @@ struct MultiHeadOptions {
   std::optional<double> rotary_base{};  ///< If set, queries and keys get a `RotaryEmbedding` with this base.
   bool batch_first = true;              ///< Sequences are [batch, positions, width], or else [positions, batch, width].
   std::optional<Size<D>> chunk{};
-  Sink sink = Sink::none;
+  AttentionSink sink = AttentionSink::none;
 };
 
 /// Attention with its four projections: `x | MultiHeadAttention(12)`. Called with a second tensor it attends to that,
@@ -104,7 +104,7 @@ struct MultiHeadAttention {
     const bool plain =
         !options.kv_heads && options.causal == Causal::none && !options.window && !options.cached && !options.chunk;
     require(query, plain, "attention that gives its weights takes no groups, mask or cache");
-    require(query, options.sink == Sink::none, "attention that gives its weights takes no sink");
+    require(query, options.sink == AttentionSink::none, "attention that gives its weights takes no sink");
     require(query, query.spec.rank() == 3 && key.spec.rank() == 3 && value.spec.rank() == 3,
             "attention that gives its weights takes sequences with 3 axes");
     if (!accepts(query)) return {query, query};

@@ -16,7 +16,7 @@ enum class Causal : std::uint8_t {
 };
 
 /// A logit for each head that joins every softmax of that head, but has no value: a query may attend to nothing.
-enum class Sink : std::uint8_t {
+enum class AttentionSink : std::uint8_t {
   none,
   learned,  ///< The weight `sinks`, as in gpt-oss.
   zero,     ///< Always 0, which adds 1 to the softmax's denominator.
@@ -33,7 +33,7 @@ struct AttentionOptions {
   std::optional<double> scale{};      ///< Of the scores; 1 / sqrt(head size) if not set.
   double softcap = 0;                 ///< If positive, a score s becomes softcap * tanh(s / softcap).
   std::optional<Size<D>> chunk{};     ///< A query sees only keys of its own block of this many positions.
-  Sink sink = Sink::none;
+  AttentionSink sink = AttentionSink::none;
   bool values_in_keys = false;  ///< Each value is the leading part of its key, so the cache holds only the keys.
   /// If set, the cache holds one vector of this size for each position, which stands for the keys and values of all
   /// heads. Making them from it is not counted.
@@ -97,9 +97,9 @@ struct Attention {
   // The cache is sized by the key/value heads, and holds the new positions too.
   template <class E>
   FLOPWISE_INLINE constexpr void weights(auto& own, Specs<E> in) const {
-    if (!options.cached && options.sink != Sink::learned) return;
+    if (!options.cached && options.sink != AttentionSink::learned) return;
     const AttentionSizes<E> s = sizes(in);
-    if (options.sink == Sink::learned) own.param("sinks", Shape<E>(s.heads));
+    if (options.sink == AttentionSink::learned) own.param("sinks", Shape<E>(s.heads));
     if (!options.cached) return;
     if (options.latent_size) {
       own.state("latent_cache", Shape<E>(s.batch.elements(), E(1), within_reach(s.keys), E(*options.latent_size)));
@@ -125,7 +125,7 @@ struct Attention {
             .divides = each,
             .compares = pairs,
             .transcendentals = each};
-    if (options.sink == Sink::none) return;
+    if (options.sink == AttentionSink::none) return;
     const N rows = s.template rows<N>();
     work.adds += rows + rows;
     work.compares += rows;
@@ -136,7 +136,7 @@ struct Attention {
   template <class N, class E>
   FLOPWISE_INLINE constexpr void traffic(Traffic<N>& bytes, Specs<E> in, Specs<E> /*out*/) const {
     for (const TensorSpec<E>& x : in) bytes.read(x);
-    if (options.sink == Sink::learned) bytes.read_weights(N(sizes(in).heads));
+    if (options.sink == AttentionSink::learned) bytes.read_weights(N(sizes(in).heads));
     if (!options.cached) return;
     const AttentionSizes<E> s = sizes(in);
     const N width = options.values_in_keys ? N(s.key_size) : N(s.key_size) + N(s.value_size);

@@ -129,7 +129,7 @@ enum class BlockOrder : std::uint8_t {
 };
 
 /// Options of `SpaceToDepth` and `DepthToSpace`. The order changes values only, never counts.
-struct BlockOptions {
+struct BlockShuffleOptions {
   BlockOrder order = BlockOrder::block_first;
   Layout layout = Layout::channels_first;
 };
@@ -141,7 +141,7 @@ struct BlockShuffle {
 
   Dim side = 1;
   bool to_space = false;
-  BlockOptions options{};
+  BlockShuffleOptions options{};
 
   [[nodiscard]] constexpr const char* name() const {
     if (options.order == BlockOrder::channel_first) return to_space ? "PixelShuffle" : "PixelUnshuffle";
@@ -173,12 +173,14 @@ struct BlockShuffle {
 
 /// Packs each block of `block` x `block` pixels into the channels: `SpaceToDepth(2)`.
 struct SpaceToDepth : BlockShuffle {
-  constexpr explicit SpaceToDepth(Size<Dim> block, BlockOptions chosen = {}) : BlockShuffle{block, false, chosen} {}
+  constexpr explicit SpaceToDepth(Size<Dim> block, BlockShuffleOptions chosen = {})
+      : BlockShuffle{block, false, chosen} {}
 };
 
 /// Undoes `SpaceToDepth`.
 struct DepthToSpace : BlockShuffle {
-  constexpr explicit DepthToSpace(Size<Dim> block, BlockOptions chosen = {}) : BlockShuffle{block, true, chosen} {}
+  constexpr explicit DepthToSpace(Size<Dim> block, BlockShuffleOptions chosen = {})
+      : BlockShuffle{block, true, chosen} {}
 };
 
 /// `SpaceToDepth` in PyTorch's order: `PixelUnshuffle(2)`.

@@ -10,50 +10,48 @@
 
 namespace flopwise {
 
-/// The greatest size that `largest_fitting` tries.
-inline constexpr Dim most_fitting_size = Dim{1} << 30;
-
 /// What keeps a size from growing.
-enum class Bound : std::uint8_t {
+enum class FitBound : std::uint8_t {
   memory,
   model,  ///< It takes no greater size, as when its table of positions ends.
-  none,   ///< Even `most_fitting_size` fits.
+  none,   ///< Even 2^30 fits, which is the greatest size that is tried.
 };
 
 /// What `largest_fitting` returns.
-struct Fitting {
+struct FittingSize {
   Dim size = 0;  ///< 0 if none fits.
-  Bound bound = Bound::memory;
+  FitBound bound = FitBound::memory;
 };
 
 /// What fits in a memory. Each size is sought with all others as they are. One that the model lacks is absent.
 struct MemoryFit {
   Count memory_bytes{};
-  std::optional<Fitting> context{};  ///< In positions, cached and new.
-  std::optional<Fitting> batch{};
+  std::optional<FittingSize> context{};  ///< In positions, cached and new.
+  std::optional<FittingSize> batch{};
 };
 
 /// The greatest size from 1 up at which `bytes_at(size)` is at most `limit`. That function gives a
 /// `std::optional<Count>` which never falls as the size grows, and is empty where the model takes no such size.
 /// `start` is a size that it takes. Memory is nearly linear in a size, so a few calls are enough; at worst it is 120.
 template <class BytesAt>
-[[nodiscard]] Fitting largest_fitting(Count limit, Dim start, BytesAt&& bytes_at) {
+[[nodiscard]] FittingSize largest_fitting(Count limit, Dim start, BytesAt&& bytes_at) {
   struct Sample {
     Dim size = 0;
     double bytes = 0;
   };
-  Fitting found{0, Bound::none};
-  Dim too_large = most_fitting_size + 1;
+  constexpr Dim greatest = Dim{1} << 30;
+  FittingSize found{0, FitBound::none};
+  Dim too_large = greatest + 1;
   Sample older;
   Sample newer;
-  Dim size = std::clamp<Dim>(start, 1, most_fitting_size);
+  Dim size = std::clamp<Dim>(start, 1, greatest);
   for (int call = 1;; ++call) {
     const std::optional<Count> bytes = bytes_at(size);
     if (bytes && *bytes <= limit) {
       found.size = size;
     } else {
       too_large = size;
-      found.bound = bytes ? Bound::memory : Bound::model;
+      found.bound = bytes ? FitBound::memory : FitBound::model;
     }
     if (found.size + 1 == too_large) return found;
     if (bytes) {

@@ -81,7 +81,7 @@ inline void write_json_step(JsonWriter& json, const ReportContent& content, cons
 }
 
 inline void write_json_fit(JsonWriter& json, const MemoryFit& fit) {
-  const auto write = [&](const std::string& key, const std::optional<Fitting>& found) {
+  const auto write = [&](const std::string& key, const std::optional<FittingSize>& found) {
     constexpr std::array bounds{"memory", "model", "none"};
     if (!found) return;
     json.key(key).integer(found->size);

@@ -110,12 +110,12 @@ inline void add_training_step(std::vector<SummaryLine>& lines, const ReportConte
 }
 
 inline void add_fit(std::vector<SummaryLine>& lines, const ReportContent& content, const MemoryFit& fit) {
-  const auto add = [&](const char* label, const Fitting& found, const std::string& more) {
+  const auto add = [&](const char* label, const FittingSize& found, const std::string& more) {
     const std::string memory = readable_bytes(fit.memory_bytes);
-    const std::string remark = found.size == 0                ? "none fits in " + memory
-                               : found.bound == Bound::memory ? "that fits in " + memory
-                               : found.bound == Bound::model  ? "that the model takes; it fits in " + memory
-                                                              : "that was tried; it fits in " + memory;
+    const std::string remark = found.size == 0                   ? "none fits in " + memory
+                               : found.bound == FitBound::memory ? "that fits in " + memory
+                               : found.bound == FitBound::model  ? "that the model takes; it fits in " + memory
+                                                                 : "that was tried; it fits in " + memory;
     lines.push_back(summary_line(label, {found.size}, readable_count, remark + more));
   };
   const std::optional<Dim> made_for = content.graph().facts().context;

@@ -14,9 +14,6 @@
 
 namespace flopwise {
 
-/// The most points that a sweep may have. Each is a whole trace or import.
-inline constexpr std::size_t most_sweep_points = 1000;
-
 /// A size to vary, such as the batch, and the values that it takes.
 struct SweepAxis {
   std::string name{};
@@ -63,6 +60,8 @@ struct Sweep {
 
 namespace detail {
 
+inline constexpr std::size_t most_sweep_points = 1000;  // each is a whole trace or import
+
 inline std::size_t count_sweep_points(const std::vector<SweepAxis>& axes) {
   if (axes.empty()) fail("a sweep needs an axis");
   std::set<std::string> names;
@@ -88,7 +87,7 @@ inline std::vector<Dim> sizes_of_point(const std::vector<SweepAxis>& axes, std::
 
 /// The totals of `graph_at(sizes)` for every combination of the axes' sizes, which it gets as a `std::vector<Dim>`.
 /// Only one graph is held at a time. `options` and `Custom` are those of `report`; the view and the format play no
-/// part. An `Error` at some point is thrown again with that point's sizes.
+/// part. An `Error` at some point is thrown again with that point's sizes. There may be up to 1,000 points.
 template <class... Custom, class GraphAt>
 [[nodiscard]] Sweep sweep(std::vector<SweepAxis> axes, GraphAt&& graph_at, ReportOptions options = {}) {
   const std::size_t count = detail::count_sweep_points(axes);

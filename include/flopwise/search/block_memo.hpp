@@ -17,7 +17,7 @@ namespace flopwise {
 template <class Plan>
 class BlockMemo {
  public:
-  explicit BlockMemo(Plan plan, const MemoOptions& options = {}) : plan_(std::move(plan)), table_(options) {}
+  explicit BlockMemo(Plan plan, const BlockMemoOptions& options = {}) : plan_(std::move(plan)), table_(options) {}
 
   /// The measures or the budget.
   [[nodiscard]] const Plan& plan() const { return plan_; }
@@ -73,6 +73,6 @@ class BlockMemo {
   detail::BlockTable table_;
 };
 
-BlockMemo(const Budget&, const MemoOptions& = {})->BlockMemo<MeasuredBudget<>>;
+BlockMemo(const Budget&, const BlockMemoOptions& = {})->BlockMemo<MeasuredBudget<>>;
 
 }  // namespace flopwise

@@ -18,7 +18,7 @@
 namespace flopwise {
 
 /// How a `BlockMemo` works.
-struct MemoOptions {
+struct BlockMemoOptions {
   /// Runs every block all the same, and throws if it differs from the one that is remembered under its key.
   bool check = false;
   /// The most blocks to remember, each in about 800 bytes. Others are worked out each time.
@@ -44,7 +44,7 @@ inline constexpr SpecNumber no_spec = 0;
 // Tensors are named by their numbers in the current run.
 class BlockTable {
  public:
-  explicit BlockTable(const MemoOptions& chosen) : options(chosen) {}
+  explicit BlockTable(const BlockMemoOptions& chosen) : options(chosen) {}
 
   // A copy starts empty.
   BlockTable(const BlockTable& other) : options(other.options) {}
@@ -52,7 +52,7 @@ class BlockTable {
   BlockTable& operator=(BlockTable&&) = default;
   ~BlockTable() = default;
 
-  MemoOptions options;
+  BlockMemoOptions options;
   std::size_t runs = 0;  // of blocks that were not looked up
   Loans loans;
 

@@ -42,7 +42,7 @@ struct BudgetCheck {
 
 /// The same for a budget with measures. It always has the `peak_memory`.
 template <class... Values>
-struct MeasuredCheck : BudgetCheck {
+struct MeasuredBudgetCheck : BudgetCheck {
   std::tuple<Values...> values{};  ///< The result of each measure, in the order of their limits.
 };
 
@@ -80,7 +80,7 @@ struct MeasureLimit {
 template <class... Ms>
 class MeasuredBudget {
  public:
-  using Check = MeasuredCheck<detail::ResultOf<Ms>...>;
+  using Check = MeasuredBudgetCheck<detail::ResultOf<Ms>...>;
 
   constexpr MeasuredBudget(const Budget& budget, Ms... measures, detail::MeasureLimit<detail::ResultOf<Ms>>... limits)
       : budget_(budget), measures_(std::move(measures)...), limits_(limits...) {
@@ -147,7 +147,7 @@ constexpr Result<BudgetCheck> check_budget(const Budget& budget, Model&& model, 
   return check;
 }
 
-/// The same for a budget with measures, which gives a `MeasuredCheck`.
+/// The same for a budget with measures, which gives a `MeasuredBudgetCheck`.
 template <class... Ms, class Model, ModelInput... Inputs>
 constexpr Result<typename MeasuredBudget<Ms...>::Check> check_budget(const MeasuredBudget<Ms...>& budget, Model&& model,
                                                                      const Inputs&... inputs) {

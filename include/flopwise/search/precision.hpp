@@ -21,7 +21,7 @@ struct BitOperations {
 };
 
 /// MACs by the types of their factors. Pairs that have some are listed, in the order of their first use.
-class PrecisionMacs {
+class PrecisionTotals {
  public:
   struct Entry {
     OperandTypes types;
@@ -41,16 +41,16 @@ class PrecisionMacs {
   [[nodiscard]] constexpr const Entry* end() const { return entries_.end(); }
   [[nodiscard]] constexpr std::size_t size() const { return entries_.size(); }
 
-  FLOPWISE_INLINE constexpr PrecisionMacs& operator+=(const Entry& term) {
+  FLOPWISE_INLINE constexpr PrecisionTotals& operator+=(const Entry& term) {
     if (term.macs != 0) add(detail::detached(term));
     return *this;
   }
-  constexpr PrecisionMacs& operator+=(const PrecisionMacs& other) {
+  constexpr PrecisionTotals& operator+=(const PrecisionTotals& other) {
     for (const Entry& entry : other) add(entry);
     return *this;
   }
 
-  friend constexpr bool operator==(const PrecisionMacs& a, const PrecisionMacs& b) {
+  friend constexpr bool operator==(const PrecisionTotals& a, const PrecisionTotals& b) {
     bool equal = a.size() == b.size();
     for (const Entry& entry : a) equal = equal && b.of(entry.types.input, entry.types.other) == entry.macs;
     return equal;
@@ -69,9 +69,9 @@ class PrecisionMacs {
   SmallVector<Entry, 16> entries_;
 };
 
-/// Gives `PrecisionMacs`. Up to 16 pairs of types allocate nothing.
+/// Gives `PrecisionTotals`. Up to 16 pairs of types allocate nothing.
 struct MacsByPrecision {
-  using Sum = PrecisionMacs;
+  using Sum = PrecisionTotals;
 
   template <class T>
   FLOPWISE_INLINE constexpr Sum::Entry operator()(const MeasuredOp<T>& op) const {

@@ -13,7 +13,7 @@ namespace flopwise {
 /// How formulas are written.
 enum class Notation : std::uint8_t { plain, latex };
 
-/// See `write_formulas`.
+/// See `formula_texts`.
 struct FormulaTexts {
   std::vector<std::string> formulas;
   std::vector<std::string> requirements;  ///< Of the first formula. They are always plain text.
@@ -22,7 +22,7 @@ struct FormulaTexts {
 };
 
 /// The text of formulas. Where writing every term out would double it from layer to layer, repeated terms get names.
-inline FormulaTexts write_formulas(const std::vector<Expr>& formulas, Notation notation = Notation::plain) {
+inline FormulaTexts formula_texts(const std::vector<Expr>& formulas, Notation notation = Notation::plain) {
   using namespace detail::algebra;
   const std::vector<Test> tests = formulas.empty() ? std::vector<Test>{} : detail::plainest_tests(formulas[0]);
   std::vector<Polynomial> all;

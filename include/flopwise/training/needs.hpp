@@ -38,7 +38,7 @@ inline Count explicit_mask_bytes(const Attention<>& op, const BackwardStep& step
 }
 
 inline bool keeps_scores(const Attention<>& op, const TrainingOptions& options) {
-  return options.keep_scores || (options.engine == Execution::pytorch && op.options.sink == Sink::learned);
+  return options.keep_scores || (options.engine == Execution::pytorch && op.options.sink == AttentionSink::learned);
 }
 
 // Fused attention keeps its operands, its result and one logarithm for each query. The backward pass forms the

@@ -28,7 +28,7 @@ enum class Execution : std::uint8_t {
 };
 
 /// What is divided among devices that train on different samples. Each level includes those before it.
-enum class Sharded : std::uint8_t { optimizer, gradients, weights };
+enum class Sharding : std::uint8_t { optimizer, gradients, weights };
 
 /// The options of `training_step`. A pattern is a regular expression, which is sought in the names of layers and
 /// scopes.
@@ -43,7 +43,7 @@ struct TrainingOptions {
   std::string lora_layers{};          ///< The linear layers that get adapters. Empty for the projections of attention.
   bool keep_scores = false;  ///< Attention writes out its probabilities and keeps them, instead of being fused.
   Dim shards = 1;            ///< The figures are those of one of so many devices.
-  Sharded sharded = Sharded::optimizer;
+  Sharding sharded = Sharding::optimizer;
 };
 
 namespace detail {

@@ -65,7 +65,7 @@ class Replay {
   [[nodiscard]] Count saved_bytes(NodeId id) const { return saved_[id]; }
 
  private:
-  [[nodiscard]] bool shards(Sharded level) const { return options_.shards > 1 && options_.sharded >= level; }
+  [[nodiscard]] bool shards(Sharding level) const { return options_.shards > 1 && options_.sharded >= level; }
   [[nodiscard]] bool is_stored(TensorId id) const { return graph_.tensor(graph_.tensor(id).storage).is_weight(); }
   [[nodiscard]] bool copies_weight(const Node& node) const {
     return node.as<Cast>() != nullptr && is_stored(node.inputs[0]);
@@ -103,7 +103,7 @@ class Replay {
   Block allocate_result(const Node& node, const Needs& needs, TensorId id) {
     const GraphTensor& tensor = graph_.tensor(id);
     if (copies_weight(node)) {
-      if (shards(Sharded::weights)) return Ledger::none;  // They are gathered in that type.
+      if (shards(Sharding::weights)) return Ledger::none;  // They are gathered in that type.
       const Block copy = ledger_.allocate(tensor.bytes(), &StepMemory::weights);
       // Autocast remembers its copies of trained weights until the forward pass ends.
       if (options_.engine == Execution::pytorch && needs.has_gradient) cached_copies_.push_back(copy);
@@ -161,7 +161,7 @@ class Replay {
                                                          : ledger_.allocate(dense_bytes(id), &StepMemory::temporaries);
     if (is_stored(id)) ledger_.rebook(held, &StepMemory::gradients);
     if (!graph_.tensor(id).is_weight()) return;
-    if (shards(Sharded::gradients))
+    if (shards(Sharding::gradients))
       unscattered_.push_back(id);
     else
       lasting_.push_back(held);
@@ -177,10 +177,10 @@ class Replay {
   // A device holds the whole weights and gradients of the block that it works on, or else of one layer.
   void enter_unit(NodeId id) {
     const NodeRange unit = units_[id];
-    if (unit.first == unit_ || !shards(Sharded::gradients)) return;
+    if (unit.first == unit_ || !shards(Sharding::gradients)) return;
     leave_unit();
     unit_ = unit.first;
-    if (!shards(Sharded::weights)) return;
+    if (!shards(Sharding::weights)) return;
     Count bytes;
     for (NodeId member = unit.first; member <= unit.last; ++member) {
       const Node& node = graph_.nodes()[member];

@@ -124,7 +124,7 @@ inline StepMemory resident_memory(const Graph& graph, const std::vector<Needs>& 
     });
   }
   const Count shards = options.shards;
-  return {.weights = ceil_div(graph.total().weight_bytes, options.sharded == Sharded::weights ? shards : 1),
+  return {.weights = ceil_div(graph.total().weight_bytes, options.sharded == Sharding::weights ? shards : 1),
           .optimizer_state =
               ceil_div(trained_bytes, shards) * optimizer_facts[static_cast<std::size_t>(options.optimizer)].averages};
 }

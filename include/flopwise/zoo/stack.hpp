@@ -100,7 +100,7 @@ struct StackBlocks {
 
 template <class D>
 constexpr bool ties_head(const StackOptions<D>& o) {
-  return o.tied && o.head.predicts == HeadOutput::vocabulary && o.embedding.source == Source::tokens;
+  return o.tied && o.head.predicts == HeadOutput::vocabulary && o.embedding.source == InputKind::tokens;
 }
 
 template <class D, class X>
@@ -172,7 +172,7 @@ struct EncoderDecoder {
   template <TensorHandle X>
   [[gnu::noinline]] constexpr X operator()(const X& source, const X& tokens) const {
     const StackOptions<D>& o = options.decoder;
-    const bool shares = options.shared_embedding && options.encoder.embedding.source == Source::tokens;
+    const bool shares = options.shared_embedding && options.encoder.embedding.source == InputKind::tokens;
     const std::optional<X> table = shares || ties_head(o) ? std::optional(token_table(tokens, o)) : std::nullopt;
     StackBlocks<D, X> blocks{&o, true};
     if (!options.encoded) {

@@ -32,7 +32,7 @@ inline Sample draw_attention(Draw& d) {
   if (d.flag()) options.window = d.size();
   if (!options.window && d.flag()) options.chunk = d.size();
   if (d.flag()) options.cached = d.size(0, 4);
-  if (d.flag()) options.sink = d.one_of({Sink::learned, Sink::zero});
+  if (d.flag()) options.sink = d.one_of({AttentionSink::learned, AttentionSink::zero});
   options.values_in_keys = v <= k && d.flag();
   if (d.flag()) options.softcap = 2;
   if (d.flag()) {
@@ -56,7 +56,7 @@ inline Sample draw_attention(Draw& d) {
            {"v", v},
            {"mask", mask == 1},
            {"cap", options.softcap > 0},
-           {"s", options.sink == Sink::none ? 0 : batch * heads * queries}}};
+           {"s", options.sink == AttentionSink::none ? 0 : batch * heads * queries}}};
 }
 
 inline Sample draw_einsum(Draw& d) {

@@ -15,7 +15,7 @@ inline Axes draw_some_axes(Draw& d, int rank) {
 
 inline Sample draw_block_shuffle(Draw& d, bool to_space) {
   const Dim side = d.size(1, 3);
-  const BlockOptions options{d.one_of({BlockOrder::block_first, BlockOrder::channel_first}), d.layout()};
+  const BlockShuffleOptions options{d.one_of({BlockOrder::block_first, BlockOrder::channel_first}), d.layout()};
   Shape<> x = d.shape(3, 5);
   for (const int axis : {-3, -2, -1}) {
     const bool channels = axis == (options.layout == Layout::channels_first ? -3 : -1);

@@ -129,8 +129,8 @@ class AttentionRun : AttentionGeometry {
   // The softmax of the first `count` scores. A sink is one more logit, whose own share is not needed.
   void normalize(Dim head, Dim count) {
     Strip<S> scores(scores_.data(), count, Eigen::InnerStride<>(1));
-    if (op_.options.sink == Sink::none) return softmax_in_place(scores);
-    const S sink = op_.options.sink == Sink::learned ? call_->weight("sinks")[head] : S(0);
+    if (op_.options.sink == AttentionSink::none) return softmax_in_place(scores);
+    const S sink = op_.options.sink == AttentionSink::learned ? call_->weight("sinks")[head] : S(0);
     const S largest = std::max(max_of(scores), sink);
     for (Dim i = 0; i < count; ++i) scores[i] = math::exp(scores[i] - largest);
     scores /= sum_of(scores) + math::exp(sink - largest);

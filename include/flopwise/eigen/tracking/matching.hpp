@@ -62,7 +62,7 @@ inline PartCheck judge_part(std::string_view path, BothSides sides) {
                    code.from_infinity);
   PartCheck part{std::string(path), arithmetic_of(described, sides.macs),
                  arithmetic_of(executed, executed_macs(sides))};
-  for (const auto& [word, kind] : Arithmetic::kinds())
+  for (const auto& [word, kind] : ArithmeticCounts::kinds())
     if (part.described.*kind != part.executed.*kind)
       append_clause(part.problem, std::string(word) + ": described " + with_commas(part.described.*kind) +
                                       ", executed " + with_commas(part.executed.*kind));
@@ -94,7 +94,7 @@ class PartMatcher {
     CodeCheck check;
     for (const Group& group : groups_) judge_group(group, check.parts);
     std::erase_if(check.parts, [](const PartCheck& part) {
-      return part.agrees() && part.path.empty() && part.described == Arithmetic{};
+      return part.agrees() && part.path.empty() && part.described == ArithmeticCounts{};
     });
     return check;
   }

@@ -14,7 +14,7 @@
 namespace flopwise {
 
 /// Imports one model, with the options that it is given.
-using Importer = std::function<Graph(const ImportOptions&)>;
+using ImportFunction = std::function<Graph(const ImportOptions&)>;
 
 /// An input or output of a model file, with numbers and formulas for its sizes.
 struct SymbolicShape {

@@ -91,7 +91,7 @@ inline void granite(Draft& d) {
 
 inline void gpt_oss(Draft& d) {
   d.model.facts.norms_scale_in_float32 = true;
-  d.options.attention.sink = Sink::learned;
+  d.options.attention.sink = AttentionSink::learned;
   d.options.mixture.bias = true;
   d.slide_where([](Dim layer) { return layer % 2 == 0; });
 }

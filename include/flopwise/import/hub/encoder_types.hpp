@@ -85,7 +85,7 @@ inline void vit(Draft& d) {
   image = keys.value("image_size").is_array() ? keys.integers("image_size") : std::vector(2, keys.size("image_size"));
   if (image.size() != 2 || image[0] < patch || image[1] < patch)
     keys.refuse("image_size", "two sides that hold a patch");
-  o.embedding = {.source = zoo::Source::image,
+  o.embedding = {.source = zoo::InputKind::image,
                  .positions = (image[0] / patch) * (image[1] / patch) + 1,
                  .channels = keys.size("num_channels"),
                  .patch = patch};
@@ -161,7 +161,7 @@ inline void whisper(Draft& d) {
   // The encoder's positions are sinusoids. The node's name is the one that the zoo gives it.
   if (d.task != Task::causal)
     d.model.facts.untrained = std::string(d.task == Task::sequence ? "" : "encoder/") + "embedding/Parameter";
-  o.embedding = {.source = zoo::Source::audio,
+  o.embedding = {.source = zoo::InputKind::audio,
                  .positions = keys.size("max_source_positions"),
                  .channels = keys.size("num_mel_bins")};
   if (d.task == Task::sequence) {

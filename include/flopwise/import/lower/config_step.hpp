@@ -43,9 +43,9 @@ inline std::vector<ConfigInput<Dim>> usual_inputs(const ModelConfig& config, boo
   if (config.encoder) {
     const zoo::EmbeddingStyle& style = config.encoder->embedding;
     const std::string name = both ? "encoder" : "input";
-    if (style.source == zoo::Source::tokens)
+    if (style.source == zoo::InputKind::tokens)
       inputs.push_back({name, {"B", both ? "S" : "T"}, {1, tokens(512)}});
-    else if (style.source == zoo::Source::audio)
+    else if (style.source == zoo::InputKind::audio)
       inputs.push_back({name, {"B", "", "S"}, {1, style.channels, 2 * style.positions.value_or(1)}, false});
     else
       inputs.push_back({name, {"B", "", "", ""}, {1, style.channels, config.image.at(0), config.image.at(1)}, false});

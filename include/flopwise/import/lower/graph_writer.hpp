@@ -102,7 +102,7 @@ class GraphWriter {
     Graph graph = std::move(builder_).finish();
     if (guesses_ > 0 || !bounded_.empty() || took_most_trips_) graph.assume_worst_case();
     if (guesses_ > 0) graph.omit_branches();
-    for (const Carried& value : carried_) graph.add_carried(value);
+    for (const CarriedValue& value : carried_) graph.add_carried(value);
     return graph;
   }
 
@@ -368,7 +368,7 @@ class GraphWriter {
   std::set<std::string> notes_, bounded_;
   std::vector<std::string> bound_flags_;
   Dim unrolled_copies_ = 1;
-  std::vector<Carried> carried_;
+  std::vector<CarriedValue> carried_;
 };
 
 }  // namespace flopwise::detail

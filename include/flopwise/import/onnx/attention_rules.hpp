@@ -33,7 +33,7 @@ struct Attending {
   Length offset = 0;              ///< The position of the first query among the keys.
   Value offsets{};                ///< Or that for each item of the batch.
   Scores shown = Scores::hidden;
-  Sink sink = Sink::none;
+  AttentionSink sink = AttentionSink::none;
   Value sinks{};  ///< The logits of a learned sink, one for each head.
 };
 
@@ -51,7 +51,7 @@ inline Value window_mask(const Value& q, const Value& k, const Attending& how) {
 
 /// A sink is one more column of the scores, which is dropped after the softmax.
 inline Value probabilities_of(const Value& scores, const Attending& how) {
-  if (how.sink == Sink::none) return softmax(scores, -1);
+  if (how.sink == AttentionSink::none) return softmax(scores, -1);
   const Value column = expand(how.sinks ? along_axis(how.sinks, 1, 4) : like(scores, 0),
                               {scores.length(0), scores.length(1), scores.length(2), 1});
   return narrow(softmax(concat({scores, column}, 3), -1), 3, 0, scores.length(3));

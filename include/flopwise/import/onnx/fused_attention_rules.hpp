@@ -149,8 +149,8 @@ inline void lower_group_query_attention(OnnxNode& node) {
                 .softcap = node.real("softcap", 0),
                 .offset = past};
   how.sinks = node.optional_input(11);
-  if (node.integer("smooth_softmax", 0) == 1) how.sink = Sink::zero;
-  if (how.sinks) how.sink = Sink::learned;
+  if (node.integer("smooth_softmax", 0) == 1) how.sink = AttentionSink::zero;
+  if (how.sinks) how.sink = AttentionSink::learned;
   if (node.flag("causal", true)) how.right = 0;
   if (const Dim window = node.integer("local_window_size", -1); window > 0) how.left = window - 1;
   if (node.wants(3)) how.shown = node.integer("qk_output", 0) == 2 ? Scores::probabilities : Scores::masked;

@@ -97,7 +97,7 @@ inline void describe(const MatMul* op, Specs<Dim> in, Layer& layer) {
 
 inline void describe(const Attention<>* op, Specs<Dim> in, Layer& layer) {
   const AttentionOptions<>& options = op->options;
-  if (options.chunk || options.sink != Sink::none || options.values_in_keys || options.latent_size) return;
+  if (options.chunk || options.sink != AttentionSink::none || options.values_in_keys || options.latent_size) return;
   const AttentionSizes<Dim> sizes = op->sizes(in);
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(sizes.key_size)));
   const bool causal_mask = options.causal != Causal::none;

@@ -21,10 +21,10 @@
 
 namespace flopwise {
 
-/// A GPU, as `profile_from`, `builtin_gpu` or a calibration describes it.
+/// What a `Device` knows of a GPU. `builtin_device`, `gpu_device` and a calibration make one.
 struct GpuProfile {
-  GpuSheet sheet{};  ///< with its defaults filled in
-  std::array<detail::gpu::FamilyFit, detail::gpu::family_count> fits{};
+  GpuSheet sheet{};                                                      ///< with its defaults filled in
+  std::array<detail::gpu::FamilyFit, detail::gpu::family_count> fits{};  ///< Not part of the interface.
 
   friend bool operator==(const GpuProfile&, const GpuProfile&) = default;
 };
@@ -44,41 +44,39 @@ inline void load(GpuProfile& profile, std::span<const StoredFit> fits, std::span
   }
 }
 
-}  // namespace detail::gpu
-
 /// A GPU that is known by its data sheet alone, with fits that are carried over from the measured ones. Throws an
 /// `Error` for a sheet without a peak or a bandwidth.
 inline GpuProfile profile_from(const GpuSheet& sheet) {
-  GpuProfile profile{detail::gpu::completed(sheet)};
-  detail::gpu::load(profile, detail::gpu::common_products_fits, detail::gpu::common_products_tables);
-  detail::gpu::load(profile, detail::gpu::common_rest_fits, detail::gpu::common_rest_tables);
+  GpuProfile profile{completed(sheet)};
+  load(profile, common_products_fits, common_products_tables);
+  load(profile, common_rest_fits, common_rest_tables);
   return profile;
 }
 
 /// The profile of `a100`, `h100`, `h200`, `b200`, `l40s` or `rtx_pro_6000`, and nothing for another name.
-inline std::optional<GpuProfile> builtin_gpu(std::string_view name) {
-  namespace gpu = detail::gpu;
+inline std::optional<GpuProfile> builtin_profile(std::string_view name) {
   struct Stored {
-    std::span<const gpu::StoredFit> fits;
+    std::span<const StoredFit> fits;
     std::span<const std::int8_t> tables;
     double launch_ratio;
   };
-  const std::array<Stored, gpu::builtin_sheets.size()> stored{
-      {{gpu::a100_fits, gpu::a100_tables, gpu::a100_launch_ratio},
-       {gpu::h100_fits, gpu::h100_tables, gpu::h100_launch_ratio},
-       {gpu::h200_fits, gpu::h200_tables, gpu::h200_launch_ratio},
-       {gpu::b200_fits, gpu::b200_tables, gpu::b200_launch_ratio},
-       {gpu::l40s_fits, gpu::l40s_tables, gpu::l40s_launch_ratio},
-       {gpu::rtx_pro_6000_fits, gpu::rtx_pro_6000_tables, gpu::rtx_pro_6000_launch_ratio}}};
+  const std::array<Stored, builtin_sheets.size()> stored{
+      {{a100_fits, a100_tables, a100_launch_ratio},
+       {h100_fits, h100_tables, h100_launch_ratio},
+       {h200_fits, h200_tables, h200_launch_ratio},
+       {b200_fits, b200_tables, b200_launch_ratio},
+       {l40s_fits, l40s_tables, l40s_launch_ratio},
+       {rtx_pro_6000_fits, rtx_pro_6000_tables, rtx_pro_6000_launch_ratio}}};
   for (std::size_t i = 0; i < stored.size(); ++i) {
-    if (gpu::builtin_sheets[i].name != name) continue;
-    GpuProfile profile = profile_from(gpu::builtin_sheets[i].sheet);
+    if (builtin_sheets[i].name != name) continue;
+    GpuProfile profile = profile_from(builtin_sheets[i].sheet);
     // What is carried over from the H200 starts sooner or later, as this GPU's smallest linear layers do.
-    for (gpu::FamilyFit& fit : profile.fits) fit.constants[0] *= stored[i].launch_ratio;
-    gpu::load(profile, stored[i].fits, stored[i].tables);
+    for (FamilyFit& fit : profile.fits) fit.constants[0] *= stored[i].launch_ratio;
+    load(profile, stored[i].fits, stored[i].tables);
     return profile;
   }
   return std::nullopt;
 }
 
+}  // namespace detail::gpu
 }  // namespace flopwise

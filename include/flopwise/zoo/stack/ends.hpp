@@ -15,9 +15,9 @@ constexpr Shape<D> table_shape(const StackOptions<D>& o) {
 template <class X>
 constexpr bool takes_source(const X& x, const EmbeddingStyle& style) {
   using E = typename X::Dimension;
-  if (style.source == Source::tokens) return takes_tokens(x);
+  if (style.source == InputKind::tokens) return takes_tokens(x);
   return flopwise::detail::require_sizes(x, "input", [&](Checker<E>& check) {
-    if (check.rank(x.spec, style.source == Source::image ? 4 : 3))
+    if (check.rank(x.spec, style.source == InputKind::image ? 4 : 3))
       check.equal(x.spec.shape[1], E(style.channels), "there are {0} channels, but the model takes {1}");
   });
 }
@@ -57,9 +57,9 @@ template <class D, class X>
 constexpr X embedded(const X& input, const StackOptions<D>& o, const std::optional<X>& table, bool causal) {
   using E = typename X::Dimension;
   const EmbeddingStyle& style = o.embedding;
-  X x = style.source == Source::tokens  ? embedded_tokens(input, o, table)
-        : style.source == Source::image ? embedded_patches(input, E(o.width), style)
-                                        : embedded_frames(input, E(o.width));
+  X x = style.source == InputKind::tokens  ? embedded_tokens(input, o, table)
+        : style.source == InputKind::image ? embedded_patches(input, E(o.width), style)
+                                           : embedded_frames(input, E(o.width));
   const E earlier = causal ? E(o.cached.value_or(0)) : E(0);
   const bool fits = flopwise::detail::require_sizes(x, "positions", [&](Checker<E>& check) {
     check.at_least(earlier, E(0), "the number of cached positions is {0}, but cannot be negative");

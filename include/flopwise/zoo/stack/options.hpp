@@ -93,7 +93,7 @@ struct AttentionStyle {
   bool gated = false;  ///< The result is scaled by the sigmoid of one more projection.
   std::optional<double> scale{};
   double softcap = 0;
-  Sink sink = Sink::none;
+  AttentionSink sink = AttentionSink::none;
   std::optional<Dim> relative_buckets{};  ///< Rows of one learned table of biases on all blocks' scores, as in T5.
   bool alibi = false;                     ///< Each head has a fixed bias on its scores for each key.
 };
@@ -106,14 +106,14 @@ struct MlpStyle {
 };
 
 /// What a model takes.
-enum class Source : std::uint8_t {
+enum class InputKind : std::uint8_t {
   tokens,  ///< batch x tokens
   image,   ///< batch x channels x height x width, cut into patches, with a class token before them
   audio,   ///< batch x channels x frames, through two convolutions that halve the frames
 };
 
 struct EmbeddingStyle {
-  Source source = Source::tokens;
+  InputKind source = InputKind::tokens;
   std::optional<Dim> size{};       ///< Of the token table, if it is projected to the width and back.
   std::optional<Dim> positions{};  ///< Rows of a learned table of positions.
   Dim first_position = 0;          ///< The row of the first token.

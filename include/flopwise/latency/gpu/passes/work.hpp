@@ -186,7 +186,7 @@ FLOPWISE_INLINE constexpr AttentionWork attention_work(const flopwise::Attention
            .cache_bytes = stored * element_bytes(options.cached ? call.types.other : call.in[1].type)},
           call.in[0].type,
           call.in.size() > 3,
-          options.sink != Sink::none,
+          options.sink != AttentionSink::none,
           sizes.keys > sizes.new_keys,
           options.latent_size ? as_double(*options.latent_size) : 0};
 }
