@@ -37,6 +37,9 @@ struct NodeRun {
 
 /// Runs a graph on the scalar `S`, freeing each activation after its last use. Weights and constants have the values
 /// that were `set`, else those in the graph, else seeded ones. State starts at zero and persists between runs.
+///
+/// Every element is held as an `S`, so integers are exact up to 2^24 on `float` and 2^53 otherwise. Only `Cast` rounds
+/// to a 16-bit float. A weight is read in the layout that its op declares, which is PyTorch's.
 template <class S>
 class Executor {
  public:

@@ -30,6 +30,7 @@ struct KernelCall {
   std::vector<NdArray<S>> inputs{};
   std::vector<NdArray<S>> weights{};  ///< As the op declares them. What a kernel writes to its state persists.
   std::vector<std::string_view> weight_names{};
+  /// What an optional `prepare(op, call)` beside the kernel made of the weights. It runs at load, and is not counted.
   std::vector<NdArray<S>> prepared{};
   std::deque<NdArray<S>> outputs{};
   std::vector<ElementType> output_types{};
@@ -77,7 +78,8 @@ struct KernelCall {
   }
 };
 
-/// An op with a kernel for the scalar `S`.
+/// An op with a kernel for the scalar `S`. A kernel should work out its output's shape without the op's shape rule, so
+/// that validation checks that rule too.
 template <class T, class S>
 concept HasKernel = requires(const T& op, KernelCall<S>& call) {
   kernel(op, call);

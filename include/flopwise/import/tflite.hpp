@@ -40,7 +40,8 @@ inline Graph import_tflite(std::span<const std::byte> bytes, const ImportOptions
 }
 
 /// Plans a file's arena, and gives a copy of the file with that as its offline plan, which TensorFlow Lite Micro
-/// follows. Throws `Error` if the plan would not hold on a board.
+/// follows. Throws `Error` if the plan would not hold on a board. The plan is the metadata `OfflineMemoryAllocation`.
+/// It holds only for the file's order of ops, so write it after any other tool has changed the model.
 [[nodiscard]] inline PlannedTflite with_offline_plan(const std::filesystem::path& path,
                                                      const ArenaOptions& options = {}) {
   return detail::tflite::planned_copy(detail::MappedFile(path).bytes(), options);

@@ -264,6 +264,9 @@ class Fuser {
 ///
 /// Zero padding goes into the convolution or pool that follows it. An op between `Dequantize` and `Quantize` becomes
 /// one op on the integer tensors, and a matrix product reads quantized weights as they are stored.
+///
+/// A batch normalization stays if the layer's weights are computed in the graph, as dequantized ones are. A shared
+/// layer gets a copy of its weights for each batch normalization that follows it.
 [[nodiscard]] inline Graph fuse(const Graph& graph) {
   auto [layers, note] = detail::Fuser(graph).run();
   detail::GraphEdit edit(layers);

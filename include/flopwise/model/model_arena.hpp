@@ -112,7 +112,9 @@ constexpr ModelArena<Capacity> plan_run(const ArenaOptions& options, Model& mode
 ///     constexpr auto arena = plan_arena({.alignment = 4}, model, Shape{1, 1, 49, 10});
 ///     alignas(arena.alignment) std::array<std::byte, arena.bytes> memory;
 ///
-/// A broken rule stops the compiler, or at run time throws `Error`.
+/// A broken rule stops the compiler, or at run time throws `Error`. A large model may need a higher `-fconstexpr-steps`
+/// on Clang or `-fconstexpr-ops-limit` on GCC. The result is a large object, so firmware should use only its offsets
+/// and sizes, or copy what it needs into a `constexpr` variable.
 template <std::size_t Capacity = 1024, class Model, ModelInput First, ModelInput... Inputs>
 [[nodiscard]] constexpr ModelArena<Capacity> plan_arena(const ArenaOptions& options, Model&& model, const First& first,
                                                         const Inputs&... inputs) {

@@ -248,8 +248,10 @@ inline bool keeps_arena_blocks(const Graph& before, const Graph& after) {
 ///
 /// Floating-point and quantized weights, activations and state change. Indices, sizes, masks, scales and zero points do
 /// not, nor does a kind of tensor whose type is not set; but biases follow the weights, and a weight that gets a type
-/// loses its `packing`. For a graph from `trace` the
-/// result is that of tracing `with_types(types, model)`, except that it also overrides a `with_types` inside the model.
+/// loses its `packing`. For a graph from `trace` the result is that of tracing `with_types(types, model)`, except that
+/// it also overrides a `with_types` inside the model.
+///
+/// No value is converted and no node is added. Call `fuse` first, since it finds quantized ops by their types.
 [[nodiscard]] inline Graph retyped(const Graph& graph, const ElementTypes& types) {
   std::string list;
   for (const auto& [kind, type] : {std::pair{"weights", types.weights}, std::pair{"biases", types.biases},

@@ -166,6 +166,9 @@ class Splitter {
 /// that says what was split. Its ops have the smaller sizes, so every count of it is one device's. The statistics
 /// "all_reduces", "all_reduce_bytes", "all_gathers" and "all_gather_bytes" are on the nodes that an exchange follows.
 ///
+/// An MLP with an op of your own inside stays whole, and a note names the op. Unlike vLLM, this does not pad the
+/// vocabulary to a multiple of 64, and a norm across heads exchanges its sums instead of gathering its input.
+///
 /// Throws `Error` if heads or hidden units do not divide, if attention or a scan cannot be split, or if nothing can.
 [[nodiscard]] inline Graph tensor_parallel(const Graph& graph, Dim devices) {
   if (devices < 1) detail::fail("the number of devices is " + std::to_string(devices) + ", but must be positive");
