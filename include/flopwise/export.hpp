@@ -23,7 +23,8 @@ Graph seeded_graph(const Graph& graph, std::uint64_t seed);
 }  // namespace detail::onnx_export
 
 /// Writes the graph to an ONNX file, and any external data to the same path with ".data" added. Throws `Error`, which
-/// names each node that cannot be written. A failure leaves no new file, and older ones as they were.
+/// names each node that cannot be written. A failure leaves no new file, and older ones as they were. A weight that
+/// was imported is held as doubles while it is written, so it takes twice its size in float32.
 inline ExportSummary export_onnx(const Graph& graph, const std::filesystem::path& path,
                                  const ExportOptions& options = {}) {
   return detail::onnx_export::write_files(graph, path, options);

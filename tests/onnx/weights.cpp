@@ -1,4 +1,4 @@
-// What stored tensors, caches and scopes are found to be, by the rules of docs/weights.md.
+// What stored tensors, caches and scopes are found to be, by the rules of docs/reference/formats/README.md.
 #include <gmock/gmock.h>
 
 #include <string>

@@ -1,4 +1,5 @@
-// Reads one op of PyTorch that was timed on a GPU, from a JSON object. docs/gpu-model.md lists the keys.
+// Reads one op of PyTorch that was timed on a GPU, from a JSON object.
+// docs/reference/formats/timings.md lists the keys. Images are channels-last in 16 bits, and otherwise channels-first.
 #pragma once
 
 #include <algorithm>
@@ -22,8 +23,7 @@ class TimedOp {
     const TimedOp op(row);
     const double cold = op.number("cold_seconds", 1e-9, 1e4), warm = op.number("warm_seconds", 1e-9, 1e4);
     // In a network a kernel finds its input in L2, but not its weights or its cache: one that has such is taken to be
-    // halfway
-    // between the two times.
+    // halfway between the two times.
     TimedKernel timed{{}, Library::pytorch, (cold + warm) / 2};
     if (op.name_ == "linear" || op.name_ == "bmm")
       timed.kernel = op.product();

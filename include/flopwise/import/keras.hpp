@@ -26,7 +26,8 @@ inline Graph import_keras_json(std::string_view text, const ImportOptions& optio
 }
 
 /// The graph of a `.keras`, `.h5` or JSON file, or of an unzipped `.keras` folder. Only its config is read. HDF5 reads
-/// an `.h5` file in this process, and a damaged one can crash or hang it.
+/// an `.h5` file in this process, and a damaged one can crash or hang it. To be safe from that, read the attribute
+/// `model_config` in another process and pass it to `import_keras_json`.
 inline Graph import_keras(const std::filesystem::path& path, const ImportOptions& options = {}) {
   return detail::keras::graph_of_file(path, options);
 }

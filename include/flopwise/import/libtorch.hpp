@@ -127,6 +127,14 @@ Graph trace_forward(Module& module, Inputs&&... inputs) {
 /// The graph of what a model runs on some inputs. The model may be a `torch::nn` module, a holder of one or a pointer
 /// to one, a `torch::jit::Module`, or any function. Tensors that the run writes to get their values back. An exception
 /// of the model passes through. Ops that cannot be counted are no error: the graph lists them.
+///
+/// Inputs and results may be tensors, or standard containers, tuples and `IValue`s of them. The tensors that a function
+/// finds by itself are parameters if they require a gradient. Gradients are off unless the model turns them on, and a
+/// backward pass is then counted too. A member that the model assigns anew stays so, and random generators move on.
+///
+/// Tensors may be made on the meta device. An op that has no meta kernel then runs on zeros on the CPU, and one that
+/// needs values throws. Nested tensors are refused. Several threads may trace at once, but two shared libraries with
+/// hidden symbols cannot both call this.
 template <class Model, class... Inputs>
 Graph trace_torch(Model&& model, Inputs&&... inputs) {
   namespace libtorch = detail::aten::libtorch;

@@ -26,6 +26,9 @@ Graph graph_of(std::string_view bytes, const std::shared_ptr<const MappedFile>& 
 /// The graph of an ONNX file, made of the library's ops. Weights are not read; the graph keeps the file mapped, so that
 /// the executor can read them. Throws `Error` for a bad file or options. Nodes that cannot be counted are no error: the
 /// graph lists them.
+///
+/// The executor reproduces the file's values, but not those of a loop of more than 16 trips, of NCHWc convolutions, or
+/// of all of QONNX's rounding modes and formats.
 inline Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options = {},
                          const OnnxMappings& mappings = {}) {
   const auto file = std::make_shared<const detail::MappedFile>(path);

@@ -17,7 +17,9 @@ struct InputShape {
   std::vector<std::int64_t> shape;
 };
 
-/// Bounds on the work that a file can ask of an importer. The defaults are far above real models.
+/// Bounds on the work that a file can ask of an importer. The defaults are far above real models. A file that
+/// passes one is refused, with two exceptions: scopes deeper than `nesting` are merged into their parent, and a tensor
+/// of more than `constant_elements` is not folded.
 struct ImportLimits {
   int nesting = 64;                                        ///< Subgraphs and function calls inside each other.
   std::size_t nodes = 2'000'000;                           ///< Nodes, after functions and loops are expanded.

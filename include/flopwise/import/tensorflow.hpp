@@ -23,6 +23,9 @@ Graph graph_of(std::string_view bytes, const std::shared_ptr<const MappedFile>& 
 
 /// Reads a GraphDef, MetaGraph or SavedModel, binary or text, or a SavedModel's folder. Throws `Error`, with one line
 /// that names the cause, if it is none of these or is damaged. Weights are not read.
+///
+/// The executor reproduces TensorFlow's values only for plain inference. Loops, random ops, Mfcc, the gradients of
+/// pools and a few layout ops are imported for their counts alone.
 inline Graph import_tensorflow(const std::filesystem::path& path, const ImportOptions& options = {}) {
   std::filesystem::path file = path;
   if (std::error_code error; std::filesystem::is_directory(path, error)) {

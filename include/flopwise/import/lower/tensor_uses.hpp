@@ -1,4 +1,4 @@
-// What the values of each tensor of an imported graph are used for in the end. docs/weights.md states the rules.
+// What the values of each tensor of an imported graph are used for in the end. weight_roles.hpp makes roles of that.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// Decides what each stored tensor of an imported graph is, by following it to its readers. docs/weights.md states
-// the rules.
+// Decides what each stored tensor of an imported graph is, by following it to its readers.
+// docs/reference/formats/README.md states the main rules.
 #pragma once
 
 #include <algorithm>
@@ -24,6 +24,8 @@ enum class Keeping : std::uint8_t {
   apart_from_weights,  ///< Among literals, while the layers' weights are elsewhere.
 };
 
+/// The first rule that fits decides. Among the file's weights, one that is only compared, overwritten, returned or a
+/// first state is still a parameter. Any other there is a buffer, unless it is short enough to be a list of sizes.
 inline Role role_by_use(const GraphTensor& tensor, Uses uses, Keeping keeping) {
   constexpr Dim longest_list_of_sizes = max_rank;
   const bool among_weights = keeping == Keeping::among_weights;

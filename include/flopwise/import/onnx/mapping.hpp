@@ -143,7 +143,7 @@ class OnnxNode {
 };
 
 /// Mappings for one's own ONNX ops, by `DOMAIN.OP`, or by `OP` in the standard domain. They take precedence over the
-/// library's mappings and over the file's functions.
+/// library's mappings and over the file's functions. An attribute that one of them does not read is ignored.
 using OnnxMappings = std::map<std::string, std::function<void(OnnxNode&)>, std::less<>>;
 
 }  // namespace flopwise

@@ -47,6 +47,7 @@ inline Value cosine_transform(const Value& x, Dim bands, Dim coefficients) {
 }
 
 /// The magnitude of each bin is shared between two neighbouring mel bands, whose logarithms are then transformed.
+/// All bins count: which ones the frequency limits leave out depends on the sample rate, which is data.
 inline Values lower_mfcc(const Call& c) {
   const Lengths shape = c.shape(0, 3, 3);
   const Dim bands = c.def.integer("filterbank_channel_count", 40);

@@ -1,4 +1,5 @@
-// Arithmetic on complex tensors, and the Fourier transforms.
+// Arithmetic on complex tensors, and the Fourier transforms. A complex tensor is two real ones, so a complex weight is
+// two parameters, and an op costs what its spelling in real ops does.
 #pragma once
 
 #include <algorithm>

@@ -17,7 +17,7 @@
 
 namespace flopwise::detail::aten::libtorch {
 
-/// PyTorch sets these aside for modes that are not its own.
+/// PyTorch sets these aside for modes that are not its own. A key takes only one fallback in a process.
 inline constexpr c10::DispatchKey recording_key = c10::DispatchKey::TESTING_ONLY_GenericMode;
 inline constexpr c10::DebugInfoKind recorder_kind = c10::DebugInfoKind::TEST_INFO_2;
 
