@@ -56,7 +56,8 @@ template <class... Custom>
 }
 
 /// A backward pass as one number. Under another tool's convention that is its contractions, in that tool's unit:
-/// PyTorch counts nothing else, and fvcore and TensorFlow's profiler do not derive a backward pass.
+/// PyTorch counts nothing else, and fvcore and TensorFlow's profiler do not derive a backward pass. Under `executed` it
+/// is all the arithmetic.
 [[nodiscard]] constexpr Count backward_flops(Convention convention, const Backward& backward) {
   if (convention == Convention::executed) return backward.flops();
   return backward.dense_macs * (convention == Convention::fvcore ? 1 : 2);

@@ -16,7 +16,7 @@ struct Work {
   N transcendentals{};
 };
 
-/// Raw counts that add up, in number type `N`. See `Cost`.
+/// What a model costs, as counts that add up. `N` is `Count` in a `Cost`, and `Expr` in a `Formula`.
 template <class N>
 struct BasicCost {
   N macs{};             ///< Multiply-accumulates of contractions alone: no bias, padded taps included.
@@ -76,7 +76,7 @@ struct BasicCost {
   }
 };
 
-/// What a model costs, in exact integers.
+/// The counts in exact integers.
 using Cost = BasicCost<Count>;
 
 }  // namespace flopwise

@@ -128,6 +128,7 @@ inline std::string to_string(Count count) {
   return to_string(count / group) + std::to_string(group + (rest < 0 ? -rest : rest)).substr(1);
 }
 
+/// Writes what `to_string` gives.
 template <class Traits>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, Count count) {
   return out << to_string(count);

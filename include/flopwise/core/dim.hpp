@@ -45,7 +45,8 @@ struct CommonDim<T, Rest...> {
 template <class... Ts>
 using DimOf = typename detail::CommonDim<std::remove_cvref_t<Ts>...>::Type;
 
-/// How a descriptor takes and stores a size of dimension type `D`. It is never deduced from.
+/// How an op takes and stores a size. `Size<Dim>` takes any integer, and `Size<Expr>` takes a symbol too. `D` is never
+/// deduced from it.
 template <class D>
 using Size = std::conditional_t<std::is_same_v<D, Dim>, detail::Whole, D>;
 

@@ -245,6 +245,7 @@ std::string to_string(const Shape<D>& shape) {
   return text.empty() ? "scalar" : text;
 }
 
+/// Writes what `to_string` gives.
 template <class Traits, class D>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const Shape<D>& shape) {
   return out << to_string(shape);

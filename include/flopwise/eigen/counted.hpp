@@ -126,7 +126,7 @@ using std::cos, std::cosh, std::sin, std::sinh, std::tan, std::tanh;
 using std::erf, std::erfc, std::exp, std::expm1, std::log, std::log1p, std::log2, std::pow, std::sqrt;
 using std::fmod, std::isfinite, std::isinf, std::isnan;
 
-/// Free.
+/// These functions are free.
 ///@{
 inline Counted abs(Counted x) { return std::abs(double(x)); }
 inline Counted fabs(Counted x) { return abs(x); }
@@ -139,7 +139,7 @@ inline Counted rint(Counted x) { return std::rint(double(x)); }
 inline Counted copysign(Counted x, Counted y) { return std::copysign(double(x), double(y)); }
 ///@}
 
-/// One transcendental each.
+/// These are one transcendental each.
 ///@{
 inline Counted sqrt(Counted x) { return ++detail::thread_operations.transcendentals, std::sqrt(double(x)); }
 inline Counted exp(Counted x) { return ++detail::thread_operations.transcendentals, std::exp(double(x)); }
@@ -175,7 +175,7 @@ inline Counted atan2(Counted x, Counted y) {
 }
 ///@}
 
-/// One compare each.
+/// These are one compare each.
 ///@{
 inline Counted fmax(Counted x, Counted y) {
   return ++detail::thread_operations.compares, std::fmax(double(x), double(y));
@@ -188,7 +188,7 @@ inline bool isinf(Counted x) { return ++detail::thread_operations.compares, std:
 inline bool isfinite(Counted x) { return ++detail::thread_operations.compares, std::isfinite(double(x)); }
 ///@}
 
-/// One multiply and one add.
+/// This is one multiply and one add.
 inline Counted fma(Counted x, Counted y, Counted z) { return x * y + z; }
 
 /// The remainder with the sign of `x`: one divide.

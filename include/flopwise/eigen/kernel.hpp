@@ -1,12 +1,4 @@
-// What a kernel is. An op has one if argument-dependent lookup finds
-//
-//     template <class S> void kernel(const MyOp& op, KernelCall<S>& call);
-//
-// It works out the shapes of its outputs itself, and does all arithmetic on data in `S`. It may also have
-//
-//     template <class S> void prepare(const MyOp& op, KernelCall<S>& call);
-//
-// which turns `call.weights` into `call.prepared` when they are loaded. That sees no inputs, and is not counted.
+// What a kernel is, and how that of a node is found.
 #pragma once
 
 #include <cmath>
@@ -78,8 +70,16 @@ struct KernelCall {
   }
 };
 
-/// An op with a kernel for the scalar `S`. A kernel should work out its output's shape without the op's shape rule, so
-/// that validation checks that rule too.
+/// An op has a kernel for the scalar `S` if argument-dependent lookup finds this function:
+///
+///     template <class S> void kernel(const MyOp& op, KernelCall<S>& call);
+///
+/// It works out the shapes of its outputs itself, and does all arithmetic on data in `S`. The op may also have this
+/// one:
+///
+///     template <class S> void prepare(const MyOp& op, KernelCall<S>& call);
+///
+/// That turns `call.weights` into `call.prepared` when they are loaded. It sees no inputs, and is not counted.
 template <class T, class S>
 concept HasKernel = requires(const T& op, KernelCall<S>& call) {
   kernel(op, call);

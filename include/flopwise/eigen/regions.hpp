@@ -164,7 +164,8 @@ class Region<Tracked> {
 };
 
 /// Runs `code()`, which computes with `Tracked`, and gives the arithmetic of each of its regions. A multiplication is a
-/// MAC if it ends in a sum of three products or more. Make weights and state before the call.
+/// MAC if it ends in a sum of three products or more. An addition to zero is left out only where it starts a sum of
+/// products. Make weights and state before the call.
 template <class Code>
 [[nodiscard]] RegionCounts count_regions(Code&& code) {
   RegionCounts counts;

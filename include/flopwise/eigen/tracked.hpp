@@ -12,6 +12,11 @@ namespace flopwise {
 namespace math {
 
 /// A `Counted` that also knows where its value comes from, for `check_code` and `count_regions`. It takes 24 bytes.
+///
+/// Call functions such as `exp` without `std::`, or as `math::exp`. Work out constants in `float` or `double`, as in
+/// `S(1.0 / 6)`, because `S(1) / S(6)` is a divide at each use. Whatever was made before the check is data, so weights
+/// of zero and one cost what others do. Eigen's own functions count as its scalar code executes them, but `logistic()`,
+/// `erf()` and `erfc()` count as the ops do.
 class Tracked {
   using Lineage = detail::Lineage;
   using Tracker = detail::Tracker;
@@ -104,7 +109,7 @@ class Tracked {
   Lineage lineage_{};
 };
 
-/// As on `Counted`.
+/// These cost what they do on `Counted`.
 ///@{
 inline Tracked abs(const Tracked& x) { return Tracked(abs(x.counted())); }
 inline Tracked floor(const Tracked& x) { return Tracked(floor(x.counted())); }

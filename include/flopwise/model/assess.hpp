@@ -55,7 +55,7 @@ FLOPWISE_STAGE constexpr AssessmentBy<Ms...> run_assessment(std::optional<Fault>
 }  // namespace detail
 
 /// A model's cost, its peak memory and the result of each measure, from one pass. Models of up to 768 tensors allocate
-/// nothing. A broken rule stops the compiler, or at run time throws `Error`.
+/// nothing. A broken rule stops the compiler, or at run time throws `Error`. A model may have at most 64 inputs.
 template <class... Ms, class Model, ModelInput... Inputs>
 [[nodiscard]] FLOPWISE_FLATTEN constexpr auto assess(const Measures<Ms...>& measures, Model&& model,
                                                      const Inputs&... inputs) {

@@ -19,6 +19,9 @@ struct BackwardOptions {
 };
 
 /// The cost of a backward pass, or of a node's part in it. `params` counts the weights that get a gradient.
+///
+/// `saved_bytes` assumes that nothing is computed again, so attention keeps its probabilities and a scan the state of
+/// every step. `training_step` follows fused kernels and checkpoints.
 struct Backward : Cost {
   Count dense_macs{};   ///< `macs` with the pairs that attention masks counted too, as other tools count them.
   Count saved_bytes{};  ///< Activations kept from the forward pass; each tensor once.
@@ -188,6 +191,13 @@ bool run_backward_rule(OpList<Ops...> ops, const Node& node, BackwardStep& step)
 
 /// The backward pass from all of a graph's outputs, whose own gradients are given. Only gradients that lead to a
 /// parameter are charged. `Custom` lists the types of your own ops; see `BackwardStep`.
+///
+/// - A branch that reaches no output costs nothing. To start from one output, pass
+///   `graph.pruned({graph.outputs()[0]})`.
+/// - Indices and boolean masks get no gradient.
+/// - A shared weight gets a gradient at every use, and the adds that sum them.
+/// - A loop in a file is followed back through what it carries, on every trip.
+/// - A recurrent layer is followed back through every step, but into its initial state only if that needs a gradient.
 template <class... Custom>
 [[nodiscard]] BackwardPass backward_pass(const Graph& graph, const BackwardOptions& options = {}) {
   detail::GradientFlow<detail::DeferredBy<Custom...>> flow(graph, options);

@@ -72,7 +72,7 @@ requires(TensorHandle<First> || HandleRange<First>) FLOPWISE_INLINE_MODEL
   }
 }
 
-/// Refuses to go on from a layer that returned nothing.
+/// Refuses to go on from a layer that returned nothing. Not part of the interface.
 template <class Layer, class Earlier, class H, class... Rest>
 constexpr H call(Layer&& /*layer*/, const detail::MissingReturn<Earlier, H>& first, const Rest&... /*rest*/) {
   return first.output();

@@ -267,6 +267,13 @@ class Fuser {
 ///
 /// A batch normalization stays if the layer's weights are computed in the graph, as dequantized ones are. A shared
 /// layer gets a copy of its weights for each batch normalization that follows it.
+///
+/// - A batch normalization stays if it is in training mode, follows any other op, or follows a layer whose weights are
+///   computed in the graph.
+/// - A shared layer gets one copy of its weights for each batch normalization that follows it.
+/// - Folded weights have their values only if the file stores every factor. Otherwise an `Executor` seeds them.
+/// - Fusing needs a graph. In a search loop, write the fused form instead: a bias in place of each batch normalization,
+///   and `MemoryOptions::in_place`.
 [[nodiscard]] inline Graph fuse(const Graph& graph) {
   auto [layers, note] = detail::Fuser(graph).run();
   detail::GraphEdit edit(layers);

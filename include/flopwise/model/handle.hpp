@@ -46,8 +46,15 @@ inline constexpr bool is_handle<Handle<R>> = true;
 
 }  // namespace detail
 
-/// What a model takes and gives. A handle is copyable and tells its `shape()`, `type()` and `ok()`; its C++ type
-/// depends on neither the shape nor the layers before it.
+/// What a model takes and gives. A handle is copyable. Its C++ type depends on neither the shape nor the layers before
+/// it, so a model can assign to one in a loop.
+///
+/// - `x | layer` applies a layer to it, as `call` does.
+/// - `+`, `-`, `*` and `/` work on two handles, or with a number on the right. All but `/` take a number on the left
+///   too. There are also `-x`, and `+=` and `*=` with another handle.
+/// - `x.shape()` and `x.type()` give its shape and its element type.
+/// - `x.ok()` is false once `try_cost` has met an error. The model runs on, but nothing more is counted, and every axis
+///   reads 1.
 template <class T>
 concept TensorHandle = detail::is_handle<std::remove_cvref_t<T>>;
 

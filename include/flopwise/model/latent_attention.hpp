@@ -23,15 +23,16 @@ struct LatentAttentionOptions {
   bool bias = false;  ///< Of the output, and of the projections to `query_rank`, `kv_rank` and the rotating key.
   double rotary_base = 10000;
   /// If false, the usual form is not charged for expanding cached positions. Its count is then a bound below both
-  /// forms.
+  /// forms. A config is counted so. No engine runs that form, so with cached positions it cannot be exported.
   bool expands_cache = true;
 };
 
-/// Multi-head latent attention on [batch, positions, width]: `x | LatentAttention(128, {.query_rank = 1536})`.
+/// The multi-head latent attention of DeepSeek V2 and V3, on [batch, positions, width]: `x | LatentAttention(128,
+/// {.query_rank = 1536})`.
 ///
-/// Its two forms have the same weights, cache and results. The usual one expands the keys and values of all positions,
-/// cached ones too. The absorbed one applies those weights to each new query and result instead, and pays for that
-/// with longer products for each pair, so it is the cheaper for decoding.
+/// Its two forms have the same weights, cache and results. The usual one, which transformers 5 runs, expands the keys
+/// and values of all positions, cached ones too. The absorbed one applies those weights to each new query and result
+/// instead, and pays for that with longer products for each pair, so it is the cheaper for decoding.
 template <class D = Dim>
 struct LatentAttention {
   Size<D> heads;

@@ -47,6 +47,9 @@ requires(!std::is_invocable_v<const M&, const MeasuredOp<T>&>)
 ///     Sum                   another type to add up in, which takes `+= term` and `+= Sum`
 ///     block(block, sum)     the Sum of a `MeasuredBlock`, given that of the ops in it
 ///     result(sum)           what to report in place of the sum
+///
+/// To read an option that only some ops have, write `if constexpr (requires { op.op.kernel; })`. `TimeOn` and
+/// `BlockTimes` are more than a term for each op, so they cannot be called or wrapped. Scale their results instead.
 template <class M>
 concept Measure = requires(const M& measure, const MeasuredOp<Pointwise>& op) {
   detail::term_of(measure, op);

@@ -121,7 +121,9 @@ struct Node {
   std::string uncounted{};  ///< Why it cannot be counted; empty if it can.
   bool setup = false;       ///< Initializer or saver work, which is no part of a step.
 
-  /// The op if it is a `T` or forwards to one, else null.
+  /// The op if it is a `T`, else null. Ask for the general type, which finds the op however it was written or imported:
+  /// `Conv<2>` for `Conv2D`, `Pool<2>` for `MaxPool2D`, `Pointwise` for `ReLU`, `Elementwise` for `Add`, `Reduce` for
+  /// `ReduceMean`, `Recurrent<>` for `LSTM` and `Linear<>` for `Linear`.
   template <class T>
   [[nodiscard]] const T* as() const {
     return op.as<T>();

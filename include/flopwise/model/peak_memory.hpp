@@ -87,9 +87,12 @@ FLOPWISE_INLINE constexpr Count run_memory(std::optional<Fault>* kept, const Mem
 
 }  // namespace detail
 
-/// The most bytes of activations alive at once, when ops run in the order written and each tensor is freed after its
-/// last use. Inputs count until their last use and outputs to the end; a reshape is its input's memory. Weights and
-/// state are not activations. Models of up to 768 tensors allocate nothing.
+/// The most bytes of activations that are alive at once. Models of up to 768 tensors allocate nothing.
+///
+/// - Ops run in the order written. An op's inputs and outputs are alive together.
+/// - A tensor is freed after its last use. So are the model's inputs, but its outputs stay to the end.
+/// - A view, such as a reshape, is its input's memory.
+/// - Weights and state are left out, and so are a kernel's scratch space and an allocator's fragmentation.
 template <class Model, ModelInput... Inputs>
 [[nodiscard]] FLOPWISE_FLATTEN constexpr Count peak_memory(const MemoryOptions& options, Model&& model,
                                                            const Inputs&... inputs) {

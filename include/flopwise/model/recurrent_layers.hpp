@@ -14,12 +14,12 @@ namespace flopwise {
 template <class D = Dim>
 struct RecurrentStackOptions {
   Size<Dim> layers = 1;
-  bool bidirectional = false;
+  bool bidirectional = false;           ///< The outputs of the two directions lie side by side.
   bool bias = true;                     ///< Two for each gate, as in PyTorch.
   bool batch_first = true;              ///< Sequences are [batch, steps, features], or else [steps, batch, features].
   std::optional<Size<D>> projection{};  ///< An LSTM's output is projected to this size.
   bool streaming = false;               ///< The states persist between calls, and count as `state_bytes`.
-  Pointwise activation{Unary::tanh};
+  Pointwise activation{Unary::tanh};    ///< Of the candidate, and of an LSTM's cell.
 };
 
 namespace detail {
@@ -37,7 +37,7 @@ struct RecurrentStack {
     return x;
   }
 
-  /// That output, then the last hidden states and an LSTM's last cells, as [layers * directions, batch, size].
+  /// The output, then the last hidden states and an LSTM's last cells, as [layers * directions, batch, size].
   template <TensorHandle X>
   [[nodiscard]] constexpr auto with_states(const X& x) const {
     std::array<X, Kind == Cell::lstm ? 3 : 2> result;
@@ -80,7 +80,9 @@ constexpr Dim refuse_input_size(Hidden /*units*/) {
 
 }  // namespace detail
 
-/// Plain recurrent layers: `x | RNN(64, {.layers = 2})`. `with_states(x)` gives the last states too.
+/// Plain recurrent layers: `x | RNN(64, {.layers = 2})`. They take [batch, steps, features] or [steps, features], and
+/// give the last layer's output at every step. They have the weights of PyTorch's layers, but the batch comes first by
+/// default.
 template <class D = Dim>
 struct RNN : detail::RecurrentStack<Cell::rnn, D> {
   constexpr explicit RNN(const Size<D>& units, const std::type_identity_t<RecurrentStackOptions<D>>& chosen = {})
@@ -114,8 +116,10 @@ LSTM(T, RecurrentStackOptions<DimOf<T>> = {}) -> LSTM<DimOf<T>>;
 template <class T>
 GRU(T, RecurrentStackOptions<DimOf<T>> = {}) -> GRU<DimOf<T>>;
 
-/// One step of a causal convolution on a stream. Its input is the new frames, a multiple of the stride; the earlier
-/// frames that its window reaches are `state_bytes`. It takes `Conv1D`'s options, without padding.
+/// One step of a causal convolution on a stream, from [batch, channels, new frames] to
+/// [batch, filters, new frames / stride]. The new frames must be a multiple of the stride. It keeps the
+/// `(kernel - 1) * dilation + 1 - stride` frames before them, which count as `state_bytes`. It takes the options of
+/// `Conv1D`, without padding.
 template <class D = Dim>
 struct StreamingConv1D {
   Size<D> filters;

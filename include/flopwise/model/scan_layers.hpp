@@ -56,7 +56,8 @@ struct MambaMixerOptions {
   bool streaming = false;  ///< The states of the scan and the convolution persist, and count as `state_bytes`.
 };
 
-/// A layer of Mamba 1 whose scan has `hidden` channels, usually twice the width: `x | MambaMixer(1536)`.
+/// A layer of Mamba 1 whose scan has `hidden` channels, usually twice the width: `x | MambaMixer(1536)`. It takes and
+/// gives [batch, steps, width], and has the weights of transformers' `MambaMixer`.
 template <class D = Dim>
 struct MambaMixer {
   Size<D> hidden;
@@ -105,7 +106,8 @@ struct Mamba2MixerOptions {
   bool streaming = false;
 };
 
-/// A layer of Mamba 2 with so many heads: `x | Mamba2Mixer(24)`. Its norm is over all channels.
+/// A layer of Mamba 2 with so many heads: `x | Mamba2Mixer(24)`. Its norm is over all channels. It takes and gives
+/// [batch, steps, width], and has the weights of transformers' `Mamba2Mixer`.
 template <class D = Dim>
 struct Mamba2Mixer {
   Size<D> heads;
@@ -153,7 +155,8 @@ struct GatedDeltaNetOptions {
   Size<Dim> chunk = 64;    ///< That of `LinearAttention`.
 };
 
-/// The linear attention of Qwen3-Next, with so many heads of queries and keys: `x | GatedDeltaNet(16)`.
+/// The linear attention of Qwen3-Next, with so many heads of queries and keys: `x | GatedDeltaNet(16)`. It takes and
+/// gives [batch, steps, width], and has the weights of transformers' `Qwen3NextGatedDeltaNet`.
 template <class D = Dim>
 struct GatedDeltaNet {
   Size<D> heads;

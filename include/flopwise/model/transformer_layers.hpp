@@ -63,8 +63,9 @@ struct MultiHeadOptions {
   AttentionSink sink = AttentionSink::none;
 };
 
-/// Attention with its four projections: `x | MultiHeadAttention(12)`. Called with a second tensor it attends to that,
-/// and with a third it takes its values from there. The result has the queries' shape.
+/// Attention with its four projections, on [batch, positions, width]: `x | MultiHeadAttention(12)`. Called with a
+/// second tensor it attends to that, and with a third it takes its values from there. The result has the queries'
+/// shape.
 template <class D = Dim>
 struct MultiHeadAttention {
   Size<D> heads;
@@ -185,7 +186,8 @@ struct GatedMLPOptions {
   bool bias = false;
 };
 
-/// down(activation(gate(x)) * up(x)), which keeps the width: SwiGLU, or with another activation GeGLU.
+/// Computes `down(activation(gate(x)) * up(x))` on [..., width], and keeps that shape. This is SwiGLU, or with another
+/// activation GeGLU.
 template <class D = Dim>
 struct GatedMLP {
   Size<D> hidden;
@@ -207,7 +209,10 @@ template <class T>
 GatedMLP(T, GatedMLPOptions = {}) -> GatedMLP<DimOf<T>>;
 
 /// A router and its `Experts`: `MixtureOfExperts(14336, {.experts = 8, .active = 2})`. Shared experts are one more MLP
-/// of the same form, whose result is added.
+/// of the same form, whose result is added. It takes and gives [..., width].
+///
+/// The router is always counted as Mixtral's, which is a softmax of the best scores. Another one, such as DeepSeek's,
+/// has the same MACs and parameters, but slightly different other arithmetic.
 template <class D = Dim>
 struct MixtureOfExperts {
   Experts<D> experts;

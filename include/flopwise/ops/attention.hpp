@@ -8,7 +8,8 @@
 
 namespace flopwise {
 
-/// Which keys a query may see. The two alignments differ only if there are not as many queries as new keys.
+/// Which keys a query may see. The two alignments differ only if there are not as many queries as new keys. For
+/// example, 2 queries on 5 keys have 3 visible pairs at the top left, and 9 at the bottom right.
 enum class Causal : std::uint8_t {
   none,
   top_left,      ///< The first query stands at the first key that is not cached, as in PyTorch and ONNX.
@@ -67,9 +68,17 @@ struct AttentionSizes {
   }
 };
 
-/// Takes queries, keys and values as [..., heads, positions, head size], and optionally a mask that broadcasts to
-/// [..., heads, queries, keys]. A boolean mask selects and any other is added; neither saves work, as `causal`,
-/// `window` and `chunk` do. With fewer key/value heads than query heads, each serves a group.
+/// Scaled dot-product attention. It takes queries, keys and values as [..., heads, positions, head size], and
+/// optionally a mask that broadcasts to [..., heads, queries, keys]. A boolean mask selects and any other is added;
+/// neither saves work, as `causal`, `window` and `chunk` do. With fewer key/value heads than query heads, each serves a
+/// group. It gives one value for each query.
+///
+/// `macs` counts only the pairs that are visible. The `pytorch` and `fvcore` conventions count all pairs with the new
+/// keys and with those still in the cache. The bytes are those of a fused kernel, which reads its inputs and the cache
+/// once and never stores the scores.
+///
+/// The cache counts as `state_bytes`. It holds no more positions than a `window` or a `chunk` has. Only one of those
+/// two may be set.
 template <class D = Dim>
 struct Attention {
   static constexpr const char* name = "Attention";

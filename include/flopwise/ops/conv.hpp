@@ -11,18 +11,18 @@ template <int Rank, class D = Dim>
 struct ConvOptions {
   PerAxis<Rank> stride = 1;
   Padding<Rank> padding{};
-  PerAxis<Rank> dilation = 1;
-  Size<D> groups = 1;
+  PerAxis<Rank> dilation = 1;  ///< The distance between taps.
+  Size<D> groups = 1;          ///< It must divide the channels and the filters.
   bool bias = true;
   Layout layout = Layout::channels_first;
 };
 
-/// Options of a transposed convolution. Its padding crops the output; with `same`, that is `input * stride`.
+/// Options of a transposed convolution. Its padding crops the output; with `same`, each side becomes `side * stride`.
 template <int Rank, class D = Dim>
 struct ConvTransposeOptions {
   PerAxis<Rank> stride = 1;
   Padding<Rank> padding{};
-  PerAxis<Rank> output_padding = 0;
+  PerAxis<Rank> output_padding = 0;  ///< Added at the end. It must be below the stride or the dilation.
   PerAxis<Rank> dilation = 1;
   Size<D> groups = 1;
   bool bias = true;
@@ -140,7 +140,12 @@ struct ConvRules {
 
 }  // namespace detail
 
-/// A convolution with `filters` output channels, on a batch with `Rank` spatial axes. Write `Conv2D(64, 3)`.
+/// A convolution with `filters` output channels, on a batch with `Rank` spatial axes. Write `Conv2D(64, 3)`, or
+/// `Conv2D(64, {3, 1}, {.stride = 2})`.
+///
+/// Each side of the output is `(side + padding - window) / stride + 1`, rounded down, with the padding of both ends and
+/// the dilated window. The weight is [filters, channels / groups, kernel...], and the bias has one element for each
+/// filter.
 template <int Rank, class D = Dim>
 struct Conv : detail::ConvRules<Conv<Rank, D>, Rank, false> {
   using Forwards = Conv;
@@ -162,6 +167,9 @@ struct Conv : detail::ConvRules<Conv<Rank, D>, Rank, false> {
 };
 
 /// A transposed convolution. Write `ConvTranspose2D(64, 2, {.stride = 2})`.
+///
+/// Each side of the output is `(side - 1) * stride + window + output_padding - padding`, with the padding of both ends
+/// and the dilated window. The weight is [channels, filters / groups, kernel...].
 template <int Rank, class D = Dim>
 struct ConvTranspose : detail::ConvRules<ConvTranspose<Rank, D>, Rank, true> {
   using Forwards = ConvTranspose;
@@ -182,7 +190,9 @@ struct ConvTranspose : detail::ConvRules<ConvTranspose<Rank, D>, Rank, true> {
   }
 };
 
-/// A convolution with one group for each input channel, however many there are. Write `DepthwiseConv2D(3)`.
+/// A convolution with one group for each input channel, however many there are. Write `DepthwiseConv2D(3)`. It gives
+/// `channels * multiplier` channels, with the sides that `Conv` gives. The weight is
+/// [channels * multiplier, 1, kernel...].
 template <int Rank>
 struct DepthwiseConv : detail::ConvRules<DepthwiseConv<Rank>, Rank, false> {
   using Forwards = DepthwiseConv;

@@ -6,7 +6,8 @@
 
 namespace flopwise {
 
-/// Writes random numbers: uniform from 0 to 1, or standard normal. Drawing a number is not arithmetic.
+/// Writes random numbers: uniform from 0 to 1, or standard normal. Drawing a number is not arithmetic. Like `Zeros`, it
+/// has no input.
 struct RandomFill : detail::NoArithmetic {
   static constexpr const char* name = "RandomFill";
   static constexpr Arity arity{0};
@@ -24,8 +25,8 @@ struct RandomFill : detail::NoArithmetic {
   }
 };
 
-/// The int64 coordinates of the first `count` elements that are not zero, one row for each axis. If there are fewer,
-/// the rest is zero.
+/// The int64 coordinates of the first `count` elements that are not zero, as [rank, count]. If there are fewer, the
+/// rest is zero.
 struct NonZero {
   static constexpr const char* name = "NonZero";
 

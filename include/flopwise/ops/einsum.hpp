@@ -242,8 +242,13 @@ class EinsumPlanner {
 
 /// A product of any number of tensors in NumPy's notation: `Einsum("bqd,bkd->bqk")`.
 ///
-/// Each operand first takes the diagonals of its repeated labels, and sums over the labels that nothing else has.
-/// The operands then multiply in pairs from left to right, and a label is summed as soon as nothing later needs it.
+/// Each operand first takes the diagonals of its repeated labels, and sums over the labels that nothing else has. The
+/// operands then multiply in pairs from left to right, and a label is summed as soon as nothing later needs it. The
+/// order is fixed, so that one formula holds at all sizes, and no cheaper one is sought: `ij,jk,k->i` multiplies two
+/// matrices, but `k,jk,ij->i` does not. A pair that sums over nothing counts as `multiplies`, not as MACs.
+///
+/// An axis of size 1 broadcasts, but in a formula only one that is written as 1. As in PyTorch, an ellipsis that the
+/// output lacks is summed.
 class Einsum {
  public:
   static constexpr const char* name = "Einsum";

@@ -44,7 +44,8 @@ FLOPWISE_INLINE constexpr Shape<D> broadcast_all(Checker<D>& check, Specs<D> in)
 
 }  // namespace detail
 
-/// Combines two tensors, or more from left to right: `Elementwise{Binary::less}`. `a + b` and its kin apply it.
+/// Combines two tensors, or more from left to right, and broadcasts them as NumPy does. Comparisons and logical
+/// functions give a boolean tensor. Operators on two tensors, as in `a + b`, apply it. `Binary` has the formulas.
 struct Elementwise {
   using Forwards = Elementwise;
   static constexpr Arity arity{2, any_number};
@@ -82,8 +83,8 @@ struct Combination : Elementwise {
 
 }  // namespace detail
 
-/// The forms of `Elementwise`, by name: `call(Less{}, a, b)`. See `Binary`. `Binary::leaky` is a `PReLU` whose slopes
-/// are a second input.
+/// Each function has a name of its own: `call(Less{}, a, b)`. `Elementwise{Binary::leaky}` is a `PReLU` whose slopes
+/// are a second input. See `Elementwise`.
 ///@{
 using Add = detail::Combination<Binary::add>;
 using Subtract = detail::Combination<Binary::subtract>;
@@ -113,7 +114,8 @@ using Or = detail::Combination<Binary::logical_or>;
 using Xor = detail::Combination<Binary::logical_xor>;
 ///@}
 
-/// Takes a condition and two tensors, and picks from the first where it holds. No arithmetic.
+/// Takes a condition and two tensors, and broadcasts all three. It picks from the first tensor where the condition
+/// holds, and has no arithmetic.
 struct Where {
   static constexpr const char* name = "Where";
   static constexpr Arity arity{3};

@@ -7,8 +7,8 @@
 
 namespace flopwise {
 
-/// Looks up a row of `width` elements for each index, on a new last axis: `Embedding(50257, 768)`. To tie the table
-/// to an output layer, make it a `parameter` and use `Gather` and `MatMul`.
+/// Looks up a row of `width` elements for each index, on a new last axis: `Embedding(50257, 768)`. Only the rows that
+/// are looked up are read. To tie the table to an output layer, make it a `parameter` and use `Gather` and `MatMul`.
 template <class D = Dim>
 struct Embedding : detail::NoArithmetic {
   static constexpr const char* name = "Embedding";

@@ -19,12 +19,15 @@ struct ExpertOptions {
   /// Of `MixtureOfExperts` alone: the hidden size of all the experts that every token visits, together.
   std::optional<Size<D>> shared_hidden{};
   bool shared_gate = false;  ///< Their result is scaled by the sigmoid of one more linear unit, as in Qwen2-MoE.
-  bool bias = false;         ///< Each matrix of an expert has a bias.
-  bool squared = false;      ///< The activation's result is squared.
+  bool bias = false;         ///< Each matrix of an expert has a bias. It cannot go with shared experts.
+  bool squared = false;      ///< The activation's result is squared. It cannot go with shared experts.
 };
 
-/// Takes tokens [..., width] and a router's scores [..., experts]. Each token goes through the `active` experts
-/// that score highest, whose results are weighted by the softmax of those scores. See `MixtureOfExperts`.
+/// Takes tokens [..., width] and a router's scores [..., experts]. Each token goes through the `active` experts that
+/// score highest, whose results are weighted by the softmax of those scores. See `MixtureOfExperts`.
+///
+/// It has the parameters of all experts and the work of the active ones. Routing depends on data, so the bytes read are
+/// an upper bound: those of `min(experts, tokens * active)` experts.
 template <class D = Dim>
 struct Experts {
   static constexpr const char* name = "Experts";

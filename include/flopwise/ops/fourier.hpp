@@ -43,7 +43,8 @@ constexpr void transform_lines(Work<N>& work, const N& lines, Dim length, bool r
 ///     real             [..., n]             to  [..., n / 2 + 1, 2]
 ///     real, inverse    [..., n / 2 + 1, 2]  to  [..., n]
 ///
-/// The length is an option, as a window's size is, because the count follows from its factors.
+/// The length is an option, as a window's size is, because the count follows from its factors. It cannot be a symbol. A
+/// transform over two axes is two of these with a `Permute` between them.
 struct Fourier {
   using Forwards = Fourier;
 

@@ -7,7 +7,7 @@
 
 namespace flopwise {
 
-/// Joins tensors along an axis, by default the channels. Their other sizes must agree.
+/// Joins tensors along an axis, by default the channels, as a copy. Their other sizes must agree.
 struct Concat {
   static constexpr const char* name = "Concat";
   static constexpr Arity arity{1, any_number};
@@ -34,8 +34,8 @@ struct Concat {
   FLOPWISE_INLINE constexpr void cost(Work<N>& /*work*/, Specs<D> /*in*/, Specs<D> /*out*/) const {}
 };
 
-/// Splits along an axis, by default the channels: `Split(3)` into equal parts, `Split({8, 24})` into these sizes.
-/// It gives a list of tensors; `SplitInto` gives a fixed number.
+/// Splits along an axis, by default the channels: `Split(3)` into equal parts, `Split({8, 24})` into these sizes. It
+/// gives a list of copies; `SplitInto` gives a fixed number.
 template <class D = Dim>
 struct Split : detail::NoArithmetic {
   using Forwards = Split;

@@ -11,8 +11,8 @@ namespace flopwise {
 
 /// The order of a tensor's axes. The batch is first in both.
 enum class Layout : std::uint8_t {
-  channels_first,  ///< NCHW
-  channels_last,   ///< NHWC
+  channels_first,  ///< [batch, channels, sides...], or NCHW.
+  channels_last,   ///< [batch, sides..., channels], or NHWC.
 };
 
 /// One value for each spatial axis: `3` for all of them, or `{3, 1}`.

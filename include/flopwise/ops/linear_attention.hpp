@@ -18,7 +18,8 @@ struct LinearAttentionOptions {
   bool streaming = false;                ///< The state persists between calls, and counts as `state_bytes`.
   bool final_state = false;              ///< The last state is an output too.
   bool every_state = false;              ///< So are the states after all steps, with the steps as their second axis.
-  /// With the gated delta rule, the steps that PyTorch code takes at once, or 0. Only conventions look at it.
+  /// With the gated delta rule, the steps that PyTorch code takes at once, or 0. Only conventions look at it. A
+  /// backward pass is the recurrence under every convention.
   Size<Dim> chunk = 0;
 };
 
@@ -56,6 +57,9 @@ struct LinearAttentionSizes {
 /// It takes queries, keys and values as [batch, steps, heads * size], the decay and the rate as [batch, steps, count]
 /// where the options call for them, and optionally the initial state as [batch, value heads, key size, value size].
 /// Where heads are fewer, each serves a group of neighbours. It gives a list: the output, then the states asked for.
+/// The output is [batch, steps, heads * value size], with the query heads or the value heads, whichever are more.
+///
+/// It is counted as this recurrence, like `SelectiveScan`. Only the products `k S` and `q S` are MACs.
 template <class D = Dim>
 struct LinearAttention {
   static constexpr const char* name = "LinearAttention";

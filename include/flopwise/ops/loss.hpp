@@ -29,8 +29,8 @@ constexpr void require_target(Checker<D>& check, const Shape<D>& target, const S
 
 }  // namespace detail
 
-/// The cross-entropy of logits along `axis`. The target holds class indices and lacks that axis, or holds
-/// probabilities and has the logits' shape.
+/// The cross-entropy of logits along `axis`. The target holds class indices and lacks that axis, or holds probabilities
+/// and has the logits' shape. The result is a scalar, or without a reduction one loss for each prediction.
 struct CrossEntropy {
   static constexpr const char* name = "CrossEntropy";
   static constexpr Arity arity{2};
@@ -64,7 +64,8 @@ struct CrossEntropy {
   }
 };
 
-/// (prediction - target)^2, on two tensors of one shape.
+/// Computes `(prediction - target)^2` on two tensors of one shape. The result is a scalar, or without a reduction has
+/// that shape.
 struct SquaredError {
   static constexpr const char* name = "SquaredError";
   static constexpr Arity arity{2};

@@ -12,8 +12,8 @@ struct MatMul {
   static constexpr const char* name = "MatMul";
   static constexpr Arity arity{2};
 
-  bool transpose_a = false;
-  bool transpose_b = false;
+  bool transpose_a = false;  ///< Swaps the last two axes of the first input.
+  bool transpose_b = false;  ///< Swaps those of the second.
 
   /// The length of the dot products, as the left operand has it.
   template <class D>
@@ -49,7 +49,7 @@ struct LinearOptions {
   bool bias = true;
 };
 
-/// A fully connected layer on the last axis, at any rank: `Linear(1000)`. Its weight is units x inputs.
+/// A fully connected layer, from [..., inputs] to [..., units]: `Linear(1000)`. Its weight is [units, inputs].
 template <class D = Dim>
 struct Linear {
   using Forwards = Linear;

@@ -51,7 +51,8 @@ FLOPWISE_INLINE constexpr TensorSpec<D> over_last_axes(Checker<D>& check, const 
 
 }  // namespace detail
 
-/// Batch normalization over every axis but the channels. By default it is at inference, with stored statistics.
+/// Batch normalization over every axis but the channels. By default it is at inference, with stored statistics. The
+/// scale and the shift are parameters, with one element for each channel. The stored mean and variance are buffers.
 struct BatchNorm {
   static constexpr const char* name = "BatchNorm";
   static constexpr bool in_place = true;
@@ -90,13 +91,13 @@ struct BatchNorm {
   }
 };
 
-/// Layer normalization over the last `axes` axes.
+/// Layer normalization over the last `axes` axes. The scale and the shift have the shape of those axes.
 struct LayerNorm {
   static constexpr const char* name = "LayerNorm";
   static constexpr bool in_place = true;
   static constexpr bool pure = true;
 
-  int axes = 1;
+  int axes = 1;  ///< How many axes are normalized, not their size.
   bool scale = true;
   bool shift = true;
   double epsilon = 1e-5;
@@ -117,7 +118,7 @@ struct LayerNorm {
   }
 };
 
-/// Divides by the root mean square of the last `axes` axes.
+/// Divides by the root mean square of the last `axes` axes. The scale has the shape of those axes.
 struct RMSNorm {
   static constexpr const char* name = "RMSNorm";
   static constexpr bool in_place = true;
@@ -157,7 +158,8 @@ struct GroupNormOptions {
   double epsilon = 1e-5;
 };
 
-/// Standardises each group of channels of each sample: `GroupNorm(32)`.
+/// Standardises each group of channels of each sample: `GroupNorm(32)`. The groups must divide the channels. The scale
+/// and the shift have one element for each channel.
 template <class D = Dim>
 struct GroupNorm {
   using Forwards = GroupNorm;
@@ -234,8 +236,8 @@ struct InstanceNorm {
   }
 };
 
-/// x / (k + alpha / size * the sum of squares over `size` neighbouring channels) ^ beta.
-/// The window of channel c starts at c - (size - 1) / 2, rounded down.
+/// Computes `x / (k + alpha / size * s) ^ beta`, where s is the sum of squares over `size` neighbouring channels. The
+/// window of channel c starts at c - (size - 1) / 2, rounded down.
 struct LocalResponseNorm {
   static constexpr const char* name = "LocalResponseNorm";
 

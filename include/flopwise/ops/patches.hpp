@@ -76,7 +76,7 @@ struct Unfold : detail::NoArithmetic {
 Unfold(PerAxis<2>, PatchOptions<2> = {})->Unfold<2>;
 
 /// Adds the patches that `Unfold` gives into an image with these sides: `Fold(Shape{32, 32}, 3)`, and
-/// `Fold<1>(Shape{32}, 3)` or `Fold<3>` with other numbers of spatial axes.
+/// `Fold<1>(Shape{32}, 3)` or `Fold<3>` with other numbers of spatial axes. Patches that overlap add up.
 template <int Rank = 2, class D = Dim>
 struct Fold {
   static constexpr const char* name = "Fold";

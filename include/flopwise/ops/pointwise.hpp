@@ -7,8 +7,12 @@
 
 namespace flopwise {
 
-/// Applies a function to each element. Each function has a name of its own, such as `ReLU` or `Exp`, and a `Pointwise`
-/// holds any of them: `Pointwise activation = GELU{};`.
+/// Applies a function to each element, and keeps the shape. Each function has a name of its own, such as `ReLU` or
+/// `Exp`. `Unary` has their formulas, in which the constants `a` and `b` change values but no count.
+///
+/// To choose a function at run time, write `x | (smooth ? GELU{} : ReLU{})`, or keep it as
+/// `Pointwise activation = GELU{};`. For a choice among other layers too, use a `std::variant`.
+/// `Pointwise{Unary::leaky_relu}` has both constants at 0, whereas `LeakyReLU{}` has the usual slope.
 struct Pointwise {
   using Forwards = Pointwise;
   static constexpr bool in_place = true;
@@ -103,7 +107,8 @@ struct Activation : Pointwise {
 
 }  // namespace detail
 
-/// Activations, with PyTorch's constants unless given: `ReLU{}`, `LeakyReLU(0.1)`, `Clip(0, 1)`. See `Unary`.
+/// The activations have PyTorch's constants unless others are given: `ReLU{}`, `LeakyReLU(0.1)`, `Clip(0, 1)`.
+/// `Clip{}`, which is also `HardTanh`, keeps -1 to 1. `ThresholdedReLU{}` has the threshold 1. See `Pointwise`.
 ///@{
 using ReLU = detail::Activation<Unary::relu>;
 using ReLU6 = detail::Activation<Unary::relu6>;
@@ -127,7 +132,8 @@ using Shrink = detail::Activation<Unary::shrink>;
 using HardTanh = Clip;
 ///@}
 
-/// Arithmetic with a constant: `Scale(0.5)`, `Power(3)`. `x * 0.5` and its kin apply these.
+/// These do arithmetic with a constant: `Scale(0.5)`, `Power(3)`. Operators with a number, as in `x * 0.5`, apply them.
+/// See `Pointwise`.
 ///@{
 using Shift = detail::Activation<Unary::shift>;
 using SubtractFrom = detail::Activation<Unary::subtract_from>;
@@ -136,7 +142,8 @@ using DivideBy = detail::Activation<Unary::divide_by>;
 using Power = detail::Activation<Unary::power>;
 ///@}
 
-/// The other functions of one tensor: `Exp{}`. See `Unary`.
+/// The other functions take no constant: `Exp{}`. `Not`, `IsNaN`, `IsInf` and `IsFinite` give a boolean tensor. See
+/// `Pointwise`.
 ///@{
 using Square = detail::Activation<Unary::square>;
 using Reciprocal = detail::Activation<Unary::reciprocal>;
@@ -198,7 +205,7 @@ struct PReLU {
   }
 };
 
-/// Dropout at inference, which does nothing. See `TrainingDropout`.
+/// Dropout at inference, which is a view and costs nothing. See `TrainingDropout`.
 struct Dropout {
   static constexpr const char* name = "Dropout";
   static constexpr bool aliases = true;
@@ -215,7 +222,7 @@ struct Dropout {
   FLOPWISE_INLINE constexpr void cost(Work<N>& /*work*/, Specs<D> /*in*/, Specs<D> /*out*/) const {}
 };
 
-/// Dropout in training.
+/// Dropout in training. `rate` is the share of the elements that it drops.
 struct TrainingDropout {
   static constexpr const char* name = "TrainingDropout";
   static constexpr bool in_place = true;

@@ -28,7 +28,7 @@ struct PoolStride {
 /// Options of a sliding pool.
 template <int Rank>
 struct PoolOptions {
-  PoolStride<Rank> stride{};
+  PoolStride<Rank> stride{};  ///< By default it is the kernel.
   Padding<Rank> padding{};
   PerAxis<Rank> dilation = 1;
   bool ceil_mode = false;         ///< Keeps a last, partial window.
@@ -50,7 +50,8 @@ FLOPWISE_INLINE constexpr void pool_work(Work<N>& work, Pooling kind, const N& t
 
 }  // namespace detail
 
-/// A sliding pool. Write `MaxPool2D(2)` or `AvgPool2D(3, {.stride = 2})`.
+/// A sliding pool. Write `MaxPool2D(2)` or `AvgPool2D(3, {.stride = 2})`. It keeps the channels, and gives the sides
+/// that `Conv` gives.
 template <int Rank>
 struct Pool {
   using Forwards = Pool;
@@ -139,11 +140,11 @@ struct AdaptivePool {
 
 /// Options of a global pool.
 struct GlobalPoolOptions {
-  bool keep_dims = true;  ///< Keeps the spatial axes, at size 1.
+  bool keep_dims = true;  ///< Keeps the spatial axes, at size 1. If false, the result is [batch, channels].
   Layout layout = Layout::channels_first;
 };
 
-/// A pool over all spatial axes, however many. Write `GlobalAvgPool{}`.
+/// A pool over all spatial axes, however many. Write `GlobalMaxPool{}` or `GlobalAvgPool({.keep_dims = false})`.
 struct GlobalPool {
   using Forwards = GlobalPool;
   static constexpr bool pure = true;
@@ -194,7 +195,7 @@ struct GlobalPoolOfKind : GlobalPool {
 
 }  // namespace detail
 
-/// Sliding pools: `MaxPool2D(window, options)`. See `Pool`.
+/// These take the kernel, and then `PoolOptions`. See `Pool`.
 ///@{
 using MaxPool1D = detail::SlidingPoolOfKind<Pooling::max, 1>;
 using MaxPool2D = detail::SlidingPoolOfKind<Pooling::max, 2>;
@@ -204,7 +205,7 @@ using AvgPool2D = detail::SlidingPoolOfKind<Pooling::average, 2>;
 using AvgPool3D = detail::SlidingPoolOfKind<Pooling::average, 3>;
 ///@}
 
-/// Adaptive pools: `AdaptiveAvgPool2D(size, options)`. See `AdaptivePool`.
+/// These take the sides of the output, and then `AdaptivePoolOptions`. See `AdaptivePool`.
 ///@{
 using AdaptiveMaxPool1D = detail::AdaptivePoolOfKind<Pooling::max, 1>;
 using AdaptiveMaxPool2D = detail::AdaptivePoolOfKind<Pooling::max, 2>;

@@ -12,7 +12,7 @@ namespace flopwise {
 /// or one for each position along `axis`, or with `block` the input's shape with that axis divided into blocks.
 struct Quantization {
   double scale = 1;
-  double zero_point = 0;
+  double zero_point = 0;  ///< Any but 0 costs an add for each element.
   int axis = 1;
   Dim block = 0;
 
@@ -40,8 +40,8 @@ struct Quantization {
   }
 };
 
-/// clamp(round(x / scale) + zero point) in a narrow type. A contraction of two integer operands that follows has
-/// the statistic "integer_macs".
+/// Computes `clamp(round(x / scale) + zero_point)` in a narrow type. A contraction of two integer operands that follows
+/// has the statistic "integer_macs".
 struct Quantize {
   static constexpr const char* name = "Quantize";
   static constexpr Arity arity{1, 3};
@@ -65,7 +65,7 @@ struct Quantize {
   }
 };
 
-/// (x - zero point) * scale, in the type of the scales or else that of the activations.
+/// Computes `(x - zero_point) * scale`, in the type of the scales or else that of the activations.
 struct Dequantize {
   static constexpr const char* name = "Dequantize";
   static constexpr Arity arity{1, 3};

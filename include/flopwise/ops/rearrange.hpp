@@ -92,7 +92,7 @@ struct Stack {
 };
 
 /// Moves the elements along an axis, and those that leave one end come in at the other, as a copy: `Roll(1, -3)`, and
-/// for more axes `Roll(1, -3).also(2, -3)`. A positive shift moves towards the end.
+/// for more axes `Roll(1, -3).also(2, -3)`. A positive shift moves towards the end. Each axis may be named once.
 template <class D = Dim>
 struct Roll : detail::NoArithmetic {
   using Forwards = Roll;
@@ -135,7 +135,11 @@ struct BlockShuffleOptions {
 };
 
 /// Moves each square block of an image into its channels, or out of them, as a copy. The image is the last three axes.
-/// Write `SpaceToDepth`, `DepthToSpace`, `PixelUnshuffle` or `PixelShuffle`.
+/// Write `SpaceToDepth`, `DepthToSpace`, `PixelUnshuffle` or `PixelShuffle`. With r for the side of a block, the shapes
+/// are [..., C, H * r, W * r] and [..., C * r * r, H, W].
+///
+/// Reports name the op by its order, so `DepthToSpace(2, {.order =
+/// BlockOrder::channel_first})` appears as `PixelShuffle`.
 struct BlockShuffle {
   using Forwards = BlockShuffle;
 

@@ -33,8 +33,8 @@ struct RecurrentOptions {
   bool final_states = true;             ///< The last states are outputs too.
   bool reset_after = true;              ///< A GRU's reset gate scales the hidden product, not the state before it.
   bool peepholes = false;               ///< An LSTM's gates see its cell: input, output and forget, in that order.
-  std::optional<Pointwise> activation = Pointwise{Unary::tanh};  ///< Of the candidate, and of an LSTM's cell.
-  std::optional<Pointwise> gate_activation = Pointwise{Unary::sigmoid};
+  std::optional<Pointwise> activation = Pointwise{Unary::tanh};          ///< Of the candidate, and of an LSTM's cell.
+  std::optional<Pointwise> gate_activation = Pointwise{Unary::sigmoid};  ///< `std::nullopt` stands for none.
   double clip = 0;  ///< If positive, bounds what goes into the gates and the candidate.
   GateOrder gate_order = GateOrder::pytorch;
 };
@@ -76,8 +76,9 @@ struct RecurrentSizes {
 };
 
 /// One recurrent layer; `RNN`, `LSTM` and `GRU` stack it. It takes a sequence, with or without a batch axis, and
-/// optionally the initial hidden state and cell as [directions, batch, size]. It gives a list: the sequence of
-/// outputs with the directions side by side, then the last hidden state and, for an LSTM, the last cell.
+/// optionally the initial hidden state and cell as [directions, batch, size]. It gives a list: the sequence of outputs
+/// with the directions side by side, then the last hidden state and, for an LSTM, the last cell. The first step's
+/// hidden product counts even if the state is zero. Reports print the op as RNN, LSTM or GRU.
 template <class D = Dim>
 struct Recurrent {
   static constexpr Arity arity{1, 3};

@@ -26,7 +26,8 @@ enum class Reduction : std::uint8_t {
   all,
 };
 
-/// Reduces over some axes, or over all if none is named: `Reduce{Reduction::mean, {2, 3}}`.
+/// Reduces over some axes, or over all if none is named: `Reduce{Reduction::mean, {2, 3}}`. The result lacks those
+/// axes, unless `keep_dims` keeps them at size 1.
 struct Reduce {
   using Forwards = Reduce;
 
@@ -100,7 +101,8 @@ struct ReduceOfKind : Reduce {
 
 }  // namespace detail
 
-/// Reductions by name: `ReduceSum{}` over all axes, `ReduceMax(-1)`, `ReduceMean({2, 3}, {.keep_dims = true})`.
+/// Each reduction has a name of its own: `ReduceSum{}` over all axes, `ReduceMax(-1)`,
+/// `ReduceMean({2, 3}, {.keep_dims = true})`. See `Reduce`.
 ///@{
 using ReduceSum = detail::ReduceOfKind<Reduction::sum>;
 using ReduceMean = detail::ReduceOfKind<Reduction::mean>;
@@ -116,7 +118,7 @@ using ReduceAny = detail::ReduceOfKind<Reduction::any>;
 using ReduceAll = detail::ReduceOfKind<Reduction::all>;
 ///@}
 
-/// exp(x - m) / sum(exp(x - m)) along an axis, with m the maximum.
+/// Computes `exp(x - m) / sum(exp(x - m))` along an axis, with m the maximum.
 struct Softmax {
   static constexpr const char* name = "Softmax";
   static constexpr bool in_place = true;
@@ -137,7 +139,7 @@ struct Softmax {
   }
 };
 
-/// (x - m) - log(sum(exp(x - m))) along an axis, with m the maximum.
+/// Computes `(x - m) - log(sum(exp(x - m)))` along an axis, with m the maximum.
 struct LogSoftmax {
   static constexpr const char* name = "LogSoftmax";
   static constexpr bool in_place = true;
@@ -157,12 +159,13 @@ struct LogSoftmax {
   }
 };
 
-/// The int64 position of the largest, or smallest, element along an axis.
+/// The int64 position of the largest, or smallest, element along an axis. The result lacks that axis, unless
+/// `keep_dims` keeps it at size 1.
 struct ArgMax {
   int axis = -1;
   bool keep_dims = false;
   bool smallest = false;
-  bool last_of_equals = false;
+  bool last_of_equals = false;  ///< Gives the last position of a tie, not the first.
 
   [[nodiscard]] constexpr const char* name() const { return smallest ? "ArgMin" : "ArgMax"; }
 
@@ -208,7 +211,7 @@ struct CumSum {
 
   int axis = -1;
   bool exclusive = false;  ///< Leaves each element out of its own sum.
-  bool reverse = false;
+  bool reverse = false;    ///< Runs from the end.
 
   template <class D>
   constexpr TensorSpec<D> shape(Checker<D>& check, Specs<D> in) const {
@@ -222,7 +225,7 @@ struct CumSum {
   }
 };
 
-/// The `k` largest, or smallest, elements along an axis in order, and their int64 positions.
+/// Gives two tensors: the `k` largest, or smallest, elements along an axis in order, and their int64 positions.
 struct TopK {
   static constexpr const char* name = "TopK";
 

@@ -17,7 +17,7 @@ struct Identity : detail::NoArithmetic {
   }
 };
 
-/// A view that merges the axes from `first` to `last`, by default all but the batch.
+/// A view that merges the axes from `first` to `last`, both included, by default all but the batch.
 struct Flatten {
   static constexpr const char* name = "Flatten";
   static constexpr bool pure = true;
@@ -143,7 +143,7 @@ struct Expand : detail::NoArithmetic {
   }
 };
 
-/// Repeats its whole input `times[i]` times along each axis `i`.
+/// Repeats its whole input `times[i]` times along each axis `i`, as a copy.
 struct Tile : detail::NoArithmetic {
   static constexpr const char* name = "Tile";
 

@@ -43,8 +43,12 @@ struct Stencil {
 /// What `GridSample` reads outside its input.
 enum class GridPadding : std::uint8_t { zeros, border, reflection };
 
-/// Takes a batch with 1 to 3 spatial axes and a grid of batch x output sides x coordinates, and reads each channel at
-/// each point of the grid. The coordinates run from -1 to 1, and the first is along the last axis.
+/// Takes [batch, channels, sides...] with 1 to 3 sides, and a grid of [batch, output sides..., coordinates]. It reads
+/// each channel at each point of the grid, and gives [batch, channels, output sides...]. The coordinates run from -1 to
+/// 1, and the first is along the last axis.
+///
+/// Working out the positions and their weights is counted, also where a file stores the grid. Finding the pixel for a
+/// position past an edge is not, so the padding changes no count.
 struct GridSample {
   static constexpr const char* name = "GridSample";
   static constexpr Arity arity{2};
@@ -92,7 +96,7 @@ struct RoIAlignOptions {
 /// Cuts each box of a batch of images into `size` bins, and averages `sampling_ratio` x `sampling_ratio` bilinear
 /// samples in each: `RoIAlign(7, 2)`. It gives boxes x channels x bins. A box is (image, x1, y1, x2, y2), or only the
 /// corners if a third input has the images' indices. The ratio has no default: torchvision's follows from each box, and
-/// then the work depends on data.
+/// then the work depends on data. The boxes get no gradient.
 struct RoIAlign {
   static constexpr const char* name = "RoIAlign";
   static constexpr Arity arity{2, 3};

@@ -70,6 +70,10 @@ struct SelectiveScanSizes {
 /// of S with C. It takes x as [batch, steps, channels], the step sizes as [batch, steps, heads], B and C as
 /// [batch, steps, groups * state], and optionally the initial state as [batch, channels, state]. It gives a list: the
 /// output, in the shape of x, and then perhaps the last state. `MambaMixer` and `Mamba2Mixer` are the whole layers.
+///
+/// It is counted as this recurrence, not as the chunked kernels that GPUs run, which do more arithmetic. Only the dot
+/// product is MACs, so compare such models by `flops()`. The bytes are those of a fused kernel, whose states never
+/// reach memory. A follows from a weight alone, and costs nothing.
 template <class D = Dim>
 struct SelectiveScan {
   static constexpr const char* name = "SelectiveScan";

@@ -7,9 +7,9 @@
 
 namespace flopwise {
 
-/// Takes the positions `start`, `start + step` and so on, up to but without `stop`: `Slice(1, 0, 8)`, and for more
-/// axes `Slice(2, 1, 5).also(3, 1, 5)`. Positions do not count from the end and are not clamped; with a negative
-/// step, a `stop` of -1 reaches position 0.
+/// Copies the positions `start`, `start + step` and so on, up to but without `stop`: `Slice(1, 0, 8)`, and for more
+/// axes `Slice(2, 1, 5).also(3, 1, 5)`. Positions do not count from the end and are not clamped; with a negative step,
+/// a `stop` of -1 reaches position 0.
 template <class D = Dim>
 struct Slice : detail::NoArithmetic {
   using Forwards = Slice;
@@ -75,8 +75,8 @@ enum class PadMode : std::uint8_t {
   wrap,
 };
 
-/// Adds elements before and after an axis: `Pad(2, 1, 1)`, and for more axes `Pad(2, 1, 1).also(3, 1, 1)`.
-/// A negative amount crops.
+/// Adds elements before and after an axis, as a copy: `Pad(2, 1, 1)`, and for more axes `Pad(2, 1, 1).also(3, 1, 1)`. A
+/// negative amount crops.
 template <class D = Dim>
 struct Pad : detail::NoArithmetic {
   using Forwards = Pad;

@@ -5,7 +5,8 @@
 
 namespace flopwise {
 
-/// Writes a tensor of zeros, or of another `value`.
+/// Writes a tensor of zeros, or of another `value`. It has no input: in `x | Zeros(shape)`, `x` only tells which model
+/// it belongs to.
 template <class D = Dim>
 struct Zeros : detail::NoArithmetic {
   using Forwards = Zeros;

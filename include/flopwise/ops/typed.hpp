@@ -1,5 +1,4 @@
-// The descriptors that hold sizes, spelled in types: `typed::Conv2D<64, 3>` is `Conv2D(64, 3)`. They only forward.
-// Options follow the sizes, with their type written out: `typed::Conv2D<64, 3, ConvOptions<2>{.stride = 2}>`.
+// The descriptors that hold sizes, spelled in types. They only forward.
 #pragma once
 
 #include "flopwise/ops/conv.hpp"
@@ -54,7 +53,12 @@ using OfOptions = typed::Of<Base, Sizes..., Options>;
 
 namespace flopwise::typed {
 
-/// The op of the same name in `flopwise`, with its arguments as template arguments.
+/// Each is the op of the same name in `flopwise`, with its arguments as template arguments: `typed::Conv2D<64, 3>` is
+/// `Conv2D(64, 3)`. Options follow the sizes, with their type written out: `typed::Conv2D<64, 3, ConvOptions<2>{.stride
+/// = 2}>`.
+///
+/// nvcc cannot pass a template argument of class type. There these take one side for all axes, and their options as the
+/// name of a `constexpr` variable.
 ///@{
 template <Dim Filters, detail::Sides<1> Kernel,
           detail::Given<ConvOptions<1>> Options = detail::defaults<ConvOptions<1>>>

@@ -19,7 +19,11 @@ inline constexpr PaddingRule causal = PaddingRule::causal;
 /// No padding.
 inline constexpr PaddingRule valid = PaddingRule::given;
 
-/// The padding of a window op: `1`, `{1, 0}`, `same`, `valid`, `causal` or `asymmetric({0, 0}, {1, 1})`.
+/// The padding of a convolution or pool.
+///
+/// - `1` or `{1, 0}` puts so many elements at both ends of each axis.
+/// - `asymmetric({0, 0}, {1, 1})` gives the start of each axis, and then the end.
+/// - `same`, `same_lower`, `causal` and `valid` are rules.
 template <int Rank>
 struct Padding {
   PaddingRule rule = PaddingRule::given;

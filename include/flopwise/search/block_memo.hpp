@@ -12,6 +12,7 @@ namespace flopwise {
 
 /// A table of the blocks that `keyed` marks, for one set of `Measures` or one budget. Pass it in their place to
 /// `assess`, `try_assess` or `check_budget`: a block is then worked out once for each input shape, and looked up after.
+/// The results equal those without a memo, and sums of floating-point numbers do so to rounding.
 ///
 /// It takes no lock: give each thread a memo of its own. A copy starts with no blocks.
 template <class Plan>

@@ -88,9 +88,14 @@ FLOPWISE_INLINE constexpr ElementType input_type(const Keyed<Key, Layer>& model,
 
 }  // namespace detail
 
-/// Marks a block for `BlockMemo` and `BlockTimes`; to all else it is the layer itself. The key must hold every choice
-/// that the block depends on, but for the shapes and types of its inputs and the types that are set around it.
-/// A block that is looked up does not run, so it must do nothing but return its results.
+/// Marks a block for `BlockMemo` and `BlockTimes`. To everything else, such as `cost` and `trace`, it is the layer
+/// itself. A block may take several tensors, return an array, pair or tuple of them, and hold other keyed blocks.
+///
+/// - The key must hold every choice that the block depends on, but for the shapes and types of its inputs and the types
+///   that are set around it. A key that leaves one out gives wrong numbers, so run once with `MemoOptions::check`.
+/// - A block that is looked up does not run, so it must do nothing but return its results. Using a tensor that it
+///   stored away is an error in any run that works the block out.
+/// - A block that captures a tensor, or has a `share` inside or around it, runs every time.
 template <std::size_t Letters, std::size_t Numbers, class Layer>
 FLOPWISE_INLINE constexpr auto keyed(const BlockKey<Letters, Numbers>& key, Layer layer) {
   return detail::Keyed<BlockKey<Letters, Numbers>, Layer>{key, std::move(layer)};

@@ -59,7 +59,7 @@ struct PrunedMacs {
 };
 
 /// The bytes of all weights after the same pruning. Each weight that is kept in a pruned layer takes `index_bits` more,
-/// to say where it is.
+/// to say where it is. Biases and the weights of normalizations stay whole.
 template <class Density>
 struct PrunedWeightBytes {
   Density density;

@@ -117,8 +117,11 @@ inline algebra::Evaluator checked_evaluator(const Expr& e, std::span<const Bindi
 /// The derivative by a symbol: the marginal cost of a channel, a token or a pixel.
 ///
 /// Rounding is looked through: `floor(s/2)` and `ceil(s/2)` have the slope 1/2, so the result may be a fraction, for
-/// `evaluate_real`. A share that is divided by a symbol is rounded down. A minimum or maximum has the slope of the
-/// side that it takes, and a greatest common divisor has none.
+/// `evaluate_real`. A share that is divided by a symbol is rounded down. A minimum or maximum has the slope of the side
+/// that it takes, and a greatest common divisor has none. At a tie, a fixed side is taken unless the form shows which
+/// grows faster. The sides are told apart only at whole values, so use `gradient` at fractions.
+///
+/// For the exact cost of 8 more channels, write `substitute(e, {{"w", w + 8}}) - e`.
 [[nodiscard]] inline Expr derivative(const Expr& e, const Expr& by) {
   const detail::algebra::Atom* atom = detail::polynomial_of(by).lone_atom();
   if (atom == nullptr || atom->kind != detail::algebra::Atom::Kind::symbol)

@@ -73,11 +73,16 @@ inline std::vector<Binding> whole_bindings(std::span<const RealBinding> bindings
 
 }  // namespace detail
 
-/// The value at sizes that may be fractions: `evaluate_real(macs, {{"width", 32.5}, {"side", 224}})`.
+/// The value at sizes that may be fractions: `evaluate_real(macs, {{"width", 32.5}, {"side", 224}})`. NaN, an infinity,
+/// a negative value and a missing symbol are errors.
 ///
-/// A term whose symbols are all whole is exact. One that a fraction reaches loses its rounding: `floor(w/2)` and
-/// `ceil(w/2)` are `w/2`, and `make_divisible(w, 8)` is `max(w, 8)`. Bounds such as "w >= 1" still hold, but a
-/// floating-point value need not be divisible by anything.
+/// A term whose symbols are all whole is exact. One that a fraction reaches is worked out as if every division came out
+/// even. So `floor(w/2)` and `ceil(w/2)` are `w/2`, `w % 4` is 0, `gcd(w, 7)` is 7, and `make_divisible(w, 8)` is
+/// `max(w, 8)`. The value is therefore continuous over fractions, but steps aside to the exact count at a whole number.
+/// Take finite differences at fractions.
+///
+/// Bounds such as "w >= 1" still hold, but a floating-point value need not be divisible by anything. Clamp a width to
+/// its bounds, and `evaluate` the rounded result, which checks everything.
 template <class = void>
 [[nodiscard]] double evaluate_real(const Expr& e, const std::vector<RealBinding>& bindings) {
   detail::algebra::Relaxation values(bindings);

@@ -41,6 +41,10 @@ struct ExprParts {
 /// A size or count as a formula: a polynomial with exact coefficients over symbols, rounded quotients, minima and
 /// maxima. It is kept in a canonical form, is cheap to copy, and may be read from several threads.
 ///
+/// Nested divisions merge, so five strides of 2 give `ceil(s/32)`. Rarer identities are not found:
+/// `floor(n/2) + ceil(n/2)` stays as it is, and still evaluates exactly. The text may also have `gcd`, from adaptive
+/// pools, and `broadcast`, of two sizes that may differ.
+///
 /// One that comes from `formula` also carries the model's requirements on its symbols, as does all that is computed
 /// from it.
 class Expr {
@@ -167,6 +171,7 @@ requires std::is_same_v<E, Expr> std::string to_string(const E& e) { return text
 /// The formula as LaTeX, for math mode.
 inline std::string to_latex(const Expr& e) { return text_of(detail::polynomial_of(e), true); }
 
+/// Writes what `to_string` gives.
 template <class Traits, class E>
 requires std::is_same_v<E, Expr> std::basic_ostream<char, Traits>
 &operator<<(std::basic_ostream<char, Traits>& out, const E& e) { return out << to_string(e); }

@@ -98,9 +98,12 @@ class FormulaRecorder {
 
 }  // namespace detail
 
-/// What a model costs, as closed formulas in the symbols among its sizes and its inputs' shapes:
-/// `formula(model, Shape{symbol("batch"), 3, 224, 224}).macs`. A rule that is broken whatever the symbols are throws
-/// `Error`; one that depends on them stays with each field, and `evaluate` checks it.
+/// What a model costs, as closed formulas in the symbols among its sizes and its inputs' shapes: `formula(model,
+/// Shape{symbol("batch"), 3, 224, 224}).macs`. A rule that is broken whatever the symbols are throws `Error`; one that
+/// depends on them stays with each field, and `evaluate` checks it.
+///
+/// Kernel sizes, strides, ranks and depths cannot be symbols. A model that branches on a symbolic size is an error. A
+/// formula does not enforce the limit of 2^63 elements in a tensor.
 template <class Model, ModelInput... Inputs>
 [[nodiscard]] Formula formula(Model&& model, const Inputs&... inputs) {
   detail::FormulaRecorder recorder;

@@ -16,7 +16,7 @@
 
 namespace flopwise {
 
-/// See `gradient`.
+/// What `gradient` returns.
 struct Gradient {
   double value = 0;
   /// The partial derivative by each symbol that was given a value. It is 0 for one that the formula lacks.
@@ -114,7 +114,11 @@ class ChainRule {
 /// What `evaluate_real` gives, with the partial derivative by every symbol: `gradient(macs, {{"w", 32.5}})["w"]`.
 ///
 /// Rounding is looked through, as by `derivative`, so a whole value has a slope too. Where the sides of a minimum or
-/// maximum are equal, each symbol has the slope that holds as it grows.
+/// maximum are equal, each symbol has the slope that holds as it grows. Unlike `derivative`, it does not round down a
+/// share that is divided by a symbol.
+///
+/// The time is linear in the size of the formula, however many symbols it has. Only the terms inside a tie are visited
+/// once for each symbol in them.
 template <class = void>
 [[nodiscard]] Gradient gradient(const Expr& e, const std::vector<RealBinding>& bindings) {
   detail::algebra::Relaxation values(bindings);

@@ -36,7 +36,7 @@ constexpr auto squeeze_excite(const Width& squeezed) {
 
 }  // namespace detail
 
-/// EfficientNet-B0.
+/// EfficientNet-B0 in torchvision's form. As in `mobilenet_v2`, the first block of a stage never adds its input back.
 template <class D = Dim>
 constexpr auto efficientnet_b0(const EfficientNetOptions<D>& options = {}) {
   return [options](auto x) {

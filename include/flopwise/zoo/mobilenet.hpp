@@ -28,7 +28,9 @@ inline constexpr std::array<InvertedStage, 7> mobilenet_stages{{
 
 }  // namespace detail
 
-/// MobileNetV2. A width multiplier below 100% leaves the last convolution at 1,280 filters.
+/// MobileNetV2. A width multiplier below 100% leaves the last convolution at 1,280 filters. The first block of a stage
+/// never adds its input back. In torchvision it does if rounding leaves its width unchanged, as at 25%. That changes a
+/// few adds, and no MACs or parameters.
 template <class D = Dim>
 constexpr auto mobilenet_v2(const MobileNetOptions<D>& options = {}) {
   return [options](auto x) {

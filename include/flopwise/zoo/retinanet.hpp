@@ -63,7 +63,8 @@ constexpr auto anchor_head(const RetinaNetOptions<D>& options, const D& outputs)
 
 /// torchvision's RetinaNet on a ResNet-50 with a feature pyramid, from the batched image to the outputs of its heads:
 /// the class logits and the four box offsets of each anchor. Resizing the image and picking the boxes are not part of
-/// it.
+/// it. It is the model without pretrained weights, whose batch norms are trained. The outputs are
+/// [batch, anchors, classes] and [batch, anchors, 4].
 template <class D = Dim>
 constexpr auto retinanet(const RetinaNetOptions<D>& options = {}) {
   return [options](auto image) {

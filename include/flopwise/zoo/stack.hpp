@@ -201,20 +201,27 @@ struct EncoderDecoder {
 
 }  // namespace detail
 
-/// A causal model on batch x tokens, with a cache: `decoder({.layers = 16, .width = 2048, .kv_heads = 8})`.
+/// A causal model on batch x tokens, with a cache: `decoder({.layers = 16, .width = 2048, .kv_heads = 8})`. It gives
+/// the head's result.
+///
+/// Its scopes are `embedding`, `block1`, `block2` and so on, and `head`, which holds the last norm. A block has
+/// `attention` or `mixer`, and `mlp`. Attention has `query`, `key`, `value` and `output`, and if chosen `query_norm`,
+/// `key_norm` and `gate`. An MLP has `gate`, `up` and `down`, and one with experts has `router`, `shared`, `narrow` and
+/// `widen`. Biases on the scores are in `positions`.
 template <class D = Dim>
 constexpr auto decoder(const DecoderOptions<D>& options = {}) {
   return detail::Decoder<D>{options};
 }
 
-/// A model whose positions see in both directions, and which keeps no cache. It gives a list: the head's result, then
-/// the pooler's if it has one.
+/// A model whose positions see in both directions, and which keeps no cache. It takes tokens, an image or audio, and
+/// gives a list: the head's result, then the pooler's if it has one.
 template <class D = Dim>
 constexpr auto encoder(const EncoderOptions<D>& options = {}) {
   return detail::Encoder<D>{options};
 }
 
-/// A model of two inputs, the encoder's and the decoder's.
+/// A model of two inputs, the encoder's and the decoder's. It gives the result of the decoder's head. The stacks are in
+/// the scopes `encoder` and `decoder`, and each block of the latter has `cross_attention`.
 template <class D = Dim>
 constexpr auto encoder_decoder(const EncoderDecoderOptions<D>& options = {}) {
   return detail::EncoderDecoder<D>{options};

@@ -89,7 +89,8 @@ constexpr X merge_patches(const X& x, const E& width) {
 }  // namespace detail
 
 /// Swin-T, as in torchvision: attention within windows, which every second block shifts. Images of any size are padded
-/// to whole windows in each block.
+/// to whole windows in each block. The indices of the relative positions are its `buffers`. The mask of a shifted block
+/// depends on the sizes alone, so adding it is counted and making it is not.
 template <class D = Dim>
 constexpr auto swin_t(const SwinOptions<D>& options = {}) {
   return [options](auto x) {

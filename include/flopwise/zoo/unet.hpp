@@ -16,8 +16,9 @@ struct UNetOptions {
   Size<D> classes = 1;
 };
 
-/// The U-Net of Buda, Saha and Mazurowski (2019), as on PyTorch Hub: padded convolutions with batch norms, transposed
-/// convolutions on the way up, and a sigmoid. The image's sides must be multiples of 2 to the power of `levels`.
+/// The U-Net of Buda, Saha and Mazurowski (2019), as in `mateuszbuda/brain-segmentation-pytorch` on PyTorch Hub: padded
+/// convolutions with batch norms, transposed convolutions on the way up, and a sigmoid. The image's sides must be
+/// multiples of 2 to the power of `levels`.
 template <class D = Dim>
 constexpr auto unet(const UNetOptions<D>& options = {}) {
   return [options](auto x) {

@@ -10,7 +10,8 @@ namespace flopwise {
 
 /// What an op's backward rule sees and fills in, for one run of one node. The rule is a free function, found by
 /// argument-dependent lookup: `void backward_rule(const MyOp& op, BackwardStep& step)`. It is given the gradients of
-/// the outputs, and charges only the gradients that are wanted.
+/// the outputs, and charges only the gradients that are wanted. Name the type of the op where the pass is counted:
+/// `backward_cost<MyOp>(model, shape)`.
 template <class Deferred = void>
 class BasicBackwardStep {
   using Flags = detail::Later<std::vector<bool>, Deferred>;
@@ -20,10 +21,10 @@ class BasicBackwardStep {
   BasicBackwardStep(const BasicGraph<Deferred>& graph, const Node& node, Flags wanted)
       : in(graph.specs(node.inputs)), out(graph.specs(node.outputs)), node_(&node), wanted_(std::move(wanted)) {}
 
-  std::vector<TensorSpec<>> in;
-  std::vector<TensorSpec<>> out;
-  Work<Count> work{};    ///< The arithmetic of the wanted gradients.
-  Count skipped_macs{};  ///< MACs that a mask saves, and that other tools count all the same.
+  std::vector<TensorSpec<>> in;   ///< The shapes and types of the inputs.
+  std::vector<TensorSpec<>> out;  ///< Those of the outputs.
+  Work<Count> work{};             ///< The arithmetic of the wanted gradients.
+  Count skipped_macs{};           ///< MACs that a mask saves, and that other tools count all the same.
 
   /// The MACs of one forward run.
   [[nodiscard]] Count forward_macs() const { return node_->cost.macs / node_->runs; }

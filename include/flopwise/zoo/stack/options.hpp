@@ -35,7 +35,8 @@ struct LayerKind {
   friend constexpr bool operator==(const LayerKind&, const LayerKind&) = default;
 };
 
-/// The kinds of the first blocks, repeated for as many blocks as there are. If empty, each is `LayerKind{}`.
+/// The kinds of the first blocks, repeated for as many blocks as there are. If empty, each is `LayerKind{}`. A
+/// constexpr variable can hold 16 kinds.
 class LayerPattern {
  public:
   constexpr LayerPattern() = default;
@@ -65,6 +66,7 @@ enum class NormPlace : std::uint8_t {
   parallel_shared,  ///< The same with one norm for both, as in Phi-2
 };
 
+/// The norms of a stack.
 struct NormStyle {
   bool rms = true;  ///< `RMSNorm`, or else `LayerNorm`.
   bool scale = true;
@@ -83,6 +85,7 @@ enum class QueryKeyNorm : std::uint8_t {
   unscaled,  ///< Of each head, without weights, and only in blocks with rotary positions.
 };
 
+/// The attention of a stack. `scale`, `softcap` and `sink` are those of `AttentionOptions`.
 struct AttentionStyle {
   bool bias = false;                          ///< Of the four projections.
   std::optional<bool> key_bias{};             ///< `bias` if not set.
@@ -98,6 +101,7 @@ struct AttentionStyle {
   bool alibi = false;                     ///< Each head has a fixed bias on its scores for each key.
 };
 
+/// The MLPs and experts of a stack.
 struct MlpStyle {
   Pointwise activation{Unary::silu};
   bool squared = false;  ///< The activation's result is squared.
@@ -112,16 +116,17 @@ enum class InputKind : std::uint8_t {
   audio,   ///< batch x channels x frames, through two convolutions that halve the frames
 };
 
+/// How a stack turns its input into a vector for each position.
 struct EmbeddingStyle {
   InputKind source = InputKind::tokens;
-  std::optional<Dim> size{};       ///< Of the token table, if it is projected to the width and back.
-  std::optional<Dim> positions{};  ///< Rows of a learned table of positions.
-  Dim first_position = 0;          ///< The row of the first token.
-  std::optional<Dim> token_types{};
+  std::optional<Dim> size{};         ///< Of the token table, if it is projected to the width and back.
+  std::optional<Dim> positions{};    ///< Rows of a learned table of positions.
+  Dim first_position = 0;            ///< The row of the first token.
+  std::optional<Dim> token_types{};  ///< Rows of a table of token types.
   double scale = 1;
-  bool norm = false;
-  Dim channels = 3;  ///< Of an image or audio.
-  Dim patch = 16;
+  bool norm = false;  ///< A norm follows the embedding.
+  Dim channels = 3;   ///< Of an image or audio.
+  Dim patch = 16;     ///< The side of an image's patches.
 };
 
 /// The positions that reach a head.
@@ -138,8 +143,9 @@ struct DenseStyle {
 /// What a head gives.
 enum class HeadOutput : std::uint8_t { states, vocabulary, classes };
 
+/// What follows the last block of a stack. A `pooler` needs `HeadOutput::states`.
 struct HeadStyle {
-  HeadOutput predicts = HeadOutput::vocabulary;
+  HeadOutput predicts = HeadOutput::vocabulary;  ///< With `states` there is no last linear layer.
   Dim classes = 2;
   HeadInput pooling = HeadInput::all;
   std::optional<DenseStyle> transform{};  ///< Before the last linear layer.
@@ -147,12 +153,12 @@ struct HeadStyle {
   bool bias = false;                      ///< Of the last linear layer.
   bool fixed_bias = false;                ///< That bias is a buffer.
   double input_scale = 1;
-  double scale = 1;  ///< Of the logits.
-  double softcap = 0;
+  double scale = 1;                    ///< Of the logits.
+  double softcap = 0;                  ///< Of the logits, if positive.
   std::optional<DenseStyle> pooler{};  ///< Gives an encoder a second output, from its first position.
 };
 
-/// Of blocks with `FeedForward::experts`. Their activation and gate are those of `MlpStyle`.
+/// The sizes of blocks with `FeedForward::experts`. Their activation and gate are those of `MlpStyle`.
 template <class D = Dim>
 struct MixtureSizes {
   Size<D> experts = 8;
@@ -165,7 +171,7 @@ struct MixtureSizes {
   bool correction = false;  ///< A buffer is added to the router's scores, to balance the load.
 };
 
-/// Of blocks with a scan.
+/// The sizes of blocks whose mixer is `mamba`, `mamba2` or `gated_delta_net`.
 template <class D = Dim>
 struct ScanSizes {
   Size<D> heads = 128;     ///< Mamba 1 has `heads * head_size` channels. In a gated delta net, those of the values.
@@ -190,8 +196,8 @@ struct StackOptions {
   Size<D> vocabulary = 32000;
   bool tied = false;  ///< The output layer is the embedding table.
   LayerPattern pattern{};
-  std::optional<Size<D>> window{};
-  std::optional<Size<D>> chunk{};
+  std::optional<Size<D>> window{};  ///< Of blocks with `Mixer::sliding_attention`.
+  std::optional<Size<D>> chunk{};   ///< Of blocks with `Mixer::chunked_attention`.
   EmbeddingStyle embedding{};
   NormStyle norm{};
   AttentionStyle attention{};
@@ -207,6 +213,7 @@ struct StackOptions {
   bool last_token = false;  ///< The head sees the last position only.
 };
 
+/// The options of `decoder` and `encoder` are the same. See `StackOptions`.
 template <class D = Dim>
 using DecoderOptions = StackOptions<D>;
 template <class D = Dim>
