@@ -52,7 +52,8 @@ def is_machinery(member: Declaration, owner: Declaration, of_op: bool) -> bool:
         r"static_assert|friend (class|struct)|using [^=]+$|using (Forwards|KeptAs)|(virtual )?(constexpr )?~", rest
     ):
         return True
-    if member.body.startswith("static_assert(detail::never") or rest.endswith("= delete"):
+    # Some constructors exist only to refuse a mistake with a clear message.
+    if re.search(r"detail::(never<|refuse_)", member.body) or rest.endswith("= delete"):
         return True
     if re.search(rf"operator=\(|\b{owner.name}\((const )?{owner.name}&&?( \w+)?\)", rest):
         return True
@@ -80,13 +81,13 @@ def wrapped(text: str, indent: str) -> list[str]:
     """Breaks a long declaration after the commas of its outermost list."""
     if len(indent + text) <= WIDTH:
         return [indent + text]
-    pieces, depth = [""], 0
+    pieces, depth, angles = [""], 0, -text.startswith("template")
     for previous, letter in zip(" " + text, text):
         pieces[-1] += letter
-        depth += (
-            DEPTH.get(letter, 0) + (letter == "<" and previous not in " <") - (letter == ">" and previous not in " -")
-        )
-        if letter == "," and depth <= 1:
+        depth += DEPTH.get(letter, 0)
+        if not pieces[-1].endswith(("operator<", "<<")):
+            angles += (letter == "<") - (letter == ">" and previous not in " -")
+        if letter == "," and depth <= 1 and angles <= 0:
             pieces.append("")
     lines = [indent + pieces[0]]
     for piece in pieces[1:]:

@@ -26,7 +26,7 @@ class Declaration:
     remark: str = ""  # The `///<` comment after it.
     joined: bool = False  # No blank line and no comment parts it from the declaration before it.
     members: "list[Declaration] | None" = None  # The public members of a class, or the values of an enumeration.
-    body: str = ""
+    body: str = ""  # Of a constructor, with its initializers.
     namespace: str = ""
     name: str = field(init=False)
 
@@ -112,7 +112,7 @@ class Reader:
             return []
         hidden = [found for detail in self.details if base[1] in detail for found in Reader(detail).scope()]
         members = [member for found in hidden if found.name == base[1] for member in found.members or []]
-        return [replace(member, text=member.text.replace(base[1], name)) for member in members]
+        return [replace(member, text=re.sub(rf"\b{base[1]}\b", name, member.text)) for member in members]
 
     def rest_of_braces(self) -> list[str]:
         """The tokens up to and including the brace that closes the one just read."""
@@ -174,11 +174,13 @@ class Reader:
                     continue
                 if end == "{" and (head := TYPE.match(outline(text))):
                     last.members = self.scope(namespace, head[1])
-                    constructs = all(member.text.startswith(("using", "static")) for member in last.members)
+                    constructs = head[1] == "struct" and any(
+                        re.match(r"using (\w+)::\1$", m.text) for m in last.members
+                    )
                     inherited = self.inherited(split_template(text)[1], last.name)
                     last.members += [member for member in inherited if constructs or member.name != last.name]
                 elif end == "{":
-                    last.body = one_line(self.rest_of_braces()[:-1])
+                    last.body = text.removeprefix(last.text) + one_line(self.rest_of_braces()[:-1])
                 if public:
                     found.append(last)
                 if end == "}":

@@ -11,7 +11,7 @@ using testing::HasSubstr;
 
 constexpr Shape ten{2, 5};
 
-// Of ten elements, by the formulas of docs/ops.md.
+// Of ten elements, by the formulas of docs/reference/ops.md.
 constexpr bool is_relu(const Cost& c) { return c.compares == 10 && c.flops() == 10; }
 constexpr bool is_leaky(const Cost& c) { return c.compares == 10 && c.multiplies == 10 && c.flops() == 20; }
 constexpr bool is_gelu(const Cost& c) { return c.multiplies == 30 && c.transcendentals == 10 && c.flops() == 50; }
@@ -19,6 +19,12 @@ constexpr bool is_gelu(const Cost& c) { return c.multiplies == 30 && c.transcend
 constexpr auto chosen(int choice) { return choice == 0 ? ReLU{} : choice == 1 ? GELU{} : LeakyReLU(0.2); }
 
 static_assert(is_relu(cost(chosen(0), ten)) && is_gelu(cost(chosen(1), ten)) && is_leaky(cost(chosen(2), ten)));
+
+// PyTorch's defaults. ThresholdedReLU has that of ONNX.
+static_assert(LeakyReLU{}.a == 0.01 && ELU{}.a == 1 && CELU{}.a == 1 && ThresholdedReLU{}.a == 1);
+static_assert(Clip{}.a == -1 && Clip{}.b == 1 && Shrink{}.a == 0.5 && Shrink{}.b == 0);
+static_assert(SELU{}.a == 1.6732632423543772 && SELU{}.b == 1.0507009873554805);
+static_assert(HardSigmoid{}.a == 1.0 / 6 && HardSigmoid{}.b == 0.5 && HardSwish{}.a == 1.0 / 6 && HardSwish{}.b == 0.5);
 
 TEST(Activation, IsChosenByAConditional) {
   EXPECT_TRUE(is_relu(agreed_cost(chosen(0), ten)));

@@ -35,7 +35,7 @@ Names names_of_ops() {
 
 // The words with a capital in the first column of each table, and in the lists of ops without arithmetic.
 Names names_in_manual() {
-  std::ifstream page(FLOPWISE_SOURCE_DIR "/docs/ops.md");
+  std::ifstream page(FLOPWISE_SOURCE_DIR "/docs/reference/ops.md");
   const std::string list = "No arithmetic:";
   Names names;
   for (std::string row; std::getline(page, row);) {

@@ -106,7 +106,7 @@ TEST(EveryOp, WouldBeMissedWithoutACase) {
 }
 
 TEST(EveryOp, IsInTheDocs) {
-  const std::string path = FLOPWISE_SOURCE_DIR "/docs/ops.md";
+  const std::string path = FLOPWISE_SOURCE_DIR "/docs/reference/ops.md";
   std::ifstream file(path);
   const std::string page(std::istreambuf_iterator<char>(file), {});
   const std::string marker = "<!-- generated -->\n";

@@ -37,7 +37,8 @@ inline void add_normalization_cases(Cases& cases) {
       return normalizing(op, op, input, input[0] * input[channel_axis(op.layout, input.rank())]);
     };
   };
-  const std::string prepared = "the factors are [prepared at load time](validation.md#what-is-not-counted)";
+  const std::string prepared =
+      "the factors are [prepared at load time](../explanation/validation.md#what-is-not-counted)";
   cases.add({.op = "BatchNorm at inference", .adds = "x", .multiplies = "x", .where = prepared},
             batch_norm(false, true));
   cases.add({.op = "BatchNorm in training",

@@ -1,4 +1,4 @@
-// The cases of the property test, which are also the rows of docs/ops.md.
+// The cases of the property test, which are also the rows of docs/reference/ops.md.
 //
 // A case draws random uses of an op. For each, the test requires that the kernel executes what the cost rule predicts,
 // and that the formulas written here give the same numbers.

@@ -125,7 +125,7 @@ inline std::string section_text(const std::vector<Row>& given) {
   return without_arithmetic.empty() ? text : text + "\nNo arithmetic: " + without_arithmetic + ".\n";
 }
 
-/// The part of docs/ops.md below its introduction.
+/// The part of docs/reference/ops.md below its introduction.
 inline std::string tables_of(const Cases& cases) {
   std::string text;
   for (auto first = cases.list.begin(); first != cases.list.end();) {
