@@ -272,6 +272,7 @@ class Fuser {
 ///   computed in the graph.
 /// - A shared layer gets one copy of its weights for each batch normalization that follows it.
 /// - Folded weights have their values only if the file stores every factor. Otherwise an `Executor` seeds them.
+/// - On a TensorFlow file, the `tensorflow` convention counts a folded layer without its bias.
 /// - Fusing needs a graph. In a search loop, write the fused form instead: a bias in place of each batch normalization,
 ///   and `MemoryOptions::in_place`.
 [[nodiscard]] inline Graph fuse(const Graph& graph) {
