@@ -3,6 +3,8 @@
 A comment stands on a line of its own, is invisible in the rendered page, and belongs to the next block:
 
     <!-- file: tests/onnx/data/tiny.onnx as model.onnx -->   a file or folder of the project that the block reads
+    <!-- reference: tflite/dtln.tflite as model.tflite -->   the same from the reference data, or the page ends here
+    <!-- program: dense -->                                  the C++ program is not run, but left there as ./dense
     <!-- save: timings.csv -->                               the block is a file that later blocks read
     <!-- needs: torch keras -->                              Python modules; for C++, LibTorch or benchmark
     <!-- status: 4 -->                                       an exit status that a command of the block ends with
@@ -16,7 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 FENCE = re.compile(r"^( *)```(\S*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
-COMMENT = re.compile(r"^ *<!-- (file|save|needs|status|output):? ?(.*?) -->$", re.MULTILINE)
+COMMENT = re.compile(r"^ *<!-- (file|reference|program|save|needs|status|output):? ?(.*?) -->$", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,9 @@ def matches(expected: str, printed: str) -> bool:
 
 
 class Run:
-    def __init__(self, page: Page, programs: Path) -> None:
+    def __init__(self, page: Page, programs: Path, reference: Path | None) -> None:
         self.page = page
+        self.reference = reference
         self.programs = {block.line: programs / name for name, block in page.programs().items()}
         self.namespace: dict[str, object] = {"__name__": "__main__"}
         self.printed: str | None = None  # By the last program, unless it was skipped.
@@ -51,6 +52,8 @@ class Run:
             self.fail(block, f"the page says:\n{expected}\nbut this is printed:\n{printed}")
 
     def lacks(self, block: Block) -> list[str]:
+        if block.said("reference") and not self.reference:
+            return ["the reference data"]
         if block.language == "cpp":
             return [] if self.programs[block.line].exists() else block.needs
         modules = ["flopwise"] * (block.language == "python") + block.needs
@@ -80,11 +83,15 @@ class Run:
         for status in set(map(int, block.said("status"))) - statuses:
             self.fail(block, f"no command ends with status {status}")
 
-    def run(self, block: Block) -> None:
+    def run(self, block: Block) -> bool:
+        """Returns whether the page can go on, which it cannot without a file that later blocks use."""
         for words in block.said("file"):
             source, name = words.split(" as ")
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             (shutil.copytree if (ROOT / source).is_dir() else shutil.copy)(ROOT / source, name)
+        if self.reference:
+            for source, name in (words.split(" as ") for words in block.said("reference")):
+                shutil.copyfile(self.reference / source, name)
         for name in block.said("save"):
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_text(block.text, encoding="utf-8")
@@ -95,12 +102,16 @@ class Run:
         elif lacking := self.lacks(block):
             print(f"SKIPPED [1] {self.page.path.relative_to(ROOT)}:{block.line}: needs {', '.join(lacking)}")
             self.printed = None
+            return not (block.said("reference") or block.said("program"))
+        elif names := block.said("program"):
+            shutil.copy(self.programs[block.line], names[0])
         elif block.language == "cpp":
             self.printed = subprocess.check_output([self.programs[block.line]], text=True)
         elif block.language == "python":
             self.printed = self.python(block)
         elif block.language == "console":
             self.console(block)
+        return True
 
 
 def main() -> int:
@@ -108,13 +119,17 @@ def main() -> int:
     parser.add_argument("page", type=Path)
     parser.add_argument("--command", type=Path, required=True, help="the flopwise command")
     parser.add_argument("--programs", type=Path, required=True, help="the folder of the built C++ programs")
+    parser.add_argument("--reference", default="", help="the folder of the reference data, if there is one")
     arguments = parser.parse_args()
+    os.environ["BENCHMARK_MIN_TIME"] = "0.01"  # Google Benchmark's seconds for each case.
     os.environ["PATH"] = f"{arguments.command.resolve().parent}{os.pathsep}{os.environ['PATH']}"
-    run = Run(Page(arguments.page), arguments.programs.resolve())
+    reference = Path(arguments.reference).resolve() if arguments.reference else None
+    run = Run(Page(arguments.page), arguments.programs.resolve(), reference)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for block in run.page.blocks:
-            run.run(block)
+            if not run.run(block):
+                break
     return run.failed
 
 
