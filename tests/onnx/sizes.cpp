@@ -54,6 +54,15 @@ TEST(OnnxValues, GiveAShapeAndTheLengthOfTheirInput) {
   EXPECT_THAT(output_shapes(imported(file, {.values = {{"sizes", {2, 3, 4}}}})), ElementsAre(Integers{2, 3, 4}));
 }
 
+TEST(OnnxValues, ThatPassTheEndOfATableAreNoted) {
+  const std::string file =
+      model(input("tokens", {"count"}, int64_type) + weight("table", {16, 4}) + integers("zero", {}, {0}) +
+            integers("one", {}, {1}) + node("Size", {"tokens"}, {"n"}) + node("Range", {"zero", "n", "one"}, {"at"}) +
+            node("Gather", {"table", "at"}, {"y"}) + output("y"));
+  EXPECT_THAT(imported(file, {.dims = {{"count", 16}}}).notes(), IsEmpty());
+  EXPECT_THAT(imported(file, {.dims = {{"count", 17}}}).notes(), ElementsAre(HasSubstr("the 16 entries of 'table'")));
+}
+
 TEST(OnnxValues, AreChecked) {
   const auto refused = [](const std::string& name, const std::vector<double>& values, int type = int64_type) {
     return refusal([&] { imported(by_rate(input("rate", {}, type)), {.values = {{name, values}}}); });

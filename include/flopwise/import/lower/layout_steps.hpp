@@ -1,6 +1,7 @@
 // The library's ops that move elements, as functions on an importer's tensors. On constants they fold.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "flopwise/ops/rearrange.hpp"
 #include "flopwise/ops/reshape.hpp"
 #include "flopwise/ops/slice.hpp"
+#include "flopwise/text/units.hpp"
 
 namespace flopwise::detail::steps {
 
@@ -275,7 +277,25 @@ inline Value pad(const Value& x, const Lengths& before, const Lengths& after, Pa
                                   mode != PadMode::constant || crops ? Folder{} : spreading(x, fold))[0];
 }
 
+/// Notes a stored table whose indices are known, and lie past its end. Positions do so in a sequence that is longer
+/// than the model was made for. Working out the indices would tie a formula to their size, so an import for one does
+/// not.
+inline void note_overrun(const Value& table, const Value& indices, Dim axis) {
+  Lowering& lowering = table.lowering();
+  if (!table.facts().stored || table.facts().stored->name.empty() || !indices.has_values()) return;
+  if (lowering.symbols() != nullptr || lowering.trial() != nullptr) return;
+  const Dim size = table.dim(axis);
+  try {
+    if (std::ranges::none_of(indices.facts().values->peek().integers, [&](Dim index) { return index >= size; })) return;
+  } catch (const Error&) {
+    return;  // The count does not need these values.
+  }
+  lowering.note("The model cannot run at these sizes: it reads past the " + with_commas(size) + " entries of " +
+                lowering.quoted_name(table) + ". The counts are as if it could.");
+}
+
 inline Value gather(const Value& x, const Value& indices, Dim axis) {
+  note_overrun(x, indices, axis);
   return x.lowering().apply(Gather{axis_of(x, axis)}, {x, indices},
                             spreading(x, [axis](const Arguments& in) { return fold::gather(*in[0], *in[1], axis); }));
 }

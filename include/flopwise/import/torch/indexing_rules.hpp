@@ -12,6 +12,7 @@ namespace flopwise::detail::aten {
 
 inline Value look_up(const Value& table, const Value& indices) {
   if (table.rank() != 2 || !table.lowering().is_weight(table)) return gather(table, indices, 0);
+  note_overrun(table, indices, 0);
   return table.lowering().apply_all(Embedding<>(table.dim(0), table.dim(1)), {indices}, {table}, {}, table.type())[0];
 }
 inline void lower_embedding(Call& call) {
