@@ -67,6 +67,17 @@ TEST(GpuPasses, AModelItsGraphAndABudgetHaveOneTime) {
   }
 }
 
+// Both take far longer than a pass whose weights stay in the cache, which alone would have them priced as a whole.
+TEST(GpuPasses, ALongPassInABudgetIsPricedAsAWhole) {
+  const Device device = builtin_device("h100");
+  const auto sums = [](auto x) { return x + x + x; };
+  const Shape<> gibibyte{16384, 16384};
+  // With no kernel to be fused into, each sum reads and writes its tensors.
+  EXPECT_GT(std::get<0>(assess(Measures{TimeOn(device)}, sums, gibibyte).values), 2 * 2 * 0x1p30 / 3350e9);
+  expect_one_time(device, sums, gibibyte);
+  expect_one_time(device, decoder(float8_weights), tokens(8, 1000));
+}
+
 TEST(GpuPasses, EachEngineLaunchesItsOwnKernels) {
   const Graph images = trace(convolutions(halves), Shape{8, 64, 56, 56});
   EXPECT_EQ(predict(images, builtin_device("h200")).launches, 4);

@@ -55,23 +55,28 @@ class TimeOn final {
   }
   explicit TimeOn(const Device&&) = delete;
 
+  // The rest is for `assess`. Not part of the interface.
+  using Sum = detail::gpu::PassTime;
+
   template <class T>
-  FLOPWISE_INLINE constexpr double term(const MeasuredOp<T>& op) const {
-    return way_ == Way::by_op ? prices_(op) : way_ == Way::by_kernel ? detail::gpu::seconds_of(run_, op) : 0;
+  FLOPWISE_INLINE constexpr Sum term(const MeasuredOp<T>& op) const {
+    return way_ == Way::by_kernel ? detail::gpu::time_alone(run_, op) : Sum{way_ == Way::by_op ? prices_(op) : 0};
   }
   [[nodiscard]] FLOPWISE_INLINE constexpr bool charges_compulsory() const { return way_ == Way::by_sheet; }
   [[nodiscard]] FLOPWISE_INLINE constexpr double compulsory(const detail::CompulsoryWork& work) const {
     return sheet_(work);
   }
 
+  [[nodiscard]] FLOPWISE_INLINE constexpr double result(const Sum& sum) const {
+    return way_ == Way::by_op ? sum.seconds + prices_.once() : sum.seconds;
+  }
+
   template <class Model, class... Inputs>
-  [[nodiscard]] FLOPWISE_INLINE constexpr double whole(double sum, Model& model, const Inputs&... inputs) const {
+  [[nodiscard]] FLOPWISE_INLINE constexpr double whole(const Sum& sum, Model& model, const Inputs&... inputs) const {
     if (way_ == Way::by_plan) return detail::latency::planned_seconds(*planned_, model, inputs...);
-    // Only the whole model tells whether a short pass finds its weights in the cache, or which float8 products are
-    // one kernel. The latter leave the sum without a number.
-    if (way_ == Way::by_kernel && !(sum >= detail::gpu::short_pass_seconds))
+    if (way_ == Way::by_kernel && !detail::gpu::is_settled(sum))
       return detail::gpu::model_seconds_apart(*run_.device, model, inputs...);
-    return way_ == Way::by_op ? sum + prices_.once() : sum;
+    return result(sum);
   }
 
  private:

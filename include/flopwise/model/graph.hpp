@@ -42,7 +42,8 @@ struct ModelFacts {
   bool attention_dropout = false;       ///< Attention's probabilities pass through dropout.
   std::string untrained{};              ///< The name of a node whose parameter is never trained.
   bool holds_gradients = false;         ///< The graph has a backward pass of its own.
-  int devices = 1;                      ///< The graph is one device's part of a model that so many share.
+  bool captured = false;  ///< Its nodes are the very ops that PyTorch ran, as from a live module or a `.pt2` file.
+  int devices = 1;        ///< The graph is one device's part of a model that so many share.
 };
 
 namespace detail {

@@ -61,6 +61,7 @@ class Boundary {
     Graph graph = std::move(lowering_).finish();
     placement_.apply(graph);
     graph.set_name(trace_.name);
+    graph.set_facts({.captured = true});
     if (options.outputs.empty()) return graph;
     std::vector<Port> wanted;
     for (const std::string& name : options.outputs) wanted.push_back(port_named(graph, name));

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <limits>
 
 #include "flopwise/latency/gpu/passes/launcher.hpp"
 #include "flopwise/latency/gpu/passes/step_factors.hpp"
@@ -146,11 +145,9 @@ constexpr bool is_strided_view(const StreamWork& work) {
 inline void forward(Launcher& /*launcher*/, const NoWork& /*work*/) {}
 
 // The timings of a float8 product include the kernel that quantizes its input. Inside a network, the kernel that makes
-// the input does that, and the products that share it are one. This is the one rule that looks at other ops. To a
-// caller that cannot show them it gives no number, and that caller then prices the whole model.
+// the input does that, and the products that share it are one. This is the one rule that looks at other ops.
 inline void forward_quantizing(Launcher& launcher, Product kernel) {
   PassState* state = launcher.run().state;
-  if (state == nullptr) return launcher.add(Part::linear, Evidence::none, std::numeric_limits<double>::quiet_NaN());
   if (state->read != state->reading) state->units = state->seconds = 0;
   const bool joins = state->units > 0;
   state->read = state->reading;
@@ -306,21 +303,6 @@ inline void forward(Launcher& launcher, const StreamWork& work) {
   } else if (!is_free(run, work)) {
     forward_as_one(launcher, work);
   }
-}
-
-// A pass this short leaves in L2 the weights that fit. A longer one pushes them out with its activations.
-inline constexpr double short_pass_seconds = 2e-4;
-
-// Whether the pass has to be priced again, under the run as this has changed it.
-inline bool revise(Run& run, double seconds, const Cost& total, const PassState& state) {
-  const GpuSheet& sheet = run.device->gpu->sheet;
-  const double weights = total.weight_bytes.to_double(), caches = total.state_bytes.to_double();
-  const bool stays = seconds < short_pass_seconds && weights_stay_in_l2(sheet, weights);
-  run.has_host = state.launched || run.engine != Execution::fused;
-  run.resident = stays && weights > 0;
-  run.cache_resident = stays && weights + caches <= sheet.l2_bytes;
-  run.quantizes = state.units > 0;
-  return !run.has_host || run.resident || run.cache_resident || run.quantizes;
 }
 
 }  // namespace flopwise::detail::gpu

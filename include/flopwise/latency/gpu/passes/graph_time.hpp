@@ -10,19 +10,18 @@
 #include "flopwise/latency/gpu/passes/forward.hpp"
 #include "flopwise/latency/gpu/passes/memory_orders.hpp"
 #include "flopwise/latency/gpu/passes/notes.hpp"
+#include "flopwise/latency/gpu/passes/revision.hpp"
 #include "flopwise/latency/graph_work.hpp"
 #include "flopwise/latency/latency.hpp"
 
 namespace flopwise::detail::gpu {
 
 // Whether the graph holds the very ops that PyTorch ran.
-inline bool is_captured(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.source_op.starts_with("aten."); });
-}
+inline bool is_captured(const Graph& graph) { return graph.facts().captured; }
 
 inline Run run_of(const Graph& graph, const Device& device) {
   Run run = run_on(device);
-  run.as_captured = is_captured(graph);
+  run.as_captured = graph.facts().captured;
   run.spells_out_gelu = graph.facts().spells_out_gelu;
   return run;
 }
@@ -190,16 +189,18 @@ inline void add_breakdown(Latency& latency, const Breakdown& breakdown, const ch
 inline Latency predict_on_gpu(const Graph& graph, const Device& device) {
   Run run = run_of(graph, device);
   const Total total = graph.total();
-  for (bool first = true;; first = false) {
-    Latency latency{.nodes = std::vector<NodeLatency>(graph.nodes().size()), .complete = total.complete};
-    Breakdown breakdown;
+  Latency latency;
+  Breakdown breakdown;
+  settled_seconds(run, [&] {
+    latency = {.nodes = std::vector<NodeLatency>(graph.nodes().size()), .complete = total.complete};
+    breakdown = {};
     ForwardPass pass(graph, run);
     for (NodeId id = 0; id < latency.nodes.size(); ++id) pass.price(id, latency.nodes[id], breakdown);
     add_breakdown(latency, breakdown, "");
-    if (first && revise(run, latency.seconds, total, pass.state())) continue;
-    add_notes(latency, graph, run, {breakdown});
-    return latency;
-  }
+    return PricedPass{pass_time(latency.seconds, pass.state()), total};
+  });
+  add_notes(latency, graph, run, {breakdown});
+  return latency;
 }
 
 }  // namespace flopwise::detail::gpu

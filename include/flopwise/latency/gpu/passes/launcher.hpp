@@ -92,7 +92,7 @@ struct Run {
   bool spells_out_gelu = false;
   bool autocast = false;
   bool quantizes = false;      // Some products run in float8 on wider activations.
-  PassState* state = nullptr;  // Null if the caller sees each op alone.
+  PassState* state = nullptr;  // Null only in a backward pass.
 };
 
 inline Run run_on(const Device& device) {
@@ -155,7 +155,7 @@ class Launcher {
     const ElementType type = types.arithmetic();
     const int bits = bit_size(type);
     if (type == ElementType::float32) return convolves && sheet().tf32 > 0 ? Math::tf32 : Math::float32;
-    if (bits == 16 && is_float(type) && sheet().half > 0)
+    if (bits == 16 && is_float(type) && has_peak(type))
       return types.other == ElementType::float8 && sheet().float8 > 0 && !convolves ? Math::byte : Math::half;
     if (bits == 8 && type != ElementType::boolean && (is_float(type) ? sheet().float8 : sheet().int8) > 0)
       return Math::byte;
@@ -169,6 +169,9 @@ class Launcher {
  private:
   [[nodiscard]] const GpuProfile& profile() const { return *run_->device->gpu; }
 
+  // A sheet has one peak for both 16-bit types, but an older GPU lacks bfloat16.
+  [[nodiscard]] bool has_peak(ElementType type) const { return sheet().half > 0 && run_->device->peaks.contains(type); }
+
   [[nodiscard]] Library library() const { return fused() ? Library::serving : Library::pytorch; }
 
   void note(Part part, Evidence evidence, double seconds) {
@@ -177,9 +180,8 @@ class Launcher {
 
   [[noreturn]] FLOPWISE_COLD void refuse(ElementType type) const {
     std::string known = "float32";
-    if (sheet().half > 0) known += ", float16, bfloat16";
-    if (sheet().float8 > 0) known += ", float8";
-    if (sheet().int8 > 0) known += ", int8";
+    for (const ElementType each : {ElementType::float16, ElementType::bfloat16, ElementType::float8, ElementType::int8})
+      if (run_->device->peaks.contains(each)) known.append(", ").append(flopwise::name_of(each));
     if (type == ElementType::int16) known += ". A quantized file must be fused first";
     fail(run_->device->name + " has no peak for products in " + std::string(flopwise::name_of(type)) + "; it has " +
          known);

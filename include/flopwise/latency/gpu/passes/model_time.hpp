@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "flopwise/latency/gpu/passes/forward.hpp"
+#include "flopwise/latency/gpu/passes/revision.hpp"
 #include "flopwise/model/measuring.hpp"
 
 namespace flopwise::detail::gpu {
@@ -95,6 +96,15 @@ FLOPWISE_INLINE double seconds_of(const Run& run, const MeasuredOp<T>& seen, Rec
   }
 }
 
+// The time of an op that is seen without those around it.
+template <class T>
+FLOPWISE_INLINE PassTime time_alone(Run run, const MeasuredOp<T>& seen) {
+  PassState state;
+  run.state = &state;
+  const double seconds = seconds_of(run, seen);
+  return pass_time(seconds, state);
+}
+
 struct KernelSeconds {
   const Run* run;
   RecentWork* recent;
@@ -140,7 +150,7 @@ class TimeTally : public Measuring<true, false, KernelSeconds> {
 template <class Model, class... Inputs>
 double model_seconds(const Device& device, Model& model, const Inputs&... inputs) {
   Run run = run_on(device);
-  for (bool first = true;; first = false) {
+  return settled_seconds(run, [&]() FLOPWISE_INLINE_LAMBDA {
     RecentWork recent;
     const Measures measures{KernelSeconds{&run, &recent}};
     TimeTally::Storage storage;
@@ -149,8 +159,8 @@ double model_seconds(const Device& device, Model& model, const Inputs&... inputs
     TimeTally recorder(storage, measures, sizeof...(Inputs), state);
     run_model(recorder, model, inputs...);
     const TimeTally::Mark total = recorder.total();
-    if (!first || !revise(run, total.seconds, total, state)) return total.seconds;
-  }
+    return PricedPass{pass_time(total.seconds, state), total};
+  });
 }
 
 // For a caller that seldom needs it, and must not inline a second copy of the model.
