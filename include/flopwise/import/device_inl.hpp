@@ -136,14 +136,47 @@ Device parse(std::string_view json, int newest_version) {
   return device;
 }
 
+// Writes member by member, to keep their order.
+class FileText {
+ public:
+  FileText(const Device& device, int version) : text_("{\n  \"format_version\": " + std::to_string(version)) {
+    add("name", device.name);
+    add("method", std::string(to_string(device.method)));
+  }
+
+  void add(const std::string& key, const nlohmann::json& value) {
+    add_key(key);
+    text_ += value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  }
+  // The members up to `close` are those of an object under `key`.
+  void open(const std::string& key) {
+    add_key(key);
+    text_ += '{';
+    indent_ = "    ";
+  }
+  void close() {
+    text_ += "\n  }";
+    indent_ = "  ";
+  }
+
+  [[nodiscard]] std::string finished() const { return text_ + "\n}\n"; }
+
+ private:
+  void add_key(const std::string& key) {
+    text_ += (text_.ends_with('{') ? "\n" : ",\n") + indent_ + '"' + key + "\": ";
+  }
+
+  std::string text_;
+  std::string indent_ = "  ";
+};
+
 inline std::string text_of_gpu(const Device& device) {
   if (!device.gpu) throw Error("the device has the method gpu but no profile");
   const nlohmann::json profile = gpu::json_of(*device.gpu);
-  std::string text = "{\n  \"format_version\": 2,\n  \"name\": " +
-                     nlohmann::json(device.name).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) +
-                     ",\n  \"method\": \"gpu\",\n  \"sheet\": " + profile["sheet"].dump();
-  if (profile.contains("fits")) text += ",\n  \"fits\": " + profile["fits"].dump();
-  return text + "\n}\n";
+  FileText file(device, 2);
+  file.add("sheet", profile["sheet"]);
+  if (profile.contains("fits")) file.add("fits", profile["fits"]);
+  return file.finished();
 }
 
 template <class>
@@ -159,46 +192,43 @@ std::string text_of(const Device& device) {
       by_op || newer_kernels || device.method == DeviceMethod::onnxruntime || !device.peaks.empty() ? 2 : 1;
   const std::vector<std::string> names = rate_names(device.method, version);
   if (names.size() != device.rates.size()) throw Error("the device's rates do not belong to its method");
-  // Member by member, to keep this order.
-  std::string text = "{\n  \"format_version\": " + std::to_string(version);
-  const auto member = [&](const std::string& lead, const std::string& key, const nlohmann::json& value) {
-    text += lead + '"' + key + "\": " + value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  };
-  member(",\n  ", "name", device.name);
-  member(",\n  ", "method", std::string(to_string(device.method)));
+  FileText file(device, version);
   if (device.method == DeviceMethod::onnxruntime) {
-    member(",\n  ", "engine_version", device.engine_version);
-    member(",\n  ", "threads", device.threads);
-    member(",\n  ", "lanes", device.unit.lanes);
+    file.add("engine_version", device.engine_version);
+    file.add("threads", device.threads);
+    file.add("lanes", device.unit.lanes);
   }
   if (device.method != DeviceMethod::timings) {
-    member(",\n  ", "peak_flops", device.roofline.peak_flops);
-    member(",\n  ", "bandwidth", device.roofline.bandwidth);
+    file.add("peak_flops", device.roofline.peak_flops);
+    file.add("bandwidth", device.roofline.bandwidth);
   }
   if (device.method == DeviceMethod::kernels) {
-    member(",\n  ", "lanes", device.unit.lanes);
-    member(",\n  ", "panel_vectors", device.unit.panel_vectors);
+    file.add("lanes", device.unit.lanes);
+    file.add("panel_vectors", device.unit.panel_vectors);
   }
-  for (std::size_t i = 0; i < names.size(); ++i)
-    member(i == 0 ? ",\n  \"rates\": {\n    " : ",\n    ", names[i], device.rates[i]);
-  if (!names.empty()) text += "\n  }";
+  if (!names.empty()) {
+    file.open("rates");
+    for (std::size_t i = 0; i < names.size(); ++i) file.add(names[i], device.rates[i]);
+    file.close();
+  }
   if (!device.peaks.empty()) {
     nlohmann::json peaks;
     for (const auto& [type, peak] : device.peaks) peaks[std::string(name_of(type))] = peak;
-    member(",\n  ", "peaks", peaks);
+    file.add("peaks", peaks);
   }
   if (has_band) {
     const FitUncertainty& known = device.uncertainty;
     nlohmann::json timed;
     for (const std::size_t term : known.timed) timed.push_back(names[term]);
-    member(",\n  \"uncertainty\": {\n    ", "noise", known.noise);
-    member(",\n    ", "fastest", known.fastest);
-    member(",\n    ", "slowest", known.slowest);
-    member(",\n    ", "timed", timed);
-    member(",\n    ", "spread", known.spread);
-    text += "\n  }";
+    file.open("uncertainty");
+    file.add("noise", known.noise);
+    file.add("fastest", known.fastest);
+    file.add("slowest", known.slowest);
+    file.add("timed", timed);
+    file.add("spread", known.spread);
+    file.close();
   }
-  return text + "\n}\n";
+  return file.finished();
 }
 
 }  // namespace flopwise::detail::device_file

@@ -17,6 +17,9 @@ struct ArenaLabel {
 
 namespace detail {
 
+// TensorFlow Lite Micro rounds every size up to this.
+inline constexpr Dim micro_alignment = 16;
+
 // A TensorFlow Lite file says which blocks its runtime needs, so its graph carries these. For any other graph they are
 // worked out from the nodes.
 struct ArenaNeeds {

@@ -15,8 +15,6 @@
 namespace flopwise {
 namespace detail::arena {
 
-inline constexpr Dim micro_alignment = 16;
-
 struct NodeUse {
   const Graph& graph;
   const Node& node;
@@ -169,7 +167,7 @@ inline GraphArena file_arena(const ArenaNeeds& needs, const ArenaOptions& option
   const auto& needs = graph.arena_needs();
   GraphArena arena = needs ? detail::arena::file_arena(*needs, options) : detail::arena::derived_arena(graph, options);
   arena.options = options;
-  if (options.planner == ArenaPlanner::tflite_micro && options.alignment != detail::arena::micro_alignment)
+  if (options.planner == ArenaPlanner::tflite_micro && options.alignment != detail::micro_alignment)
     arena.notes.emplace_back(
         "Micro itself aligns to 16 bytes. This is its rule at another alignment, which does not move a file's "
         "offsets.");

@@ -76,6 +76,16 @@ inline std::size_t count_sweep_points(const std::vector<SweepAxis>& axes) {
   return points;
 }
 
+inline SweepPoint sweep_point(std::vector<Dim> sizes, const Graph& graph, const Report& counted) {
+  return {.sizes = std::move(sizes),
+          .totals = counted.totals(),
+          .complete = counted.complete(),
+          .peak_complete = graph.total().complete,
+          .notes = counted.notes(),
+          .worst_case = graph.assumes_worst_case(),
+          .arena_too_small = graph.arena_needs() && graph.arena_needs()->too_small};
+}
+
 inline std::vector<Dim> sizes_of_point(const std::vector<SweepAxis>& axes, std::size_t index) {
   std::vector<Dim> sizes(axes.size());
   for (std::size_t i = axes.size(); i-- > 0; index /= axes[i].sizes.size())
@@ -97,14 +107,8 @@ template <class... Custom, class GraphAt>
     SweepPoint point{.sizes = detail::sizes_of_point(result.axes, index)};
     try {
       const Graph graph = graph_at(std::as_const(point.sizes));
-      const Report counted = report<Custom...>(graph, options);
+      point = detail::sweep_point(point.sizes, graph, report<Custom...>(graph, options));
       result.model = graph.name();
-      point.totals = counted.totals();
-      point.complete = counted.complete();
-      point.peak_complete = graph.total().complete;
-      point.arena_too_small = graph.arena_needs() && graph.arena_needs()->too_small;
-      point.notes = counted.notes();
-      point.worst_case = graph.assumes_worst_case();
     } catch (const Error& error) {
       detail::fail("at " + result.label(point) + ": " + error.what());
     }

@@ -8,16 +8,18 @@
 
 namespace flopwise::detail {
 
-/// Takes the first word off a list.
-inline std::string_view take_word(std::string_view& list) {
-  const std::string_view word = list.substr(0, list.find(' '));
+/// Takes the first word off a list. Any one of the `separators` ends it.
+inline std::string_view take_word(std::string_view& list, std::string_view separators = " ") {
+  const std::string_view word = list.substr(0, list.find_first_of(separators));
   list.remove_prefix(std::min(list.size(), word.size() + 1));
   return word;
 }
 
-inline std::vector<std::string_view> words_of(std::string_view list) {
+/// The words of a list, of which none is empty.
+inline std::vector<std::string_view> words_of(std::string_view list, std::string_view separators = " ") {
   std::vector<std::string_view> words;
-  while (!list.empty()) words.push_back(take_word(list));
+  while (!list.empty())
+    if (const std::string_view word = take_word(list, separators); !word.empty()) words.push_back(word);
   return words;
 }
 

@@ -53,7 +53,7 @@ inline std::vector<bool> adapted_nodes(const Graph& graph, const TrainingOptions
       named ? nodes_matching(graph, NamePattern(options.lora_layers)) : attention_projections(graph);
   const std::vector<bool> follows = follows_inputs(graph);
   for (NodeId id = 0; id < chosen.size(); ++id)
-    chosen[id] = chosen[id] && is_projection(graph, graph.nodes()[id], follows);
+    chosen[id] = chosen[id] && takes_adapter(graph, graph.nodes()[id], follows);
   if (std::ranges::count(chosen, true) == 0)
     fail(named
              ? "no linear layer of " + graph.name() + " matches \"" + abridged(options.lora_layers) +

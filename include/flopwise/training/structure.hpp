@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "flopwise/model/graph_edit.hpp"
-#include "flopwise/text/pattern.hpp"
+#include "flopwise/text/matching_nodes.hpp"
 
 namespace flopwise::detail::training {
 
@@ -25,30 +25,6 @@ inline std::vector<bool> follows_inputs(const Graph& graph) {
     for (const TensorId id : node.outputs) follows[id] = any;
   }
   return follows;
-}
-
-inline std::vector<bool> scopes_matching(const Graph& graph, const NamePattern& pattern) {
-  std::vector<bool> matching(graph.scopes().size());
-  for (ScopeId id = 1; id < matching.size(); ++id) matching[id] = pattern.found_in(graph.scopes()[id].path);
-  return matching;
-}
-
-// For each scope, the outermost chosen one that it lies in, or `no_id`.
-inline std::vector<ScopeId> outermost(const Graph& graph, const std::vector<bool>& chosen) {
-  std::vector<ScopeId> outer(chosen.size(), no_id);
-  for (ScopeId id = 1; id < outer.size(); ++id) {
-    const ScopeId above = outer[graph.scopes()[id].parent];
-    outer[id] = above != no_id || !chosen[id] ? above : id;
-  }
-  return outer;
-}
-
-// The nodes whose name, or one of whose scopes, has a match.
-inline std::vector<bool> nodes_matching(const Graph& graph, const NamePattern& pattern) {
-  const std::vector<ScopeId> outer = outermost(graph, scopes_matching(graph, pattern));
-  std::vector<bool> matching;
-  for (const Node& node : graph.nodes()) matching.push_back(outer[node.scope] != no_id || pattern.found_in(node.name));
-  return matching;
 }
 
 // A block is a numbered scope with at least two products. Blocks are of one family if they lie equally deep and their
@@ -119,8 +95,9 @@ inline std::vector<NodeRange> ranges_of(const Graph& graph, const std::vector<bo
   return ranges;
 }
 
-// Whether the node multiplies activations by a stored matrix along their last axis.
-inline bool is_projection(const Graph& graph, const Node& node, const std::vector<bool>& follows) {
+// Whether a low-rank adapter can stand beside the node: it multiplies activations by a stored matrix along their last
+// axis.
+inline bool takes_adapter(const Graph& graph, const Node& node, const std::vector<bool>& follows) {
   if (node.setup || node.inputs.empty() || !follows[node.inputs[0]]) return false;
   if (node.as<Linear<>>() != nullptr) return true;
   const auto* product = node.as<MatMul>();
@@ -143,13 +120,13 @@ inline std::vector<bool> attention_projections(const Graph& graph) {
   std::vector<bool> chosen(nodes.size()), before(follows.size()), after(follows.size());
   for (NodeId id = nodes.size(); id-- > 0;) {
     const bool leads = std::ranges::any_of(nodes[id].outputs, [&](TensorId out) { return before[out]; });
-    chosen[id] = leads && is_projection(graph, nodes[id], follows);
+    chosen[id] = leads && takes_adapter(graph, nodes[id], follows);
     if (attends(nodes[id], follows) || (leads && is_executed(nodes[id]) && !stops(nodes[id])))
       for (const TensorId in : nodes[id].inputs) before[in] = true;
   }
   for (NodeId id = 0; id < nodes.size(); ++id) {
     const bool trails = std::ranges::any_of(nodes[id].inputs, [&](TensorId in) { return after[in]; });
-    chosen[id] = chosen[id] || (trails && is_projection(graph, nodes[id], follows));
+    chosen[id] = chosen[id] || (trails && takes_adapter(graph, nodes[id], follows));
     if (attends(nodes[id], follows) || (trails && is_executed(nodes[id]) && !stops(nodes[id])))
       for (const TensorId out : nodes[id].outputs) after[out] = true;
   }

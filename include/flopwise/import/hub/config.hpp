@@ -1,6 +1,7 @@
 // The graph of one step of the model that a config describes.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -8,20 +9,11 @@
 #include "flopwise/import/hub/reading.hpp"
 #include "flopwise/import/lower/config_step.hpp"
 #include "flopwise/import/options.hpp"
+#include "flopwise/model/named_output.hpp"
 #include "flopwise/model/trace.hpp"
 #include "flopwise/text/units.hpp"
 
 namespace flopwise::detail::hub {
-
-/// An output is named by its layer, or by a scope that ends in it.
-inline Port output_named(const Graph& graph, const std::string& name) {
-  const Node* chosen = graph.find(name);
-  for (const Node& node : graph.nodes())
-    if (node.name.starts_with(name + '/')) chosen = &node;
-  if (chosen == nullptr || chosen->outputs.empty())
-    fail_import("the model has no layer or scope " + in_quotes(name) + " (--view layer lists them)");
-  return {name, chosen->outputs[0]};
-}
 
 inline void note_step(Graph& graph, const HubModel& model, const ConfigStep<Dim>& step) {
   for (const ConfigInput<Dim>& input : step.inputs())
@@ -48,7 +40,11 @@ inline Graph trace_model(const HubModel& model, const ImportOptions& options) {
   note_step(graph, model, step);
   if (options.outputs.empty()) return graph;
   std::vector<Port> outputs;
-  for (const std::string& name : options.outputs) outputs.push_back(output_named(graph, name));
+  for (const std::string& name : options.outputs) {
+    const std::optional<Port> output = named_output(graph, name);
+    if (!output) fail_import("the model has no layer or scope " + in_quotes(name) + " (--view layer lists them)");
+    outputs.push_back(*output);
+  }
   return graph.pruned(std::move(outputs));
 }
 

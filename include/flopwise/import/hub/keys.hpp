@@ -15,6 +15,7 @@
 #include "flopwise/core/dim.hpp"
 #include "flopwise/import/io/json.hpp"
 #include "flopwise/text/strings.hpp"
+#include "flopwise/text/word_list.hpp"
 
 namespace flopwise::detail::hub {
 
@@ -22,16 +23,6 @@ inline constexpr const char* live_model_cure = "count the live model in Python w
 
 /// Refuses what may be a sound model, but is not one that we know how to build.
 [[noreturn]] inline void refuse_to_guess(const std::string& cause) { fail_import(cause + "; " + live_model_cure); }
-
-inline std::vector<std::string_view> words_of(std::string_view text, char separator = ' ') {
-  std::vector<std::string_view> words;
-  for (std::size_t start = 0; start < text.size();) {
-    const std::size_t stop = std::min(text.find(separator, start), text.size());
-    if (stop > start) words.push_back(text.substr(start, stop - start));
-    start = stop + 1;
-  }
-  return words;
-}
 
 /// A value as it may stand in a one-line message.
 inline std::string value_text(const nlohmann::json& value) {
@@ -178,7 +169,7 @@ class Keys {
     Entry entry;
     if (!usual.empty()) entry.usual = nlohmann::json::parse(usual, nullptr, false);
     if (entry.usual.is_discarded()) entry.usual = usual;
-    for (const std::string_view spelling : words_of(spellings, '|')) {
+    for (const std::string_view spelling : words_of(spellings, "|")) {
       known_.insert(spelling);
       if (entry.spelling.empty()) entry.spelling = spelling;
       const auto found = config_->find(spelling);

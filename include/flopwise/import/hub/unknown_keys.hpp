@@ -69,7 +69,7 @@ inline void check_unknown_keys(const Keys& keys, const std::string& model_type, 
     if (std::ranges::any_of(harmless, [&](std::string_view pattern) { return matches(key, pattern); })) continue;
     const std::string lower = in_snake_case(key);
     const bool shapes = std::ranges::any_of(
-        words_of(lower, '_'), [&](std::string_view word) { return std::ranges::count(shaping, word) > 0; });
+        words_of(lower, "_"), [&](std::string_view word) { return std::ranges::count(shaping, word) > 0; });
     if (shapes && value != false && value != 0)
       refuse_to_guess("the key " + in_quotes(key) + " is unknown for the model type " + in_quotes(model_type) +
                       ", and may shape the network: remove it if it does not");

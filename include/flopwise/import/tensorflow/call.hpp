@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "flopwise/import/lower/call_steps.hpp"
 #include "flopwise/import/lower/slicing_steps.hpp"
 #include "flopwise/import/tensorflow/kinds.hpp"
 #include "flopwise/ops/layout.hpp"
@@ -36,11 +37,7 @@ struct Call {
   }
   /// The values of input `i`, which are required to be `count` if that is given.
   [[nodiscard]] Lengths sizes(std::size_t i, std::optional<std::size_t> count = {}) const {
-    const Constant& values = known_values((*this)[i]);
-    if (count && values.size() != *count)
-      fail_import("input " + std::to_string(i) + " has " + std::to_string(values.size()) + " values but needs " +
-                  std::to_string(*count));
-    return values.as_lengths();
+    return input_lengths(*this, i, count);
   }
   [[nodiscard]] Length size(std::size_t i) const { return sizes(i, 1)[0]; }
   [[nodiscard]] std::optional<Length> size_if_known(std::size_t i) const {

@@ -10,17 +10,6 @@
 
 namespace flopwise::detail::tf {
 
-template <Unary Function>
-Values of_one(const Call& c) {
-  constexpr Pointwise usual = with_defaults(Function);
-  return {unary(Function, c[0], usual.a, usual.b)};
-}
-
-template <Binary Function>
-Values of_two(const Call& c) {
-  return {binary(Function, c[0], c[1])};
-}
-
 inline Values lower_truncating_division(const Call& c) {
   const Value quotient = c[0] / c[1];
   if (!is_float(quotient.type())) return {quotient};

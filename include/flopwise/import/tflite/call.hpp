@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "flopwise/import/lower/call_steps.hpp"
 #include "flopwise/import/lower/stand_in_steps.hpp"
 #include "flopwise/import/tflite/file.hpp"
 
@@ -52,11 +53,7 @@ struct Call {
 
   /// The values of input `i`, which are required to be `count` if that is given.
   [[nodiscard]] Lengths sizes(std::size_t i, std::optional<std::size_t> count = {}) const {
-    const Constant& values = known_values((*this)[i]);
-    if (count && values.size() != *count)
-      fail_import("input " + std::to_string(i) + " has " + std::to_string(values.size()) + " values but needs " +
-                  std::to_string(*count));
-    return values.as_lengths();
+    return input_lengths(*this, i, count);
   }
   [[nodiscard]] Length size(std::size_t i) const { return sizes(i, 1)[0]; }
   /// The same as plain numbers, which no formula can vary.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "flopwise/import/lower/missing_sizes.hpp"
+#include "flopwise/import/tflite/calls.hpp"
 #include "flopwise/import/tflite/micro_kernels.hpp"
 #include "flopwise/import/tflite/offline_plan.hpp"
 #include "flopwise/model/arena_needs.hpp"
@@ -111,10 +112,10 @@ class MicroWalk {
       needs_.moments.push_back(op_label(index, at));
       start(part, op.outputs);
       start(part.op_lives[at]);
-      const int called = op.name == "IF" || op.name == "WHILE" ? 2 : op.name == "CALL_ONCE" ? 1 : 0;
-      for (int field = 0; field < called; ++field) {
-        const std::size_t inner = file_.subgraph_index(op.options.integer(field));
-        parts_[inner].branched_to = called == 2;
+      // Micro follows no call of StableHLO's.
+      for (const Dim called : op.name.starts_with("STABLEHLO_") ? Dims{} : called_by(op)) {
+        const std::size_t inner = file_.subgraph_index(called);
+        parts_[inner].branched_to = is_branch(op) || is_loop(op);
         needs_.moments.push_back("the inputs of subgraph " + std::to_string(inner));
         walk(inner, depth + 1);
       }

@@ -134,7 +134,7 @@ inline std::vector<std::byte> with_offline_offsets(const File& file, const std::
 inline std::vector<std::byte> with_plan(const File& file, const ArenaNeeds& needs, const GraphArena& arena) {
   if (!needs.unsound.empty()) refuse_file("no plan can be written into this file. " + needs.unsound);
   if (needs.offsets_bind) refuse_file("the file was compiled for the offline plan that it has, so that must stay");
-  if (arena.options.alignment < ArenaOptions{}.alignment)
+  if (arena.options.alignment < micro_alignment)
     refuse_file("Micro rounds each size up to 16 bytes, so an offline plan needs an alignment of at least 16");
   if (arena.bytes > std::numeric_limits<std::int32_t>::max())
     refuse_file("an offline plan holds offsets of up to 2 GiB, and the arena is larger");

@@ -13,17 +13,6 @@
 
 namespace flopwise::detail::tflite {
 
-template <Unary Function>
-Values of_one(const Call& c) {
-  constexpr Pointwise usual = with_defaults(Function);
-  return {unary(Function, c[0], usual.a, usual.b)};
-}
-
-template <Binary Function>
-Values of_two(const Call& c) {
-  return {binary(Function, c[0], c[1])};
-}
-
 template <Binary Function>
 Values of_two_activated(const Call& c) {
   return {c.activated(binary(Function, c[0], c[1]), 0)};

@@ -10,6 +10,7 @@
 
 #include "flopwise/import/torch/tensors.hpp"
 #include "flopwise/model/given_work.hpp"
+#include "flopwise/text/word_list.hpp"
 
 namespace flopwise::detail::aten {
 
@@ -22,11 +23,8 @@ struct Key {
   std::string_view names{};
 
   [[nodiscard]] bool matches(std::string_view name) const {
-    for (std::string_view rest = names; !rest.empty();) {
-      const std::size_t end = std::min(rest.find('|'), rest.size());
-      if (rest.substr(0, end) == name) return true;
-      rest.remove_prefix(std::min(end + 1, rest.size()));
-    }
+    for (std::string_view rest = names; !rest.empty();)
+      if (take_word(rest, "|") == name) return true;
     return false;
   }
 };

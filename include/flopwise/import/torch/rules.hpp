@@ -33,11 +33,7 @@ inline const std::unordered_map<std::string_view, const Rule*>& rule_table() {
                                               vision_rules,    transformer_rules, window_rules};
     for (const std::span<const Rule> family : families)
       for (const Rule& rule : family)
-        for (std::string_view rest = rule.names; !rest.empty();) {
-          const std::size_t end = std::min(rest.find(' '), rest.size());
-          all.emplace(rest.substr(0, end), &rule);
-          rest.remove_prefix(std::min(end + 1, rest.size()));
-        }
+        for (const std::string_view name : words_of(rule.names)) all.emplace(name, &rule);
     return all;
   }();
   return table;

@@ -28,16 +28,6 @@ struct Place {
   bool bias = false;
 };
 
-inline std::vector<std::string_view> split_at(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> pieces;
-  while (!text.empty()) {
-    const std::string_view piece = text.substr(0, text.find_first_of(separators));
-    if (!piece.empty()) pieces.push_back(piece);
-    text.remove_prefix(std::min(text.size(), piece.size() + 1));
-  }
-  return pieces;
-}
-
 inline std::optional<Dim> as_index(std::string_view text) {
   int value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -100,7 +90,7 @@ inline std::optional<Part> part_of_module(std::string_view name) {
 /// `name` is that of a tensor or a module, with `*` for any index. Only a model of `two_stacks` tells them apart.
 inline Place place_of_name(std::string_view name, bool two_stacks) {
   Place place{.bias = name.ends_with("bias")};
-  std::vector<std::string_view> steps = split_at(name, ".*");
+  std::vector<std::string_view> steps = words_of(name, ".*");
   if (!steps.empty() && has_word("weight bias", steps.back())) steps.pop_back();
   for (std::size_t i = 0; i < steps.size(); ++i) {
     if (two_stacks && has_word("encoder enc", steps[i])) place.side = Side::encoder;
@@ -121,13 +111,13 @@ inline Place place_of_name(std::string_view name, bool two_stacks) {
 
 /// Whether the name is that of a part which a model of text does not run.
 inline bool is_in_tower(std::string_view name) {
-  return std::ranges::any_of(split_at(name, ".*"), [](std::string_view step) {
+  return std::ranges::any_of(words_of(name, ".*"), [](std::string_view step) {
     return has_word("visual vision_tower vision_model audio_tower multi_modal_projector", step);
   });
 }
 
 inline bool is_in_prediction_layer(std::string_view name) {
-  return std::ranges::any_of(split_at(name, ".*"), [](std::string_view step) { return has_word("mtp nextn", step); });
+  return std::ranges::any_of(words_of(name, ".*"), [](std::string_view step) { return has_word("mtp nextn", step); });
 }
 
 /// A weight of a graph. Its place refers to the graph's names.
@@ -140,7 +130,7 @@ struct GraphWeight {
 
 inline Place place_of_scope(const Graph& graph, const Node& node) {
   Place place;
-  for (const std::string_view step : split_at(graph.scopes()[node.scope].path, "/")) {
+  for (const std::string_view step : words_of(graph.scopes()[node.scope].path, "/")) {
     if (step == "encoder" || step == "decoder") place.side = step == "encoder" ? Side::encoder : Side::decoder;
     if (step.starts_with("block")) place.layer = as_index(step.substr(5)).value_or(0) - 1;
     if (step == "attention") place.part = Part::attention;

@@ -194,7 +194,7 @@ class SkippedModules {
   void add(const std::string& entry, bool two_stacks) {
     std::string name = entry;
     for (const char* wildcard : {"re:", "^", "$", "\\d+", "[0-9]+", "\\"}) replace_all(name, wildcard, "*");
-    const std::vector<std::string_view> steps = split_at(name, ".*");
+    const std::vector<std::string_view> steps = words_of(name, ".*");
     if (steps.empty() || is_in_tower(name) || is_in_prediction_layer(name)) return;
     Place place = place_of_name(name, two_stacks);
     // Only a fused module holds the gate too.

@@ -49,9 +49,9 @@ inline Argument scalar_argument(std::string text) {
 inline Argument list_argument(std::string text) {
   if (!text.starts_with('[') || !text.ends_with(']')) fail_import("the trace lacks the value of an argument");
   std::erase_if(text, [](char c) { return c == '[' || c == ']' || c == ' '; });
-  std::ranges::replace(text, ',', ' ');
   Argument list{.kind = Argument::Kind::list};
-  for (const std::string_view item : words_of(text)) list.items.push_back(scalar_argument(std::string(item)));
+  for (std::string_view rest = text; !rest.empty();)
+    list.items.push_back(scalar_argument(std::string(take_word(rest, ","))));
   return list;
 }
 
