@@ -3,11 +3,14 @@
 #include <array>
 
 #include "fit_search.hpp"
+#include "flopwise/report/latency_report.hpp"
 #include "flopwise/report/report.hpp"
 #include "flopwise/report/sweep_plot.hpp"
 #include "flopwise/report/sweep_report.hpp"
 #include "model_flags.hpp"
+#include "model_page.hpp"
 #include "report_flags.hpp"
+#include "sheet_flags.hpp"
 
 namespace flopwise::cli {
 namespace {
@@ -65,6 +68,7 @@ class CountCommand : public Command {
         ->type_name("NAMES")
         ->group("Report")
         ->excludes("--format");
+    add_device_flag(app, device_)->group("Report")->excludes("--statistics", "--scope", "--exclude", "--per-sample");
     for (BudgetFlag& budget : budgets_)
       app.add_option(budget.flag, budget.given, std::string("The most ") + budget.noun)
           ->type_name("N")
@@ -82,6 +86,9 @@ class CountCommand : public Command {
     if (arena_cap().limit && !options.arena)
       throw UsageError("--max-arena needs the planner that the board will follow: --arena tflite-micro, or best");
     std::vector<SweepAxis> axes = model_.sweep_axes();
+    if (!device_.empty() && !axes.empty()) throw UsageError("--device takes one size at a time, and not a sweep");
+    if (!device_.empty() && !detail::has_word("table markdown html", report_.output().format()))
+      throw UsageError("--device adds the time to a table, Markdown or HTML; \"flopwise predict\" has other formats");
     return axes.empty() ? count_once(options) : count_sweep(std::move(axes), options);
   }
 
@@ -91,7 +98,9 @@ class CountCommand : public Command {
       throw UsageError(
           "svg plots a sweep, a training step or an arena, so give a list such as --batch 1,8,64, or --train or "
           "--arena; --format dot draws the graph");
+    const std::optional<Device> device = device_.empty() ? std::nullopt : std::optional(device_from_flag(device_));
     const auto graph = std::make_shared<Graph>(model_.load());
+    const auto time = device ? prediction_on(*device, graph, options) : nullptr;
     if (const auto& memory = total_memory_cap().limit; memory && graph->total().complete)
       options.fit = seek_fit(model_, *graph, options, *memory);
     Report result = report(*graph, options);
@@ -108,10 +117,14 @@ class CountCommand : public Command {
     }
 
     const std::string lines = statistics_.empty() ? "" : joined(named_totals(totals), "\n") + '\n';
-    report_.output().deliver([graph, options, result, lines](std::ostream& out, const Appearance& as) {
-      if (!as.format.empty() || !as.view.empty())
-        return static_cast<void>(out << report(*graph, appearing_as(as, options)));
-      lines.empty() ? out << result : out << lines;
+    const ModelPage page(model_.model, graph, time);
+    report_.output().deliver([graph, options, result, lines, page, time](std::ostream& out, const Appearance& as) {
+      const ReportOptions shown = appearing_as(as, options);
+      const bool as_given = as.format.empty() && as.view.empty();
+      if (as_given && !lines.empty()) return static_cast<void>(out << lines);
+      if (shown.format == Format::html) return page.write(out, shown);
+      out << (as_given ? result : report(*graph, shown));
+      if (time) append_time(out, *time, shown.format);
     });
     if (!lines.empty() || options.format == Format::csv) print_notes(result.notes());
     const SweepPoint only{.totals = totals,
@@ -141,6 +154,19 @@ class CountCommand : public Command {
     });
     if (!lines.empty() || format == "csv") print_notes(notes_of(result));
     return verdict(result);
+  }
+
+  [[nodiscard]] std::shared_ptr<const Prediction> prediction_on(const Device& device,
+                                                                std::shared_ptr<const Graph> graph,
+                                                                const ReportOptions& options) const {
+    const RunSettings settings{.train = options.train, .keep_scores = options.train && options.train->keep_scores};
+    return std::make_shared<const Prediction>(predict_model(model_, device, settings, {}, std::move(graph)));
+  }
+
+  static void append_time(std::ostream& out, const Prediction& time, Format format) {
+    const LatencyReport times(*time.timed, time.latency, time.options);
+    if (format == Format::table) times.write_table(out << '\n');
+    if (format == Format::markdown) times.write_markdown(out << '\n');
   }
 
   static void print_notes(const std::vector<std::string>& notes) {
@@ -199,6 +225,7 @@ class CountCommand : public Command {
   ModelFlags model_;
   ReportFlags report_;
   std::string statistics_;
+  std::string device_;
   std::array<BudgetFlag, 6> budgets_{{{"--max-flops", "flops", "FLOP", "FLOPs"},
                                       {"--max-macs", "macs", "MAC", "MACs"},
                                       {"--max-params", "params", "param", "params"},

@@ -22,9 +22,12 @@ struct LatencyFlags {
   std::string depth;
   OutputFlags output;
 
-  void add_to(CLI::App& app) {
+  /// With `has_page`, html is among the formats, and `deliver` needs a page.
+  void add_to(CLI::App& app, bool has_page = false) {
     add_choice(app, "--view", view, {detail::view_names.begin(), detail::view_names.end()}, "What to give a row");
-    output.add_to(app, {"table", "json", "csv", "markdown", "trace", "svg", "roofline"},
+    std::vector<std::string> formats{"table", "json", "csv", "markdown", "trace", "svg", "roofline"};
+    if (has_page) formats.emplace_back("html");
+    output.add_to(app, std::move(formats),
                   "What to write (trace is for Chrome, svg plots FLOPs against time, roofline is an SVG too)");
     app.add_option("--depth", depth, "Show this many levels of the scope view")->type_name("N");
   }
@@ -38,21 +41,23 @@ struct LatencyFlags {
   }
 
   /// Writes the times of a graph where the flags say.
-  void deliver(std::shared_ptr<const Graph> graph, const Latency& latency, const LatencyReportOptions& chosen) const {
-    output.deliver(
-        [graph = std::move(graph), latency, chosen, usual = output.format()](std::ostream& out, const Appearance& as) {
-          LatencyReportOptions shown = chosen;
-          if (!as.view.empty()) shown.view = view_named(as.view);
-          const LatencyReport report(*graph, latency, shown);
-          const std::string& format = as.format.empty() ? usual : as.format;
-          if (format == "json") return report.write_json(out);
-          if (format == "csv") return report.write_csv(out);
-          if (format == "markdown") return report.write_markdown(out);
-          if (format == "trace") return report.write_trace(out);
-          if (format == "svg") return report.write_flops_time_svg(out);
-          if (format == "roofline") return report.write_roofline_svg(out);
-          report.write_table(out);
-        });
+  void deliver(std::shared_ptr<const Graph> graph, const Latency& latency, const LatencyReportOptions& chosen,
+               const std::function<void(std::ostream&)>& page = {}) const {
+    output.deliver([graph = std::move(graph), latency, chosen, page, usual = output.format()](std::ostream& out,
+                                                                                              const Appearance& as) {
+      LatencyReportOptions shown = chosen;
+      if (!as.view.empty()) shown.view = view_named(as.view);
+      const LatencyReport report(*graph, latency, shown);
+      const std::string& format = as.format.empty() ? usual : as.format;
+      if (format == "html") return page(out);
+      if (format == "json") return report.write_json(out);
+      if (format == "csv") return report.write_csv(out);
+      if (format == "markdown") return report.write_markdown(out);
+      if (format == "trace") return report.write_trace(out);
+      if (format == "svg") return report.write_flops_time_svg(out);
+      if (format == "roofline") return report.write_roofline_svg(out);
+      report.write_table(out);
+    });
   }
 };
 

@@ -14,6 +14,7 @@ namespace detail {
 template bool run_rule_of<>(const Node&, BackwardStep&);
 template TrainingStep plan_step<>(const Graph&, const TrainingOptions&, RuleRunner);
 template std::shared_ptr<const ReportBody> report_on<>(std::shared_ptr<const Graph>, const ReportOptions&, ReportRules);
+template void write_page<>(std::ostream&, const Graph&, const ReportOptions&, ReportRules, const PageExtras&);
 template Comparison diff_of<>(const Graph&, const Graph&, const ReportOptions&, ReportRules);
 template Comparison conventions_of<>(const Graph&, const ReportOptions&, ReportRules);
 template void write_latency<>(std::ostream&, LatencyFormat, const Graph&, const Latency&, const LatencyReportOptions&);

@@ -23,6 +23,11 @@ inline std::string totals_with_gaps(bool worst_case) {
   return worst_case ? "partial, and no lower bounds, as what depends on data was taken at its dearest" : "lower bounds";
 }
 
+// What stands before a sum that lacks some terms.
+inline std::string gap_sign(Known known) {
+  return known == Known::at_least ? ">= " : known == Known::in_part ? "~ " : "";
+}
+
 // A count to show. Unknown is never zero: it reads "?", and a lower bound says that it is one.
 struct Figure {
   Count value{};
@@ -30,7 +35,7 @@ struct Figure {
 
   [[nodiscard]] std::string shown(std::string (*spell)(Count)) const {
     if (known == Known::not_at_all) return "?";
-    return (known == Known::at_least ? ">= " : known == Known::in_part ? "~ " : "") + spell(value);
+    return gap_sign(known) + spell(value);
   }
   [[nodiscard]] std::optional<Count> if_any() const {
     return known == Known::not_at_all ? std::nullopt : std::optional(value);

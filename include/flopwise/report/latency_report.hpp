@@ -1,11 +1,13 @@
 #pragma once
-// A measured or predicted forward pass as a table, JSON, CSV, Markdown, a Chrome trace or a plot.
+// A measured or predicted forward pass as a table, JSON, CSV, Markdown, a Chrome trace, a plot or an HTML page.
 
 #include <ostream>
 
 #include "flopwise/latency/utilisation.hpp"
 #include "flopwise/report/latency_entries.hpp"
+#include "flopwise/report/page_entries.hpp"
 #include "flopwise/report/plots.hpp"
+#include "flopwise/report/report.hpp"
 
 namespace flopwise {
 
@@ -32,6 +34,13 @@ class LatencyReport {
   void write_flops_time_svg(std::ostream& out) const { write(out, As::flops_time_svg); }
   /// Each node under the roofline, which the options must have.
   void write_roofline_svg(std::ostream& out) const { write(out, As::roofline_svg); }
+  /// The page of `Format::html`, with the time of each layer and, if the options have one, the roofline.
+  /// `Custom` names your own ops, as for `report`.
+  template <class... Custom>
+  void write_html(std::ostream& out) const {
+    detail::write_page(out, graph_, {}, detail::report_rules<Custom...>,
+                       {.times = detail::PageTimes{graph_, latency_, options_}});
+  }
 
  private:
   using As = detail::LatencyFormat;

@@ -128,13 +128,43 @@ class LatencyWriter {
   }
 
   void write_roofline_svg(std::ostream& out) const {
-    // The roof is the highest peak that a node was priced at.
+    out << roofline_svg(
+        points([](const Row& row) { return std::pair(row.flops / row.bytes, row.flops / row.seconds); }), roof(),
+        title());
+  }
+
+  // The roof is the highest peak that a node was priced at.
+  [[nodiscard]] Roofline roof() const {
     double highest = 0;
     for (const NodeLatency& node : latency_.nodes)
       if (node.flops > 0) highest = std::max(highest, node.peak_flops);
-    out << roofline_svg(
-        points([](const Row& row) { return std::pair(row.flops / row.bytes, row.flops / row.seconds); }),
-        {highest > 0 ? highest : options_.roofline.peak_flops, options_.roofline.bandwidth}, title());
+    return {highest > 0 ? highest : options_.roofline.peak_flops, options_.roofline.bandwidth};
+  }
+
+  [[nodiscard]] std::string limit(const LatencyRow& row) const {
+    const Roofline& peak = options_.roofline;
+    if (!(row.seconds > 0 && peak.peak_flops > 0 && peak.bandwidth > 0)) return "";
+    const double computing = row.seconds_at_peak > 0 ? row.seconds_at_peak : row.flops / peak.peak_flops;
+    return std::string(to_string(row.bytes / peak.bandwidth > computing ? Resource::memory : Resource::compute));
+  }
+
+  [[nodiscard]] std::string headline() const { return headline_after(title()); }
+
+  [[nodiscard]] std::string headline_after(const std::string& start) const {
+    std::string text = start + (latency_.complete ? ": " : ", incomplete: ") + readable_seconds(total_.seconds);
+    if (const auto& band = latency_.band)
+      text += " (90% band: " + readable_seconds(band->low) + " to " + readable_seconds(band->high) + ')';
+    if (latency_.guessed_seconds > 0.01 * total_.seconds)
+      text += ", " + with_decimals(100 * latency_.guessed_seconds / total_.seconds, 0) + "% of it a guess";
+    if (total_.seconds > 0) text += ", " + three_digits(1 / total_.seconds) + ' ' + options_.passes + "/s";
+    return options_.device.empty() ? text : text + " (" + options_.device + ")";
+  }
+
+  [[nodiscard]] std::vector<std::string> assumptions() const {
+    std::vector<std::string> list = options_.notes;
+    list.insert(list.end(), latency_.notes.begin(), latency_.notes.end());
+    list.insert(list.end(), graph_.notes().begin(), graph_.notes().end());
+    return list;
   }
 
  private:
@@ -150,13 +180,6 @@ class LatencyWriter {
     for (const Row& row : rows(View::layer))
       list.push_back({place(row).first, place(row).second, row.kernel.empty() ? row.op : row.kernel, row.name});
     return list;
-  }
-
-  [[nodiscard]] std::string limit(const Row& row) const {
-    const Roofline& peak = options_.roofline;
-    if (!(row.seconds > 0 && peak.peak_flops > 0 && peak.bandwidth > 0)) return "";
-    const double computing = row.seconds_at_peak > 0 ? row.seconds_at_peak : row.flops / peak.peak_flops;
-    return std::string(to_string(row.bytes / peak.bandwidth > computing ? Resource::memory : Resource::compute));
   }
 
   [[nodiscard]] std::vector<std::pair<const char*, double>> figures(const Row& row) const {
@@ -187,20 +210,8 @@ class LatencyWriter {
     return text + ", " + options_.basis;
   }
 
-  [[nodiscard]] std::string headline() const {
-    std::string text = title() + (latency_.complete ? ": " : ", incomplete: ") + readable_seconds(total_.seconds);
-    if (const auto& band = latency_.band)
-      text += " (90% band: " + readable_seconds(band->low) + " to " + readable_seconds(band->high) + ')';
-    if (latency_.guessed_seconds > 0.01 * total_.seconds)
-      text += ", " + with_decimals(100 * latency_.guessed_seconds / total_.seconds, 0) + "% of it a guess";
-    if (total_.seconds > 0) text += ", " + three_digits(1 / total_.seconds) + ' ' + options_.passes + "/s";
-    return options_.device.empty() ? text : text + " (" + options_.device + ")";
-  }
-
   [[nodiscard]] std::vector<std::string> notes() const {
-    std::vector<std::string> list = options_.notes;
-    list.insert(list.end(), latency_.notes.begin(), latency_.notes.end());
-    list.insert(list.end(), graph_.notes().begin(), graph_.notes().end());
+    std::vector<std::string> list = assumptions();
     if (!latency_.complete) list.emplace_back("Nodes that are not counted have no time here; ? and + mark their rows.");
     return list;
   }

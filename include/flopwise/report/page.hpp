@@ -1,4 +1,4 @@
-// The script and the style sheet of the HTML report, embedded from page.js and page.css with no build step.
+// The script and the style sheet of the HTML report, embedded from page*.js and page.css with no build step.
 //
 // C++20 has no #embed, so each of those files is also a raw string literal, whose delimiters are hidden in comments.
 // The first line of each ends in a star and a backslash, and the second starts with a slash. C++ joins the two lines,
@@ -14,6 +14,14 @@ namespace flopwise::detail {
 
 inline constexpr const char* page_script =
     "/*"
+#include "flopwise/report/page_model.js"
+    "*/\n/*"
+#include "flopwise/report/page_flame.js"
+    "*/\n/*"
+#include "flopwise/report/page_tables.js"
+    "*/\n/*"
+#include "flopwise/report/page_charts.js"
+    "*/\n/*"
 #include "flopwise/report/page.js"
     "*/";
 

@@ -105,4 +105,10 @@ std::shared_ptr<const ReportBody> report_on(std::shared_ptr<const Graph> graph, 
   return std::make_shared<GraphReport>(report_content(std::move(graph), options, rules));
 }
 
+template <class>
+void write_page(std::ostream& out, const Graph& graph, const ReportOptions& options, ReportRules rules,
+                const PageExtras& extras) {
+  write_html_report(out, report_content(borrowed(graph), options, rules, true), extras);
+}
+
 }  // namespace flopwise::detail

@@ -47,11 +47,14 @@ def fetched(model: str) -> Iterator[str]:
     except Exception as error:
         cause = " ".join(str(error).split())
         raise Error(f"there is no file '{model}', and fetching it from the Hugging Face Hub failed: {cause}") from error
-    with tempfile.TemporaryDirectory(prefix="flopwise-") as folder:
-        shutil.copyfile(config, Path(folder, "config.json"))
+    with tempfile.TemporaryDirectory(prefix="flopwise-") as parent:
+        # The HTML page takes its title from the folder, which is named as in the hub's own cache.
+        folder = Path(parent, "--".join(["models", *repository.split("/")]))
+        folder.mkdir()
+        shutil.copyfile(config, folder / "config.json")
         if shards:
-            _write_headers(Path(folder), shards)
-        yield folder
+            _write_headers(folder, shards)
+        yield str(folder)
 
 
 def _write_headers(folder: Path, shards: Mapping[str, Any]) -> None:
