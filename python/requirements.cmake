@@ -34,5 +34,5 @@ else()
 endif()
 if(missing)
   message(FATAL_ERROR "To build flopwise for Python, first install:\n${missing}"
-                      "For other systems than Debian and Ubuntu, see docs/installing.md.")
+                      "For other systems than Debian and Ubuntu, see docs/how-to/install.md.")
 endif()
