@@ -112,7 +112,7 @@ PAGES = [
         "Every node of a model, to read, transform or build.",
         {
             "Reading a graph": "model/trace :BasicGraph :Graph :Node model/graph model/node model/any_op ops/builtin",
-            "Transforming a graph": "model/fuse model/retype model/block_types model/tensor_parallel",
+            "Transforming a graph": "model/fuse model/retype model/block_types model/ggml_types model/tensor_parallel",
             "Other tools' numbers": "conventions/*",
             "Building a graph": "model/graph_builder model/*",
         },

@@ -22,7 +22,7 @@ struct ArithmeticCounts {
   Count compares{};
   Count transcendentals{};
 
-  /// Each field with the word for it.
+  /// Each field with the word for it. Not part of the interface.
   static constexpr auto kinds() {
     return std::array{std::pair{"MACs", &ArithmeticCounts::macs},
                       std::pair{"multiplies", &ArithmeticCounts::multiplies},

@@ -55,9 +55,8 @@ class TimeOn final {
   }
   explicit TimeOn(const Device&&) = delete;
 
-  // The rest is for `assess`. Not part of the interface.
+  /// The rules of the measure, for `assess`. Not part of the interface.
   using Sum = detail::gpu::PassTime;
-
   template <class T>
   FLOPWISE_INLINE constexpr Sum term(const MeasuredOp<T>& op) const {
     return way_ == Way::by_kernel ? detail::gpu::time_alone(run_, op) : Sum{way_ == Way::by_op ? prices_(op) : 0};
@@ -66,11 +65,9 @@ class TimeOn final {
   [[nodiscard]] FLOPWISE_INLINE constexpr double compulsory(const detail::CompulsoryWork& work) const {
     return sheet_(work);
   }
-
   [[nodiscard]] FLOPWISE_INLINE constexpr double result(const Sum& sum) const {
     return way_ == Way::by_op ? sum.seconds + prices_.once() : sum.seconds;
   }
-
   template <class Model, class... Inputs>
   [[nodiscard]] FLOPWISE_INLINE constexpr double whole(const Sum& sum, Model& model, const Inputs&... inputs) const {
     if (way_ == Way::by_plan) return detail::latency::planned_seconds(*planned_, model, inputs...);

@@ -24,6 +24,7 @@ class BlockTimes final {
   using Words = SmallVector<Dim, 48>;
 
  public:
+  /// What `assess` adds up. Not part of the interface.
   struct Sum {
     double seconds = 0;
     bool has_loose_ops = false;  // in no block so far
@@ -75,11 +76,11 @@ class BlockTimes final {
     return *this;
   }
 
+  /// The rules of the measure, for `assess`. Not part of the interface.
   template <class T>
   FLOPWISE_INLINE constexpr bool term(const MeasuredOp<T>& op) const {
     return !op.is_view();
   }
-
   [[nodiscard, gnu::noinline]] constexpr Sum block(const MeasuredBlock& seen, const Sum& inside) const {
     Words words = words_of(seen.name, seen.numbers);
     const Row* for_any_input = find(words);
@@ -91,7 +92,6 @@ class BlockTimes final {
     if (row == nullptr) sum.unknown = inside.has_loose_ops ? words : inside.unknown;
     return sum;
   }
-
   [[nodiscard]] constexpr double result(const Sum& sum) const {
     if (!sum.unknown.empty()) detail::fail("the table has no time for " + text_of(sum.unknown));
     if (sum.has_loose_ops && !rest_)

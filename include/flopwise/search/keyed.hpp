@@ -92,7 +92,7 @@ FLOPWISE_INLINE constexpr ElementType input_type(const Keyed<Key, Layer>& model,
 /// itself. A block may take several tensors, return an array, pair or tuple of them, and hold other keyed blocks.
 ///
 /// - The key must hold every choice that the block depends on, but for the shapes and types of its inputs and the types
-///   that are set around it. A key that leaves one out gives wrong numbers, so run once with `MemoOptions::check`.
+///   that are set around it. A key that leaves one out gives wrong numbers, so run once with `BlockMemoOptions::check`.
 /// - A block that is looked up does not run, so it must do nothing but return its results. Using a tensor that it
 ///   stored away is an error in any run that works the block out.
 /// - A block that captures a tensor, or has a `share` inside or around it, runs every time.

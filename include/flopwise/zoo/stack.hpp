@@ -209,14 +209,14 @@ struct EncoderDecoder {
 /// `key_norm` and `gate`. An MLP has `gate`, `up` and `down`, and one with experts has `router`, `shared`, `narrow` and
 /// `widen`. Biases on the scores are in `positions`.
 template <class D = Dim>
-constexpr auto decoder(const DecoderOptions<D>& options = {}) {
+constexpr auto decoder(const StackOptions<D>& options = {}) {
   return detail::Decoder<D>{options};
 }
 
 /// A model whose positions see in both directions, and which keeps no cache. It takes tokens, an image or audio, and
 /// gives a list: the head's result, then the pooler's if it has one.
 template <class D = Dim>
-constexpr auto encoder(const EncoderOptions<D>& options = {}) {
+constexpr auto encoder(const StackOptions<D>& options = {}) {
   return detail::Encoder<D>{options};
 }
 

@@ -213,12 +213,6 @@ struct StackOptions {
   bool last_token = false;  ///< The head sees the last position only.
 };
 
-/// The options of `decoder` and `encoder` are the same. See `StackOptions`.
-template <class D = Dim>
-using DecoderOptions = StackOptions<D>;
-template <class D = Dim>
-using EncoderOptions = StackOptions<D>;
-
 /// An encoder, whose `head` is not used, and a decoder that attends to its result in each block.
 template <class D = Dim>
 struct EncoderDecoderOptions {

@@ -15,7 +15,7 @@
 #include "flopwise/import/io/format.hpp"
 #include "flopwise/import/io/json.hpp"
 #include "flopwise/import/io/mapped_file.hpp"
-#include "flopwise/model/block_types.hpp"
+#include "flopwise/model/ggml_types.hpp"
 
 namespace flopwise::detail::hub {
 
