@@ -13,7 +13,6 @@ add_library(flopwise_commands OBJECT ${sources})
 set_target_properties(flopwise_commands PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(flopwise_commands PRIVATE CLI11::CLI11 PUBLIC flopwise_program
                       $<$<NOT:$<BOOL:${FLOPWISE_HEADER_ONLY}>>:flopwise::compiled>)
-flopwise_share_unity_objects(flopwise_commands)
 
 flopwise_add_program(flopwise_cli main.cpp)
 target_link_libraries(flopwise_cli PRIVATE flopwise_commands)

@@ -33,21 +33,13 @@ target_compile_definitions(flopwise_program INTERFACE
 if(PROJECT_IS_TOP_LEVEL)
   find_program(FLOPWISE_CCACHE ccache)
   if(FLOPWISE_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-    set(CMAKE_CXX_COMPILER_LAUNCHER ${FLOPWISE_CCACHE})
+    # With paths made relative, ccache serves objects to another copy of the sources, such as an unpacked sdist.
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${FLOPWISE_CCACHE})
   endif()
   include(CheckLinkerFlag)
   check_linker_flag(CXX -fuse-ld=mold FLOPWISE_HAVE_MOLD)
   target_link_options(flopwise_program INTERFACE $<$<BOOL:${FLOPWISE_HAVE_MOLD}>:-fuse-ld=mold>)
 endif()
-
-# A unity build's source is in the build folder. With its path made relative, ccache serves it to other build folders,
-# such as pip's.
-function(flopwise_share_unity_objects target)
-  if(FLOPWISE_CCACHE AND CMAKE_CXX_COMPILER_LAUNCHER STREQUAL FLOPWISE_CCACHE)
-    set(launcher ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_BINARY_DIR} ${FLOPWISE_CCACHE})
-    set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "${launcher}")
-  endif()
-endfunction()
 
 # A program links flopwise::compiled, unless its property FLOPWISE_HEADER_ONLY is set, as by the option of that name.
 function(flopwise_add_program target)

@@ -22,5 +22,4 @@ set_source_files_properties(onnx.cpp tensorflow.cpp tflite.cpp keras.cpp torch.c
                             PROPERTIES UNITY_GROUP importers)
 if(TARGET flopwise_warnings)
   target_link_libraries(flopwise_compiled PRIVATE $<BUILD_INTERFACE:flopwise_warnings>)
-  flopwise_share_unity_objects(flopwise_compiled)
 endif()
