@@ -33,7 +33,7 @@ struct ArchiveKind {
 class ZipArchive {
  public:
   ZipArchive(const std::filesystem::path& path, ArchiveKind kind)
-      : archive_(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard) {
+      : archive_(zip_open(path.string().c_str(), ZIP_RDONLY, nullptr), zip_discard) {
     if (!archive_) fail_import("the " + std::string(kind.ending) + " archive is truncated or damaged");
     // Frameworks do not compress their members, and text that a tool compresses shrinks to a fiftieth at best.
     most_inflated_ = std::max<std::uint64_t>(std::uint64_t{4} << 20, 200 * std::filesystem::file_size(path));

@@ -63,7 +63,7 @@ inline std::string config_in_hdf5(const std::filesystem::path& path) {
   const Hdf5Silence silence;
   silence_hdf5_at_exit();
   const char* const damaged = "the HDF5 file is truncated or damaged";
-  const Hdf5Id file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), damaged);
+  const Hdf5Id file(H5Fopen(path.string().c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), damaged);
   const Hdf5Id attribute(H5Aopen(file, "model_config", H5P_DEFAULT),
                          "the HDF5 file has no model_config: it holds only weights; save the model with model.save");
   const Hdf5Id type(H5Aget_type(attribute), damaged);

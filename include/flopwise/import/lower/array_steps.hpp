@@ -41,8 +41,8 @@ inline Value subscript(const Value& x, const std::vector<Subscript>& entries) {
         fold::checked_index(given.sample(), size.sample());
       ranges[axis++] = {at, 1, 1};
     } else {
-      const Dim far = step > 0 ? largest_dim : -largest_dim;
-      ranges[axis] = clamped_range(size, start.value_or(-far), stop.value_or(far), step);
+      const Dim beyond = step > 0 ? largest_dim : -largest_dim;
+      ranges[axis] = clamped_range(size, start.value_or(-beyond), stop.value_or(beyond), step);
       shape.push_back(ranges[axis++].count);
     }
   }

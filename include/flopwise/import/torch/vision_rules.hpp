@@ -60,8 +60,8 @@ inline void lower_non_max_suppression(Call& call) {
   const Length count = boxes.length(0), pairs = divide_down(count * (count - 1), 2);
   call.lowering().note("non-max suppression is counted as if it compared every pair of boxes");
   const Value corners = picked(boxes, {pairs, 2}), areas = rearranged({boxes, call.tensor(1)}, {pairs});
-  const Value near = binary(Binary::maximum, corners, corners);
-  const Value sides = unary(Unary::relu, binary(Binary::minimum, corners, corners) - near);
+  const Value starts = binary(Binary::maximum, corners, corners);
+  const Value sides = unary(Unary::relu, binary(Binary::minimum, corners, corners) - starts);
   const Value width = pick(sides, 1, 0), overlap = width * pick(sides, 1, 1), both = areas + areas;
   call.result(picked(overlap / (both - overlap) > call.real("iou_threshold"), call.shape()));
 }
