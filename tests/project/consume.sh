@@ -75,6 +75,13 @@ case $1 in
     refuses "'compiled' is not in this package" -DCOMPONENTS=compiled
     refuses "'onnx' does not exist" -DCOMPONENTS=onnx
     refuses "compatible with requested version" -DVERSION=99
+    # A static libzip is linked through its package file, which names what it needs in turn.
+    mkdir -p prefix/{lib,share/libzip}
+    touch prefix/{include/zip.h,lib/libzip.a}
+    echo 'add_library(libzip::zip INTERFACE IMPORTED)
+          target_link_libraries(libzip::zip INTERFACE needed_by_libzip)' >prefix/share/libzip/libzip-config.cmake
+    configure_consumer -DCOMPONENTS=import
+    grep -rqe -lneeded_by_libzip build || fail "a static libzip is linked without its dependencies"
     ;;
   command)
     "$CMAKE" --install "$2" --prefix "$scratch/prefix" >/dev/null
