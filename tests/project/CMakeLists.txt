@@ -20,10 +20,12 @@ endif()
 if(TARGET flopwise_python)
   # With this build's flags, ccache has the library's objects.
   string(TOUPPER ${CMAKE_BUILD_TYPE} type)
-  add_script_test(consumer_pip consumers pip_install.sh ${Python_EXECUTABLE} -Ccmake.build-type=${CMAKE_BUILD_TYPE}
+  add_script_test(consumer_pip consumers wheel.sh ${Python_EXECUTABLE} -Ccmake.build-type=${CMAKE_BUILD_TYPE}
                   "-Ccmake.define.CMAKE_CXX_FLAGS_${type}=${CMAKE_CXX_FLAGS_${type}}"
                   -Ccmake.define.FLOPWISE_WERROR=${FLOPWISE_WERROR})
 endif()
+add_script_test(consumer_conan consumers conan.sh)
+add_script_test(consumer_vcpkg consumers vcpkg.sh)
 if(FLOPWISE_BUILD_COMPILED)
   add_script_test(consumer_installed_compiled consumers consume.sh installed_compiled ${CMAKE_BINARY_DIR})
 endif()
@@ -32,6 +34,14 @@ set(eigen_flags "-isystem$<JOIN:$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUD
 foreach(setting bare_metal board no_exceptions crowded optimised two_files cxx23 openmp cuda)
   add_script_test(core_${setting} toolchains hostile.sh ${setting} ${eigen_flags})
 endforeach()
+foreach(toolchain gcc clang mingw)
+  add_script_test(toolchain_${toolchain} toolchains toolchain.sh ${toolchain})
+endforeach()
+# It compiles for minutes, so it runs only when asked for.
+option(FLOPWISE_TEST_WINE "Add the test wine, which runs the importers for Windows" OFF)
+if(FLOPWISE_TEST_WINE AND TARGET flopwise_cli)
+  add_script_test(wine toolchains wine.sh $<TARGET_FILE:flopwise_cli> ${FLOPWISE_REFERENCE_DIR})
+endif()
 if(TARGET flopwise_libtorch)
   set(torch_flags "$<JOIN:$<TARGET_PROPERTY:flopwise_libtorch,INTERFACE_COMPILE_OPTIONS>,$<COMMA>>")
 endif()
