@@ -46,8 +46,8 @@ inline std::string text(const nlohmann::json& object, const std::string& key) {
   return object[key].get<std::string>();
 }
 
-inline const nlohmann::json& list(const nlohmann::json& object, const std::string& key) {
-  if (!field(object, key).is_array()) throw Error("damaged device file: '" + key + "' is not a list");
+inline const nlohmann::json& list(const nlohmann::json& object, const char* key) {
+  if (!field(object, key).is_array()) throw Error("damaged device file: '" + std::string(key) + "' is not a list");
   return object[key];
 }
 
