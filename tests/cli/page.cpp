@@ -85,6 +85,14 @@ TEST_F(CommandPage, HasTheTimesOfPredictAndTheCountsOfCount) {
   }
 }
 
+// Three turns of a product and a ReLU, which share their names, and a stack of the results.
+TEST_F(CommandPage, GivesEachTurnOfALoopItsOwnTime) {
+  const Json layers =
+      layers_of(output_of("'" FLOPWISE_SOURCE_DIR "/tests/onnx/data/loop.onnx' --device h100 --format html"));
+  ASSERT_EQ(layers.size(), 3U * 2 + 1);
+  for (const std::size_t product : {0U, 2U, 4U}) EXPECT_GT(layers[product][6][0], 0) << layers[product];
+}
+
 TEST_F(CommandPage, ADeviceIsNeverIgnored) {
   EXPECT_EQ(output_of("alexnet --device h100"),
             output_of("alexnet") + '\n' + output_of("predict alexnet --device h100"));

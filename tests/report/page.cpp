@@ -196,6 +196,21 @@ TEST_F(Page, ShowsTimeAndTheRoofline) {
   EXPECT_THAT(seen["slowest"], HasSubstr("body/inner/Linear (Linear): 1.23 s, 62.8% of the time, 1.00 kFLOP/s"));
 }
 
+// An engine has made one Sigmoid of two ReLUs. It took 3 s, and 1 s more could be given to no node.
+TEST_F(Page, LosesNoTimeThatHasNoCountedLayer) {
+  GraphBuilder counted;
+  add_node(counted, ReLU{}, {add_node(counted, ReLU{}, {counted.add_input("x", Shape{4})}, {.name = "a"})},
+           {.name = "b"});
+  GraphBuilder timed;
+  add_node(timed, Sigmoid{}, {timed.add_input("x", Shape{4})}, {.name = "a"});
+  const Latency latency{.seconds = 4, .nodes = {{.seconds = 3}}, .unplaced_seconds = 1};
+  std::ostringstream page;
+  detail::write_page(page, counted.graph(), {}, detail::report_rules<>,
+                     {.times = detail::PageTimes{timed.graph(), latency, {}}});
+  Json seen = browse(page.str(), R"(seen.ops = rows("#ops", 5);)");
+  EXPECT_EQ(seen["ops"], Json({"Sigmoid|1|75.0%|3.00 s|0", "(none)|1|25.0%|1.00 s|0", "ReLU|2|0%|fused|8"}));
+}
+
 TEST_F(Page, StaysSmallAtTenThousandNodes) {
   GraphBuilder builder;
   TensorId x = builder.add_input("x", Shape{4});

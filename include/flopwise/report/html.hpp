@@ -40,8 +40,8 @@ inline void write_html_totals(std::ostream& out, const ReportContent& content, c
   out << "<dl id=\"totals\">\n";
   for (const SummaryLine& line : lines)
     out << "<div><dt>" << xml_text(line.label) << "</dt><dd class=\"large\">" << xml_text(line.readable)
-        << "</dd><dd class=\"exact\">" << xml_text(line.exact) << "</dd><dd>" << breakable_html(line.remark)
-        << "</dd></div>\n";
+        << "</dd><dd class=\"exact\">" << xml_text(line.exact == line.readable ? "" : line.exact) << "</dd><dd>"
+        << breakable_html(line.remark) << "</dd></div>\n";
   out << "</dl>\n";
 }
 

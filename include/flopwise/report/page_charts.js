@@ -124,7 +124,8 @@ function drawRoofline() {
     `${figure(dot, 0)}, ${asShare(dot, 0)} of the time, ${asRate(dot.rate, "FLOP/s")}, ` +
     `${asRate(dot.intensity, "FLOP/B")}`;
   const usual = `The roof is ${asRate(peak, "FLOP/s")} and ${asRate(bandwidth, "B/s")}. ` +
-      "A larger dot takes more time. One above the slope is served by a cache." +
+      "A larger dot takes more time. One above the slope is served by a cache. " +
+      "A layer without FLOPs or bytes has none." +
       (dots.length < all.length ? ` Only the ${dots.length} slowest of ${all.length} are drawn.` : "");
   letBrowse(chart, dots.length, -1, nearest, (chosen) => {
     circles.forEach((circle, i) => circle.classList.toggle("chosen", i === chosen));

@@ -1,11 +1,11 @@
 // The JSON that the script of the HTML page reads. page_model.js is its reader.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <ostream>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "flopwise/report/latency_report_inl.hpp"
@@ -79,8 +79,8 @@ class PageData {
   // A timed node is the counted one of its name and op. Any other was made by fusing, and gets a row with time alone,
   // beside the last node that had a namesake. Each layer and each op thus has the time that a latency report gives it.
   void add_times(std::vector<Layer>& layers, const Graph& timed, const Latency& latency) const {
-    std::unordered_map<std::string_view, std::size_t> counted;
-    for (std::size_t i = 0; i < layers.size(); ++i) counted.emplace(layers[i].name, i);
+    std::multimap<std::string_view, std::size_t> untimed;  // each turn of a loop has the same names
+    for (std::size_t i = 0; i < layers.size(); ++i) untimed.emplace(layers[i].name, i);
     NodeId position = 0;
     ScopeId scope = 0;
     for (NodeId id = 0; id < timed.nodes().size(); ++id) {
@@ -88,16 +88,17 @@ class PageData {
       if (!is_timed(node)) continue;
       LatencyRow time;
       time.add(timed, id, latency.nodes[id]);
-      const auto namesake = counted.extract(node.name);
-      if (namesake) {
-        position = layers[namesake.mapped()].position;
-        scope = layers[namesake.mapped()].scope;
+      if (const auto first = untimed.lower_bound(node.name); first != untimed.end() && first->first == node.name) {
+        Layer& namesake = layers[first->second];
+        untimed.erase(first);
+        position = namesake.position;
+        scope = namesake.scope;
+        if (namesake.op == node.op_name()) {
+          namesake.time = time;
+          continue;
+        }
       }
-      if (namesake && layers[namesake.mapped()].op == node.op_name())
-        layers[namesake.mapped()].time = time;
-      else
-        layers.push_back(
-            {node.name, node.op_name(), shapes_text(timed, node.outputs), position, scope, false, {}, time});
+      layers.push_back({node.name, node.op_name(), shapes_text(timed, node.outputs), position, scope, false, {}, time});
     }
     if (latency.unplaced_seconds > 0)
       layers.push_back({.name = "(no layer)",
