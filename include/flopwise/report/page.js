@@ -28,6 +28,13 @@ function refilter() {
   layerTable.draw();
 }
 
+// Each row of totals gets about as many as the others, so that none stands alone.
+function spreadTotals() {
+  const {children, clientWidth, style} = byId("totals");
+  const rows = Math.ceil(children.length / Math.max(1, Math.floor(clientWidth / 136)));
+  style.setProperty("--card-width", `calc(${100 / Math.ceil(children.length / rows)}% - 16px)`);
+}
+
 // The page opens on the measure that the report is sorted by, or else on the first that is not zero.
 const sorted = measures.findIndex(({sort}) => sort === data.sort);
 const opening = sorted >= 0 ? sorted : Math.max(0, root.values.findIndex((value) => value > 0));
@@ -48,7 +55,8 @@ byId("exact").onchange = ({target}) => {
 };
 // A browser may have restored the boxes of an earlier visit.
 Object.assign(view, {fold: byId("fold").checked, exact: byId("exact").checked});
-for (const redraw of [drawFlame, drawMemory, drawRoofline]) addEventListener("resize", redraw);
+for (const redraw of [spreadTotals, drawFlame, drawMemory, drawRoofline]) addEventListener("resize", redraw);
+spreadTotals();
 showMeasure(opening, data.sort);
 drawMemory();
 drawRoofline();
