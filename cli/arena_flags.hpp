@@ -17,10 +17,13 @@ class ArenaFlags {
  public:
   void add_to(CLI::App& app) {
     const auto& planners = detail::planner_names;
-    add_choice(app, "--arena", planner_, {planners.begin(), planners.end()},
-               "Give each activation an offset, as planned by")
+    add_choice(
+        app, "--arena", planner_, {planners.begin(), planners.end()},
+        "Give each activation an offset in one block of memory. With best that is flopwise's own plan, and with "
+        "tflite-micro the plan that TensorFlow Lite Micro makes. The arena replaces the peak in the total memory.")
         ->group("Arena");
-    app.add_option("--arena-alignment", alignment_, "Of each offset and size, in bytes (default: 16)")
+    app.add_option("--arena-alignment", alignment_,
+                   "The alignment of each offset and size in bytes, which is a power of two. The default is 16.")
         ->type_name("N")
         ->group("Arena");
   }

@@ -255,8 +255,8 @@ CLI::Option* add_choice(CLI::App& app, const std::string& flag, std::string& val
     if (std::ranges::count(words, given) > 0) return "";
     return '"' + given + "\" is not one of " + joined(words) + suggestion(given, words);
   };
-  const std::string usual = value.empty() ? "" : " (default: " + value + ")";
-  return app.add_option(flag, value, help + ": " + joined(words) + usual)->type_name("WORD")->check(check);
+  const std::string usual = value.empty() ? "" : " The default is " + value + '.';
+  return app.add_option(flag, value, help + usual)->type_name(joined(words, "|"))->check(check);
 }
 
 }  // namespace flopwise::cli

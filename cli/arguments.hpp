@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,12 @@ Count parse_bytes(std::string_view text, const std::string& what);
 
 /// Bytes a second, from "2039GB/s", or from bits as in "100Gb/s" and "100Gbps".
 double parse_byte_rate(std::string_view text, const std::string& what);
+
+/// Whether a word names no file and does not look like a path, so that it may be a misspelled built-in name.
+inline bool is_bare_word(const std::string& word) {
+  std::error_code ignored;
+  return word.find_first_of("./") == std::string::npos && !std::filesystem::exists(word, ignored);
+}
 
 /// The names in a list such as "a, b".
 std::vector<std::string> split_list(std::string_view text);

@@ -19,11 +19,17 @@ namespace {
 class CalibrateCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
-    add_output_file(app, "-o", path_, "Write the device to this file instead of standard output");
+    app.footer(R"(
+It writes a device file for --device, and says how well that predicts times which it was not fitted on. To measure a
+GPU, call flopwise.calibrate in Python.
+
+  flopwise calibrate -o device.json
+  flopwise calibrate --from timings.csv -o device.json)");
+    add_output_file(app, "-o", path_, "Write the device to this file instead of standard output.");
     CLI::Option* from = from_.add_to(app);
-    add_seconds_flag(app, seconds_, "Measure for this long (default: 45)")->excludes(from);
-    app.add_option("--name", name_, "What reports call the device")->type_name("TEXT");
-    add_output_file(app, "--plot", plot_, "Also write an SVG of cross-validated against measured times");
+    add_seconds_flag(app, seconds_, "Measure for this many seconds. The default is 45.")->excludes(from);
+    app.add_option("--name", name_, "What reports call the device.")->type_name("TEXT");
+    add_output_file(app, "--plot", plot_, "Also write an SVG of cross-validated against measured times.");
     engine_.add_to(app, from);
   }
 
@@ -80,8 +86,7 @@ class CalibrateCommand : public Command {
     const auto progress = [&](double done) { shown.show("Measuring this machine", done); };
     if (engine_.is_onnxruntime()) {
       Calibration result = calibrate_onnxruntime(engine_, seconds_, progress);
-      result.device.roofline = measure_roofline(host::best_kernels(), std::min(1.0, seconds_));
-      result.device.roofline.peak_flops *= engine_.threads;
+      result.device.roofline = engine_.measured_roofline(std::min(1.0, seconds_));
       return result;
     }
     progress(0);

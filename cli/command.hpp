@@ -23,7 +23,7 @@ class Command {
   Command& operator=(const Command&) = delete;
   virtual ~Command() = default;
 
-  /// Declares the flags.
+  /// Declares the flags, and the long description as the footer. help.hpp says how to word them.
   virtual void add_flags(CLI::App& app) = 0;
   /// Does the work, after the flags have been read.
   virtual Exit run() = 0;
@@ -52,7 +52,7 @@ class Registered {
   }
 };
 
-/// Declares a flag whose value is one of a few words. `value` holds the default.
+/// Declares a flag whose value is one of a few words. `value` holds the default, which the help then names.
 CLI::Option* add_choice(CLI::App& app, const std::string& flag, std::string& value,
                         const std::vector<std::string>& words, const std::string& help);
 

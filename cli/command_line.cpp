@@ -8,26 +8,27 @@
 
 #include "arguments.hpp"
 #include "command.hpp"
+#include "completing.hpp"
 #include "embedding.hpp"
 #include "flopwise/core/version.hpp"
+#include "help.hpp"
 #include "invocation.hpp"
 
 namespace flopwise::cli {
 namespace {
 
-constexpr const char* help_footer = R"(
-A MODEL is a name from "flopwise list", an ONNX, TensorFlow, .tflite, Keras, .pt2 or GGUF file, or a language model's
-config or folder. "count" may be left out:
-  flopwise resnet50 --input 8x3x160x160 --view scope --depth 2
-  flopwise model.onnx --batch 4 --format html -o report.html
-  flopwise model.onnx --max-flops 600M --max-memory 256KiB
-  flopwise model.tflite --arena best --max-arena 64KiB
-  flopwise bert_base --batch 1,8,64 --dim T=128,256,512 -o sweep.svg
-  flopwise diff resnet18 resnet50
-  flopwise export mobilenet_v2 --open-batch -o mobilenet.onnx
-"flopwise count --help" lists the flags of count, and likewise for each subcommand.
+constexpr const char* introduction = R"(
+A MODEL is a name from "flopwise list", an ONNX, TensorFlow, .tflite, Keras, .pt2, safetensors or GGUF file, or a
+language model's config or folder. Without a subcommand, flopwise counts.
 
-Exit status: 0 complete, 1 error, 2 wrong usage, 3 some nodes are not counted, 4 over budget.)";
+  flopwise resnet50 --input 8x3x160x160 --depth 2
+  flopwise model.onnx --batch 4 -o report.html
+  flopwise model.onnx --max-flops 600M --max-memory 256KiB
+  flopwise config.json --max-total-memory 24GiB
+  flopwise model.tflite --arena best --max-arena 64KiB
+  flopwise predict resnet50 --device h100
+
+"flopwise count -h" lists the flags of count, and likewise for each subcommand.)";
 
 const Listing* subcommand_named(const std::string& name) {
   const auto found = std::ranges::find(subcommands(), name, &Listing::name);
@@ -43,7 +44,8 @@ void refuse_leftovers(const CLI::App& app, const std::string& first_word) {
   for (const std::string& word : leftovers) {
     if (!word.starts_with("-")) continue;
     for (const CLI::Option* option : app.get_options())
-      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+      for (const std::string& name : option->get_lnames())
+        if (!option->get_group().empty()) known.push_back("--" + name);
     const std::string flag = word.substr(0, word.find('='));
     throw UsageError(app.get_name() + " has no flag " + flag + suggestion(flag, known));
   }
@@ -74,11 +76,14 @@ void read_words(CLI::App& app, std::vector<std::string> words) {
 }
 
 Exit run_command_line(std::vector<std::string> words) {
-  CLI::App app("Says what a neural network costs: FLOPs, MACs, parameters and memory, counted exactly.", "flopwise");
-  app.set_version_flag("--version", "flopwise " FLOPWISE_VERSION);
-  app.footer(help_footer);
+  CLI::App app("Says what a neural network costs: FLOPs, MACs, parameters and memory, counted exactly", "flopwise");
+  app.set_help_flag("-h,--help", "Print the help. After a subcommand, -h is brief and --help is complete.");
+  app.set_version_flag("--version", "flopwise " FLOPWISE_VERSION)->description("Print the version.");
+  app.footer(introduction);
   app.require_subcommand(0, 1);
-  app.get_formatter()->column_width(34);
+  const bool brief = std::ranges::count(words, "-h") > 0;
+  app.formatter_fn(
+      [=](const CLI::App* asked, const std::string&, CLI::AppFormatMode) { return help_text(*asked, brief); });
   std::vector<Listing> listed = subcommands();
   std::ranges::sort(listed, {}, [](const Listing& entry) { return std::pair(entry.name != "count", entry.name); });
   std::map<std::string, std::unique_ptr<Command>> commands;
@@ -90,6 +95,10 @@ Exit run_command_line(std::vector<std::string> words) {
   if (words.empty()) {
     std::cerr << app.help();
     return Exit::usage;
+  }
+  if (words[0] == "__complete") {
+    write_output("", [&](std::ostream& out) { write_completions(out, app, {words.begin() + 1, words.end()}); });
+    return Exit::complete;
   }
   refuse_empty_values(words);
   const std::string first_word = words[0];

@@ -10,6 +10,11 @@ namespace {
 class CompareCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
+    app.footer(R"(
+It shows each op's FLOPs under all four conventions, and a file's ops go by their names in the file. Below that are the
+reasons, which add up to each convention's difference from the executed FLOPs.
+
+  flopwise compare resnet50)");
     model_.add_to(app);
     report_.add_basics_to(app, {"table", "json", "csv", "markdown"});
   }

@@ -13,20 +13,34 @@ namespace {
 class CorrelateCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
+    app.footer(R"(
+Time is matched if it has a count, and the rates are over that time. It is overhead if it is known to be no work of the
+model, as views, allocation and copies between host and GPU are. All other time is unmatched. If that is more than 5%,
+the report is written and the exit status is 3. If no time is matched, that is an error.
+
+"Of roof" is a row's time at the roofline over its measured time. "Lost" is what a pass would gain if that row ran at
+the roofline. Without --device or a data sheet, the roofline is the best FLOP/s and bytes/s among the rows.
+
+  flopwise correlate trace.json --device h200
+  flopwise correlate profile.json --model model.onnx
+  flopwise correlate results.json -o flops.svg)");
     app.add_option("FILE", path_,
-                   "Google Benchmark's JSON, a table of timings, an onnxruntime profile or a PyTorch profiler trace")
+                   "Google Benchmark's JSON, a table of timings, an onnxruntime profile or a PyTorch profiler trace.")
         ->required()
-        ->type_name("");
-    add_model(app, "MODEL,--model", model_.model, "The ONNX file of an onnxruntime profile");
+        ->type_name("FILE");
+    add_model(app, "--model", model_.model, "The ONNX file that an onnxruntime profile was taken of.")
+        ->type_name("FILE")
+        ->group("The model of a profile");
     add_profile_size_flags(app, model_);
-    app.add_option("--device", device_, "For its roofline: a built-in GPU, or a file from \"flopwise calibrate\"")
-        ->type_name("NAME|FILE");
+    add_device_flag(app, device_, "The device whose roofline the rows are held against.");
     sheet_.add_to(app);
     add_choice(app, "--sort", order_, {"lost", "roof", "time"},
-               "What comes first: the most time above the roofline's, the least share of the roof, or the most time");
-    app.add_option("--top", top_, "Show this many rows of a table, or with 0 all (default: 15)")->type_name("N");
+               "Which rows come first: those with the most lost time, the least share of the roof, or the most time.");
+    app.add_option("--top", top_,
+                   "Show this many rows of a table, or with 0 all. The default is 15. JSON and CSV always have all.")
+        ->type_name("N");
     output_.add_to(app, {"table", "json", "csv", "markdown", "svg", "roofline"},
-                   "What to write (svg plots FLOPs against time, roofline is an SVG too)");
+                   "The format svg plots FLOPs against time, and roofline is an SVG of the rows under the roofline.");
   }
 
   Exit run() override {

@@ -1,8 +1,11 @@
 // flopwise [count] MODEL
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "fit_search.hpp"
+#include "flopwise/import/io/format.hpp"
+#include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/report/latency_report.hpp"
 #include "flopwise/report/report.hpp"
 #include "flopwise/report/sweep_plot.hpp"
@@ -21,12 +24,14 @@ struct BudgetFlag {
   const char* key;
   const char* unit;  // which the amount may end in
   const char* noun;
+  const char* help;
   std::string given{};
   std::optional<Count> limit{};
 
+  [[nodiscard]] bool is_in_bytes() const { return std::string_view(unit) == "B"; }
+
   void read() {
-    if (!given.empty())
-      limit = std::string_view(unit) == "B" ? parse_bytes(given, flag) : parse_amount(given, unit, flag);
+    if (!given.empty()) limit = is_in_bytes() ? parse_bytes(given, flag) : parse_amount(given, unit, flag);
   }
 
   // Whether every point is within the limit. If not, it says so of the first that is over.
@@ -62,17 +67,31 @@ void write_sweep(std::ostream& out, const Sweep& result, const std::string& form
 class CountCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
+    app.footer(R"(
+A list of sizes in --batch or --dim makes a sweep, which has a row of totals for each size. It takes no --view, --depth,
+--min-flops or --sort.
+
+A budget caps one of the totals, after the convention and the filters. Over it the report is still written, standard
+error says by how much, and the exit status is 4.
+
+  flopwise llama3_8b --dim cached=4096 --type bfloat16
+  flopwise config.json --train adamw --lora 16
+  flopwise bert_base --batch 1,8,64 --dim T=128,256,512 -o sweep.svg)");
     model_.add_to(app);
     report_.add_to(app, {detail::format_names.begin(), detail::format_names.end()});
-    app.add_option("--statistics", statistics_, "Print only name=value lines, such as flops,weight_parameters")
+    app.add_option("--statistics", statistics_,
+                   "Print only a name=value line for each of these totals, such as flops,macs. The names are the JSON "
+                   "keys of the totals and of the ops' statistics, and weight_parameters stands for params.")
         ->type_name("NAMES")
         ->group("Report")
         ->excludes("--format");
-    add_device_flag(app, device_)->group("Report")->excludes("--statistics", "--scope", "--exclude", "--per-sample");
+    add_device_flag(app, device_, "Add the predicted time on this device to a table, Markdown or HTML.")
+        ->group("Report")
+        ->excludes("--statistics", "--scope", "--exclude", "--per-sample");
     for (BudgetFlag& budget : budgets_)
-      app.add_option(budget.flag, budget.given, std::string("The most ") + budget.noun)
-          ->type_name("N")
-          ->group("Budgets, such as 600M or 256KiB; over one, the exit status is 4");
+      app.add_option(budget.flag, budget.given, budget.help)
+          ->type_name(budget.is_in_bytes() ? "BYTES" : "N")
+          ->group("Budgets");
   }
 
   Exit run() override {
@@ -100,6 +119,7 @@ class CountCommand : public Command {
           "--arena; --format dot draws the graph");
     const std::optional<Device> device = device_.empty() ? std::nullopt : std::optional(device_from_flag(device_));
     const auto graph = std::make_shared<Graph>(model_.load());
+    if (graph->arena_needs() && (options.arena || weights_cap().limit)) note_size_in_flash(*graph);
     const auto time = device ? prediction_on(*device, graph, options) : nullptr;
     if (const auto& memory = total_memory_cap().limit; memory && graph->total().complete)
       options.fit = seek_fit(model_, *graph, options, *memory);
@@ -163,6 +183,15 @@ class CountCommand : public Command {
     return std::make_shared<const Prediction>(predict_model(model_, device, settings, {}, std::move(graph)));
   }
 
+  // A board holds the whole file, which may be far larger than its weights. Source text with an array says nothing.
+  void note_size_in_flash(Graph& graph) const {
+    if (std::error_code ignored; !std::filesystem::is_regular_file(model_.model, ignored)) return;
+    const detail::MappedFile file(model_.model);
+    if (detail::is_tflite(file.bytes()))
+      graph.add_note("Flash must hold the whole file, which has " + detail::counted_noun(file.bytes().size(), "byte") +
+                     '.');
+  }
+
   static void append_time(std::ostream& out, const Prediction& time, Format format) {
     const LatencyReport times(*time.timed, time.latency, time.options);
     if (format == Format::table) times.write_table(out << '\n');
@@ -206,6 +235,7 @@ class CountCommand : public Command {
   [[nodiscard]] const BudgetFlag& activation_cap() const { return budgets_[3]; }
   [[nodiscard]] const BudgetFlag& total_memory_cap() const { return budgets_[4]; }
   [[nodiscard]] const BudgetFlag& arena_cap() const { return budgets_[5]; }
+  [[nodiscard]] const BudgetFlag& weights_cap() const { return budgets_[6]; }
 
   // "name=value" for each name of --statistics.
   [[nodiscard]] std::vector<std::string> named_totals(Statistics totals) const {
@@ -226,12 +256,17 @@ class CountCommand : public Command {
   ReportFlags report_;
   std::string statistics_;
   std::string device_;
-  std::array<BudgetFlag, 6> budgets_{{{"--max-flops", "flops", "FLOP", "FLOPs"},
-                                      {"--max-macs", "macs", "MAC", "MACs"},
-                                      {"--max-params", "params", "param", "params"},
-                                      {"--max-memory", "peak_activation_bytes", "B", "bytes of peak activations"},
-                                      {"--max-total-memory", "memory_bytes", "B", "bytes of total memory"},
-                                      {"--max-arena", "arena_bytes", "B", "bytes of arena"}}};
+  std::array<BudgetFlag, 7> budgets_{
+      {{"--max-flops", "flops", "FLOP", "FLOPs", "The most FLOPs of the forward pass, such as 600M."},
+       {"--max-macs", "macs", "MAC", "MACs", "The most MACs."},
+       {"--max-params", "params", "param", "params", "The most parameters."},
+       {"--max-memory", "peak_activation_bytes", "B", "bytes of peak activations",
+        "The most bytes of peak activations, such as 256KiB. It leaves out the weights and the cache."},
+       {"--max-total-memory", "memory_bytes", "B", "bytes of total memory",
+        "The most bytes of weights, state and peak activations together. The report then gives the longest context and "
+        "the largest batch that fit."},
+       {"--max-arena", "arena_bytes", "B", "bytes of arena", "The most bytes of the arena. It needs --arena."},
+       {"--max-weights", "weight_bytes", "B", "bytes of weights", "The most bytes of parameters and buffers."}}};
 };
 
 Registered<CountCommand> count_command("count", "Report a model's FLOPs, MACs, parameters and memory (the default)");

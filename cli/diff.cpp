@@ -10,8 +10,13 @@ namespace {
 class DiffCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
-    add_model(app, "BEFORE", before_, "A name from \"flopwise list\", or a file or folder")->required();
-    add_model(app, "AFTER", after_, "Another; the flags apply to both")->required();
+    app.footer(R"(
+It shows the rows of the view that were added, removed or changed, matched by name, and the totals side by side. A
+difference is no failure, so the exit status is 0.
+
+  flopwise diff resnet18 resnet50 --depth 1)");
+    add_model(app, "BEFORE", before_, "A name from \"flopwise list\", or a file or folder.")->required();
+    add_model(app, "AFTER", after_, "Another model. The flags apply to both.")->required();
     model_.add_options_to(app);
     report_.add_to(app, {"table", "json", "csv", "markdown"});
   }

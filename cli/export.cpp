@@ -5,9 +5,12 @@
 
 #include "arena_flags.hpp"
 #include "endings.hpp"
+#include "flopwise/import/io/format.hpp"
+#include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/tflite.hpp"
 #include "flopwise/report/arena_text.hpp"
 #include "flopwise/text/units.hpp"
+#include "invocation.hpp"
 #include "model_flags.hpp"
 #include "protected_inputs.hpp"
 
@@ -17,12 +20,22 @@ namespace {
 class ExportCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
+    app.footer(R"(
+An ONNX file gets the model's own weights, or seeded ones where it has none. The notes go to standard error.
+
+A .tflite file is written only as a copy of another, with a plan of its arena that TensorFlow Lite Micro follows. Only
+the flags for the arena apply to that.
+
+  flopwise export resnet50 --open-batch -o resnet50.onnx
+  flopwise export model.tflite -o planned.tflite)");
     model_.add_to(app);
-    add_output_file(app, "-o", path_, "The ONNX or .tflite file to write, or - for standard output")->required();
-    app.add_flag("--open-batch", options_.open_batch, "Let the file take any batch size");
+    add_output_file(app, "-o", path_, "The ONNX or .tflite file to write, or - for standard output.")->required();
+    app.add_flag("--open-batch", options_.open_batch,
+                 "Let the file take any batch size. The inputs' first axis is then named batch.");
     add_choice(app, "--weights", weights_, {"auto", "external", "none"},
-               "Where they go: in the file unless it would pass 2 GiB, in FILE.data, or nowhere");
-    app.add_option("--seed", seed_, "For the weights that have no values (default: 0)")->type_name("N");
+               "Where the weights go. With auto they are in the file, unless it would pass 2 GiB. With external they "
+               "are in FILE.data, which must stay beside it. With none, each is an input of the model.");
+    app.add_option("--seed", seed_, "The seed for the weights that have no values. The default is 0.")->type_name("N");
     arena_.add_to(app);
     app_ = &app;
   }
@@ -36,12 +49,19 @@ class ExportCommand : public Command {
   }
 
  private:
+  static bool is_tflite_file(const std::string& model) {
+    std::error_code ignored;
+    return !is_built_in(model) && Invocation::current().source(model) == nullptr &&
+           !std::filesystem::is_directory(model, ignored) &&
+           model_format(detail::MappedFile(model).bytes()) == ModelFormat::tflite;
+  }
+
   [[nodiscard]] Exit write_planned_copy() const {
     for (const CLI::Option* flag : app_->get_options())
       if (flag->count() > 0 && !flag->get_positional() && !flag->check_name("-o") && flag->get_group() != "Arena")
         throw UsageError("a .tflite file is copied as it is, with a plan of its arena, so " + flag->get_name() +
                          " does not apply");
-    if (model_.model.empty() || is_built_in(model_.model) || !model_.load().arena_needs())
+    if (!is_tflite_file(model_.model))
       throw UsageError(
           "a .tflite file is written only from another, with a plan of its arena; convert the model with TensorFlow "
           "first");
@@ -95,7 +115,7 @@ class ExportCommand : public Command {
 };
 
 Registered<ExportCommand> export_command("export",
-                                         "Write the model as ONNX, or copy a .tflite file with our plan of its arena");
+                                         "Write a model as ONNX, or copy a .tflite file with a plan of its arena");
 
 }  // namespace
 }  // namespace flopwise::cli

@@ -19,20 +19,40 @@ namespace {
 class FormulaCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
-    add_model(app, "MODEL", flags_.model, "A model file or folder, a config.json, or a name from \"flopwise list\"");
+    app.footer(R"(
+A formula is exact or refused: at all sizes that meet its requirements, it equals what count gives. A requirement is
+something that the model needs in order to run, the side of a decision on sizes that the formula describes, or the size
+up to which arithmetic on constants is free. A refusal names a node, and says which symbol needs a number.
+
+An open axis that the file names is a symbol of that name, and a dynamic one in a .pt2 file keeps PyTorch's symbol. An
+unnamed first axis is B, and another is named after its input and its place, as in image_1. A language model's config
+has B, T and S. If one symbol must equal a sum of others, the sum takes its place, and the equation is a requirement.
+Terms that repeat get the names t1, t2 and so on, and are listed under "where".
+
+Sizes that a file works out in floating point are followed through sums, products with short binary fractions and one
+rounded quotient. They are taken to stay below 2^24, and a note says so.
+
+  flopwise formula model.onnx --input Bx3xHxW
+  flopwise formula config.json --input Bx1 --dim cached=C)");
+    add_model(app, "MODEL", flags_.model, "A name from \"flopwise list\", or a file or folder.");
     const auto add_list = [&](const char* flag, std::vector<std::string>& list, const char* type, const char* help) {
       app.add_option(flag, list, help)->type_name(type)->allow_extra_args(false);
     };
     add_list("--input", flags_.inputs, "[NAME=]SHAPE",
-             "Numbers and names, such as Bx3xHxW (default: a name for each open axis)");
-    app.add_option("--batch", flags_.batch, "The size of the leading axis: a number or a name")->type_name("N");
+             "An input's shape in numbers and names, such as Bx3xHxW. Separate the axes with commas if a name has an x "
+             "in it. Repeat the flag for several inputs.");
+    app.add_option("--batch", flags_.batch, "The size of the leading axis: a number or a name.")->type_name("N");
     add_list("--dim", flags_.dims, "NAME=N",
-             "A number or a name for a file's named axis, or for the tokens in a language model's cache (cached=N)");
-    add_list("--value", flags_.values, "NAME=V", "The value of a file's small input, such as a sample rate or a flag");
-    add_list("--output", flags_.outputs, "NAME", "Count only what feeds this tensor or node of a file");
-    app.add_option("--signature", flags_.signature, "Of a SavedModel (default: serving_default) or a .tflite file")
+             "A number or a name for a file's named axis. With cached=N it is for the positions in a language model's "
+             "cache. Repeat the flag for several names.");
+    add_list("--value", flags_.values, "NAME=V", "The value of a file's small input, such as a sample rate or a flag.");
+    add_list("--output", flags_.outputs, "NAME",
+             "Count only what feeds this tensor or node of a file. Repeat the flag for several outputs.");
+    app.add_option("--signature", flags_.signature,
+                   "The signature of a SavedModel or a .tflite file. A SavedModel's default is serving_default.")
         ->type_name("NAME");
-    app.add_flag("--last-token", flags_.last_token, "Compute a language model's logits for the last token only");
+    app.add_flag("--last-token", flags_.last_token,
+                 "Compute logits for the last token only. It is for built-in and published decoders.");
     output_.add_to(app, {"text", "latex", "json"});
   }
 

@@ -10,11 +10,18 @@ namespace flopwise::cli {
 class GpuFlags {
  public:
   void add_to(CLI::App& app) {
-    count_ = app.add_option("--multiprocessors", multiprocessors_, "The data sheet is a GPU's, with so many SMs")
+    count_ = app.add_option("--multiprocessors", multiprocessors_,
+                            "The data sheet is that of a GPU with so many SMs. The result is then a prediction, and "
+                            "not a lower bound. A peak without a type is that of float32 without tensor cores, and "
+                            "TF32 is taken to run at half the bfloat16 peak.")
                  ->type_name("N");
-    app.add_option("--l2-cache", cache_, "That GPU's L2 cache")->type_name("BYTES")->needs(count_);
-    app.add_option("--link-bandwidth", link_, "Its rate to another GPU, one way")->type_name("RATE")->needs(count_);
-    app.add_option("--watts", watts_, "Its board's limit, which slows one of under 150 W")
+    app.add_option("--l2-cache", cache_, "The size of that GPU's L2 cache.")->type_name("BYTES")->needs(count_);
+    app.add_option("--link-bandwidth", link_, "That GPU's bandwidth to another one, in one direction.")
+        ->type_name("RATE")
+        ->needs(count_);
+    app.add_option("--watts", watts_,
+                   "The power limit of that GPU's board. One of under 150 W is slower, and without this flag a card "
+                   "with under 650 GB/s is taken to be such a one.")
         ->type_name("W")
         ->check(CLI::Range(1.0, 1e4).description(""))
         ->needs(count_);

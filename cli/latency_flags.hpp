@@ -17,6 +17,13 @@ inline CLI::Option* add_seconds_flag(CLI::App& app, double& seconds, const std::
   return app.add_option("--seconds", seconds, help)->type_name("S")->check(check);
 }
 
+/// The words of `--view` for times. The blocks of an arena take none.
+inline std::vector<std::string> timed_views() {
+  std::vector<std::string> views(detail::view_names.begin(), detail::view_names.end());
+  std::erase(views, "arena");
+  return views;
+}
+
 struct LatencyFlags {
   std::string view = "op";
   std::string depth;
@@ -24,12 +31,15 @@ struct LatencyFlags {
 
   /// With `has_page`, html is among the formats, and `deliver` needs a page.
   void add_to(CLI::App& app, bool has_page = false) {
-    add_choice(app, "--view", view, {detail::view_names.begin(), detail::view_names.end()}, "What to give a row");
+    add_choice(app, "--view", view, timed_views(),
+               "What gets a row. The graph view adds the time of all that feeds a layer, and weights lists the layers "
+               "that own some.");
     std::vector<std::string> formats{"table", "json", "csv", "markdown", "trace", "svg", "roofline"};
     if (has_page) formats.emplace_back("html");
     output.add_to(app, std::move(formats),
-                  "What to write (trace is for Chrome, svg plots FLOPs against time, roofline is an SVG too)");
-    app.add_option("--depth", depth, "Show this many levels of the scope view")->type_name("N");
+                  "The format trace is a Chrome trace, svg plots FLOPs against time, and roofline is an SVG of the "
+                  "layers under the roofline.");
+    app.add_option("--depth", depth, "Show this many levels of the scope view.")->type_name("N");
   }
 
   /// The options that the flags set. Call it before any long work, since it may refuse them.
@@ -46,7 +56,10 @@ struct LatencyFlags {
     output.deliver([graph = std::move(graph), latency, chosen, page, usual = output.format()](std::ostream& out,
                                                                                               const Appearance& as) {
       LatencyReportOptions shown = chosen;
-      if (!as.view.empty()) shown.view = view_named(as.view);
+      if (!as.view.empty()) {
+        place_among(timed_views(), as.view, "view");
+        shown.view = view_named(as.view);
+      }
       const LatencyReport report(*graph, latency, shown);
       const std::string& format = as.format.empty() ? usual : as.format;
       if (format == "html") return page(out);

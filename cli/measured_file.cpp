@@ -156,10 +156,11 @@ void add_profile_size_flags(CLI::App& app, ModelFlags& flags) {
   const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
     app.add_option(name, value, help)->type_name(kind)->allow_extra_args(false)->group("The model of a profile");
   };
-  add("--input", flags.inputs, "[NAME=]SHAPE", "An input's shape (default: as in the profile); repeatable");
-  add("--batch", flags.batch, "N", "The size of the leading axis");
-  add("--dim", flags.dims, "NAME=N", "A named axis; repeatable");
-  add("--value", flags.values, "NAME=V", "A small input's value; repeatable");
+  add("--input", flags.inputs, "[NAME=]SHAPE",
+      "An input's shape. The default is that in the profile. Repeat the flag for several inputs.");
+  add("--batch", flags.batch, "N", "The size of the leading axis.");
+  add("--dim", flags.dims, "NAME=N", "The size of a named axis. Repeat the flag for several names.");
+  add("--value", flags.values, "NAME=V", "The value of a small input. Repeat the flag for several inputs.");
 }
 
 detail::Measurements read_measurements(const std::string& path, const ModelFlags& model) try {

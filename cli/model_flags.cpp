@@ -167,12 +167,6 @@ Graph import_model_file(const std::string& path, const ModelFlags& flags) {
   return file_importer(path)(options);
 }
 
-// A word that may be a misspelled name of the zoo, rather than a path.
-bool is_bare_word(const std::string& name) {
-  std::error_code ignored;
-  return name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name, ignored);
-}
-
 }  // namespace
 
 std::vector<ZooEntry> zoo_entries() {
@@ -207,13 +201,15 @@ std::function<Graph(const ImportOptions&)> file_importer(const std::string& path
 }
 
 CLI::Option* add_model(CLI::App& app, const std::string& names, std::string& model, const std::string& help) {
-  return app.add_option(names, model, help)->type_name("")->each([](const std::string& name) {
+  return app.add_option(names, model, help)->type_name("MODEL")->each([](const std::string& name) {
     if (!is_built_in(name)) protect_input(name, "the model");
   });
 }
 
 void ModelFlags::add_to(CLI::App& app) {
-  add_model(app, "MODEL,--graph,--graph_def,--meta_graph", model, "A name from \"flopwise list\", or a file or folder");
+  add_model(app, "MODEL,--graph,--graph_def,--meta_graph", model,
+            "A name from \"flopwise list\", or a file or folder. A built-in name wins over a file, so write ./resnet50 "
+            "for a file of that name.");
   add_options_to(app);
 }
 
@@ -222,27 +218,50 @@ void ModelFlags::add_options_to(CLI::App& app) {
     return app.add_option(names, value, help)->type_name(kind)->allow_extra_args(false)->group("Model");
   };
   add("--input", inputs, "[NAME=]SHAPE",
-      "An input's shape, such as 1x3x224x224, or 1x3xSxS with --dim S=N; repeatable");
-  add("--batch,--batch_size", batch, "N", "The size of the leading axis; count sweeps over a list such as 1,8,64");
-  add("--dim", dims, "NAME=N", "A named axis, or a list as for --batch; cached=N for a decode step; repeatable");
-  add("--value", values, "NAME=V", "A small input's value, such as 16000, true or 1,2,3; repeatable");
-  add("--output", outputs, "NAME", "Count only what feeds this tensor; repeatable");
-  add("--signature", signature, "NAME", "Of a SavedModel (default: serving_default) or a .tflite file");
-  add("--type", all_types, "TYPE", "Count the model in this element type, such as bfloat16 or int8");
-  add("--weight-type", weight_type, "TYPE", "That of its weights alone, which may be one of GGUF's, such as Q4_K");
-  add("--bias-type", bias_type, "TYPE", "That of its biases, such as int32 (default: that of the weights)");
-  add("--activation-type", activation_type, "TYPE", "That of its activations alone");
-  add("--cache-type", cache_type, "TYPE", "That of its key/value cache alone");
-  add("--tensor-parallel", tensor_parallel, "N", "Give the figures of one of N devices that share each layer");
-  app.add_flag("--last-token", last_token, "Compute a language model's logits for the last token only")->group("Model");
-  app.add_flag("--fuse", fuse, "Fold batch norm and padding, and fuse activations and quantized ops, as engines do")
+      "An input's shape, such as 1x3x224x224. It may be written 1,3,224,224 or \"[1, 3, 224, 224]\" too, and "
+      "\"scalar\" has no axes. A language model takes BATCHxTOKENS. An axis may be a name that --dim gives a size, as "
+      "in 1x3xSxS. Repeat the flag for several inputs.");
+  add("--batch,--batch_size", batch, "N",
+      "The size of the leading axis. For count, a list such as 1,8,64 makes a sweep.");
+  add("--dim", dims, "NAME=N",
+      "The size of a named axis. A built-in model has B for the batch, and S for an image's side or T for the tokens. "
+      "On a built-in or published decoder, cached=N makes a step with N positions in the cache, whose input is 1x1 "
+      "unless you give one. For count, a list of sizes makes a sweep. Repeat the flag for several names.");
+  add("--value", values, "NAME=V",
+      "The value of a file's small input, such as a sample rate or a flag. Write 16000, 0.5 or true, or a list in "
+      "row-major order such as 1,2,3. Repeat the flag for several inputs.");
+  add("--output", outputs, "NAME",
+      "Count only what feeds this tensor. In a built-in model, name a layer or a scope. Repeat the flag for several "
+      "outputs.");
+  add("--signature", signature, "NAME",
+      "The signature of a SavedModel or a .tflite file. A SavedModel's default is serving_default.");
+  add("--type", all_types, "TYPE",
+      "Count the model in this element type, such as bfloat16, int8 or int4. It sets the types of the weights, the "
+      "activations and the cache. Without it a file keeps its own types, and a built-in model is float32.");
+  add("--weight-type", weight_type, "TYPE|GGUF_TYPE",
+      "The element type of the weights alone. It may be one of GGUF's block types, such as Q4_K.");
+  add("--bias-type", bias_type, "TYPE",
+      "The element type of the biases, such as int32. The default is that of the weights.");
+  add("--activation-type", activation_type, "TYPE", "The element type of the activations alone.");
+  add("--cache-type", cache_type, "TYPE", "The element type of the key/value cache alone.");
+  add("--tensor-parallel", tensor_parallel, "N", "Give the figures of one of N devices that share each layer.");
+  app.add_flag("--last-token", last_token,
+               "Compute logits for the last token only. It is for built-in and published decoders.")
+      ->group("Model");
+  app.add_flag("--fuse", fuse,
+               "Count the model as an inference engine would fuse it. Batch norm and padding are folded, and "
+               "activations and quantized ops are fused.")
       ->group("Model");
 
-  // The spellings of TensorFlow's scripts, which the help leaves out. Text and binary are told apart by content.
-  add("--input_layer,--input_tensor", input_layers, "NAME", "")->group("");
-  add("--input_shape_override", shape_override, "SHAPE", "")->group("");
+  // The spellings of TensorFlow's scripts.
+  add("--input_layer,--input_tensor", input_layers, "NAME", "The tensor whose shape --input_shape_override gives.")
+      ->group("");
+  add("--input_shape_override", shape_override, "SHAPE", "With --input_layer NAME, the same as --input NAME=SHAPE.")
+      ->group("");
   app.add_option("--input_binary")
-      ->check(CLI::IsMember({"true", "false", "1", "0"}, CLI::ignore_case))
+      ->description("It is accepted and ignored, since a file's content tells whether it is text.")
+      ->type_name("true|false")
+      ->check(CLI::IsMember({"true", "false", "1", "0"}, CLI::ignore_case).description(""))
       ->expected(0, 1)
       ->group("");
 }

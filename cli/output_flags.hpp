@@ -22,12 +22,14 @@ inline View view_named(const std::string& name) { return named<View>(detail::vie
 /// `--format` and `-o FILE`.
 class OutputFlags {
  public:
-  /// Declares both. The first of the formats is the usual one.
-  CLI::Option* add_to(CLI::App& app, std::vector<std::string> formats, const std::string& help = "What to write") {
+  /// Declares both. The first of the formats is the usual one. `explained` has a sentence for any that needs one.
+  CLI::Option* add_to(CLI::App& app, std::vector<std::string> formats, const std::string& explained = "") {
     formats_ = std::move(formats);
-    CLI::Option* format = add_choice(app, "--format", format_, formats_, help);
-    format->description(format->get_description() + " (default: by the ending of -o, else " + formats_.front() + ')');
-    add_output_file(app, "-o", path_, "Write to this file instead of standard output");
+    CLI::Option* format =
+        add_choice(app, "--format", format_, formats_,
+                   "What to write. " + explained + (explained.empty() ? "" : " ") +
+                       "The default follows the ending of -o, and is otherwise " + formats_.front() + '.');
+    add_output_file(app, "-o", path_, "Write to this file instead of standard output.");
     return format;
   }
 

@@ -11,13 +11,22 @@ namespace {
 class PredictCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
+    app.footer(R"(
+Give --device, or a data sheet in --peak-flops and --bandwidth, which gives a lower bound. The flags for training, the
+engine and attention need a GPU. For a causal language model on a GPU, the report also has the time to the first token
+and the rate of decoding.
+
+  flopwise predict resnet50 --device h100 --type bfloat16
+  flopwise predict model.onnx --device device.json
+  flopwise predict model.onnx --peak-flops 312T --bandwidth 2039GB/s)");
     model_.add_to(app);
     shown_.add_to(app, true);
-    add_device_flag(app, device_);
+    add_device_flag(app, device_, "The device to predict for.");
     sheet_.add_to(app);
     gpu_.add_to(app);
     training_.add_to(app, true);
-    app.add_flag("--flash-attention-2", flash_attention_2_, "Attention runs on that, not on the engine's own choice")
+    app.add_flag("--flash-attention-2", flash_attention_2_,
+                 "Attention runs on FlashAttention 2, and not on the engine's own choice.")
         ->excludes("--keep-scores");
   }
 

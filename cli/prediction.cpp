@@ -26,14 +26,6 @@ void describe_device(const Device& device, LatencyReportOptions& options) {
 
 }  // namespace
 
-CLI::Option* add_device_flag(CLI::App& app, std::string& device) {
-  return app
-      .add_option("--device", device,
-                  "Predict the time on a GPU (a100, h100, h200, b200, l40s or rtx_pro_6000), or on the device of a "
-                  "file from \"flopwise calibrate\"")
-      ->type_name("GPU|FILE");
-}
-
 Prediction predict_model(ModelFlags flags, Device device, const RunSettings& settings, LatencyReportOptions shown,
                          std::shared_ptr<const Graph> loaded) {
   const bool is_gpu = device.method == DeviceMethod::gpu;
@@ -69,6 +61,11 @@ Prediction predict_model(ModelFlags flags, Device device, const RunSettings& set
     TokenTimes(flags, *loaded, latency, device).add_to(shown);
   else if (loaded->facts().devices > 1)
     shown.notes.emplace_back("The exchanges between devices are left out. Only the model of a GPU prices them.");
+  // Among the notes, it is easily missed.
+  for (const std::string& note : latency.notes)
+    if (note.starts_with(detail::gpu::does_not_fit))
+      shown.summary = detail::gpu::does_not_fit + std::string(" in this GPU's memory.") +
+                      (shown.summary.empty() ? "" : " ") + shown.summary;
   return {loaded, loaded, latency, shown};
 }
 

@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 
-#include "command.hpp"
 #include "flopwise/report/latency_entries.hpp"
 #include "model_flags.hpp"
 
@@ -27,9 +26,6 @@ struct Prediction {
   LatencyReportOptions options;
   std::size_t without_backward = 0;  ///< Nodes of a training step that lack a backward rule.
 };
-
-/// Declares `--device`.
-CLI::Option* add_device_flag(CLI::App& app, std::string& device);
 
 /// Predicts the time, and describes it in a copy of `shown`. `loaded` is the graph of `flags`, if the caller has it.
 Prediction predict_model(ModelFlags flags, Device device, const RunSettings& settings, LatencyReportOptions shown = {},

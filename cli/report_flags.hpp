@@ -27,13 +27,19 @@ class ReportFlags {
  public:
   /// Declares the filters, `--per-sample`, `-o`, and `--format` with these choices.
   void add_basics_to(CLI::App& app, std::vector<std::string> formats) {
-    CLI::Option* scope = app.add_option("--scope", options_.scope, "Count only the layers whose name matches");
-    CLI::Option* exclude =
-        app.add_option("--exclude", excluded_, "Leave out those whose name or op matches; repeatable");
+    CLI::Option* scope = app.add_option("--scope", options_.scope,
+                                        "Count only the nodes whose name or scope matches. The totals follow it, but "
+                                        "the peak and the total memory do not. It is an error if no node is left.");
+    CLI::Option* exclude = app.add_option("--exclude", excluded_,
+                                          "Leave out the nodes whose name, scope or op matches. It changes the totals "
+                                          "as --scope does. Repeat the flag for several patterns.");
     scope->type_name("REGEX")->group("Report");
     exclude->type_name("REGEX")->allow_extra_args(false)->group("Report");
-    app.add_flag("--per-sample", options_.per_sample, "Divide by the batch size")->group("Report");
-    output_.add_to(app, std::move(formats))->group("Report");
+    app.add_flag("--per-sample", options_.per_sample,
+                 "Divide the counts by the batch size. That is the first input's leading axis, and results are rounded "
+                 "down. The weights and the total memory are not divided.")
+        ->group("Report");
+    output_.add_to(app, std::move(formats));
   }
 
   /// Declares those and all the others.
@@ -43,14 +49,22 @@ class ReportFlags {
     const auto& views = detail::view_names;
     const auto& keys = detail::sort_names;
     for (CLI::Option* option : {
-             add_choice(app, "--view,--cmd", view_, {views.begin(), views.end()}, "A row for each"),
-             add_choice(app, "--convention", convention_, conventions, "Whose FLOPs"),
-             app.add_flag("--backward", options_.backward, "Also count the backward pass"),
+             add_choice(app, "--view,--cmd", view_, {views.begin(), views.end()},
+                        "What gets a row. The default is op, or scope with --depth. Only count has the arena view."),
+             add_choice(app, "--convention", convention_, conventions,
+                        "Whose way of counting FLOPs to follow. MACs never follow it."),
+             app.add_flag("--backward", options_.backward,
+                          "Also count the backward pass, and the activations that are kept for it."),
              app.add_flag("--in-place", options_.memory.in_place,
-                          "For the peak, let activations overwrite their input"),
-             app.add_option("--depth", depth_, "Show this many levels of scopes")->type_name("N"),
-             app.add_option("--min-flops", min_flops_, "Hide rows with fewer FLOPs, such as 10M")->type_name("N"),
-             add_choice(app, "--sort", sort_, {keys.begin(), keys.end()}, "Sort rows by"),
+                          "For the peak, let activations and elementwise ops overwrite their input."),
+             app.add_option("--depth", depth_, "Hide the rows inside more than N scopes. The totals stay the same.")
+                 ->type_name("N"),
+             app.add_option("--min-flops", min_flops_,
+                            "Hide the rows with fewer FLOPs than this, such as 10M. The totals stay the same.")
+                 ->type_name("N"),
+             add_choice(app, "--sort", sort_, {keys.begin(), keys.end()},
+                        "What to sort the rows by. A tree is sorted among siblings, and order is the order in which "
+                        "the nodes run."),
          })
       option->group("Report");
     add_basics_to(app, std::move(formats));

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -17,15 +16,27 @@
 
 namespace flopwise::cli {
 
+/// The names that `builtin_device` takes.
+inline std::vector<std::string> builtin_gpu_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : detail::gpu::builtin_sheets) names.emplace_back(entry.name);
+  return names;
+}
+
+/// Declares `--device`. `purpose` is the first sentence of its help.
+inline CLI::Option* add_device_flag(CLI::App& app, std::string& device, const std::string& purpose) {
+  return app
+      .add_option("--device", device,
+                  purpose + " Give a built-in GPU (" + joined(builtin_gpu_names()) +
+                      ") or a device file, such as \"flopwise calibrate\" writes. A file that has a GPU's name needs "
+                      "./ before it.")
+      ->type_name("GPU|FILE");
+}
+
 /// `--device`: a built-in GPU, or else a device file, which no output may then replace.
 inline Device device_from_flag(const std::string& given) {
   const std::string name = detail::in_lower_case(given);
-  std::vector<std::string> known;
-  for (const auto& entry : detail::gpu::builtin_sheets) known.emplace_back(entry.name);
-  if (std::ranges::count(known, name) > 0) return builtin_device(name);
-  std::error_code ignored;
-  if (given.find_first_of("./") == std::string::npos && !std::filesystem::exists(given, ignored))
-    throw Error("there is no device file or built-in GPU \"" + given + "\"; the GPUs are " + joined(known));
+  if (is_bare_word(given) || std::ranges::count(builtin_gpu_names(), name) > 0) return builtin_device(name);
   protect_input(given, "the device file");
   return load_device(given);
 }
@@ -36,10 +47,11 @@ struct SheetFlags {
 
   void add_to(CLI::App& app) {
     app.add_option("--peak-flops", peaks,
-                   "Or a data sheet's FLOP/s, for a lower bound: 312T, or by element type as in 19.5T,int8=624T")
+                   "A data sheet's FLOP/s, in place of --device. Write 312T, or give peaks by element type as in "
+                   "19.5T,int8=624T. A peak without a type is for all other types.")
         ->type_name("[TYPE=]RATE")
         ->allow_extra_args(false);
-    app.add_option("--bandwidth", bandwidth, "With its bandwidth, such as 2039GB/s, or 100Gb/s in bits")
+    app.add_option("--bandwidth", bandwidth, "That data sheet's bandwidth of memory, such as 2039GB/s.")
         ->type_name("RATE");
   }
 

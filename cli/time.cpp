@@ -13,17 +13,24 @@ namespace {
 class TimeCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
+    app.footer(R"(
+A node that cannot be counted is skipped, and the exit status is then 3.
+
+  flopwise time resnet18 --view layer
+  flopwise time model.onnx --engine onnxruntime --threads 2)");
     model_.add_to(app);
     shown_.add_to(app);
-    add_seconds_flag(app, timing_.seconds, "Repeat for this long (default: 1)");
-    app.add_option("--repeats", timing_.least_repeats, "And at least this often (default: 5)")
+    add_seconds_flag(app, timing_.seconds, "Repeat the pass for this many seconds. The default is 1.");
+    app.add_option("--repeats", timing_.least_repeats, "Repeat the pass at least this often. The default is 5.")
         ->type_name("N")
         ->check(CLI::Range(1, 1'000'000).description(""));
-    app.add_option("--warm-up", timing_.warm_up, "Passes before those, which are not timed (default: 1)")
+    app.add_option("--warm-up", timing_.warm_up, "The passes that run first and are not timed. The default is 1.")
         ->type_name("N")
         ->check(CLI::Range(0, 1'000'000).description(""));
-    app.add_option("--memory-limit", memory_, "Refuse a model that needs more (default: 8GB)")->type_name("BYTES");
-    app.add_option("--device", device_, "Take peak and bandwidth from this file instead of measuring them")
+    app.add_option("--memory-limit", memory_, "Refuse a model that needs more memory than this. The default is 8GB.")
+        ->type_name("BYTES");
+    app.add_option("--device", device_,
+                   "Take the float32 peak and the bandwidth from this device file instead of measuring them.")
         ->type_name("FILE");
     engine_.add_to(app);
   }
@@ -42,10 +49,7 @@ class TimeCommand : public Command {
     const Graph& graph = *loaded;
     const EngineTiming result =
         engine_.is_onnxruntime() ? time_in_onnxruntime(graph, model_, engine_, timing_) : time_own_kernels(graph);
-    if (options.roofline == Roofline{}) {
-      options.roofline = measure_roofline(host::best_kernels());
-      options.roofline.peak_flops *= engine_.threads;
-    }
+    if (options.roofline == Roofline{}) options.roofline = engine_.measured_roofline();
     options.device = result.device;
     describe(result, options);
     note_reference_kernels(graph, result.timed, "an engine would be faster", options.notes);

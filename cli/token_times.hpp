@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "flopwise/latency/predict.hpp"
 #include "flopwise/report/latency_entries.hpp"
@@ -19,27 +20,25 @@ class TokenTimes {
   TokenTimes(const ModelFlags& flags, const Graph& graph, const Latency& latency, const Device& device)
       : flags_(flags), device_(device) {
     if (!latency.complete || !read_sizes(graph)) return;
-    const bool decodes = tokens_ == 1 && cached_ > 0;
-    positions_ = decodes ? cached_ : cached_ + tokens_;
-    if (decodes) next_ = latency.seconds;
-    if (!is_built_in(flags.model) && !is_published_model(flags.model)) {
-      if (!decodes) first_ = latency.seconds;
-      as_given_ = true;
-      return;
-    }
-    first_ = decodes ? seconds_at(cached_, 0) : seconds_at(tokens_, cached_);
+    positions_ = decodes() ? cached_ : cached_ + tokens_;
+    (decodes() ? next_ : first_) = latency.seconds;
+    as_given_ = !is_built_in(flags.model) && !is_published_model(flags.model);
+    if (as_given_) return;
+    if (decodes() || !flags.last_token)
+      first_ = seconds_at(prompt(), decodes() ? 0 : cached_, "time to the first token");
+    if (decodes()) return;
     // The new token needs a position too.
-    if (!decodes && positions_ == graph.facts().context) --positions_;
-    if (!decodes) next_ = seconds_at(1, positions_);
+    if (positions_ == graph.facts().context) --positions_;
+    next_ = seconds_at(1, positions_, "time for a further token");
   }
 
   void add_to(LatencyReportOptions& options) const {
     using detail::counted_noun;
+    options.notes.insert(options.notes.end(), notes_.begin(), notes_.end());
     if (first_) {
-      const Dim prompt = tokens_ == 1 && cached_ > 0 ? cached_ : tokens_;
       options.more_totals.emplace_back("time_to_first_token_seconds", *first_);
       options.summary = "Time to first token: " + detail::readable_seconds(*first_) + ", for " +
-                        counted_noun(batch_, "prompt") + " of " + counted_noun(prompt, "token") +
+                        counted_noun(batch_, "prompt") + " of " + counted_noun(prompt(), "token") +
                         (as_given_ ? ", with all the logits that this pass has." : ".");
     }
     if (!next_) return;
@@ -52,6 +51,9 @@ class TokenTimes {
   }
 
  private:
+  [[nodiscard]] bool decodes() const { return tokens_ == 1 && cached_ > 0; }
+  [[nodiscard]] Dim prompt() const { return decodes() ? cached_ : tokens_; }
+
   // False unless the graph is a causal model on batch x tokens.
   bool read_sizes(const Graph& graph) {
     if (graph.inputs().empty() || !flags_.outputs.empty()) return false;
@@ -67,18 +69,19 @@ class TokenTimes {
         cached_ = std::max(cached_, attention->sizes<Dim>(graph.specs(node.inputs)).keys - tokens_);
     }
     // One query sees every key, so a step that was captured or exported is not marked as causal.
-    return (tokens_ == 1 && cached_ > 0) || detail::training::is_causal_language_model(graph);
+    return decodes() || detail::training::is_causal_language_model(graph);
   }
 
-  // With logits for the last token only, as a server has it. Nothing if the model cannot be run so.
-  [[nodiscard]] std::optional<double> seconds_at(Dim tokens, Dim cached) const try {
+  // With logits for the last token only, as a server has it. If the model cannot be run so, a note says why.
+  [[nodiscard]] std::optional<double> seconds_at(Dim tokens, Dim cached, const std::string& figure) try {
     ModelFlags other = flags_;
     other.inputs = {std::to_string(batch_) + 'x' + std::to_string(tokens)};
     other.dims = {"cached=" + std::to_string(cached)};
     other.batch = other.shape_override = "";
     other.last_token = true;
     return predict(other.load(), device_).seconds;
-  } catch (const std::runtime_error&) {
+  } catch (const std::runtime_error& error) {
+    notes_.push_back("There is no " + figure + ": " + error.what() + '.');
     return std::nullopt;
   }
 
@@ -88,6 +91,7 @@ class TokenTimes {
   Dim positions_ = 0;  // in the cache, for `next_`
   bool as_given_ = false;
   std::optional<double> first_, next_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace flopwise::cli

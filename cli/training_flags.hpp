@@ -33,26 +33,40 @@ class TrainingFlags {
       return app.add_option(flag, value, help)->type_name(kind)->allow_extra_args(false);
     };
     CLI::Option* train =
-        choice("--train", optimizer_, detail::optimizer_names, "Count a training step with")->group("Training");
+        choice("--train", optimizer_, detail::optimizer_names,
+               "Take a whole training step with this optimizer. The total memory is then the step's peak.")
+            ->group("Training");
     train->excludes("--fuse");
-    checkpointing_ = add("--checkpoint", checkpoint_, "[REGEX]", "Recompute these scopes (default: repeated blocks)");
+    checkpointing_ = add("--checkpoint", checkpoint_, "[REGEX]",
+                         "Keep only the inputs of the matching scopes, and recompute the rest. Without a pattern it "
+                         "takes each repeated block.");
     checkpointing_->expected(0, 1);
-    CLI::Option* lora = add("--lora", lora_, "RANK", "Freeze the model, and train adapters of this rank");
-    CLI::Option* shards = add("--shards", shards_, "N", "Give the figures of one of N devices that share the state");
-    engine_flag_ = choice("--engine", engine_, detail::execution_names, "How the ops are run");
+    CLI::Option* lora = add("--lora", lora_, "RANK",
+                            "Freeze the model, and train adapters of this rank. The model may be quantized, and the "
+                            "adapters have the activations' type.");
+    CLI::Option* shards = add(
+        "--shards", shards_, "N",
+        "Give the figures of one of N devices that share the optimizer's state. Each of them takes the whole input.");
+    engine_flag_ = choice("--engine", engine_, detail::execution_names,
+                          "How the ops are run: by an engine that fuses them, or one by one as PyTorch does. For a "
+                          "live PyTorch module in Python, pytorch is taken unless you say otherwise.");
     CLI::Option* scores =
-        app.add_flag("--keep-scores", keep_scores_, "Attention is not fused, and keeps its probabilities");
+        app.add_flag("--keep-scores", keep_scores_, "Attention is not fused, and keeps its probabilities.");
     for (CLI::Option* option : {engine_flag_, scores})
       if (!for_any_pass) option->group("Training")->needs(train);
     for (CLI::Option* option : {
-             add("--autocast", autocast_, "TYPE", "Run products in bfloat16 or float16, on float32 master weights"),
+             add("--autocast", autocast_, "bfloat16|float16",
+                 "Run products in this type, on copies of float32 master weights."),
              checkpointing_,
-             add("--freeze", frozen_, "REGEX", "Do not train the layers whose name matches; repeatable"),
+             add("--freeze", frozen_, "REGEX",
+                 "Do not train the layers whose name matches. Repeat the flag for several patterns."),
              lora,
-             add("--lora-layers", lora_layers_, "REGEX", "Adapt these linear layers (default: those of attention)")
+             add("--lora-layers", lora_layers_, "REGEX",
+                 "The linear layers that get adapters. By default they are the projections into and out of attention.")
                  ->needs(lora),
              shards,
-             choice("--sharded", sharded_, detail::sharded_names, "What is shared, with all listed before it")
+             choice("--sharded", sharded_, detail::sharded_names,
+                    "What the devices share, as in ZeRO's stages 1 to 3. Each choice includes those before it.")
                  ->needs(shards),
          })
       option->group("Training")->needs(train);

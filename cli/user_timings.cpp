@@ -59,8 +59,10 @@ void require_fittable(const detail::Measurements& found, const detail::Measureme
 }  // namespace
 
 CLI::Option* UserTimings::add_to(CLI::App& app) {
-  CLI::Option* from = app.add_option("--from", paths_, "Fit your own times instead: files that correlate reads");
-  app.add_option("--model", models_, "The ONNX file of all onnxruntime profiles, or of each in turn")
+  CLI::Option* from = app.add_option("--from", paths_,
+                                     "Fit your own times instead of measuring. Give one or more files of the kinds "
+                                     "that correlate reads, or the probes that flopwise.calibrate kept.");
+  app.add_option("--model", models_, "The ONNX file of all onnxruntime profiles, or one for each in turn.")
       ->type_name("FILE")
       ->needs(from);
   return from->type_name("FILE");

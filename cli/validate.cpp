@@ -54,10 +54,19 @@ class ValidationProgress {
 class ValidateCommand : public Command {
  public:
   void add_flags(CLI::App& app) override {
+    app.footer(R"(
+The exit status is 0 if every node agrees, and 1 if one differs. It is 3 if none differs but some were not validated,
+because they are uncounted, have no kernel, or their kernel refused its input.
+
+  flopwise validate gpt2 --input 1x32)");
     model_.add_to(app);
-    app.add_option("--memory-limit", limit_, "Refuse a run that needs more, at 8 bytes an element (default 2GiB)")
+    app.add_option("--memory-limit", limit_,
+                   "Refuse a run that needs more memory than this, at 8 bytes an element. The default is 2GiB.")
         ->type_name("BYTES");
-    app.add_option("--seed", seed_, "For the inputs and weights that have no values (default 0)")->type_name("N");
+    app.add_option(
+           "--seed", seed_,
+           "The seed for the inputs and weights that have no values. It never changes a count. The default is 0.")
+        ->type_name("N");
     output_.add_to(app, {"table", "json", "markdown"});
   }
 

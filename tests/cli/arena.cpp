@@ -64,11 +64,20 @@ TEST_F(ArenaCommand, ExportWritesThePlanIntoACopy) {
   EXPECT_EQ(command("rows.tflite --arena tflite-micro --statistics arena_bytes").out, "arena_bytes=576\n");
 }
 
+TEST_F(ArenaCommand, SaysWhatFlashMustHold) {
+  const std::string size = std::to_string(std::filesystem::file_size("rows.tflite"));
+  std::string note = command("rows.tflite --arena best").out;
+  std::erase(note, ',');
+  EXPECT_THAT(note, HasSubstr("the whole file which has " + size + " bytes"));
+}
+
 TEST_F(ArenaCommand, RefusesWhatItCannotPlan) {
   for (const char* arguments :
        {"rows.tflite --arena smallest", "rows.tflite --arena-alignment 24", "rows.tflite --arena best --train sgd",
         "rows.tflite --arena best -o planned.tflite", "export rows.tflite -o rows.tflite",
         "export rows.tflite --batch 2 -o planned.tflite", "export resnet18 -o planned.tflite",
+        "export . -o planned.tflite", "export -o planned.tflite",
+        "export '" FLOPWISE_SOURCE_DIR "/tests/onnx/data/classifier.onnx' -o planned.tflite",
         "export rows.tflite --arena best -o planned.cc", "export rows.tflite --arena best -o planned.onnx"})
     EXPECT_EQ(command(arguments).status, 2) << arguments;
   EXPECT_FALSE(std::filesystem::exists("planned.tflite"));

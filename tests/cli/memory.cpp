@@ -34,6 +34,17 @@ TEST(MemoryCommand, TheTotalIsTheSumOfItsParts) {
             weights + 131'073 * position + totals.at("peak_activation_bytes").get<std::int64_t>());
 }
 
+TEST(MemoryCommand, ANoteCountsTheWeightsThatDevicesCopy) {
+  // GPT-2 is 768 wide. It has 1,024 positions, 25 norms of two weights, and 24 biases after a sum.
+  static_assert(768 * (1024 + 25 * 2 + 24) == 843'264);
+  EXPECT_THAT(command("gpt2 --input 1x4 --tensor-parallel 2").out, HasSubstr("a copy of 843,264 other weights"));
+}
+
+TEST(MemoryCommand, TheWeightsHaveACapOfTheirOwn) {
+  EXPECT_EQ(command(decoding + "8 --max-weights " + std::to_string(weights)).status, 0);
+  EXPECT_EQ(command(decoding + "8 --max-weights " + std::to_string(weights - 1)).status, 4);
+}
+
 TEST(MemoryCommand, OnlyTheCapOnTheTotalFailsOnWeightsAndCache) {
   const support::Finished passed = command(decoding + "131072 --max-memory 24GiB");
   EXPECT_EQ(passed.status, 0);

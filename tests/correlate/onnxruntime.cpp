@@ -72,10 +72,10 @@ TEST(CorrelateProfile, AKernelWithoutALayerIsUnmatched) {
 
 TEST(CorrelateProfile, SaysWhatIsWrongInOneLine) {
   expect_one_line("correlate " + profile, 2, "give its ONNX file with --model");
-  expect_one_line("correlate " + profile + " '" + folder + "longer.onnx'", 1,
+  expect_one_line("correlate " + profile + " --model '" + folder + "longer.onnx'", 1,
                   "no kernel runs this one's MatMul 'extra'");
   expect_one_line("correlate " + profile + model + " --batch 3", 1, "another model, or of other input sizes");
-  expect_one_line("correlate " + profile + " " + profile, 1, "is no ONNX file");
+  expect_one_line("correlate " + profile + " --model " + profile, 1, "is no ONNX file");
   write_text_file("cut.json", support::text_of_file(folder + "profile.json").substr(0, 5000));
   expect_one_line("correlate cut.json" + model, 1, "the file is truncated");
   expect_one_line("correlate " + saved(json::array()) + model, 1, "no run of onnxruntime");

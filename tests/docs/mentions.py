@@ -29,7 +29,7 @@ def subcommands() -> list[str]:
 
 
 def flags_of(*subcommand: str) -> set[str]:
-    return set(FLAG.findall(" ".join(re.findall(r"^  (-\S+)", help_of(*subcommand), re.MULTILINE))))
+    return set(FLAG.findall(" ".join(re.findall(r"^  (-\S+(?: -\S+)*)", help_of(*subcommand), re.MULTILINE))))
 
 
 @functools.cache

@@ -48,6 +48,23 @@ TEST(GpuCommand, GivesALanguageModelsTimesFromEitherPass) {
   EXPECT_FALSE(totals_of("bert_base --device a100").contains("time_to_first_token_seconds"));
 }
 
+TEST(GpuCommand, SaysWhyATokensTimeIsMissing) {
+  std::ofstream("no_logits.json") << R"({"model_type": "gpt2", "n_layer": 1,
+    "architectures": ["GPT2ForSequenceClassification"]})";
+  const support::Finished run = command("predict no_logits.json --dim cached=5 --device h100");
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.out, HasSubstr("Decoding: "));
+  EXPECT_THAT(run.out, HasSubstr("There is no time to the first token: "));
+}
+
+TEST(GpuCommand, ItsHeadingCannotBeMisread) {
+  EXPECT_THAT(command("predict resnet18 --device h100").out, HasSubstr(" inferences/s"));
+  EXPECT_THAT(command("predict resnet18 --device h100 --batch 2").out, HasSubstr(" passes/s"));
+  // 46.7 G weights of 2 bytes, and 48 GB of memory.
+  EXPECT_THAT(command("predict mixtral_8x7b --type bfloat16 --dim cached=8 --device l40s").out,
+              HasSubstr("engine)\nThe model does not fit in this GPU's memory. Time to first token"));
+}
+
 TEST(GpuCommand, FusesAFileForAFusedEngine) {
   const std::string model = "'" FLOPWISE_SOURCE_DIR "/tests/onnx/data/classifier.onnx' --device h100";
   EXPECT_THAT(command("predict " + model).out, HasSubstr("fused: "));
@@ -69,7 +86,8 @@ TEST(GpuCommand, RefusesInOneLine) {
   for (const auto& [flags, cause] : std::vector<std::pair<std::string, std::string>>{
            {"--device a100 --type float8", "no peak for products in float8"},
            {"--peak-flops 1T,float16=4T,bfloat16=2T --bandwidth 1TB/s --multiprocessors 9", "one peak for float16"},
-           {"--device h300", "the GPUs are a100, h100"},
+           {"--device h100 --view arena", "\"arena\" is not one of"},
+           {"--device h300", "there are a100, h100"},
            {"--peak-flops 1T --bandwidth 1TB/s --train sgd", "need a GPU"},
            {"--peak-flops 1T --bandwidth 1TB/s --engine pytorch", "need a GPU"},
            {"--device h100 --multiprocessors 100", "give either"}}) {

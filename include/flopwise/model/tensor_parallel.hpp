@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "flopwise/core/commas.hpp"
 #include "flopwise/model/parallel/collectives.hpp"
 #include "flopwise/model/parallel/idle_weights.hpp"
 #include "flopwise/model/parallel/plan.hpp"
@@ -146,10 +147,10 @@ class Splitter {
       whole += tensor.charged_elements();
       if (largest == nullptr || tensor.charged_elements() > largest->charged_elements()) largest = &tensor;
     }
-    std::string text = "This is one of " + std::to_string(devices_) + " devices. Split among them: " + split + ".";
+    std::string text = "This is one of " + with_commas(devices_) + " devices. Split among them: " + split + ".";
     if (largest != nullptr)
-      text +=
-          " Each has a copy of " + to_string(whole) + " other weights, whose largest tensor is " + largest->name + ".";
+      text += " Each has a copy of " + with_commas(whole) + " other weights, whose largest tensor is " + largest->name +
+              ".";
     return text + " Exchanges between devices add no FLOPs or memory to these figures.";
   }
 

@@ -40,6 +40,17 @@ struct NodeReadings {
   }
 };
 
+// Whether some state is a stored variable, as an optimizer's is. A cache is declared by an op, or comes in as an input.
+inline bool reads_variables(const Graph& graph) {
+  std::vector<bool> is_input(graph.tensors().size());
+  for (const Port& port : graph.inputs()) is_input[port.tensor] = true;
+  for (const Node& node : graph.nodes())
+    for (const TensorId id : node.inputs)
+      if (id != no_id && !is_input[id] && graph.tensor(id).role == Role::state && graph.tensor(id).producer == no_id)
+        return true;
+  return false;
+}
+
 class ReportContent {
  public:
   ReportContent(std::shared_ptr<const Graph> graph, ReportOptions options, NodeReadings readings)
@@ -63,6 +74,9 @@ class ReportContent {
   [[nodiscard]] const NodeReadings& readings() const { return readings_; }
   [[nodiscard]] const MemoryProfile& memory() const { return memory_; }
   [[nodiscard]] std::size_t depth_of(ScopeId scope) const { return depths_[scope]; }
+
+  // What tables call `state_bytes`.
+  [[nodiscard]] const char* state_label() const { return has_variables_ ? "State" : "Cache"; }
 
   // What counts are divided by: 1, unless the report is per sample.
   [[nodiscard]] Count samples() const { return samples_; }
@@ -250,6 +264,7 @@ class ReportContent {
   NodeReadings readings_;
   MemoryProfile memory_;
   std::vector<std::size_t> depths_;
+  bool has_variables_ = reads_variables(*graph_);
   Count samples_ = 1;
   std::vector<NodeId> chosen_;
   std::vector<NodeId> listed_;

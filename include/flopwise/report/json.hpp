@@ -1,4 +1,4 @@
-// The JSON document. docs/command.md lists its keys.
+// The JSON document. docs/reference/reports.md lists its keys.
 #pragma once
 
 #include <ostream>

@@ -148,6 +148,13 @@ class LatencyWriter {
     return std::string(to_string(row.bytes / peak.bandwidth > computing ? Resource::memory : Resource::compute));
   }
 
+  // With a batch, "inferences" would be taken for samples.
+  [[nodiscard]] std::string passes() const {
+    if (graph_.inputs().empty() || options_.passes != LatencyReportOptions{}.passes) return options_.passes;
+    const GraphTensor& input = graph_.tensor(graph_.inputs()[0].tensor);
+    return input.known && input.spec.rank() > 1 && input.spec.shape[0] > 1 ? "passes" : options_.passes;
+  }
+
   [[nodiscard]] std::string headline() const { return headline_after(title()); }
 
   [[nodiscard]] std::string headline_after(const std::string& start) const {
@@ -156,7 +163,7 @@ class LatencyWriter {
       text += " (90% band: " + readable_seconds(band->low) + " to " + readable_seconds(band->high) + ')';
     if (latency_.guessed_seconds > 0.01 * total_.seconds)
       text += ", " + with_decimals(100 * latency_.guessed_seconds / total_.seconds, 0) + "% of it a guess";
-    if (total_.seconds > 0) text += ", " + three_digits(1 / total_.seconds) + ' ' + options_.passes + "/s";
+    if (total_.seconds > 0) text += ", " + three_digits(1 / total_.seconds) + ' ' + passes() + "/s";
     return options_.device.empty() ? text : text + " (" + options_.device + ")";
   }
 

@@ -11,6 +11,7 @@
 #include "flopwise/report/rows.hpp"
 #include "flopwise/report/step_plot.hpp"
 #include "flopwise/report/text_table.hpp"
+#include "flopwise/text/strings.hpp"
 
 namespace flopwise::detail {
 
@@ -83,15 +84,17 @@ inline void add_inference_memory(std::vector<SummaryLine>& lines, const ReportCo
   const NodeId peak_node = content.memory().peak_node;
   lines.push_back(summary_line("Weights", total.of_cost(total.cost.weight_bytes), readable_bytes, ""));
   if (stateful)
-    lines.push_back(
-        summary_line("Cache", total.of_cost(total.cost.state_bytes), readable_bytes, "state kept between calls"));
+    lines.push_back(summary_line(content.state_label(), total.of_cost(total.cost.state_bytes), readable_bytes,
+                                 "state kept between calls"));
   lines.push_back(summary_line("Peak activations", content.peak(), readable_bytes,
                                "at " + (peak_node == no_id ? "the inputs" : content.node(peak_node).name)));
   if (content.arena() != nullptr) add_arena(lines, content, *content.arena());
   const std::string running = content.runs_in_arena() ? "the arena" : "peak activations";
-  lines.push_back(summary_line("Total memory", content.total_memory(), readable_bytes,
-                               content.shows_a_part() ? "of the whole model and batch"
-                                                      : (stateful ? "weights, cache and " : "weights and ") + running));
+  lines.push_back(summary_line(
+      "Total memory", content.total_memory(), readable_bytes,
+      content.shows_a_part()
+          ? "of the whole model and batch"
+          : (stateful ? "weights, " + in_lower_case(content.state_label()) + " and " : "weights and ") + running));
 }
 
 inline void add_training_step(std::vector<SummaryLine>& lines, const ReportContent& content) {

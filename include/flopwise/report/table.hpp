@@ -80,7 +80,7 @@ inline RowCells readable_cells(const ReportContent& content, const ReportRow& ro
   line.number("Params", figures.of_cost(figures.cost.params).shown(readable_count));
   if (view == View::graph) return line;
   if (total.cost.state_bytes != 0)
-    line.number("Cache", figures.of_cost(figures.cost.state_bytes).shown(readable_bytes));
+    line.number(content.state_label(), figures.of_cost(figures.cost.state_bytes).shown(readable_bytes));
   line.number("Bytes moved", figures.traffic().shown(readable_bytes));
   line.number("FLOPs/byte", figures.intensity() ? three_digits(*figures.intensity()) : "-");
   return line;

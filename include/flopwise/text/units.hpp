@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "flopwise/core/commas.hpp"
 #include "flopwise/core/count.hpp"
 
 namespace flopwise::detail {
@@ -40,13 +41,6 @@ inline std::string in_units(double value, double step, std::initializer_list<std
   const auto* unit = units.begin();
   for (; (value >= step - 0.5 || -value >= step - 0.5) && unit + 1 != units.end(); ++unit) value /= step;
   return three_digits(value).append(*unit);
-}
-
-// "4,089,184,256".
-inline std::string with_commas(Count count) {
-  std::string digits = to_string(count);
-  for (std::size_t end = digits.size(); end > (count < 0 ? 4U : 3U); end -= 3) digits.insert(end - 3, 1, ',');
-  return digits;
 }
 
 // "512" or "4.09 G", in powers of 1000.

@@ -14,6 +14,9 @@
 
 namespace flopwise::detail::gpu {
 
+// How the note on too little memory begins.
+inline constexpr const char* does_not_fit = "The model does not fit";
+
 // Such as "linear (12%), attention (3%)". Parts under half a percent are left out.
 inline std::string parts_with(Evidence evidence, std::initializer_list<Breakdown> phases, double total) {
   std::string list;
@@ -87,7 +90,7 @@ inline void add_notes(Latency& latency, const Graph& graph, const Run& run, std:
   const Total total = graph.total();
   if (const Count stored = total.weight_bytes + total.state_bytes;
       sheet.memory_bytes > 0 && stored.to_double() > sheet.memory_bytes)
-    notes.push_back("The model does not fit: its weights and state take " + readable_bytes(stored) + " of " +
+    notes.push_back(does_not_fit + std::string(": its weights and state take ") + readable_bytes(stored) + " of " +
                     readable_bytes(static_cast<Dim>(std::min(sheet.memory_bytes, 9e18))) + '.');
 }
 
