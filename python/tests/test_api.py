@@ -209,7 +209,12 @@ def test_budgets(small, gapped):
         (42, {}, flopwise.UsageError, "int is no model"),
         (dict, {}, flopwise.UsageError, "dict is a class"),
         ("resnet18", {"kwargs": {"x": 1}}, flopwise.UsageError, "example inputs are for live models"),
-        ("resnet18", {"fuze": False}, flopwise.UsageError, "did you mean --fuse"),
+        ("resnet18", {"fuze": False}, flopwise.UsageError, "count has no keyword `fuze`; did you mean `fuse`"),
+        ("resnet18", {"max_arena": 1}, flopwise.UsageError, '`max_arena` needs .*: arena="tflite-micro", or best'),
+        ("resnet18", {"lora": 4}, flopwise.UsageError, "`lora` requires `train`"),
+        ("resnet18", {"view": "a --batch"}, flopwise.UsageError, '`view`: "a --batch" is not one of'),
+        ("resnet18", {"output": "x"}, flopwise.Error, 'view="layer" lists them'),
+        ("resnet18", {"max_flops": "1M"}, flopwise.OverBudget, 'more than max_flops="1M"'),
         ("resnet18", {"batch": -1}, flopwise.UsageError, "not a whole number"),
         ("resnet18", {"batch": []}, flopwise.UsageError, "empty"),
         ("resnet18", {"input": (None, 3, 8, 8)}, flopwise.UsageError, "a size for each axis"),
@@ -222,7 +227,16 @@ def test_errors_name_their_cause_and_try_count_logs_them(model, options, kind, m
         flopwise.count(model, **options)
     with caplog.at_level(logging.WARNING, "flopwise"):
         assert flopwise.try_count(model, **options) is None
-    assert message in caplog.text
+    assert re.search(message, caplog.text)
+
+
+def test_an_error_shows_the_keyword_that_would_mend_it(tmp_path):
+    for name, keyword in [("x", 'input={"x": SHAPE}'), ("it's x", """input={"it's x": SHAPE}""")]:
+        path = tmp_path / "open.json"
+        first = layer("InputLayer", name, batch_shape=[None, None, 8])
+        path.write_text(json.dumps(layer("Sequential", "net", layers=[first, dense("a", 4)])))
+        with pytest.raises(flopwise.Error, match=re.escape(keyword)):
+            flopwise.count(path)
 
 
 @pytest.mark.filterwarnings("error")

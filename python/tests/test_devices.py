@@ -20,7 +20,8 @@ def test_a_name_is_a_built_in_gpu_and_a_path_is_a_file(tmp_path, monkeypatch):
 def test_correlate_joins_a_table_with_its_counts(tmp_path):
     table = tmp_path / "times.csv"
     table.write_text("model,milliseconds\nresnet18,10\nresnet50,30\n")
-    found = flopwise.correlate(table)
+    found = flopwise.correlate(table, file=tmp_path / "found.json")
+    assert json.loads((tmp_path / "found.json").read_text()) == found.to_dict()
     assert sorted(row["flops"] for row in found.rows()) == [flopwise.count(x).flops for x in ("resnet18", "resnet50")]
     assert found.totals["seconds"] == pytest.approx(0.04)
 

@@ -209,7 +209,7 @@ def test_wrong_inputs_and_a_model_that_raises_name_the_cause(keras):
         flopwise.count(keras.Model(x, keras.layers.Dense(2)(x)), np.zeros((1, 9)))
     with pytest.raises(flopwise.Error, match=r"failed on inputs of shape \(1, 9\)"):
         flopwise.count(perceptron(keras), np.zeros((1, 9)))
-    with pytest.raises(flopwise.UsageError, match="--training; keywords for the model go in kwargs"):
+    with pytest.raises(flopwise.UsageError, match="`training`; keywords for the model go in kwargs"):
         flopwise.count(perceptron(keras), training=True)
     with pytest.raises(flopwise.UsageError, match="input is given a tensor"):
         flopwise.count(perceptron(keras), input=np.zeros((1, 8)))

@@ -82,6 +82,16 @@ def test_the_peak_of_the_first_and_a_later_step(make, optimizer):
         assert report.memory_bytes == pytest.approx(peer_peak(peer_step, *alive), rel=0.02)
 
 
+def test_an_optimizers_state_is_not_called_a_cache():
+    step, _ = training(transformer, "adamw")
+    step()
+    with flopwise.counting() as report:
+        step()
+    assert "\nState " in str(report)
+    assert "cache" not in str(report).lower()
+    assert "\nCache " in str(flopwise.count("gpt2", dim={"cached": 4}))
+
+
 @pytest.mark.parametrize("device", ["cpu", "meta"])
 @pytest.mark.parametrize("make", [convolutional, transformer, weight_heavy])
 def test_the_products_of_a_step(make, device):

@@ -113,8 +113,25 @@ def test_a_wrong_input_names_the_layer_and_the_shape(device):
 
 
 def test_an_input_that_is_no_tensor():
-    with pytest.raises(flopwise.Error, match=r"given input: tuple"):
+    with pytest.raises(flopwise.Error, match=r"given input: str"):
+        flopwise.count(nn.Linear(8, 4), "text")
+    with pytest.raises(flopwise.UsageError, match=r"given a tuple; for a shape, write input=\(1, 8\)$"):
         flopwise.count(nn.Linear(8, 4), (1, 8))
+    with pytest.raises(flopwise.UsageError, match="from_numpy"):
+        flopwise.count(nn.Linear(8, 4), torch.ones(1, 8).numpy())
+
+
+@pytest.mark.parametrize("options", [{}, {"batch": 4}])
+@pytest.mark.parametrize("layer", [nn.BatchNorm1d(4), nn.Dropout(0.5)])
+def test_a_note_says_that_a_model_is_in_training_mode(layer, options):
+    def is_noted(model, **more):
+        return "call eval()" in str(flopwise.count(model, torch.ones(2, 8), **options, **more))
+
+    model = nn.Sequential(nn.Linear(8, 4), layer)
+    assert is_noted(model.train())
+    assert not is_noted(model, train="sgd")
+    assert not is_noted(model.eval())
+    assert not is_noted(nn.Sequential(nn.Linear(8, 4), nn.Dropout(0)))
 
 
 def test_a_missing_input():

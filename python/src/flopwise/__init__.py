@@ -2,7 +2,24 @@
 
     report = flopwise.count(model, example_input)
 
-Importing this package imports no framework.
+The package needs Python 3.10 or later and nothing else, and importing it imports no framework. The C++ library does all
+counting, without the GIL, and several threads may count at once.
+
+Each flag of a subcommand is a keyword of the function of that name, with `_` for `-`. None leaves a keyword out, and a
+string is read as on the command line. Errors and warnings name the keywords, but a report's notes name the flags.
+
+| Flag | Keyword |
+|---|---|
+| `--input 1x3x224x224` | `input=(1, 3, 224, 224)` |
+| `--input ids=1x128 --input mask=1x128` | `input={"ids": (1, 128), "mask": (1, 128)}`, or a list of shapes |
+| `--input 1x3xSxS --dim S=128,256` | `input=(1, 3, "S", "S"), dim={"S": [128, 256]}` |
+| `--value rate=16000` | `value={"rate": 16000}` |
+| `--type bfloat16` | `type="bfloat16"`, or a type of PyTorch, TensorFlow or NumPy |
+| `--exclude a --exclude b` | `exclude=["a", "b"]`, and likewise `output` and `freeze` |
+| `--fuse` | `fuse=True` |
+| `--max-flops 600M` | `max_flops=600e6`, or `"600M"` |
+| `--peak-flops 19.5T,int8=624T` | `peak_flops={None: 19.5e12, "int8": 624e12}` |
+| `-o report.html` | `file="report.html"` |
 """
 
 from importlib import import_module

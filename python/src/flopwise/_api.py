@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 from . import _core, _hub
 from ._errors import OverBudget, UsageError, warn_incomplete
 from ._flags import file_word, words_of
+from ._messages import in_keywords, run_subcommand
 from ._models import resolve
 from ._results import INCOMPLETE, OVER_BUDGET, Comparison, Correlation, Diff, Formula, Prediction, Report, Result, Sweep
 
@@ -53,14 +54,11 @@ def _run_locally(
             sources[names[-1]] = found
     if uneven := remaining[0].keys() ^ remaining[-1].keys():
         raise UsageError(f"{', '.join(sorted(uneven))} cannot be given to models of these two kinds at once")
-    words = [os.fsencode(word) for word in [*words_of(remaining[0]), "--", *names]]
-    if any(b"\0" in word for word in words):
-        raise UsageError("a path or an option has a null character in it")
     view = options.get("view") or options.get("cmd") or ("op" if options.get("depth") is None else "scope")
     try:
-        return _Run(_core.run(subcommand, words, sources), view)
+        return _Run(run_subcommand(subcommand, [*words_of(remaining[0]), "--", *names], sources), view)
     except UsageError as mistake:
-        if sources and (unknown := re.fullmatch(r"(\w+ has no flag [^\s;]+)(.*)", str(mistake))):
+        if sources and (unknown := re.fullmatch(r"(\w+ has no keyword [^\s;]+)(.*)", str(mistake))):
             raise UsageError(f"{unknown[1]}; keywords for the model go in kwargs={{...}}{unknown[2]}") from None
         raise
 
@@ -79,12 +77,13 @@ def _gap(result: Result) -> str | None:
     if nodes:
         more = f"; and {len(nodes) - 1} more" if len(nodes) > 1 else ""
         message += " ({name}: {reason}{more})".format(**nodes[0], more=more)
-    return message
+    return in_keywords(message)
 
 
 def _within_budget(result: Result) -> None:
     if result._outcome.status == OVER_BUDGET and isinstance(result, (Report, Sweep)):
-        error = OverBudget("; ".join(line for line in result._outcome.messages if line.startswith("over budget")))
+        lines = [line for line in result._outcome.messages if line.startswith("over budget")]
+        error = OverBudget(in_keywords("; ".join(lines)))
         error.report = result
         raise error
 
@@ -108,20 +107,26 @@ def count(model: Any, /, *example_inputs: Any, dim: Mapping[str, Sizes], **optio
 @overload
 def count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Report: ...
 def count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Report | Sweep:
-    """What a model costs.
+    """Counts what a model costs.
 
     `model` is a path, the name of a built-in model or of one on the Hugging Face Hub, or a live model or function of
-    PyTorch, Keras or TensorFlow. A live one is called with `example_inputs` and `kwargs`. Each flag of the command is a
-    keyword, as in `convention="pytorch"`, `input=(1, 3, 224, 224)`, `dim={"T": 128}` or `max_flops=600e6`, and `file`
-    stands for `-o`. A list of sizes in `batch` or `dim` gives a `Sweep`.
+    PyTorch, Keras or TensorFlow. A `pathlib.Path` is always a file. A live model is called as
+    `model(*example_inputs, **kwargs)`, and `input=` can give shapes in place of the examples.
 
-    Raises `Error` if the model cannot be counted, and warns with `IncompleteWarning` if only a part of it can.
+    The options are the flags of `flopwise count`. `batch` replaces the leading axis of every example input. A list of
+    sizes in `batch` or `dim` gives a `Sweep` in place of a `Report`.
+
+    It raises `Error` if the model cannot be counted, and `OverBudget` if a total is above `max_flops` or another
+    budget. It warns with `IncompleteWarning` if only a part of the model can be counted.
     """
     return _checked(_counted(model, example_inputs, kwargs, options))
 
 
 def try_count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Report | Sweep | None:
-    """As `count`, for a job that must go on: an error gives None, and errors and gaps go to the logger "flopwise"."""
+    """Counts as `count` does, for a job that must go on.
+
+    It neither raises nor warns. An error gives None, and errors and uncounted nodes go to the logger "flopwise".
+    """
     try:
         result = _counted(model, example_inputs, kwargs, options)
         if gap := _gap(result):
@@ -135,7 +140,13 @@ def try_count(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **op
 
 @contextlib.contextmanager
 def counting(**options: Any) -> Iterator[Report]:
-    """Counts all PyTorch code in a `with` block, backward and optimizer included. The report is filled in on exit."""
+    """Counts all PyTorch code that this thread runs in a `with` block, backward passes and optimizers included.
+
+    The report is filled in when the block ends. The options are those of `count`.
+
+        with flopwise.counting() as report:
+            model(x).sum().backward()
+    """
     from . import _torch
 
     report = Report()
@@ -146,35 +157,38 @@ def counting(**options: Any) -> Iterator[Report]:
 
 
 def compare(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Comparison:
-    """What TensorFlow's profiler, PyTorch's counter and fvcore would count, and why they differ."""
+    """Says what TensorFlow's profiler, PyTorch's counter and fvcore would count, and why they differ."""
     return _checked(_filled(Comparison(), _run("compare", [model], example_inputs, kwargs, options)))
 
 
 def diff(before: Any, after: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Diff:
-    """What changed between two models. The inputs and the options apply to both."""
+    """Says what changed between two models. The inputs and the options apply to both."""
     return _checked(_filled(Diff(), _run("diff", [before, after], example_inputs, kwargs, options)))
 
 
 def formula(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Formula:
-    """A model's FLOPs, MACs and params as formulas in its sizes, as in `input=("B", 3, "H", "W")`."""
+    """Gives a model's FLOPs, MACs and params as formulas in its sizes.
+
+    Name the sizes as in `input=("B", 3, "H", "W")`. A PyTorch model goes through `torch.export` for this.
+    """
     return _filled(Formula(), _run("formula", [model], example_inputs, kwargs, options))
 
 
 def predict(model: Any, /, *example_inputs: Any, kwargs: Keywords = None, **options: Any) -> Prediction:
-    """How long a forward pass takes on `device`, or at least takes at `peak_flops` and `bandwidth`.
+    """Predicts how long a forward pass takes, or with `train` a training step.
 
-    `device` is the name of a built-in GPU, such as "h100", or a device file.
+    `device` is the name of a built-in GPU, such as "h100", or a device file. A `pathlib.Path` is always a file.
+    `peak_flops` and `bandwidth` in its place give a lower bound.
     """
     return _checked(_filled(Prediction(), _run("predict", [model], example_inputs, kwargs, options)))
 
 
-def correlate(file: str | os.PathLike[str], model: str | os.PathLike[str] | None = None, **options: Any) -> Correlation:
+def correlate(timings: str | os.PathLike[str], /, **options: Any) -> Correlation:
     """Sets the times in a benchmark's output, a table or a profile against their counts.
 
-    `model` is the ONNX file of an onnxruntime profile.
+    A profile of onnxruntime needs its ONNX file in `model=`.
     """
-    paths = [file_word(path) for path in (file, model) if path is not None]
-    return _checked(_filled(Correlation(), _run_locally("correlate", paths, (), None, options)))
+    return _checked(_filled(Correlation(), _run_locally("correlate", [file_word(timings)], (), None, options)))
 
 
 def _gives_weights(model: Any) -> bool:
@@ -185,9 +199,10 @@ def _gives_weights(model: Any) -> bool:
 def export(
     model: Any, file: str | os.PathLike[str], /, *example_inputs: Any, kwargs: Keywords = None, **options: Any
 ) -> list[str]:
-    """Writes a model as ONNX, or a .tflite file with our arena plan, and returns the notes on it.
+    """Writes a model as ONNX, or copies a .tflite file with a plan of its arena, and returns the notes on it.
 
-    It warns if a live model's weights may be left out.
+    A PyTorch module or program gives its own weights. Those of Keras, TensorFlow and the meta device are drawn from a
+    seed, with a warning.
     """
     run = _run("export", [model], example_inputs, kwargs, options | {"file": file})
     if (

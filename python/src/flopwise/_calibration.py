@@ -12,13 +12,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _core
 from ._errors import Error, UsageError
 from ._flags import words_of
+from ._messages import run_subcommand
 
 
 class Calibration:
-    """A device file that was written. It prints how well it predicts, and can be given to `predict` as `device`."""
+    """The device file that `calibrate` wrote, whose path is `file`.
+
+    It prints how well it predicts, and can be given to `predict` as `device`.
+    """
 
     def __init__(self, file: Path, summary: str) -> None:
         self.file = file
@@ -44,8 +47,7 @@ def _progress_on_standard_error(device: str) -> Callable[[float], None]:
 
 def _fit(lines: list[dict[str, Any]], probes: Path, options: Mapping[str, Any]) -> str:
     probes.write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
-    words = words_of({"from": probes, **options})
-    return _core.run("calibrate", [os.fsencode(word) for word in words], {}).render("", "")
+    return run_subcommand("calibrate", words_of({"from": probes, **options}), {}).render("", "")
 
 
 def calibrate(
@@ -62,8 +64,9 @@ def calibrate(
     """Times random ops on a GPU through PyTorch for about `seconds`, fits the model of a GPU, and writes it to `file`.
 
     `sheet` has figures of the data sheet, such as `{"half": 989e12, "link_bandwidth": 450e9}`; peaks and a bandwidth that
-    it lacks are measured. `probes` keeps the times in a file for `flopwise calibrate --from`. `device="cpu"` tries all
-    this without a GPU.
+    it lacks are measured. `probes` keeps the times in a file for `flopwise calibrate --from`. `name` is what reports
+    call the device, and `plot` is a file for an SVG of cross-validated against measured times. `progress=False` keeps
+    standard error quiet. `device="cpu"` tries all this without a GPU.
     """
     if not 0 < seconds < math.inf:
         raise UsageError(f"seconds must be above zero, not {seconds}")

@@ -12,10 +12,10 @@ from ._results import Report, Sweep
 
 
 def keras_callback(*example_inputs: Any, log: Callable[[str], object] = print, **options: Any) -> Any:
-    """A callback for `model.fit`, in Keras 2 or 3, that gives `log` the model's report once and keeps it as `report`.
+    """Makes a callback for `model.fit` that gives `log` the model's report once, and keeps it as `report`.
 
-    It counts when training begins, or after the first epoch if the model is not built before. The arguments are those
-    of `try_count`, so a model that cannot be counted still trains.
+    It works in Keras 2 and 3. It counts when training begins, or after the first epoch if the model is not built
+    before. The other arguments are those of `try_count`, so a model that cannot be counted still trains.
     """
     # Keras 3 takes a callback of Keras 2, but not the reverse.
     base: Any = import_module("tf_keras" if "tf_keras" in sys.modules else "keras").callbacks.Callback

@@ -13,13 +13,16 @@ if TYPE_CHECKING:
 
 
 class Error(Exception):
-    """A model could not be counted. The message names the cause."""
+    """A model could not be counted. The message names the cause.
+
+    If a live model raised an exception, that is the `__cause__`.
+    """
 
     __module__ = "flopwise"
 
 
 class UsageError(Error, ValueError):
-    """An argument or an option is wrong."""
+    """An option or an example input is wrong, or the object is no model."""
 
     __module__ = "flopwise"
 
@@ -36,7 +39,10 @@ class OverBudget(Error):
 
 
 class IncompleteWarning(UserWarning):
-    """Some nodes could not be counted, so the totals lack them."""
+    """Some nodes could not be counted, so the totals lack them.
+
+    `warnings.simplefilter("error", flopwise.IncompleteWarning)` makes it fatal.
+    """
 
     __module__ = "flopwise"
 

@@ -20,8 +20,8 @@ def words_of(options: Mapping[str, Any]) -> list[str]:
             continue
         if keyword == "file":
             words += ["-o", file_word(value)]
-        elif keyword == "device" and isinstance(value, os.PathLike):
-            words.append(f"--device={file_word(value)}")
+        elif keyword in ("device", "model") and isinstance(value, os.PathLike):
+            words.append(f"--{keyword}={file_word(value)}")
         else:
             words += [f"--{keyword.replace('_', '-')}={text}" for text in _uses(keyword, value)]
     return words

@@ -25,7 +25,11 @@ def _flat(row: Row) -> Row:
 
 
 class Result:
-    """Prints as the command's table, and can be had in each of the command's formats."""
+    """What the results have in common. Each prints as the command's table.
+
+    A result keeps the graph, but not the model, and writes text only when asked. It cannot be pickled, so send `totals`
+    or `to_dict()` to another process.
+    """
 
     def __init__(self) -> None:
         self._filled: _core.Outcome | None = None
@@ -74,7 +78,7 @@ class Result:
 
 
 class Report(Result):
-    """What a model costs. Every count is an exact int."""
+    """What a model costs. Every count is an exact int, and a notebook shows the HTML page."""
 
     @property
     def totals(self) -> dict[str, int]:
@@ -123,7 +127,7 @@ class Report(Result):
 
     @property
     def state_bytes(self) -> int:
-        """Bytes that are kept between runs, such as a key/value cache."""
+        """Bytes that are kept between runs, such as a key/value cache or an optimizer's state."""
         return self.totals["state_bytes"]
 
     @property
@@ -138,7 +142,10 @@ class Report(Result):
 
     @property
     def memory_bytes(self) -> int:
-        """Weights, state, and peak activations or the arena together. With `train`, the peak of the step."""
+        """Weights, state, and peak activations or the arena together. With `train`, the peak of the step.
+
+        It is that of the whole model, whatever the filters.
+        """
         return self.totals["memory_bytes"]
 
     @property
@@ -266,11 +273,11 @@ class Formula(Result):
 
 
 class Prediction(Result):
-    """How long a forward pass takes on a device."""
+    """How long a forward pass or a training step takes on a device."""
 
     @property
     def seconds(self) -> float:
-        """The time of one pass."""
+        """The time of one pass or step."""
         return float(self._document["totals"]["seconds"])
 
     @property

@@ -13,6 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import Module
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn.modules.dropout import _DropoutNd
 from torch.nn.utils.rnn import PackedSequence
 
 from .. import _core
@@ -53,7 +55,17 @@ def source_of(model: Any, args: Sequence[Any], kwargs: dict[str, Any], options: 
             raise UsageError("give either an example of an input or its shape in input=, not both")
         args, kwargs = (args, made | kwargs) if by_name else (list(made.values()), kwargs)
     call = _Call(model, module, signature, args, kwargs)
-    return call.source() if options.get("batch") is None else call.source_by_batch()
+    source = call.source() if options.get("batch") is None else call.source_by_batch()
+    if module is not None and not options.get("train") and not options.get("backward") and _acts_as_in_training(module):
+        return source.with_notes(["batch norms or dropouts are counted in training mode; call eval() for inference"])
+    return source
+
+
+def _acts_as_in_training(module: Module) -> bool:
+    return any(
+        each.training and (isinstance(each, _BatchNorm) or (isinstance(each, _DropoutNd) and each.p > 0))
+        for each in module.modules()
+    )
 
 
 class Recording:
@@ -205,6 +217,8 @@ class _Call:
             )
         values = self._values
         inputs = [f"{name}: {shape_text(each)}" for name, each in self._tensors(values)]
+        if not inputs and (advice := _advice_on(values[0] if values else None)):
+            return UsageError(f"{self._name} needs a tensor, but was given a {type(values[0]).__name__}; {advice}")
         inputs = inputs or [f"{name}: {type(each).__name__}" for name, each in zip(self._names, values, strict=True)]
         given = f" (given {', '.join(inputs[:6])}{', ...' if len(inputs) > 6 else ''})" if inputs else ""
         scope = mode.scopes.scope_of_failure(error)
@@ -212,6 +226,13 @@ class _Call:
             "; before that, values that its meta or fake tensors lack were guessed" * mode.weightless.replay.has_guessed
         )
         return Error(f"{self._name} failed{f' in {scope}' if scope else ''} with {cause}{given}{guess}")
+
+
+def _advice_on(example: Any) -> str | None:
+    """What to write instead of a shape or a NumPy array that was given as an example input."""
+    if isinstance(example, (tuple, list)) and example and all(isinstance(size, int) for size in example):
+        return f"for a shape, write input={tuple(example)!r:.80}"
+    return "give torch.from_numpy(x)" if type(example).__module__ == "numpy" else None
 
 
 def _function_name(function: Any) -> str:
