@@ -1,7 +1,7 @@
 """Adds to an unpacked, repaired wheel the licences of all that others wrote in it. The argument is its folder."""
 
+import hashlib
 import importlib.metadata
-import json
 import re
 import shutil
 import subprocess
@@ -21,15 +21,20 @@ The source of a Debian or Ubuntu package is fetched by `apt-get source SOURCE=VE
 """
 
 
-def bundled_packages(wheel: Path, info: Path) -> list[str]:
-    """The system's packages from which auditwheel copied libraries, as its bill of materials names them."""
-    libraries = list(wheel.glob("*.libs/*"))
-    bill = info / "sboms" / "auditwheel.cdx.json"
-    components = json.loads(bill.read_text())["components"] if bill.exists() else []
-    packages = [component["name"] for component in components if component["purl"].startswith("pkg:deb/")]
-    if len(packages) != len(libraries):
-        names = " ".join(sorted(library.name for library in libraries))
-        sys.exit(f"Some of these libraries are from no package of the system, so their licence is unknown: {names}")
+def packages_of(libraries: list[Path]) -> set[str]:
+    """The system's packages that the libraries came from. auditwheel puts the start of a file's hash into its name."""
+    patterns = ["*/" + re.sub(r"-[0-9a-f]{8}\.", ".", library.name, count=1) for library in libraries]
+    owned = subprocess.run(["dpkg-query", "--search", *patterns], capture_output=True, text=True, check=False).stdout
+    owners = {
+        hashlib.sha256(Path(path).read_bytes()).hexdigest()[:8]: package
+        for package, path in re.findall(r"^([^:\s]+)\S* (/.+)$", owned, re.MULTILINE)
+    }
+    packages = set()
+    for library in libraries:
+        package = next((package for digest, package in owners.items() if f"-{digest}." in library.name), None)
+        if package is None:
+            sys.exit(f"{library.name} is from no package of the system, so its licence is unknown.")
+        packages.add(package)
     return packages
 
 
@@ -61,7 +66,7 @@ def main(wheel: Path) -> None:
     (info,) = wheel.glob("*.dist-info")
     licences = info / "licenses" / "third-party"
     (licences / "common-licenses").mkdir(parents=True)
-    packages = sorted({*HEADER_PACKAGES, *bundled_packages(wheel, info)})
+    packages = sorted({*HEADER_PACKAGES, *packages_of(list(wheel.glob("*.libs/*")))})
     lines = [copy_system_licence(package, licences) for package in packages]
     (licences / "README.txt").write_text(PREFACE + "".join(lines) + copy_nanobind_licences(licences))
 

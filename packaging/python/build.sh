@@ -34,6 +34,7 @@ python -m build --no-isolation --outdir "$scratch/built" -Cbuild-dir=build/wheel
 auditwheel repair --wheel-dir "$scratch/repaired" "$scratch"/built/*.whl
 wheel unpack --dest "$scratch/unpacked" "$scratch"/repaired/*.whl
 python "$here/add_licenses.py" "$scratch"/unpacked/*
+cp "$here/launcher.py" "$scratch"/unpacked/*/*.data/scripts/flopwise
 mkdir -p "$1"
 wheel pack --dest-dir "$1" "$scratch"/unpacked/*
 cp "$scratch"/built/*.tar.gz "$1"

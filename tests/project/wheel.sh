@@ -15,10 +15,15 @@ if grep -E '/(tests|docs|bench|build)/' listing; then fail "the sdist holds more
 
 # The environment sees the interpreter's frameworks, if it has any.
 "$1" -m venv --system-site-packages --without-pip env
-"$1" -m pip --python env/bin/python install --quiet --disable-pip-version-check --no-index --no-compile \
-  "$dist/flopwise-$VERSION"-*manylinux*.whl
+install=(install --quiet --disable-pip-version-check --no-index --no-compile "$dist/flopwise-$VERSION"-*manylinux*.whl)
+"$1" -m pip --python env/bin/python "${install[@]}"
 
 [[ $(env/bin/flopwise --version) == "flopwise $VERSION" ]] || fail "the command is not installed"
+
+# As after `pip install --user`, the package is not in the interpreter's own folder.
+"$1" -m pip "${install[@]}" --target elsewhere
+[[ $(PYTHONPATH=elsewhere elsewhere/bin/flopwise --version) == "flopwise $VERSION" ]] || fail "the command is lost"
+
 cp "$root"/tests/{tensorflow/fixtures/gru_frozen.pb,keras/fixtures/tiny.{h5,keras}} .
 env/bin/python "$here/installed_wheel.py" alone
 env/bin/python "$here/installed_wheel.py" before_frameworks
