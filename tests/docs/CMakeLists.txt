@@ -57,3 +57,8 @@ foreach(page IN LISTS pages)
 endforeach()
 add_docs_test(docs_mentions mentions.py $<TARGET_FILE:flopwise_cli>)
 add_docs_test(docs_cpp_reference cpp_reference.py)
+
+foreach(generator cpp python_api operators)
+  add_docs_test(docs_generated_${generator} ../../docs/generate/${generator}.py --check)
+endforeach()
+add_docs_test(docs_generated_command ../../docs/generate/command.py --check --command $<TARGET_FILE:flopwise_cli>)

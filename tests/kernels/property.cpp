@@ -115,7 +115,7 @@ TEST(EveryOp, IsInTheDocs) {
   if (std::getenv("FLOPWISE_UPDATE_DOCS") != nullptr)
     std::ofstream(path) << expected;
   else
-    EXPECT_EQ(page, expected) << "run this test with FLOPWISE_UPDATE_DOCS=1 to rewrite the page";
+    EXPECT_EQ(page, expected) << "./dev docs rewrites the page";
 }
 
 }  // namespace
