@@ -49,6 +49,8 @@ the roofline. Without --device or a data sheet, the roofline is the best FLOP/s 
     const auto top = static_cast<std::size_t>(top_ == "0" ? 0 : parse_size(top_, "--top"));
     const std::optional<Device> device = roof();
     detail::Measurements measured = read_measurements(path_, model_);
+    for (const detail::CountedTime& row : measured.counted)
+      if (device && row.type && row.flops != 0) sheet_.require_peak_for(row.name, *row.type, *device);
     const double unmatched = measured.unmatched_share();
     detail::Correlation found = detail::correlate(std::move(measured), device);
     if (order_ != "lost")

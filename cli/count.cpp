@@ -147,12 +147,7 @@ error says by how much, and the exit status is 4.
       if (time) append_time(out, *time, shown.format);
     });
     if (!lines.empty() || options.format == Format::csv) print_notes(result.notes());
-    const SweepPoint only{.totals = totals,
-                          .complete = result.complete(),
-                          .peak_complete = graph->total().complete,
-                          .worst_case = graph->assumes_worst_case(),
-                          .arena_too_small = graph->arena_needs() && graph->arena_needs()->too_small};
-    return verdict({.model = graph->name(), .points = {only}});
+    return verdict({.model = graph->name(), .points = {detail::sweep_point({}, *graph, result)}});
   }
 
   [[nodiscard]] Exit count_sweep(std::vector<SweepAxis> axes, const ReportOptions& options) const {

@@ -30,7 +30,8 @@ class GpuFlags {
   [[nodiscard]] bool given() const { return count_->count() > 0; }
 
   /// The GPU that has the peaks and the bandwidth of `flags`. TF32 is taken to run at half the 16-bit peak if the GPU
-  /// has bfloat16, since the two came together.
+  /// has bfloat16, since the two came together. A peak for bfloat16 serves float16 too, but older GPUs have only
+  /// float16.
   [[nodiscard]] Device device(const SheetFlags& flags) const {
     const Device plain = flags.device();
     const auto peak = [&](ElementType type) { return detail::own_peak(plain, type).value_or(0); };
@@ -52,7 +53,9 @@ class GpuFlags {
     if (!cache_.empty()) sheet.l2_bytes = parse_bytes(cache_, "--l2-cache").to_double();
     if (!link_.empty()) sheet.link_bandwidth = parse_byte_rate(link_, "--link-bandwidth");
     if (!link_.empty() && !(sheet.link_bandwidth > 0)) throw UsageError("--link-bandwidth must be above zero");
-    return gpu_device("a GPU of " + plain.name, sheet);
+    Device gpu = gpu_device("a GPU of " + plain.name, sheet);
+    if (peak(bfloat16) == 0) gpu.peaks.erase(bfloat16);
+    return gpu;
   }
 
  private:

@@ -9,6 +9,7 @@
 #include "flopwise/import.hpp"
 #include "flopwise/model/block_types.hpp"
 #include "flopwise/model/fuse.hpp"
+#include "flopwise/model/named_output.hpp"
 #include "flopwise/model/retype.hpp"
 #include "flopwise/model/tensor_parallel.hpp"
 #include "flopwise/text/strings.hpp"
@@ -99,15 +100,10 @@ ZooSettings<Dim> zoo_settings(const ZooEntry& entry, const ImportOptions& option
   return settings;
 }
 
-// An output of a traced model is named by its layer, or by a scope that ends in it.
 Port traced_output(const Graph& graph, const std::string& name) {
-  const Node* chosen = graph.find(name);
+  if (const std::optional<Port> output = detail::named_output(graph, name)) return *output;
   std::vector<std::string> known;
-  for (const Node& node : graph.nodes()) {
-    if (node.name.starts_with(name + '/')) chosen = &node;
-    known.push_back(node.name);
-  }
-  if (chosen != nullptr && !chosen->outputs.empty()) return {name, chosen->outputs[0]};
+  for (const Node& node : graph.nodes()) known.push_back(node.name);
   for (const Scope& part : graph.scopes()) known.push_back(part.path);
   throw Error(graph.name() + " has no layer or scope \"" + name + "\" (--view layer lists them)" +
               suggestion(name, known));

@@ -42,7 +42,7 @@ Prediction predict_model(ModelFlags flags, Device device, const RunSettings& set
   }
   if (!loaded) loaded = std::make_shared<const Graph>(flags.load());
   // A live module is run by PyTorch.
-  const Execution usual = is_live && detail::gpu::is_captured(*loaded) ? Execution::pytorch : Execution::fused;
+  const Execution usual = is_live && loaded->facts().captured ? Execution::pytorch : Execution::fused;
   device.engine = settings.train ? settings.train->engine : settings.engine.value_or(usual);
   device.keep_scores = settings.keep_scores;
   device.flash_attention_2 = settings.flash_attention_2;

@@ -77,17 +77,19 @@ struct SheetFlags {
     return std::ranges::any_of(entries(), [](const Assignment& entry) { return entry.name.empty(); });
   }
 
-  /// If every peak has a type, refuses a model that computes in another one.
+  /// If every peak has a type, refuses a layer that computes in another one.
+  void require_peak_for(const std::string& layer, ElementType type, const Device& sheet) const {
+    if (peaks.empty() || sheet.method != DeviceMethod::roofline || detail::own_peak(sheet, type)) return;
+    if (has_general_peak()) return;
+    const std::string name(name_of(type));
+    throw UsageError("--peak-flops has no peak for " + name + ", in which " + layer + " computes; add " + name +
+                     "=RATE, or a RATE for all other types");
+  }
+
   void require_peaks_for(const Graph& graph, const Device& sheet) const {
-    if (peaks.empty() || has_general_peak() || sheet.method != DeviceMethod::roofline) return;
-    for (const Node& node : graph.nodes()) {
-      if (!detail::latency::takes_time(node) || node.cost.flops() == 0) continue;
-      const ElementType type = detail::latency::arithmetic_type(graph, node);
-      if (detail::own_peak(sheet, type)) continue;
-      const std::string name(name_of(type));
-      throw UsageError("--peak-flops has no peak for " + name + ", in which " + node.name + " computes; add " + name +
-                       "=RATE, or a RATE for all other types");
-    }
+    for (const Node& node : graph.nodes())
+      if (detail::latency::takes_time(node) && node.cost.flops() != 0)
+        require_peak_for(node.name, detail::latency::arithmetic_type(graph, node), sheet);
   }
 
  private:

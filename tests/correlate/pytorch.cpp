@@ -112,6 +112,10 @@ TEST(CorrelateTrace, OnAGpuTakesTheKernelsAndTheTypesThatRan) {
   EXPECT_THAT(report["notes"][0].dump(), HasSubstr("989 TFLOP/s for bfloat16; 494 TFLOP/s for tf32"));
   EXPECT_NEAR(real(report["totals"], "unmatched_share"), 11.0 / 50, 1e-9);
   EXPECT_EQ(report["totals"]["kernels"], 6);
+
+  const std::string sheet = trace.saved() + " --bandwidth 1TB/s --peak-flops bfloat16=4T";
+  expect_one_line("correlate " + sheet, 2, "no peak for float32, in which aten::convolution computes");
+  EXPECT_EQ(report_of(sheet + ",1T", 3)["rows"].size(), 3U);
 }
 
 TEST(CorrelateTrace, CountsOnlyTheGradientsThatWereAskedFor) {

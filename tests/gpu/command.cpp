@@ -87,6 +87,8 @@ TEST(GpuCommand, RefusesInOneLine) {
            {"--device a100 --type float8", "no peak for products in float8"},
            {"--peak-flops 1T,float16=4T,bfloat16=2T --bandwidth 1TB/s --multiprocessors 9", "one peak for float16"},
            {"--device h100 --view arena", "\"arena\" is not one of"},
+           {"--peak-flops float16=4T --bandwidth 1TB/s --multiprocessors 9 --type bfloat16",
+            "no peak for products in bfloat16; it has float32, float16\n"},
            {"--device h300", "there are a100, h100"},
            {"--peak-flops 1T --bandwidth 1TB/s --train sgd", "need a GPU"},
            {"--peak-flops 1T --bandwidth 1TB/s --engine pytorch", "need a GPU"},

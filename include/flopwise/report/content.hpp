@@ -13,7 +13,7 @@
 #include "flopwise/model/transformer_layers.hpp"
 #include "flopwise/report/figures.hpp"
 #include "flopwise/report/options.hpp"
-#include "flopwise/text/pattern.hpp"
+#include "flopwise/text/matching_nodes.hpp"
 #include "flopwise/training/result.hpp"
 
 namespace flopwise::detail {
@@ -219,21 +219,11 @@ class ReportContent {
     std::optional<NamePattern> unwanted;
     if (!options_.scope.empty()) wanted.emplace(options_.scope);
     if (!options_.exclude.empty()) unwanted.emplace(options_.exclude);
-    const auto scopes_matching = [&](const std::optional<NamePattern>& pattern) {
-      std::vector<bool> matching(depths_.size());
-      for (ScopeId id = 1; pattern && id < matching.size(); ++id)
-        matching[id] = matching[graph_->scopes()[id].parent] || pattern->found_in(graph_->scopes()[id].path);
-      return matching;
-    };
-    const std::vector<bool> wanted_scopes = scopes_matching(wanted);
-    const std::vector<bool> unwanted_scopes = scopes_matching(unwanted);
-    for (NodeId id = 0; id < graph_->nodes().size(); ++id) {
-      const Node& one = node(id);
-      if (wanted && !wanted_scopes[one.scope] && !wanted->found_in(one.name)) continue;
-      if (unwanted && (unwanted_scopes[one.scope] || unwanted->found_in(one.name) || unwanted->found_in(one.op_name())))
-        continue;
-      chosen_.push_back(id);
-    }
+    const std::size_t nodes = graph_->nodes().size();
+    const std::vector<bool> taken = wanted ? nodes_matching(*graph_, *wanted) : std::vector<bool>(nodes, true);
+    const std::vector<bool> dropped = unwanted ? nodes_matching(*graph_, *unwanted) : std::vector<bool>(nodes);
+    for (NodeId id = 0; id < nodes; ++id)
+      if (taken[id] && !dropped[id] && !(unwanted && unwanted->found_in(node(id).op_name()))) chosen_.push_back(id);
     // A total of zero would let a misspelled filter pass any budget.
     if (chosen_.empty() && (wanted || unwanted))
       fail("no node of " + graph_->name() + (wanted ? " matches \"" + abridged(options_.scope) + '"' : " is left") +

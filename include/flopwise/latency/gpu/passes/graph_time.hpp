@@ -16,9 +16,6 @@
 
 namespace flopwise::detail::gpu {
 
-// Whether the graph holds the very ops that PyTorch ran.
-inline bool is_captured(const Graph& graph) { return graph.facts().captured; }
-
 inline Run run_of(const Graph& graph, const Device& device) {
   Run run = run_on(device);
   run.as_captured = graph.facts().captured;
