@@ -15,7 +15,10 @@ std::string relation_to(const std::set<CLI::Option*>& options, const std::string
   names.reserve(options.size());
   for (const CLI::Option* option : options) names.push_back(option->get_name());
   std::ranges::sort(names);
-  return names.empty() ? "" : " It " + verb + ' ' + joined(names, conjunction) + '.';
+  if (names.empty()) return "";
+  const std::string last = names.back();
+  names.pop_back();
+  return " It " + verb + ' ' + (names.empty() ? "" : joined(names) + conjunction) + last + '.';
 }
 
 std::string spellings_of(const CLI::Option& option) {

@@ -47,7 +47,7 @@ TEST(CorrelateProfile, TakesTheMedianOfTheWarmRunsOfOneShape) {
 TEST(CorrelateProfile, CountsEachTripOfALoopAndItsTimeOnce) {
   json changed = json::parse(support::text_of_file(folder + "loop.json"));
   for (json& event : changed) event["dur"] = event["name"] == "loop_kernel_time" ? 100 : 10;
-  const json report = report_of(saved(changed) + " '" + folder + "loop.onnx'");
+  const json report = report_of(saved(changed) + " --model '" + folder + "loop.onnx'");
   EXPECT_EQ(entry_named(report["rows"], "step")["calls"], 3);
   EXPECT_EQ(report["totals"]["flops"], 3 * 2 * (2 * 3 * 8) * 8 * 8);
   EXPECT_NEAR(real(report["totals"], "seconds"), 100e-6, 1e-12);

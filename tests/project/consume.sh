@@ -86,6 +86,10 @@ case $1 in
   command)
     "$CMAKE" --install "$2" --prefix "$scratch/prefix" >/dev/null
     prefix/bin/flopwise --version | grep -F "$VERSION"
+    for file in man/man1/flopwise.1 bash-completion/completions/flopwise zsh/site-functions/_flopwise \
+      fish/vendor_completions.d/flopwise.fish; do
+      grep -q flopwise "prefix/share/$file" || fail "$file is not installed"
+    done
     ;;
   installed_compiled)
     "$CMAKE" --install "$2" --prefix "$scratch/first" >/dev/null

@@ -63,7 +63,7 @@ def source_of(model: Any, args: Sequence[Any], kwargs: dict[str, Any], options: 
 
 def _acts_as_in_training(module: Module) -> bool:
     return any(
-        each.training and (isinstance(each, _BatchNorm) or (isinstance(each, _DropoutNd) and each.p > 0))
+        (isinstance(each, _BatchNorm) or (isinstance(each, _DropoutNd) and each.p > 0)) and each.training
         for each in module.modules()
     )
 
