@@ -34,4 +34,5 @@ int wmain(int count, wchar_t** arguments) {
       std::cout << error.what() << '\n';
     }
   }
+  return 0;
 }
