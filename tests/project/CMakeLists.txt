@@ -22,7 +22,7 @@ if(TARGET flopwise_python)
   string(TOUPPER ${CMAKE_BUILD_TYPE} type)
   add_script_test(consumer_pip consumers wheel.sh ${Python_EXECUTABLE} -Ccmake.build-type=${CMAKE_BUILD_TYPE}
                   "-Ccmake.define.CMAKE_CXX_FLAGS_${type}=${CMAKE_CXX_FLAGS_${type}}"
-                  -Ccmake.define.FLOPWISE_WERROR=${FLOPWISE_WERROR})
+                  -Ccmake.define.FLOPWISE_WERROR=${FLOPWISE_WERROR} -Cinstall.strip=true)
 endif()
 add_script_test(consumer_conan consumers conan.sh)
 add_script_test(consumer_vcpkg consumers vcpkg.sh)

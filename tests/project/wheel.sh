@@ -15,6 +15,7 @@ if grep -E '/(tests|docs|bench|build)/' listing; then fail "the sdist holds more
 
 # The environment sees the interpreter's frameworks, if it has any.
 "$1" -m venv --system-site-packages --without-pip env
+export PIP_ROOT_USER_ACTION=ignore
 install=(install --quiet --disable-pip-version-check --no-index --no-compile "$dist/flopwise-$VERSION"-*manylinux*.whl)
 "$1" -m pip --python env/bin/python "${install[@]}"
 
