@@ -24,6 +24,14 @@ void describe_device(const Device& device, LatencyReportOptions& options) {
   options.device += device.engine == Execution::fused ? ", fused engine" : ", PyTorch";
 }
 
+// Among the notes, it is easily missed.
+void lead_with_lack_of_memory(const Latency& latency, LatencyReportOptions& shown) {
+  for (const std::string& note : latency.notes)
+    if (note.starts_with(detail::gpu::does_not_fit))
+      shown.summary = detail::gpu::does_not_fit + std::string(" in this GPU's memory.") +
+                      (shown.summary.empty() ? "" : " ") + shown.summary;
+}
+
 }  // namespace
 
 Prediction predict_model(ModelFlags flags, Device device, const RunSettings& settings, LatencyReportOptions shown,
@@ -52,6 +60,7 @@ Prediction predict_model(ModelFlags flags, Device device, const RunSettings& set
     TrainingStep step = training_step(*loaded, *settings.train);
     const Latency latency = predict(step, device);
     shown.passes = "training steps";
+    lead_with_lack_of_memory(latency, shown);
     return {loaded, std::make_shared<const Graph>(std::move(step.graph)), latency, shown, step.backward.missing.size()};
   }
   const Latency latency = predict(*loaded, device);
@@ -61,11 +70,7 @@ Prediction predict_model(ModelFlags flags, Device device, const RunSettings& set
     TokenTimes(flags, *loaded, latency, device).add_to(shown);
   else if (loaded->facts().devices > 1)
     shown.notes.emplace_back("The exchanges between devices are left out. Only the model of a GPU prices them.");
-  // Among the notes, it is easily missed.
-  for (const std::string& note : latency.notes)
-    if (note.starts_with(detail::gpu::does_not_fit))
-      shown.summary = detail::gpu::does_not_fit + std::string(" in this GPU's memory.") +
-                      (shown.summary.empty() ? "" : " ") + shown.summary;
+  lead_with_lack_of_memory(latency, shown);
   return {loaded, loaded, latency, shown};
 }
 

@@ -65,6 +65,14 @@ TEST(GpuCommand, ItsHeadingCannotBeMisread) {
               HasSubstr("engine)\nThe model does not fit in this GPU's memory. Time to first token"));
 }
 
+// ResNet-18's first result has 64 x 112 x 112 floats, or 3.2 MB a sample, and the L40S has 48 GB.
+TEST(GpuCommand, SaysFirstThatActivationsOrAStepDoNotFit) {
+  const char* warning = "engine)\nThe model does not fit in this GPU's memory.";
+  EXPECT_THAT(command("predict resnet18 --device l40s --batch 20000").out, HasSubstr(warning));
+  EXPECT_THAT(command("predict resnet18 --device l40s --batch 5000").out, testing::Not(HasSubstr("does not fit")));
+  EXPECT_THAT(command("predict resnet18 --device l40s --batch 20000 --train sgd").out, HasSubstr(warning));
+}
+
 TEST(GpuCommand, FusesAFileForAFusedEngine) {
   const std::string model = "'" FLOPWISE_SOURCE_DIR "/tests/onnx/data/classifier.onnx' --device h100";
   EXPECT_THAT(command("predict " + model).out, HasSubstr("fused: "));

@@ -197,6 +197,7 @@ inline Latency predict_on_gpu(const Graph& graph, const Device& device) {
     return PricedPass{pass_time(latency.seconds, pass.state()), total};
   });
   add_notes(latency, graph, run, {breakdown});
+  note_memory_of_pass(latency, run.device->gpu->sheet, graph);
   return latency;
 }
 

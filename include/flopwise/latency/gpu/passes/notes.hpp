@@ -10,6 +10,7 @@
 #include "flopwise/latency/gpu/passes/launcher.hpp"
 #include "flopwise/latency/latency.hpp"
 #include "flopwise/model/graph_edit.hpp"
+#include "flopwise/model/memory_profile.hpp"
 #include "flopwise/text/units.hpp"
 
 namespace flopwise::detail::gpu {
@@ -87,11 +88,23 @@ inline void add_notes(Latency& latency, const Graph& graph, const Run& run, std:
     notes.push_back("The exchanges among the " + std::to_string(graph.facts().devices) +
                     " GPUs are in the rows of the " + "layers that they follow, over links of " +
                     with_prefix(sheet.link_bandwidth, "B/s") + '.');
+}
+
+// Says so if `bytes` are more than the GPU has, and returns whether they are.
+inline bool note_lack_of_memory(Latency& latency, const GpuSheet& sheet, const char* what_takes, Count bytes) {
+  if (sheet.memory_bytes <= 0 || bytes.to_double() <= sheet.memory_bytes) return false;
+  latency.notes.push_back(does_not_fit + std::string(": ") + what_takes + ' ' + readable_bytes(bytes) + " of " +
+                          readable_bytes(static_cast<Dim>(std::min(sheet.memory_bytes, 9e18))) + '.');
+  return true;
+}
+
+// The activations are taken at their least, as an engine that works in place has them.
+inline void note_memory_of_pass(Latency& latency, const GpuSheet& sheet, const Graph& graph) {
   const Total total = graph.total();
-  if (const Count stored = total.weight_bytes + total.state_bytes;
-      sheet.memory_bytes > 0 && stored.to_double() > sheet.memory_bytes)
-    notes.push_back(does_not_fit + std::string(": its weights and state take ") + readable_bytes(stored) + " of " +
-                    readable_bytes(static_cast<Dim>(std::min(sheet.memory_bytes, 9e18))) + '.');
+  const Count stored = total.weight_bytes + total.state_bytes;
+  if (!note_lack_of_memory(latency, sheet, "its weights and state take", stored))
+    note_lack_of_memory(latency, sheet, "with its activations it takes",
+                        stored + memory_profile(graph, {.in_place = true}).peak);
 }
 
 }  // namespace flopwise::detail::gpu

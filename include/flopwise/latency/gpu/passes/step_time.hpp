@@ -131,9 +131,7 @@ class StepTime {
       notes.emplace_back("AdamW is PyTorch's fused kernel. Without fused=True the update takes about twice as long.");
     if (step_.options.shards > 1)
       notes.emplace_back("Exchanges between the shards are taken to be hidden behind the computing.");
-    const double memory = run_.device->gpu->sheet.memory_bytes;
-    if (memory > 0 && step_.peak().total().to_double() > memory)
-      notes.push_back("The step does not fit: at its peak it takes " + readable_bytes(step_.peak().total()) + '.');
+    note_lack_of_memory(latency_, run_.device->gpu->sheet, "at its peak the step takes", step_.peak().total());
   }
 
   const TrainingStep& step_;
