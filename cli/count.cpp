@@ -108,6 +108,8 @@ error says by how much, and the exit status is 4.
     if (!device_.empty() && !axes.empty()) throw UsageError("--device takes one size at a time, and not a sweep");
     if (!device_.empty() && !detail::has_word("table markdown html", report_.output().format()))
       throw UsageError("--device adds the time to a table, Markdown or HTML; \"flopwise predict\" has other formats");
+    if (!device_.empty() && options.backward && !options.train)
+      throw UsageError("--device has no time for --backward alone; --train gives that of a whole step");
     return axes.empty() ? count_once(options) : count_sweep(std::move(axes), options);
   }
 
@@ -175,7 +177,9 @@ error says by how much, and the exit status is 4.
                                                                 std::shared_ptr<const Graph> graph,
                                                                 const ReportOptions& options) const {
     const RunSettings settings{.train = options.train, .keep_scores = options.train && options.train->keep_scores};
-    return std::make_shared<const Prediction>(predict_model(model_, device, settings, {}, std::move(graph)));
+    const LatencyReportOptions shown{.view = options.view == View::arena ? View::op : options.view,
+                                     .depth = options.depth};
+    return std::make_shared<const Prediction>(predict_model(model_, device, settings, shown, std::move(graph)));
   }
 
   // A board holds the whole file, which may be far larger than its weights. Source text with an array says nothing.

@@ -93,10 +93,18 @@ TEST_F(CommandPage, GivesEachTurnOfALoopItsOwnTime) {
   for (const std::size_t product : {0U, 2U, 4U}) EXPECT_GT(layers[product][6][0], 0) << layers[product];
 }
 
+// No GPU was timed on convolutions in int8.
+TEST_F(CommandPage, SaysBesideTheTimeHowMuchOfItIsAGuess) {
+  EXPECT_THAT(output_of("alexnet --type int8 --device h100 --format html"),
+              testing::ContainsRegex("<dd class=\"exact\">predicted, [0-9]+% of it a guess</dd>"));
+}
+
 TEST_F(CommandPage, ADeviceIsNeverIgnored) {
-  EXPECT_EQ(output_of("alexnet --device h100"),
-            output_of("alexnet") + '\n' + output_of("predict alexnet --device h100"));
-  for (const std::string flags : {"--format json", "--batch 1,2", "--scope x", "--per-sample", "--statistics flops"}) {
+  for (const std::string model : {"alexnet", "alexnet --view layer", "alexnet --view scope --depth 1"})
+    EXPECT_EQ(output_of(model + " --device h100"),
+              output_of(model) + '\n' + output_of("predict " + model + " --device h100"));
+  for (const std::string flags :
+       {"--backward", "--format json", "--batch 1,2", "--scope x", "--per-sample", "--statistics flops"}) {
     const support::Finished run = support::run_shell(program + "alexnet --device h100 " + flags);
     EXPECT_EQ(run.status, 2) << flags;
     EXPECT_THAT(run.err, HasSubstr("--device"));

@@ -172,6 +172,9 @@ TEST(Gaps, UncountedSetupAndFoldedNodesAreShownApart) {
   const Report rest = report(imported_graph(), {.exclude = "Mystery"});
   EXPECT_TRUE(rest.complete());
   EXPECT_THAT(rest.notes(), testing::Contains("The filters leave out 1 uncounted node."));
+  EXPECT_THAT(rest.notes(), testing::Not(testing::Contains(HasSubstr("Nothing is left out"))));
+  EXPECT_THAT(report(imported_graph(), {.exclude = "AddV2"}).notes(),
+              testing::Contains(HasSubstr("Nothing is left out")));
 }
 
 TEST(Compare, TheReasonsAddUpToEachDifference) {

@@ -64,7 +64,7 @@ inline Graph graph_of_gguf(GgufFile file, const ImportOptions& options) {
     model.encoder->head.transform.reset();
   }
   Graph graph = trace_model(model, options);
-  graph.add_note("Activations and the cache are taken to be float16, the type of llama.cpp's cache.");
+  graph.add_note("Unless you give their types, activations and the cache are float16, as llama.cpp's cache is.");
   const bool predicts = json_member(file.metadata, (name + ".nextn_predict_layers").c_str()) > 0;
   return with_stored_weights(graph, file, {0, predicts, options.outputs.empty(), ElementType::float16});
 }

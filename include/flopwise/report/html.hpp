@@ -33,9 +33,11 @@ inline void write_html_totals(std::ostream& out, const ReportContent& content, c
   std::vector<SummaryLine> lines = summary_lines(content);
   if (const auto& times = extras.times) {
     const std::string time = readable_seconds(latency_total(times->graph, times->latency).seconds);
-    lines.insert(lines.begin(), {content.step() != nullptr ? "Time of a step" : "Forward time",
-                                 gap_sign(times->latency.complete ? Known::exactly : content.with_gaps()) + time,
-                                 times->options.basis, times->options.device});
+    lines.insert(lines.begin(),
+                 {content.step() != nullptr ? "Time of a step" : "Forward time",
+                  gap_sign(times->latency.complete ? Known::exactly : content.with_gaps()) + time,
+                  times->options.basis + LatencyWriter(times->graph, times->latency, times->options).uncertainty(),
+                  times->options.device});
   }
   out << "<dl id=\"totals\">\n";
   for (const SummaryLine& line : lines)

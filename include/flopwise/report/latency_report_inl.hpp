@@ -157,12 +157,19 @@ class LatencyWriter {
 
   [[nodiscard]] std::string headline() const { return headline_after(title()); }
 
-  [[nodiscard]] std::string headline_after(const std::string& start) const {
-    std::string text = start + (latency_.complete ? ": " : ", incomplete: ") + readable_seconds(total_.seconds);
+  // What must stand beside the total wherever it is shown.
+  [[nodiscard]] std::string uncertainty() const {
+    std::string text;
     if (const auto& band = latency_.band)
       text += " (90% band: " + readable_seconds(band->low) + " to " + readable_seconds(band->high) + ')';
     if (latency_.guessed_seconds > 0.01 * total_.seconds)
       text += ", " + with_decimals(100 * latency_.guessed_seconds / total_.seconds, 0) + "% of it a guess";
+    return text;
+  }
+
+  [[nodiscard]] std::string headline_after(const std::string& start) const {
+    std::string text =
+        start + (latency_.complete ? ": " : ", incomplete: ") + readable_seconds(total_.seconds) + uncertainty();
     if (total_.seconds > 0) text += ", " + three_digits(1 / total_.seconds) + ' ' + passes() + "/s";
     return options_.device.empty() ? text : text + " (" + options_.device + ")";
   }

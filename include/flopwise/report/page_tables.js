@@ -132,8 +132,9 @@ function filterLayers() {
   layerRows = view.fold ? groupBy(passing, (layer) => layer.kind).map(foldedRow) : passing;
   layerTable.shown = layerTable.firstPage;
   const noun = (root.gaps[view.measure] > 0 ? "counted " : "") + measures[view.measure].noun;
+  const part = passing.length < layers.length ? `${passing.length} of ` : "";
   byId("layer-count").textContent =
-      `${passing.length} of ${layers.length} layers, with ${asShare(sumOf(passing))} of the ${noun}.` +
+      `${part}${layers.length} layers, with ${asShare(sumOf(passing))} of the ${noun}.` +
       (layerRows.length < passing.length ? " A folded row shows the sum of its layers." : "");
 }
 

@@ -187,6 +187,9 @@ inline std::vector<std::string> report_notes(const ReportContent& content) {
         (content.step() != nullptr ? "; the step's figures are of them all." : "; the peak is of them all."));
     if (const std::size_t outside = content.graph().uncounted().size() - content.total().without_cost; outside > 0)
       notes.push_back("The filters leave out " + counted_noun(outside, "uncounted node") + ".");
+  } else if (!content.options().exclude.empty()) {
+    notes.push_back("Nothing is left out, as no node's name, scope or op matches \"" +
+                    abridged(content.options().exclude) + "\". Ops go by flopwise's names.");
   }
   if (content.options().per_sample)
     notes.push_back("Counts are per sample: all but the weights and the total memory are divided by a batch of " +
