@@ -72,12 +72,12 @@ TEST_F(ArenaCommand, SaysWhatFlashMustHold) {
 }
 
 TEST_F(ArenaCommand, RefusesWhatItCannotPlan) {
+  const char* of_onnx = "export '" FLOPWISE_SOURCE_DIR "/tests/onnx/data/classifier.onnx' -o planned.tflite";
   for (const char* arguments :
        {"rows.tflite --arena smallest", "rows.tflite --arena-alignment 24", "rows.tflite --arena best --train sgd",
         "rows.tflite --arena best -o planned.tflite", "export rows.tflite -o rows.tflite",
         "export rows.tflite --batch 2 -o planned.tflite", "export resnet18 -o planned.tflite",
-        "export . -o planned.tflite", "export -o planned.tflite",
-        "export '" FLOPWISE_SOURCE_DIR "/tests/onnx/data/classifier.onnx' -o planned.tflite",
+        "export . -o planned.tflite", "export -o planned.tflite", of_onnx,
         "export rows.tflite --arena best -o planned.cc", "export rows.tflite --arena best -o planned.onnx"})
     EXPECT_EQ(command(arguments).status, 2) << arguments;
   EXPECT_FALSE(std::filesystem::exists("planned.tflite"));
