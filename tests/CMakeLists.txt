@@ -10,6 +10,14 @@ find_package(GTest QUIET CONFIG)
 flopwise_require(GTest::gmock "GoogleTest and GoogleMock (Debian: libgtest-dev, libgmock-dev)")
 include(${PROJECT_SOURCE_DIR}/cmake/libtorch.cmake)
 
+# For an area that runs the command. test_areas is built along with everything else, and must not wait for the command:
+# its compilation is the longest, so it has to start early.
+function(build_command_with target)
+  if(TARGET flopwise_cli AND NOT target STREQUAL "test_areas")
+    add_dependencies(${target} flopwise_cli)
+  endif()
+endfunction()
+
 # add_test_program(<target> <area>...). Then each <area>/area.cmake, if there is one, may change `${target}`.
 function(add_test_program target)
   set(unit "")

@@ -1,3 +1,1 @@
-if(TARGET flopwise_cli)
-  add_dependencies(${target} flopwise_cli)
-endif()
+build_command_with(${target})

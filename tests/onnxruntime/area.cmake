@@ -1,4 +1,2 @@
 target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cli)
-if(TARGET flopwise_cli)
-  add_dependencies(${target} flopwise_cli)
-endif()
+build_command_with(${target})
