@@ -4,14 +4,13 @@ Each row of such a table begins with a string literal: one name, or several betw
 because compiling the importers would take a minute.
 """
 
-import argparse
 import re
 import sys
 import textwrap
 from collections.abc import Iterable
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from output import ROOT, deliver, parser_of
+
 IMPORTERS = ROOT / "include/flopwise/import"
 PAGE = ROOT / "docs/reference/formats/operators.md"
 
@@ -141,14 +140,5 @@ def page() -> str:
     return "\n\n".join([OPENING, *onnx(), *tensorflow(), *tflite(), *pytorch(), *model_types()]) + "\n"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="write nothing, and fail if the page is out of date")
-    if not parser.parse_args().check:
-        PAGE.write_text(page(), encoding="utf-8")
-    elif not PAGE.exists() or PAGE.read_text(encoding="utf-8") != page():
-        sys.exit(f"{PAGE.relative_to(ROOT)} is out of date; run ./dev docs")
-
-
 if __name__ == "__main__":
-    main()
+    deliver(PAGE, page(), check=parser_of(__doc__).parse_args().check)

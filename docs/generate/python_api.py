@@ -1,6 +1,5 @@
 """Writes docs/reference/python.md from the signatures and docstrings of the package, without importing it."""
 
-import argparse
 import ast
 import copy
 import re
@@ -8,7 +7,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from output import ROOT, deliver, parser_of
+
 PACKAGE = ROOT / "python/src/flopwise"
 PAGE = ROOT / "docs/reference/python.md"
 
@@ -96,14 +96,5 @@ def page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="write nothing, and fail if the page is out of date")
-    if not parser.parse_args().check:
-        PAGE.write_text(page(), encoding="utf-8")
-    elif not PAGE.exists() or PAGE.read_text(encoding="utf-8") != page():
-        sys.exit(f"{PAGE.relative_to(ROOT)} is out of date; run ./dev docs")
-
-
 if __name__ == "__main__":
-    main()
+    deliver(PAGE, page(), check=parser_of(__doc__).parse_args().check)
