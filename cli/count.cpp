@@ -34,19 +34,26 @@ struct BudgetFlag {
     if (!given.empty()) limit = is_in_bytes() ? parse_bytes(given, flag) : parse_amount(given, unit, flag);
   }
 
+  [[nodiscard]] bool is_missed_by(const Statistics& totals) const { return limit && *totals.find(key) > *limit; }
+
+  // By how much these totals miss the limit.
+  [[nodiscard]] std::string excess_of(const Statistics& totals) const {
+    const Count total = *totals.find(key);
+    return detail::with_commas(total) + ' ' + noun + " are " + detail::with_commas(total - *limit) + " more than " +
+           flag + ' ' + given;
+  }
+
   // Whether every point is within the limit. If not, it says so of the first that is over.
   [[nodiscard]] bool admits(const Sweep& result) const {
-    const auto is_over = [&](const SweepPoint& point) { return limit && *point.totals.find(key) > *limit; };
+    const auto is_over = [&](const SweepPoint& point) { return is_missed_by(point.totals); };
     const auto first = std::ranges::find_if(result.points, is_over);
     if (first == result.points.end()) return true;
-    const Count total = *first->totals.find(key);
     const std::string where = result.axes.empty()
                                   ? ""
                                   : " at " + detail::with_commas(std::ranges::count_if(result.points, is_over)) +
                                         " of " + detail::counted_noun(result.points.size(), "point") + ", first at " +
                                         result.label(*first);
-    complain("over budget" + where + ": " + detail::with_commas(total) + ' ' + noun + " are " +
-             detail::with_commas(total - *limit) + " more than " + flag + ' ' + given);
+    complain("over budget" + where + ": " + excess_of(first->totals));
     return false;
   }
 };
@@ -139,7 +146,9 @@ error says by how much, and the exit status is 4.
     }
 
     const std::string lines = statistics_.empty() ? "" : joined(named_totals(totals), "\n") + '\n';
-    const ModelPage page(model_.model, graph, time);
+    ModelPage page(model_.model, graph, time);
+    for (const BudgetFlag& budget : budgets_)
+      if (budget.is_missed_by(totals)) page.add_excess(budget.excess_of(totals));
     report_.output().deliver([graph, options, result, lines, page, time](std::ostream& out, const Appearance& as) {
       const ReportOptions shown = appearing_as(as, options);
       const bool as_given = as.format.empty() && as.view.empty();

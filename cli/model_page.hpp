@@ -5,6 +5,7 @@
 #include <ostream>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "flopwise/report/page_entries.hpp"
 #include "flopwise/report/report.hpp"
@@ -28,8 +29,11 @@ class ModelPage {
       title_.file += (title_.file.empty() ? "" : ", ") + own;
   }
 
+  /// The page opens with each budget that is missed.
+  void add_excess(std::string excess) { excesses_.push_back(std::move(excess)); }
+
   void write(std::ostream& out, const ReportOptions& options) const {
-    detail::PageExtras extras{title_.name, title_.file};
+    detail::PageExtras extras{.title = title_.name, .subtitle = title_.file, .excesses = excesses_};
     if (prediction_)
       extras.times.emplace(detail::PageTimes{*prediction_->timed, prediction_->latency, prediction_->options});
     detail::write_page(out, *graph_, options, detail::report_rules<>, extras);
@@ -39,6 +43,7 @@ class ModelPage {
   std::shared_ptr<const Graph> graph_;
   std::shared_ptr<const Prediction> prediction_;
   PageTitle title_;
+  std::vector<std::string> excesses_;
 };
 
 }  // namespace flopwise::cli

@@ -99,6 +99,17 @@ TEST_F(CommandPage, SaysBesideTheTimeHowMuchOfItIsAGuess) {
               testing::ContainsRegex("<dd class=\"exact\">predicted, [0-9]+% of it a guess</dd>"));
 }
 
+// ResNet-18 has 1,814,073,344 MACs and 11,689,512 parameters in torchvision.
+TEST_F(CommandPage, OpensWithEachBudgetThatIsMissed) {
+  const support::Finished over =
+      support::run_shell(program + "resnet18 --max-macs 1.5G --max-params 11M --max-flops 4G --format html");
+  EXPECT_EQ(over.status, 4);
+  EXPECT_THAT(over.out, HasSubstr("</header>\n<section id=\"budget\"><h2>Over budget</h2>\n"
+                                  "<p>1,814,073,344 MACs are 314,073,344 more than --max-macs 1.5G.</p>\n"
+                                  "<p>11,689,512 params are 689,512 more than --max-params 11M.</p>\n</section>"));
+  EXPECT_THAT(output_of("resnet18 --max-macs 2G --format html"), testing::Not(HasSubstr("Over budget")));
+}
+
 TEST_F(CommandPage, ADeviceIsNeverIgnored) {
   for (const std::string model : {"alexnet", "alexnet --view layer", "alexnet --view scope --depth 1"})
     EXPECT_EQ(output_of(model + " --device h100"),

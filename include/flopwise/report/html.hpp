@@ -89,6 +89,11 @@ inline void write_html_report(std::ostream& out, const ReportContent& content, c
       << "<header><h1>" << xml_text(title) << "</h1>";
   if (!extras.subtitle.empty()) out << "<p>" << xml_text(extras.subtitle) << "</p>";
   out << "<p>" << xml_text(signature_text(content.graph())) << "</p></header>\n";
+  if (!extras.excesses.empty()) {
+    out << "<section id=\"budget\"><h2>Over budget</h2>\n";
+    for (const std::string& excess : extras.excesses) out << "<p>" << xml_text(excess) << ".</p>\n";
+    out << "</section>\n";
+  }
   if (!content.total().complete()) {
     out << "<section id=\"uncounted\"><h2>Incomplete: " << incomplete_headline(content) << "</h2>\n";
     gap_table(content).write_html(out);

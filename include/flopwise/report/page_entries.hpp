@@ -4,6 +4,7 @@
 #include <optional>
 #include <ostream>
 #include <string>
+#include <vector>
 
 #include "flopwise/report/entries.hpp"
 #include "flopwise/report/latency_entries.hpp"
@@ -18,9 +19,10 @@ struct PageTimes {
 };
 
 struct PageExtras {
-  std::string title{};               // by default the graph's name
-  std::string subtitle{};            // before the inputs and outputs
-  std::optional<PageTimes> times{};  // of the whole graph and batch, so the report must have no filter
+  std::string title{};                  // by default the graph's name
+  std::string subtitle{};               // before the inputs and outputs
+  std::optional<PageTimes> times{};     // of the whole graph and batch, so the report must have no filter
+  std::vector<std::string> excesses{};  // by how much each budget is missed
 };
 
 template <class = void>
