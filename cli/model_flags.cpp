@@ -340,6 +340,8 @@ Graph ModelFlags::load(const std::string& name) const {
   // Fusing comes first, since it recognises quantized groups by the file's own types.
   if (!built_in && (types.weights || types.activations || types.state || types.biases)) graph = retyped(graph, types);
   if (find_block_type(weight_type) != nullptr) graph = with_block_type(graph, weight_type, types.biases);
+  if (!cache_type.empty() && graph.total().state_bytes == 0)
+    graph.add_note("The type of the cache changes nothing, since this model keeps no cache.");
   if (!tensor_parallel.empty())
     graph = flopwise::tensor_parallel(graph, parse_one_size(tensor_parallel, "--tensor-parallel"));
   return graph;

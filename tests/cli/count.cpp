@@ -87,6 +87,14 @@ TEST_F(Count, FlagsReachTheModel) {
   for (const auto& [arguments, expected] : cases) EXPECT_EQ(command(arguments).out, expected) << arguments;
 }
 
+TEST_F(Count, SaysThatTheTypeOfAMissingCacheChangesNothing) {
+  const auto is_noted = HasSubstr("keeps no cache");
+  EXPECT_THAT(command("alexnet --cache-type int8").out, is_noted);
+  EXPECT_THAT(command(classifier + "--cache-type int8").out, is_noted);
+  EXPECT_THAT(command("alexnet --type int8").out, testing::Not(is_noted));
+  EXPECT_THAT(command("gpt2 --dim cached=9 --cache-type int8").out, testing::Not(is_noted));
+}
+
 TEST_F(Count, AMistakeIsOneLineWithItsStatus) {
   struct Case {
     std::string arguments;
