@@ -30,6 +30,25 @@ TEST(SweepReport, LowerBoundsAndNotesNameTheirPoints) {
   EXPECT_THAT(written([&](std::ostream& out) { out << result; }), ContainsRegex("\n1 +1.96 k .*\n2 +>= 24 "));
 }
 
+TEST(SweepReport, CallsVariablesStateAndNotACache) {
+  const auto with_variable = [](const std::vector<Dim>& sizes) {
+    GraphBuilder builder;
+    const TensorId input = builder.add_input("x", Shape{sizes[0], 4});
+    builder.add_output("y", add_node(builder, Add{}, {input, builder.add_tensor("sum", Shape{4}, Role::state)}));
+    return std::move(builder).finish();
+  };
+  const auto with_cache = [](const std::vector<Dim>& sizes) {
+    return trace(GRU(4, {.streaming = true}), Shape{sizes[0], 1, 4});
+  };
+  const auto table_and_plot = [](const Sweep& result) {
+    return Names{written([&](std::ostream& out) { out << result; }),
+                 written([&](std::ostream& out) { write_svg(out, result); })};
+  };
+  EXPECT_THAT(table_and_plot(sweep({{"batch", {1, 2}}}, with_variable)),
+              testing::Each(testing::AllOf(HasSubstr("State"), Not(HasSubstr("Cache")))));
+  EXPECT_THAT(table_and_plot(sweep({{"batch", {1, 2}}}, with_cache)), testing::Each(HasSubstr("Cache")));
+}
+
 TEST(SweepReport, ThePlotKeepsASizeOfZeroAndEscapesNames) {
   const Sweep result =
       sweep({{awkward_name, {0, 1, 64}}}, [](const std::vector<Dim>& sizes) { return small_graph(sizes[0]); });

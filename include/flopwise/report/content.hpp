@@ -13,6 +13,7 @@
 #include "flopwise/model/transformer_layers.hpp"
 #include "flopwise/report/figures.hpp"
 #include "flopwise/report/options.hpp"
+#include "flopwise/report/state_label.hpp"
 #include "flopwise/text/matching_nodes.hpp"
 #include "flopwise/training/result.hpp"
 
@@ -40,17 +41,6 @@ struct NodeReadings {
   }
 };
 
-// Whether some state is a stored variable, as an optimizer's is. A cache is declared by an op, or comes in as an input.
-inline bool reads_variables(const Graph& graph) {
-  std::vector<bool> is_input(graph.tensors().size());
-  for (const Port& port : graph.inputs()) is_input[port.tensor] = true;
-  for (const Node& node : graph.nodes())
-    for (const TensorId id : node.inputs)
-      if (id != no_id && !is_input[id] && graph.tensor(id).role == Role::state && graph.tensor(id).producer == no_id)
-        return true;
-  return false;
-}
-
 class ReportContent {
  public:
   ReportContent(std::shared_ptr<const Graph> graph, ReportOptions options, NodeReadings readings)
@@ -75,8 +65,7 @@ class ReportContent {
   [[nodiscard]] const MemoryProfile& memory() const { return memory_; }
   [[nodiscard]] std::size_t depth_of(ScopeId scope) const { return depths_[scope]; }
 
-  // What tables call `state_bytes`.
-  [[nodiscard]] const char* state_label() const { return has_variables_ ? "State" : "Cache"; }
+  [[nodiscard]] const char* state_label() const { return detail::state_label(has_variables_); }
 
   // What counts are divided by: 1, unless the report is per sample.
   [[nodiscard]] Count samples() const { return samples_; }

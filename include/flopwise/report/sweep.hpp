@@ -10,6 +10,7 @@
 
 #include "flopwise/model/arena_needs.hpp"
 #include "flopwise/report/report.hpp"
+#include "flopwise/report/state_label.hpp"
 #include "flopwise/text/units.hpp"
 
 namespace flopwise {
@@ -29,6 +30,7 @@ struct SweepPoint {
   std::vector<std::string> notes{};  ///< As `Report::notes`.
   bool worst_case = false;           ///< As `Graph::assumes_worst_case`.
   bool arena_too_small = false;      ///< As `GraphArena::too_small`.
+  bool has_variables = false;        ///< Some of the state is stored variables, and not a cache.
 };
 
 /// What `sweep` returns. "flopwise/report/sweep_report.hpp" writes it.
@@ -83,7 +85,8 @@ inline SweepPoint sweep_point(std::vector<Dim> sizes, const Graph& graph, const 
           .peak_complete = graph.total().complete,
           .notes = counted.notes(),
           .worst_case = graph.assumes_worst_case(),
-          .arena_too_small = graph.arena_needs() && graph.arena_needs()->too_small};
+          .arena_too_small = graph.arena_needs() && graph.arena_needs()->too_small,
+          .has_variables = reads_variables(graph)};
 }
 
 inline std::vector<Dim> sizes_of_point(const std::vector<SweepAxis>& axes, std::size_t index) {

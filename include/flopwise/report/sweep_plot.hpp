@@ -84,7 +84,7 @@ class SweepPlot {
 
   void write() {
     std::vector<SweepColumn> panels{{"flops", "FLOPs"}, {"peak_activation_bytes", "Peak activations", true}};
-    if (is_ever_above_zero(sweep_, "state_bytes")) panels.push_back({"state_bytes", "Cache", true});
+    if (is_ever_above_zero(sweep_, "state_bytes")) panels.push_back(state_column(sweep_));
     if (is_ever_above_zero(sweep_, "step_flops"))
       panels = {{"step_flops", "Step FLOPs"}, {"memory_bytes", "Total memory", true}};
     const std::vector<std::string> remarks = sweep_remarks(sweep_);

@@ -46,6 +46,10 @@ inline bool is_ever_above_zero(const Sweep& sweep, const char* key) {
                      [&](const SweepPoint& point) { return point.totals.find(key).value_or(0) > 0; });
 }
 
+inline SweepColumn state_column(const Sweep& sweep) {
+  return {"state_bytes", state_label(std::ranges::any_of(sweep.points, &SweepPoint::has_variables)), true};
+}
+
 // The totals that people are shown.
 inline std::vector<SweepColumn> sweep_columns(const Sweep& sweep) {
   std::vector<SweepColumn> columns{{"flops", "FLOPs"}};
@@ -58,7 +62,7 @@ inline std::vector<SweepColumn> sweep_columns(const Sweep& sweep) {
   add_if_any({"integer_macs", "Integer MACs"});
   columns.push_back({"params", "Params"});
   columns.push_back({"weight_bytes", "Weights", true});
-  add_if_any({"state_bytes", "Cache", true});
+  add_if_any(state_column(sweep));
   columns.push_back({"peak_activation_bytes", "Peak activations", true});
   add_if_any({"arena_bytes", "Arena", true});
   add_if_any({"saved_activation_bytes", "Kept for backward", true});
