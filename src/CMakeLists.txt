@@ -18,7 +18,7 @@ set_target_properties(flopwise_compiled PROPERTIES EXPORT_NAME compiled POSITION
                                                    EXCLUDE_FROM_ALL $<NOT:$<BOOL:${FLOPWISE_BUILD_COMPILED}>>)
 # The importers instantiate the rules of the same ops, and import_model links them all, so they are one unit.
 set_target_properties(flopwise_compiled PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(onnx.cpp tensorflow.cpp tflite.cpp keras.cpp torch.cpp hub.cpp device.cpp
+set_source_files_properties(onnx.cpp tensorflow.cpp tflite.cpp keras.cpp torch.cpp hub.cpp device.cpp import.cpp
                             PROPERTIES UNITY_GROUP importers)
 if(TARGET flopwise_warnings)
   target_link_libraries(flopwise_compiled PRIVATE $<BUILD_INTERFACE:flopwise_warnings>)

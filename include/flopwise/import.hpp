@@ -4,13 +4,11 @@
 
 #include <exception>
 #include <filesystem>
-#include <system_error>
 
 #include "flopwise/core/result.hpp"
 #include "flopwise/import/device.hpp"
 #include "flopwise/import/hub.hpp"
 #include "flopwise/import/io/format.hpp"
-#include "flopwise/import/io/mapped_file.hpp"
 #include "flopwise/import/keras.hpp"
 #include "flopwise/import/onnx.hpp"
 #include "flopwise/import/options.hpp"
@@ -19,26 +17,18 @@
 #include "flopwise/import/torch.hpp"
 
 namespace flopwise {
+namespace detail {
+
+template <class = void>
+Graph graph_of_any_format(const std::filesystem::path& path, const ImportOptions& options);
+
+}  // namespace detail
 
 /// The graph of a model file of any supported format, recognised by its content, or of the folder of a SavedModel, a
 /// Keras model or a published language model. Throws `Error` for a bad file or options. Nodes that cannot be counted
 /// are no error: the graph lists them.
 inline Graph import_model(const std::filesystem::path& path, const ImportOptions& options = {}) {
-  if (is_hub_model(path)) return import_hub(path, options);
-  if (options.last_token)
-    detail::fail_import(
-        "last_token is for a language model's config, folder or GGUF file; a graph is counted as it is");
-  if (detail::keras::is_keras_folder(path)) return import_keras(path, options);
-  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return import_tensorflow(path, options);
-  switch (model_format(detail::MappedFile(path).bytes())) {
-    case ModelFormat::onnx: return import_onnx(path, options);
-    case ModelFormat::tensorflow:
-    case ModelFormat::tensorflow_text: return import_tensorflow(path, options);
-    case ModelFormat::tflite: return import_tflite(path, options);
-    case ModelFormat::torch_archive:
-    case ModelFormat::torch_json: return import_torch(path, options);
-    default: return import_keras(path, options);
-  }
+  return detail::graph_of_any_format(path, options);
 }
 
 /// The same, with the error as a value: for a job that must not stop because its model could not be counted.
@@ -51,3 +41,7 @@ inline Result<Graph, Error> try_import_model(const std::filesystem::path& path, 
 }
 
 }  // namespace flopwise
+
+#ifndef FLOPWISE_COMPILED
+#include "flopwise/import/any_format_inl.hpp"
+#endif

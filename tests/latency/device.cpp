@@ -1,7 +1,10 @@
 #include "flopwise/import/device.hpp"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "flopwise/latency/agreement.hpp"
 #include "flopwise/latency/cpu/terms.hpp"
@@ -75,6 +78,28 @@ TEST(DeviceFile, ReplacesTheOldFileWholeOrNotAtAll) {
   EXPECT_THAT([&] { save_device(fitted, folder / "taken"); }, ThrowsMessage<Error>(HasSubstr("cannot write")));
   EXPECT_THAT([&] { load_device(folder / "absent"); }, ThrowsMessage<Error>(HasSubstr("absent: cannot open")));
   EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 3);
+}
+
+TEST(DeviceFile, IsWrittenThroughALinkOrIntoAPipe) {
+  namespace fs = std::filesystem;
+  const fs::path folder = "device_link", link = folder / "link.json", pipe = folder / "pipe";
+  fs::remove_all(folder);
+  fs::create_directory(folder);
+  const Device sheet{"sheet", {312e12, 2e12}};
+  save_device(calibrated_device(), folder / "device.json");
+  fs::create_symlink("device.json", link);
+  save_device(sheet, link);
+  EXPECT_TRUE(fs::is_symlink(link));
+  EXPECT_EQ(load_device(folder / "device.json"), sheet);
+
+  ASSERT_EQ(mkfifo(pipe.c_str(), S_IRUSR | S_IWUSR), 0);
+  const int reader = open(pipe.c_str(), O_RDONLY | O_NONBLOCK);
+  save_device(sheet, pipe);
+  std::string text(4096, '\0');
+  text.resize(static_cast<std::size_t>(std::max<ssize_t>(read(reader, text.data(), text.size()), 0)));
+  close(reader);
+  EXPECT_TRUE(fs::is_fifo(pipe));
+  EXPECT_EQ(parse_device(text), sheet);
 }
 
 TEST(DeviceFile, RefusesADamagedOrNewerOne) {

@@ -7,7 +7,7 @@
 
 #include "flopwise/export/destinations.hpp"
 #include "flopwise/export/model_file.hpp"
-#include "flopwise/export/replace_file.hpp"
+#include "flopwise/import/io/replace_file.hpp"
 
 namespace flopwise::detail::onnx_export {
 
@@ -28,9 +28,10 @@ ExportSummary write_model(const Graph& graph, const ExportOptions& options, cons
 template <class>
 ExportSummary write_files(const Graph& graph, const std::filesystem::path& path, const ExportOptions& options) {
   const std::filesystem::path data = data_path_of(path);
-  return write_model<void>(graph, options,
-                           {[&](const Filler& fill) { replace_file(path, fill); },
-                            [&](const Filler& fill) { replace_file(data, fill); }, data.filename().string()});
+  const auto into = [](const std::filesystem::path& file) {
+    return [file](const Filler& fill) { replace_file(file, "cannot write " + file.string(), fill); };
+  };
+  return write_model<void>(graph, options, {into(path), into(data), data.filename().string()});
 }
 
 template <class>

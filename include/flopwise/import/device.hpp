@@ -2,8 +2,6 @@
 // The device file: JSON with a format version.
 
 #include <filesystem>
-#include <fstream>
-#include <random>
 #include <string>
 
 #include "flopwise/latency/device.hpp"
@@ -20,6 +18,10 @@ template <class = void>
 Device parse(std::string_view json, int newest_version);
 template <class = void>
 std::string text_of(const Device& device);
+template <class = void>
+Device load(const std::filesystem::path& path, int newest_version);
+template <class = void>
+void save(const std::string& text, const std::filesystem::path& path);
 
 }  // namespace detail::device_file
 
@@ -31,41 +33,14 @@ inline std::string device_json(const Device& device) { return detail::device_fil
 
 /// Reads a device file. An `Error` starts with the path.
 inline Device load_device(const std::filesystem::path& path) {
-  constexpr std::size_t largest = std::size_t{1} << 20U;
-  std::error_code ignored;
-  std::ifstream file(path, std::ios::binary);
-  if (!file || std::filesystem::is_directory(path, ignored))
-    throw Error(path.string() + ": cannot open the device file; `flopwise calibrate -o FILE` writes one");
-  std::string text(largest, '\0');
-  file.read(text.data(), largest);
-  text.resize(static_cast<std::size_t>(file.gcount()));
-  try {
-    return parse_device(text);
-  } catch (const Error& error) {
-    throw Error(path.string() + ": " + error.what());
-  }
+  return detail::device_file::load(path, device_format_version);
 }
 
 /// Writes a device file beside `path` and then renames it, so that a reader sees the old file or the whole new one.
 inline void save_device(const Device& device, const std::filesystem::path& path) {
   const std::string text = device_json(device);
   static_cast<void>(parse_device(text));  // never write what cannot be read back
-  std::error_code failure;
-  // A link keeps pointing at its file, and a pipe or a device is not replaced.
-  const std::filesystem::path target =
-      std::filesystem::is_regular_file(path, failure) ? std::filesystem::canonical(path) : path;
-  const bool special = std::filesystem::is_other(path, failure);
-  std::filesystem::path draft = target;
-  if (!special) draft += "." + std::to_string(std::random_device{}()) + ".tmp";
-  std::ofstream file(draft, std::ios::binary);
-  file << text;
-  file.close();
-  failure.clear();
-  if (file && !special) std::filesystem::rename(draft, target, failure);
-  if (file && !failure) return;
-  const std::string cause = failure ? ": " + failure.message() : "";
-  if (!special) std::filesystem::remove(draft, failure);
-  throw Error(path.string() + ": cannot write the device file" + cause);
+  detail::device_file::save(text, path);
 }
 
 }  // namespace flopwise

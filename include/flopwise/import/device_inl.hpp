@@ -1,10 +1,13 @@
 // The definitions of what device.hpp declares.
 #pragma once
 
+#include <filesystem>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <string>
 
 #include "flopwise/import/gpu_json.hpp"
+#include "flopwise/import/io/replace_file.hpp"
 #include "flopwise/latency/cpu/terms.hpp"
 #include "flopwise/latency/device.hpp"
 #include "flopwise/latency/fitted_prediction.hpp"
@@ -229,6 +232,32 @@ std::string text_of(const Device& device) {
     file.close();
   }
   return file.finished();
+}
+
+template <class>
+Device load(const std::filesystem::path& path, int newest_version) {
+  constexpr std::size_t largest = std::size_t{1} << 20U;
+  std::error_code ignored;
+  std::ifstream file(path, std::ios::binary);
+  if (!file || std::filesystem::is_directory(path, ignored))
+    throw Error(path.string() + ": cannot open the device file; `flopwise calibrate -o FILE` writes one");
+  std::string text(largest, '\0');
+  file.read(text.data(), largest);
+  text.resize(static_cast<std::size_t>(file.gcount()));
+  try {
+    return parse<void>(text, newest_version);
+  } catch (const Error& error) {
+    throw Error(path.string() + ": " + error.what());
+  }
+}
+
+template <class>
+void save(const std::string& text, const std::filesystem::path& path) {
+  const std::string refusal = path.string() + ": cannot write the device file";
+  if (std::error_code ignored; !std::filesystem::is_other(path, ignored))
+    return replace_file(path, refusal, [&](std::ostream& out) { out << text; });
+  // A pipe or a terminal is written to, and not replaced.
+  if (!(std::ofstream(path, std::ios::binary) << text << std::flush)) fail(refusal);
 }
 
 }  // namespace flopwise::detail::device_file

@@ -7,6 +7,7 @@
 #include "flopwise/report/exact_table.hpp"
 #include "flopwise/report/html.hpp"
 #include "flopwise/report/json.hpp"
+#include "flopwise/report/step_plot.hpp"
 #include "flopwise/report/table.hpp"
 
 namespace flopwise::detail {

@@ -9,7 +9,7 @@
 #include "flopwise/report/arena_text.hpp"
 #include "flopwise/report/notes.hpp"
 #include "flopwise/report/rows.hpp"
-#include "flopwise/report/step_plot.hpp"
+#include "flopwise/report/step_picture.hpp"
 #include "flopwise/report/text_table.hpp"
 #include "flopwise/text/strings.hpp"
 

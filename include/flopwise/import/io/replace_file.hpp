@@ -11,12 +11,14 @@
 
 #include "flopwise/core/error.hpp"
 
-namespace flopwise::detail::onnx_export {
+namespace flopwise::detail {
 
-/// Throws `Error` if the file cannot be written. Then, or if `fill` throws, nothing has changed. A link is followed.
-inline void replace_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& fill) {
+/// Throws `Error` if the file cannot be written, with the cause after `refusal`. Then, or if `fill` throws, nothing has
+/// changed. A link is followed.
+inline void replace_file(const std::filesystem::path& path, const std::string& refusal,
+                         const std::function<void(std::ostream&)>& fill) {
   namespace fs = std::filesystem;
-  const auto cannot = [&](const std::string& cause) { fail("cannot write " + path.string() + ": " + cause); };
+  const auto cannot = [&](const std::string& cause) { fail(refusal + ": " + cause); };
   const auto last_cause = [] { return std::generic_category().message(errno != 0 ? errno : EIO); };
   std::error_code error, ignored;
   const fs::path target = fs::weakly_canonical(path, error);
@@ -39,4 +41,4 @@ inline void replace_file(const std::filesystem::path& path, const std::function<
   }
 }
 
-}  // namespace flopwise::detail::onnx_export
+}  // namespace flopwise::detail
