@@ -140,7 +140,8 @@ inline void lower_recurrent_gradient(Call& call) {
   const auto each = static_cast<std::size_t>(call.integer("weight_stride0"));
   if (each < 2 || weights.size() % each != 0) fail_import("its weights are not those of whole layers");
   const Dim steps = element_count(part(call.traced(0).shape.fixed(), 0, call.traced(0).shape.size() - 1));
-  const auto projection = each % 2 == 1 ? std::optional(call.integer("proj_size")) : std::nullopt;
+  std::optional<Dim> projection;
+  if (each % 2 == 1) projection = call.integer("proj_size");
   GivenWork all{"RecurrentGradient"};
   for (std::size_t first = 0; first < weights.size(); first += each) {
     const Recurrent<> layer = RecurrentKind::of(call).layer(weights[first].dim(0), each >= 4, projection, false);

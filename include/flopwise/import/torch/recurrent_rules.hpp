@@ -24,7 +24,7 @@ struct RecurrentKind {
     return {call.named("lstm") ? Cell::lstm : call.named("gru") ? Cell::gru : Cell::rnn, call.named("relu")};
   }
 
-  [[nodiscard]] Recurrent<> layer(Dim rows, bool biased, std::optional<Dim> projection, bool backwards) const {
+  [[nodiscard]] Recurrent<> layer(Dim rows, bool biased, const std::optional<Dim>& projection, bool backwards) const {
     RecurrentOptions<> options{.direction = backwards ? TimeDirection::reverse : TimeDirection::forward,
                                .biases = biased ? 2 : 0,
                                .batch_first = batch_first};
