@@ -27,7 +27,7 @@ build_and_run() {
 build_and_run_compiled() {
   build_and_run use_compiled
   nm --demangle --undefined-only build/CMakeFiles/checks.dir/compiled/checks.cpp.o >undefined
-  for entry in onnx::graph_of tf::graph_of keras::graph_of_file report_on 'Counted>::run('; do
+  for entry in onnx::graph_of tf::graph_of keras::graph_of_file graph_of_any_format report_on 'Counted>::run('; do
     grep -qF "$entry" undefined || fail "the consumer compiles $entry itself"
   done
 }

@@ -1,4 +1,5 @@
 // What a user adds to the library must work although the library was compiled without it.
+#include <filesystem>
 #include <flopwise/eigen.hpp>
 #include <flopwise/export.hpp>
 #include <flopwise/import.hpp>
@@ -36,6 +37,15 @@ void require(bool holds, const char* what) {
   if (!holds) throw std::logic_error(what);
 }
 
+bool refuses(Graph (*importer)(const std::filesystem::path&, const ImportOptions&), const char* file) {
+  try {
+    importer(file, {});
+  } catch (const Error&) {
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void check_compiled(const char* classifier_file) {
@@ -44,6 +54,8 @@ void check_compiled(const char* classifier_file) {
   require(to_string(report(imported)).find("Cube") != std::string::npos, "an ONNX mapping of one's own");
   require(validate<Cube>(imported).ok(), "a kernel of one's own, among the library's");
   require(import_model(classifier_file, {.batch = 1}).total().macs == imported.total().macs, "import_model");
+  require(refuses(import_tensorflow, classifier_file), "an error from the library's TensorFlow importer");
+  require(refuses(import_keras, classifier_file), "an error from the library's Keras importer");
 
   require(export_onnx_bytes(import_onnx(classifier_file, {.batch = 1})).summary.outputs.size() == 1, "an export");
 
